@@ -1,0 +1,16 @@
+// swift-tools-version: 6.0
+import PackageDescription
+
+let package = Package(
+  name: "p2pcp",
+  products: [],
+  targets: [
+    .target(name: "P2PSystem", dependencies: ["CLinux"]),
+
+    .target(name: "CLinux"),
+  ]
+)
+
+for target in package.targets where [.regular, .executable].contains(target.type) && !target.name.hasPrefix("C") {
+  target.swiftSettings = [.enableUpcomingFeature("ExistentialAny")]
+}

@@ -1,0 +1,36 @@
+// The Linux calls that Swift's Glibc module lacks. Each forwards, and reports failure as -1 and errno.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+  uint64_t device, inode, mount, size, blocks;
+  int64_t modified_seconds, changed_seconds;
+  uint32_t modified_nanoseconds, changed_nanoseconds, mode, links;
+} linux_status;
+
+typedef struct {
+  uint32_t round_trip_microseconds, least_round_trip_microseconds, segments_sent, segments_resent, bytes_unsent;
+} linux_tcp_info;
+
+extern const int linux_o_direct, linux_o_path, linux_at_empty_path, linux_seek_data, linux_seek_hole;
+
+int linux_statx(int folder, const char *name, int flags, linux_status *status);
+int linux_rename_exclusive(int folder, const char *name, int new_folder, const char *new_name);
+ssize_t linux_getdents(int folder, void *buffer, size_t size);
+int linux_syncfs(int file);
+int linux_start_write_back(int file, int64_t offset, int64_t length);
+int linux_punch_hole(int file, int64_t offset, int64_t length);
+int linux_allocate(int file, int64_t offset, int64_t length);
+int linux_lock_byte(int file, int64_t offset, int type, bool wait);
+int linux_volume_type(int file, int64_t *type);
+int linux_inode_flags(int file, int *flags);
+int linux_set_pipe_size(int pipe, int size);
+int linux_eventfd(void);
+int linux_accept(int listener);
+int linux_tcp_status(int socket, linux_tcp_info *status);
+int linux_usable_cores(void);
+int linux_name_thread(const char *name);
+ssize_t linux_random(void *buffer, size_t size);

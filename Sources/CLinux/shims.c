@@ -1,0 +1,89 @@
+#define _GNU_SOURCE
+#include "CLinux.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+const int linux_o_direct = O_DIRECT, linux_o_path = O_PATH, linux_at_empty_path = AT_EMPTY_PATH,
+          linux_seek_data = SEEK_DATA, linux_seek_hole = SEEK_HOLE;
+
+int linux_statx(int folder, const char *name, int flags, linux_status *status) {
+  struct statx s = {0};
+  int result = statx(folder, name, flags, STATX_BASIC_STATS | STATX_MNT_ID, &s);
+  *status = (linux_status){
+      makedev(s.stx_dev_major, s.stx_dev_minor), s.stx_ino, s.stx_mnt_id, s.stx_size, s.stx_blocks,
+      s.stx_mtime.tv_sec, s.stx_ctime.tv_sec, s.stx_mtime.tv_nsec, s.stx_ctime.tv_nsec, s.stx_mode, s.stx_nlink};
+  return result;
+}
+
+int linux_rename_exclusive(int folder, const char *name, int new_folder, const char *new_name) {
+  return renameat2(folder, name, new_folder, new_name, RENAME_NOREPLACE);
+}
+
+ssize_t linux_getdents(int folder, void *buffer, size_t size) { return getdents64(folder, buffer, size); }
+
+int linux_syncfs(int file) { return syncfs(file); }
+
+int linux_start_write_back(int file, int64_t offset, int64_t length) {
+  return sync_file_range(file, offset, length, SYNC_FILE_RANGE_WRITE);
+}
+
+int linux_punch_hole(int file, int64_t offset, int64_t length) {
+  return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
+}
+
+int linux_allocate(int file, int64_t offset, int64_t length) {
+  return fallocate(file, FALLOC_FL_KEEP_SIZE, offset, length);
+}
+
+int linux_lock_byte(int file, int64_t offset, int type, bool wait) {
+  struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+  return fcntl(file, wait ? F_OFD_SETLKW : F_OFD_SETLK, &lock);
+}
+
+int linux_volume_type(int file, int64_t *type) {
+  struct statfs s = {0};
+  int result = fstatfs(file, &s);
+  *type = s.f_type;
+  return result;
+}
+
+int linux_inode_flags(int file, int *flags) { return ioctl(file, FS_IOC_GETFLAGS, flags); }
+
+int linux_set_pipe_size(int pipe, int size) { return fcntl(pipe, F_SETPIPE_SZ, size); }
+
+int linux_eventfd(void) { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
+
+int linux_accept(int listener) {
+  return accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
+int linux_tcp_status(int socket, linux_tcp_info *status) {
+  struct tcp_info i = {0};
+  socklen_t length = sizeof i;
+  int result = getsockopt(socket, IPPROTO_TCP, TCP_INFO, &i, &length);
+  *status = (linux_tcp_info){i.tcpi_rtt, i.tcpi_min_rtt, i.tcpi_segs_out, i.tcpi_total_retrans, i.tcpi_notsent_bytes};
+  return result;
+}
+
+int linux_usable_cores(void) {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) ? -1 : CPU_COUNT(&cores);
+}
+
+int linux_name_thread(const char *name) { return pthread_setname_np(pthread_self(), name); }
+
+ssize_t linux_random(void *buffer, size_t size) { return getrandom(buffer, size, 0); }

@@ -1,0 +1,66 @@
+/// A path as the kernel sees it. `String` would merge two spellings of `é` and repair Latin-1.
+package struct BytePath: Hashable, Sendable, ExpressibleByStringLiteral, CustomStringConvertible {
+  /// Ends in a NUL, so that a system call needs no copy.
+  private let terminated: [UInt8]
+
+  package init(_ bytes: some Collection<UInt8>) {
+    var terminated: [UInt8] = []
+    terminated.reserveCapacity(bytes.count + 1)
+    terminated.append(contentsOf: bytes)
+    terminated.append(0)
+    self.terminated = terminated
+  }
+
+  package init(_ text: String) { self.init(text.utf8) }
+  package init(stringLiteral text: String) { self.init(text.utf8) }
+  package init(_ names: [Name]) { self.init(Array(names.map(\.bytes).joined(separator: [.slash]))) }
+
+  package var bytes: ArraySlice<UInt8> { terminated.dropLast() }
+  package var isEmpty: Bool { terminated.count == 1 }
+  package var isAbsolute: Bool { terminated[0] == .slash }
+  package var description: String { printable(bytes) }
+
+  /// The parts between slashes, without the empty ones and `.`.
+  package var components: [BytePath] { bytes.split(separator: .slash).map { BytePath($0) }.filter { $0 != "." } }
+
+  /// The components as names, or nil if the path is absolute or could lead out of the folder it is relative to.
+  package var names: [Name]? {
+    let parts = components
+    let names = parts.compactMap { Name($0) }
+    return isAbsolute || names.count < parts.count ? nil : names
+  }
+
+  package func appending(_ tail: BytePath) -> BytePath {
+    isEmpty ? tail : BytePath(bytes + (bytes.last == .slash ? [] : [.slash]) + tail.bytes)
+  }
+
+  package func withCString<Result>(_ body: (UnsafePointer<CChar>) -> Result) -> Result {
+    terminated.withUnsafeBytes { body($0.baseAddress!.assumingMemoryBound(to: CChar.self)) }
+  }
+}
+
+/// One component of a path that cannot lead out of its folder.
+package struct Name: Hashable, Sendable, CustomStringConvertible {
+  package static let longest = 255
+
+  package let path: BytePath
+
+  package init?(_ path: BytePath) {
+    let bytes = path.bytes
+    guard (1...Self.longest).contains(bytes.count), !bytes.contains(where: { $0 == .slash || $0 == 0 }),
+      bytes.count > 2 || bytes.contains(where: { $0 != .dot })
+    else { return nil }
+    self.path = path
+  }
+
+  /// For a name that this program spells itself.
+  package init(known text: String) { self.init(BytePath(text))! }
+
+  package var bytes: ArraySlice<UInt8> { path.bytes }
+  package var description: String { path.description }
+}
+
+extension UInt8 {
+  package static var slash: UInt8 { UInt8(ascii: "/") }
+  package static var dot: UInt8 { UInt8(ascii: ".") }
+}

@@ -1,0 +1,71 @@
+import CLinux
+import Glibc
+
+/// An open descriptor. It closes with its last user, so no thread can meet its number in another role.
+package final class Descriptor: Sendable {
+  package let number: Int32
+
+  package init(owning number: Int32) { self.number = number }
+
+  /// A copy of a descriptor that somebody else closes.
+  package convenience init(duplicating number: Int32) throws(SystemError) {
+    self.init(owning: try systemCall { fcntl(number, F_DUPFD_CLOEXEC, 3) })
+  }
+
+  deinit { close(number) }
+
+  package enum Readiness: Sendable { case readable, writable }
+
+  /// Waits until one of the descriptors is ready, or has failed. Returns its index, or nil at the deadline.
+  @discardableResult
+  package static func wait(for events: [(Descriptor, Readiness)], until deadline: Seconds = .infinity) -> Int? {
+    var polls = events.map { pollfd(fd: $0.number, events: Int16($1 == .readable ? POLLIN : POLLOUT), revents: 0) }
+    _ = try? systemCall {
+      let milliseconds = ((deadline - Machine.now) * 1000).rounded(.up)
+      return poll(&polls, nfds_t(polls.count), milliseconds > 2e9 ? -1 : Int32(max(0, milliseconds)))
+    }
+    return withExtendedLifetime(events) { polls.firstIndex { $0.revents != 0 } }
+  }
+
+  /// Waits for some bytes of a pipe, terminal or file, and returns their count: 0 at the end.
+  package func read(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int {
+    while true {
+      if let count = try systemCall(unless: EAGAIN, { Glibc.read(number, buffer.baseAddress, buffer.count) }) {
+        return count
+      }
+      Self.wait(for: [(self, .readable)])
+    }
+  }
+
+  /// Writes all of the bytes, however long the reader takes.
+  package func write(_ bytes: UnsafeRawBufferPointer) throws(SystemError) {
+    var rest = bytes
+    while !rest.isEmpty {
+      if let count = try systemCall(unless: EAGAIN, { Glibc.write(number, rest.baseAddress, rest.count) }) {
+        rest = rest.part(from: count)
+      } else {
+        Self.wait(for: [(self, .writable)])
+      }
+    }
+  }
+
+  /// Lets a pipe hold a whole chunk, where 64 KiB would cost a context switch each. Does nothing to other files.
+  package func widenPipe() { linux_set_pipe_size(number, 1 << 20) }
+}
+
+/// Wakes a thread that waits on descriptors.
+package struct Wakeup: Sendable {
+  package let descriptor: Descriptor
+
+  package init() throws(SystemError) { descriptor = Descriptor(owning: try systemCall(linux_eventfd)) }
+
+  package func signal() {
+    var one: UInt64 = 1
+    _ = write(descriptor.number, &one, 8)
+  }
+
+  package func clear() {
+    var count: UInt64 = 0
+    _ = read(descriptor.number, &count, 8)
+  }
+}

@@ -1,0 +1,87 @@
+import CLinux
+import Glibc
+
+/// A file's time, to the nanosecond that `Date` would lose.
+package struct Timestamp: Hashable, Sendable {
+  package var seconds: Int64
+  package var nanoseconds: UInt32
+
+  package init(seconds: Int64, nanoseconds: UInt32 = 0) {
+    self.seconds = seconds
+    self.nanoseconds = nanoseconds
+  }
+
+  package var wallTime: Seconds { Seconds(seconds) + Seconds(nanoseconds) / 1e9 }
+}
+
+/// What a file is, whatever it is called.
+package struct FileIdentity: Hashable, Sendable {
+  package var device: UInt64
+  package var inode: UInt64
+
+  package init(device: UInt64, inode: UInt64) {
+    self.device = device
+    self.inode = inode
+  }
+}
+
+package struct FileStatus: Equatable, Sendable {
+  package enum Kind: Sendable { case file, folder, link, special }
+
+  package var identity: FileIdentity
+  package var mount: UInt64 = 0
+  package var size: UInt64 = 0
+  package var modified = Timestamp(seconds: 0)
+  package var changed = Timestamp(seconds: 0)
+  package var links: UInt32 = 1
+  /// The twelve permission bits.
+  package var mode: UInt16
+  package var kind: Kind
+  /// Whether the file takes less room than its size, and so may have holes.
+  package var isSparse = false
+
+  package init(identity: FileIdentity, kind: Kind, mode: UInt16) {
+    self.identity = identity
+    self.kind = kind
+    self.mode = mode
+  }
+
+  init(_ status: linux_status) {
+    identity = FileIdentity(device: status.device, inode: status.inode)
+    mount = status.mount
+    size = status.size
+    modified = Timestamp(seconds: status.modified_seconds, nanoseconds: status.modified_nanoseconds)
+    changed = Timestamp(seconds: status.changed_seconds, nanoseconds: status.changed_nanoseconds)
+    links = status.links
+    mode = UInt16(status.mode & 0o7777)
+    isSparse = status.blocks < status.size / 512
+    kind =
+      switch status.mode & S_IFMT {
+      case S_IFREG: .file
+      case S_IFDIR: .folder
+      case S_IFLNK: .link
+      default: .special
+      }
+  }
+
+  /// Whether this is the same file as `earlier`, with nothing done to it since.
+  package func isSameVersion(as earlier: FileStatus) -> Bool {
+    identity == earlier.identity && size == earlier.size && modified == earlier.modified && changed == earlier.changed
+  }
+}
+
+/// What can be relied on in a folder's file system.
+package struct VolumeTraits: Sendable {
+  /// A local file system of Linux's own: one `flushVolume` serves any number of files.
+  package var isNative: Bool
+  /// Two spellings, such as `Notes` and `notes`, may name one file.
+  package var mayFoldNames: Bool
+  /// Large writes gain from going past the page cache.
+  package var favoursDirectWrites: Bool
+
+  package init(isNative: Bool, mayFoldNames: Bool, favoursDirectWrites: Bool) {
+    self.isNative = isNative
+    self.mayFoldNames = mayFoldNames
+    self.favoursDirectWrites = favoursDirectWrites
+  }
+}

@@ -1,0 +1,95 @@
+/// An open file or folder: the one seam between this program and a disk, where tests put a disk that fails.
+///
+/// Calls on a folder take a path relative to it, and follow no link in its last component unless they say so.
+package protocol Handle: AnyObject, Sendable {
+  func status() throws(SystemError) -> FileStatus
+  func setMode(_ mode: UInt16) throws(SystemError)
+  func setModified(_ time: Timestamp) throws(SystemError)
+  /// Puts this file, or this folder's names, on the disk.
+  func flush() throws(SystemError)
+  /// Puts everything of this file system on the disk.
+  func flushVolume() throws(SystemError)
+  func traits() throws(SystemError) -> VolumeTraits
+
+  // A file.
+
+  /// Fills the buffer, unless the file ends first. Returns the count.
+  func read(into buffer: UnsafeMutableRawBufferPointer, at offset: UInt64) throws(SystemError) -> Int
+  func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError)
+  func resize(to size: UInt64) throws(SystemError)
+  func punchHole(_ range: Range<UInt64>) throws(SystemError)
+  /// The first run of data at or after `offset`, or nil if only a hole follows.
+  func nextData(from offset: UInt64) throws(SystemError) -> Range<UInt64>?
+  /// Paces the write-back; promises nothing.
+  func startWriteBack(_ range: Range<UInt64>)
+  /// Locks one byte for this handle, until it closes. Returns false if another holds it and `wait` is false.
+  @discardableResult func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool
+
+  // A folder.
+
+  func open(_ path: BytePath, _ access: Access) throws(SystemError) -> any Handle
+  /// Nil if there is no such name.
+  func status(of path: BytePath, following: Bool) throws(SystemError) -> FileStatus?
+  /// The next few names, in no order; none at the end.
+  func nextNames() throws(SystemError) -> [Name]
+  /// Returns false if the name is taken.
+  @discardableResult func makeFolder(_ path: BytePath, mode: UInt16) throws(SystemError) -> Bool
+  func makeLink(_ path: BytePath, to target: BytePath) throws(SystemError)
+  func readLink(_ path: BytePath) throws(SystemError) -> BytePath
+  func setModified(of path: BytePath, _ time: Timestamp) throws(SystemError)
+  /// Gives a file a second name in this folder.
+  func hardLink(_ path: BytePath, as newPath: BytePath) throws(SystemError)
+  func rename(_ path: BytePath, to newPath: BytePath, in folder: any Handle, replacing: Bool) throws(SystemError)
+  /// A name that is already gone is no error.
+  func remove(_ path: BytePath, isFolder: Bool) throws(SystemError)
+}
+
+package enum LockKind: Sendable { case shared, exclusive, none }
+
+package enum Access: Equatable, Sendable {
+  case folder(following: Bool)
+  /// A folder that is only passed through, and need not be readable. Follows links.
+  case passage
+  /// Never waits, even if the name has become a FIFO.
+  case read(following: Bool)
+  case update
+  /// Past the page cache: offset, length and memory must be multiples of `Access.directAlignment`.
+  case updateDirectly
+  case create(mode: UInt16)
+  case updateOrCreate(mode: UInt16)
+
+  package static let directAlignment = 4096
+}
+
+extension Handle {
+  package func status(of path: BytePath) throws(SystemError) -> FileStatus? { try status(of: path, following: false) }
+  package func remove(_ path: BytePath) throws(SystemError) { try remove(path, isFolder: false) }
+
+  package func write(_ bytes: [UInt8], at offset: UInt64) throws {
+    try bytes.withUnsafeBytes { try write($0, at: offset) }
+  }
+
+  /// At most `count` bytes.
+  package func read(_ count: Int, at offset: UInt64) throws -> [UInt8] {
+    var bytes = [UInt8](repeating: 0, count: count)
+    bytes.removeLast(count - (try bytes.withUnsafeMutableBytes { try read(into: $0, at: offset) }))
+    return bytes
+  }
+
+  package func forEachName(_ body: (Name) throws -> Void) throws {
+    let listing = try open(".", .folder(following: false))
+    while case let names = try listing.nextNames(), !names.isEmpty { try names.forEach(body) }
+  }
+
+  /// Opens a folder that the user named, making what is missing of its path, durably.
+  package func makeFolders(_ path: BytePath, mode: UInt16) throws(SystemError) -> any Handle {
+    var folder = try open(path.isAbsolute ? "/" : ".", .passage)
+    for component in path.components {
+      if try folder.status(of: component) == nil, try folder.makeFolder(component, mode: mode) {
+        try? folder.open(".", .folder(following: false)).flush()
+      }
+      folder = try folder.open(component, .passage)
+    }
+    return try folder.open(".", .folder(following: false))
+  }
+}

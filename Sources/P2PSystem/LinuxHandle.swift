@@ -1,0 +1,185 @@
+import CLinux
+import Glibc
+
+/// A file or folder on a real disk.
+package final class LinuxHandle: Handle {
+  private let number: Int32
+
+  /// The working folder, through which paths that the user gave are opened.
+  package static var workingFolder: any Handle { LinuxHandle(AT_FDCWD) }
+
+  private init(_ number: Int32) { self.number = number }
+
+  deinit { if number != AT_FDCWD { close(number) } }
+
+  package func status() throws(SystemError) -> FileStatus {
+    var status = linux_status()
+    try systemCall { linux_statx(number, "", linux_at_empty_path, &status) }
+    return FileStatus(status)
+  }
+
+  package func setMode(_ mode: UInt16) throws(SystemError) { try systemCall { fchmod(number, mode_t(mode)) } }
+
+  package func setModified(_ time: Timestamp) throws(SystemError) {
+    try systemCall { time.withAccessTimeOmitted { futimens(number, $0) } }
+  }
+
+  package func flush() throws(SystemError) {
+    // EINVAL is the answer of a file system that has nothing to flush for this kind of file.
+    try systemCall(unless: EINVAL) { fsync(number) }
+  }
+
+  package func flushVolume() throws(SystemError) { try systemCall { linux_syncfs(number) } }
+
+  package func traits() throws(SystemError) -> VolumeTraits {
+    let (ext4, xfs, btrfs, f2fs, tmpfs, overlay): (Int64, Int64, Int64, Int64, Int64, Int64) =
+      (0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994, 0x794C_7630)
+    let casefold: Int32 = 0x4000_0000
+    var type: Int64 = 0
+    var flags: Int32 = 0
+    try systemCall { linux_volume_type(number, &type) }
+    linux_inode_flags(number, &flags)
+    let isNative = [ext4, xfs, btrfs, f2fs, tmpfs, overlay].contains(type)
+    return VolumeTraits(
+      isNative: isNative, mayFoldNames: !isNative || flags & casefold != 0,
+      favoursDirectWrites: type == ext4 || type == xfs)
+  }
+
+  package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: UInt64) throws(SystemError) -> Int {
+    var done = 0
+    while done < buffer.count {
+      let count = try systemCall { pread(number, buffer.baseAddress! + done, buffer.count - done, Int(offset) + done) }
+      if count == 0 { break }
+      done += count
+    }
+    return done
+  }
+
+  package func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) {
+    var done = 0
+    while done < bytes.count {
+      done += try systemCall { pwrite(number, bytes.baseAddress! + done, bytes.count - done, Int(offset) + done) }
+    }
+  }
+
+  package func resize(to size: UInt64) throws(SystemError) { try systemCall { ftruncate(number, Int(size)) } }
+
+  package func punchHole(_ range: Range<UInt64>) throws(SystemError) {
+    try systemCall { linux_punch_hole(number, Int64(range.lowerBound), Int64(range.count)) }
+  }
+
+  package func nextData(from offset: UInt64) throws(SystemError) -> Range<UInt64>? {
+    guard let start = try systemCall(unless: ENXIO, { lseek(number, Int(offset), linux_seek_data) }),
+      let end = try systemCall(unless: ENXIO, { lseek(number, start, linux_seek_hole) })
+    else { return nil }
+    return UInt64(start)..<UInt64(max(end, start + 1))
+  }
+
+  package func startWriteBack(_ range: Range<UInt64>) {
+    linux_start_write_back(number, Int64(range.lowerBound), Int64(range.count))
+  }
+
+  package func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool {
+    let type = kind == .shared ? F_RDLCK : kind == .exclusive ? F_WRLCK : F_UNLCK
+    return try systemCall(unless: EAGAIN) { linux_lock_byte(number, Int64(byte), type, wait) } != nil
+  }
+
+  package func open(_ path: BytePath, _ access: Access) throws(SystemError) -> any Handle {
+    let (flags, mode): (Int32, UInt16) =
+      switch access {
+      case .folder(let following): (O_RDONLY | O_DIRECTORY | (following ? 0 : O_NOFOLLOW), 0)
+      case .passage: (linux_o_path | O_DIRECTORY, 0)
+      case .read(let following): (O_RDONLY | O_NONBLOCK | O_NOCTTY | (following ? 0 : O_NOFOLLOW), 0)
+      case .update: (O_RDWR | O_NOFOLLOW, 0)
+      case .updateDirectly: (O_RDWR | O_NOFOLLOW | linux_o_direct, 0)
+      case .create(let mode): (O_RDWR | O_CREAT | O_EXCL, mode)
+      case .updateOrCreate(let mode): (O_RDWR | O_CREAT | O_NOFOLLOW, mode)
+      }
+    return LinuxHandle(try systemCall { path.withCString { openat(number, $0, flags | O_CLOEXEC, mode_t(mode)) } })
+  }
+
+  package func status(of path: BytePath, following: Bool) throws(SystemError) -> FileStatus? {
+    var status = linux_status()
+    let flags = following ? 0 : AT_SYMLINK_NOFOLLOW
+    let found = try systemCall(unless: ENOENT) { path.withCString { linux_statx(number, $0, flags, &status) } }
+    return found == nil ? nil : FileStatus(status)
+  }
+
+  package func nextNames() throws(SystemError) -> [Name] {
+    let (lengthField, nameField) = (16, 19)  // of struct linux_dirent64
+    let records = UnsafeMutableRawBufferPointer.allocate(byteCount: 16_384, alignment: 8)
+    defer { records.deallocate() }
+    var names: [Name] = []
+    while names.isEmpty {
+      let end = try systemCall { linux_getdents(number, records.baseAddress, records.count) }
+      if end == 0 { break }
+      var start = 0
+      while start < end {
+        let path = BytePath(cString: (records.baseAddress! + start + nameField).assumingMemoryBound(to: CChar.self))
+        if path.bytes.count > Name.longest { throw SystemError(ENAMETOOLONG) }
+        if let name = Name(path) { names.append(name) }
+        start += Int(records.load(fromByteOffset: start + lengthField, as: UInt16.self))
+      }
+    }
+    return names
+  }
+
+  package func makeFolder(_ path: BytePath, mode: UInt16) throws(SystemError) -> Bool {
+    try systemCall(unless: EEXIST) { path.withCString { mkdirat(number, $0, mode_t(mode)) } } != nil
+  }
+
+  package func makeLink(_ path: BytePath, to target: BytePath) throws(SystemError) {
+    try both(target, path) { symlinkat($0, number, $1) }
+  }
+
+  package func readLink(_ path: BytePath) throws(SystemError) -> BytePath {
+    var target = [UInt8](repeating: 0, count: Int(PATH_MAX))
+    let count = try systemCall { path.withCString { readlinkat(number, $0, &target, Int(PATH_MAX)) } }
+    return BytePath(target[..<count])
+  }
+
+  package func setModified(of path: BytePath, _ time: Timestamp) throws(SystemError) {
+    try systemCall {
+      path.withCString { name in time.withAccessTimeOmitted { utimensat(number, name, $0, AT_SYMLINK_NOFOLLOW) } }
+    }
+  }
+
+  package func hardLink(_ path: BytePath, as newPath: BytePath) throws(SystemError) {
+    try both(path, newPath) { linkat(number, $0, number, $1, 0) }
+  }
+
+  package func rename(_ path: BytePath, to newPath: BytePath, in folder: any Handle, replacing: Bool)
+    throws(SystemError)
+  {
+    guard let folder = folder as? LinuxHandle else { throw SystemError(EXDEV) }
+    if !replacing {
+      do {
+        return try both(path, newPath) { linux_rename_exclusive(number, $0, folder.number, $1) }
+      } catch {
+        // NFS and some FUSE volumes lack the exclusive rename.
+        guard error.code == EINVAL || error.code == ENOSYS else { throw error }
+        guard try folder.status(of: newPath) == nil else { throw SystemError(EEXIST) }
+      }
+    }
+    try both(path, newPath) { renameat(number, $0, folder.number, $1) }
+  }
+
+  package func remove(_ path: BytePath, isFolder: Bool) throws(SystemError) {
+    try systemCall(unless: ENOENT) { path.withCString { unlinkat(number, $0, isFolder ? AT_REMOVEDIR : 0) } }
+  }
+
+  private func both(
+    _ first: BytePath, _ second: BytePath, _ call: (UnsafePointer<CChar>, UnsafePointer<CChar>) -> Int32
+  )
+    throws(SystemError)
+  {
+    try systemCall { first.withCString { first in second.withCString { call(first, $0) } } }
+  }
+}
+
+extension Timestamp {
+  fileprivate func withAccessTimeOmitted(_ call: (UnsafePointer<timespec>) -> Int32) -> Int32 {
+    let omit = timespec(tv_sec: 0, tv_nsec: (1 << 30) - 2)  // UTIME_OMIT
+    return call([omit, timespec(tv_sec: Int(seconds), tv_nsec: Int(nanoseconds))])
+  }
+}

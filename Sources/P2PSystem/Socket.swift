@@ -1,0 +1,113 @@
+import CLinux
+import Glibc
+
+/// A TCP socket. No call blocks: wait on `descriptor`.
+package struct Socket: Sendable {
+  package let descriptor: Descriptor
+  private var number: Int32 { descriptor.number }
+
+  package init(_ descriptor: Descriptor) { self.descriptor = descriptor }
+
+  private init(for address: SocketAddress) throws(SystemError) {
+    let type = Int32(SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+    self.init(Descriptor(owning: try systemCall { socket(address.isIPv6 ? AF_INET6 : AF_INET, type, 0) }))
+    set(Int32(IPPROTO_TCP), TCP_NODELAY, 1)
+    // At 40 ms and 0.1% loss one BBR stream carries eight times what a cubic one does. A kernel may refuse it.
+    setsockopt(number, Int32(IPPROTO_TCP), TCP_CONGESTION, "bbr", 3)
+  }
+
+  /// Starts to connect. Call `finishConnecting` next.
+  package init(connectingTo address: SocketAddress) throws(SystemError) {
+    try self.init(for: address)
+    try systemCall(unless: EINPROGRESS) { address.withRaw { connect(number, $0, $1) } }
+  }
+
+  /// Listens on one address. `::` stands for all of them, IPv4 too.
+  package init(listeningOn address: SocketAddress) throws(SystemError) {
+    try self.init(for: address)
+    set(SOL_SOCKET, SO_REUSEADDR, 1)
+    set(Int32(IPPROTO_IPV6), IPV6_V6ONLY, 0)
+    try systemCall { address.withRaw { bind(number, $0, $1) } }
+    try systemCall { listen(number, 1024) }
+  }
+
+  package func finishConnecting(by deadline: Seconds) throws(SystemError) {
+    guard wait(until: .writable, by: deadline) else { throw SystemError(ETIMEDOUT) }
+    var error: Int32 = 0
+    var length: socklen_t = 4
+    try systemCall { getsockopt(number, SOL_SOCKET, SO_ERROR, &error, &length) }
+    if error != 0 { throw SystemError(error) }
+  }
+
+  /// The next connection, or nil if none waits. It inherits this socket's options.
+  package func accept() throws(SystemError) -> Socket? {
+    try systemCall(unless: EAGAIN) { linux_accept(number) }.map { Socket(Descriptor(owning: $0)) }
+  }
+
+  /// Returns how many bytes the kernel took: 0 if it has no room.
+  package func send(_ bytes: UnsafeRawBufferPointer) throws(SystemError) -> Int {
+    try systemCall(unless: EAGAIN) { Glibc.send(number, bytes.baseAddress, bytes.count, Int32(MSG_NOSIGNAL)) } ?? 0
+  }
+
+  /// Returns how many bytes were there: 0 if none yet. The end of the stream throws, since it never means success.
+  package func receive(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int {
+    let count = try systemCall(unless: EAGAIN) { recv(number, buffer.baseAddress, buffer.count, 0) }
+    if count == 0 { throw SystemError(ECONNRESET) }
+    return count ?? 0
+  }
+
+  /// Returns false at the deadline.
+  package func wait(until readiness: Descriptor.Readiness, by deadline: Seconds) -> Bool {
+    Descriptor.wait(for: [(descriptor, readiness)], until: deadline) != nil
+  }
+
+  /// Makes every present and future call on the socket fail, on whichever thread, and drops what it has not sent.
+  package func interrupt() {
+    var abort = linger(l_onoff: 1, l_linger: 0)
+    setsockopt(number, SOL_SOCKET, SO_LINGER, &abort, socklen_t(MemoryLayout<linger>.size))
+    shutdown(number, Int32(SHUT_RDWR))
+  }
+
+  /// Lets only so many unsent bytes queue up, so that a completed send means that the link is taking them.
+  package func limitUnsentBytes(to count: Int) {
+    set(Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, Int32(count))
+  }
+
+  package var localAddress: SocketAddress? { address(getsockname) }
+  package var remoteAddress: SocketAddress? { address(getpeername) }
+
+  /// What the kernel has measured of the path.
+  package struct PathStatus: Sendable {
+    package let roundTrip: Seconds
+    package let leastRoundTrip: Seconds
+    package let segmentsSent: Int
+    package let segmentsResent: Int
+    package let bytesUnsent: Int
+  }
+
+  package var pathStatus: PathStatus {
+    var info = linux_tcp_info()
+    linux_tcp_status(number, &info)
+    return PathStatus(
+      roundTrip: Seconds(info.round_trip_microseconds) / 1e6,
+      leastRoundTrip: Seconds(min(info.least_round_trip_microseconds, info.round_trip_microseconds)) / 1e6,
+      segmentsSent: Int(info.segments_sent), segmentsResent: Int(info.segments_resent),
+      bytesUnsent: Int(info.bytes_unsent))
+  }
+
+  private func set(_ level: Int32, _ option: Int32, _ value: Int32) {
+    var value = value
+    setsockopt(number, level, option, &value, 4)
+  }
+
+  private func address(_ call: (Int32, UnsafeMutablePointer<sockaddr>?, UnsafeMutablePointer<socklen_t>?) -> Int32)
+    -> SocketAddress?
+  {
+    var storage = sockaddr_storage()
+    var length = socklen_t(MemoryLayout<sockaddr_storage>.size)
+    return withUnsafeMutableBytes(of: &storage) { raw in
+      let address = raw.baseAddress!.assumingMemoryBound(to: sockaddr.self)
+      return call(number, address, &length) == 0 ? SocketAddress(address, length: length) : nil
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import Glibc
+
+/// A failed system call. Whoever catches it knows the path or address that it was about.
+package struct SystemError: Error, Equatable, CustomStringConvertible {
+  package let code: Int32
+
+  package init(_ code: Int32) { self.code = code }
+
+  package var description: String { String(cString: strerror(code)) }
+}
+
+/// Runs a call that reports failure as -1 and `errno`, again if a signal interrupted it.
+@discardableResult @inline(__always)
+package func systemCall<Result: FixedWidthInteger>(_ call: () -> Result) throws(SystemError) -> Result {
+  while true {
+    let result = call()
+    if result != -1 { return result }
+    if errno != EINTR { throw SystemError(errno) }
+  }
+}
+
+/// As `systemCall`, but the one `expected` error is an answer: nil.
+@discardableResult @inline(__always)
+package func systemCall<Result: FixedWidthInteger>(
+  unless expected: Int32, _ call: () -> Result
+) throws(SystemError) -> Result? {
+  while true {
+    let result = call()
+    if result != -1 { return result }
+    if errno == expected { return nil }
+    if errno != EINTR { throw SystemError(errno) }
+  }
+}

@@ -1,0 +1,98 @@
+import CLinux
+import Glibc
+
+/// Starts a thread that nobody joins: one stuck in a disk call must not hold up whoever started it.
+///
+/// The thread takes no signals, so a write to a closed pipe gives `EPIPE` without touching the process's handlers.
+package func spawn(_ name: String, _ body: @escaping @Sendable () -> Void) throws(SystemError) {
+  final class Start {
+    let run: () -> Void
+    init(_ run: @escaping () -> Void) { self.run = run }
+  }
+  let start = Unmanaged.passRetained(
+    Start {
+      var signals = sigset_t()
+      sigfillset(&signals)
+      for fault in [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP] { sigdelset(&signals, fault) }
+      pthread_sigmask(SIG_SETMASK, &signals, nil)
+      linux_name_thread(name)
+      body()
+    })
+  var thread = pthread_t()
+  let result = pthread_create(
+    &thread, nil,
+    { start in
+      Unmanaged<Start>.fromOpaque(start!).takeRetainedValue().run()
+      return nil
+    }, start.toOpaque())
+  guard result == 0 else {
+    start.release()
+    throw SystemError(result)
+  }
+  pthread_detach(thread)
+}
+
+/// Runs blocking work on a thread of its own, off Swift's cooperative pool.
+///
+/// Cancelling the task throws at once and leaves the work behind.
+package func offload<Value: Sendable>(_ name: String, _ work: @escaping @Sendable () throws -> Value) async throws
+  -> Value
+{
+  let outcome = Promise<Value>()
+  try spawn(name) { outcome.resolve(Result(catching: work)) }
+  return try await outcome.value
+}
+
+/// State behind a lock.
+package final class Locked<State>: @unchecked Sendable {
+  private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
+  private let state = UnsafeMutablePointer<State>.allocate(capacity: 1)
+
+  package init(_ initial: State) {
+    pthread_mutex_init(mutex, nil)
+    state.initialize(to: initial)
+  }
+
+  deinit {
+    state.deinitialize(count: 1).deallocate()
+    mutex.deallocate()
+  }
+
+  @discardableResult
+  package func withLock<Result>(_ body: (inout State) throws -> Result) rethrows -> Result {
+    pthread_mutex_lock(mutex)
+    defer { pthread_mutex_unlock(mutex) }
+    return try body(&state.pointee)
+  }
+
+  package var value: State {
+    get { withLock { $0 } }
+    set { withLock { $0 = newValue } }
+  }
+}
+
+/// A result that is given once and awaited by any number of threads or tasks.
+package final class Promise<Value: Sendable>: Sendable {
+  private let outcome = Locked<Result<Value, any Error>?>(nil)
+  private let bell = Bell()
+
+  package init() {}
+
+  /// Only the first result counts: it is the cause, and later ones are its consequences.
+  @discardableResult
+  package func resolve(_ result: Result<Value, any Error>) -> Bool {
+    defer { bell.ring() }
+    return outcome.withLock { outcome in
+      guard outcome == nil else { return false }
+      outcome = result
+      return true
+    }
+  }
+
+  package var result: Result<Value, any Error>? { outcome.value }
+  package var value: Value { get async throws { try await bell.next { try result?.get() } } }
+
+  package func wait(until deadline: Seconds = .infinity) throws -> Value? {
+    try bell.wait(until: deadline) { try result?.get() }
+  }
+}
