@@ -8,6 +8,9 @@ let package = Package(
     .target(name: "P2PSystem", dependencies: ["CLinux"]),
 
     .target(name: "CLinux"),
+
+    .target(name: "TestSupport", dependencies: ["P2PSystem"], path: "Tests/TestSupport"),
+    .testTarget(name: "UnitTests", dependencies: ["TestSupport", "P2PSystem"]),
   ]
 )
 
