@@ -5,12 +5,16 @@ let package = Package(
   name: "p2pcp",
   products: [],
   targets: [
+    .target(name: "P2PStorage", dependencies: ["P2PSystem", "CCurl"]),
+    .target(name: "P2PDiscovery", dependencies: ["P2PSystem", "CAvahi"]),
     .target(name: "P2PSystem", dependencies: ["CLinux"]),
 
     .target(name: "CLinux"),
+    .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev"])]),
+    .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
 
     .target(name: "TestSupport", dependencies: ["P2PSystem"], path: "Tests/TestSupport"),
-    .testTarget(name: "UnitTests", dependencies: ["TestSupport", "P2PSystem"]),
+    .testTarget(name: "UnitTests", dependencies: ["TestSupport", "P2PSystem", "P2PStorage", "P2PDiscovery"]),
   ]
 )
 

@@ -1,0 +1,60 @@
+import P2PSystem
+
+/// Announces a service on the local networks until it is stopped or dropped, whenever an Avahi daemon is there.
+package final class Advertisement: Sendable {
+  package enum Event: Equatable, Sendable {
+    /// The name in force, which is not the one asked for if another service has that.
+    case published(name: String)
+    /// Once for each outage.
+    case unavailable(reason: String)
+  }
+
+  private let thread: AvahiThread
+
+  /// Never blocks. `onEvent` is called on the advertisement's own thread.
+  package init(
+    name: String, serviceType: String, port: UInt16, boundTo: SocketAddress?, info: [String: String],
+    onEvent: @escaping @Sendable (Event) -> Void
+  ) throws {
+    try ServiceName.check(name)
+    let listing = Listing(
+      type: try ServiceType(serviceType), port: port, boundTo: boundTo, strings: try ServiceInfo.strings(for: info))
+    thread = try AvahiThread()
+    let emit = thread.untilStopped(onEvent)
+    try thread.start { Publisher(wantedName: name, listing: listing, emit: emit) }
+  }
+
+  deinit { stop() }
+
+  package func stop() { thread.stop() }
+}
+
+private struct Publisher: AvahiJob {
+  let wantedName: String
+  let listing: Listing
+  let emit: (Advertisement.Event) -> Void
+  var group: EntryGroup?
+  var isAnnounced = false
+
+  mutating func update(_ client: AvahiClient, state: AvahiClient.State) throws(DiscoveryError) {
+    // The records name the host, so they must go while the daemon looks for a new host name.
+    guard state == .running else { return disconnect() }
+    var current = if let group { group } else { try EntryGroup(name: wantedName, listing, client: client) }
+    while try current.standing() == .nameIsTaken {
+      isAnnounced = false
+      current = try EntryGroup(name: current.alternativeName, listing, client: client)
+    }
+    group = current
+    if !isAnnounced, try current.standing() == .established {
+      isAnnounced = true
+      emit(.published(name: current.name))
+    }
+  }
+
+  mutating func disconnect() {
+    group = nil
+    isAnnounced = false
+  }
+
+  func report(outage: DiscoveryError) { emit(.unavailable(reason: outage.message)) }
+}

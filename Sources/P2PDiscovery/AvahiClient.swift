@@ -1,0 +1,103 @@
+internal import CAvahi
+import P2PSystem
+
+/// A connection to the Avahi daemon, used by one thread.
+///
+/// Avahi's callbacks only take notes and call `noteNews`. All else happens between waits, where any call is allowed.
+final class AvahiClient {
+  enum State { case waitingForDaemon, claimingHostName, running }
+
+  /// Records come in bursts, one message each, and are best looked at together.
+  private static let burst: Seconds = 0.002
+
+  private(set) var pointer: OpaquePointer!
+  private let poll: OpaquePointer = avahi_simple_poll_new()
+  private var firstNews: Seconds?
+
+  /// `interruption` becomes readable when `waitForNews` should return for good.
+  init(interruption: Descriptor) throws(DiscoveryError) {
+    let api: UnsafePointer<AvahiPoll> = avahi_simple_poll_get(poll)
+    let context = Unmanaged.passUnretained(self).toOpaque()
+    _ = api.pointee.watch_new(
+      api, interruption.number, AVAHI_WATCH_IN, { _, _, _, context in AvahiClient.noteNews(context) }, context)
+    var error: Int32 = 0
+    pointer = avahi_client_new(
+      api, AVAHI_CLIENT_NO_FAIL, { _, _, context in AvahiClient.noteNews(context) }, context, &error)
+    guard pointer != nil else { throw DiscoveryError(avahi: error) }
+    noteNews()
+  }
+
+  deinit {
+    if let pointer { avahi_client_free(pointer) }
+    avahi_simple_poll_free(poll)
+  }
+
+  var lastError: DiscoveryError { DiscoveryError(avahi: avahi_client_errno(pointer)) }
+
+  func noteNews() { firstNews = firstNews ?? Machine.now }
+
+  static func noteNews(_ context: UnsafeMutableRawPointer?) {
+    Unmanaged<AvahiClient>.fromOpaque(context!).takeUnretainedValue().noteNews()
+  }
+
+  /// Throws once the daemon or the bus has gone: only a new client can go on.
+  func waitForNews() throws(DiscoveryError) -> State {
+    while Machine.now < (firstNews ?? .infinity) + Self.burst {
+      guard avahi_simple_poll_iterate(poll, firstNews == nil ? -1 : 1) == 0 else {
+        throw DiscoveryError(avahi: Int32(AVAHI_ERR_OS))
+      }
+    }
+    firstNews = nil
+    switch avahi_client_get_state(pointer) {
+    case AVAHI_CLIENT_FAILURE: throw lastError
+    case AVAHI_CLIENT_CONNECTING: return .waitingForDaemon
+    case AVAHI_CLIENT_S_RUNNING: return .running
+    default: return .claimingHostName
+    }
+  }
+}
+
+extension DiscoveryError {
+  static let noDaemon = DiscoveryError("the Avahi daemon is not running")
+
+  init(avahi code: Int32) {
+    switch Int(code) {
+    case AVAHI_ERR_NO_DAEMON, AVAHI_ERR_DISCONNECTED: self = .noDaemon
+    default: self.init("Avahi says: " + String(cString: avahi_strerror(code)))
+    }
+  }
+}
+
+/// Keeps the present answers to one question, from all interfaces.
+///
+/// Avahi's resolver would give one address of a host, and give up after five seconds.
+final class RecordWatch {
+  private static let mostRecords = 2048
+
+  /// The oldest first.
+  private(set) var records: [Record] = []
+  private let client: AvahiClient
+  private var pointer: OpaquePointer?
+
+  init(_ question: Question, client: AvahiClient) throws(DiscoveryError) {
+    self.client = client
+    pointer = avahi_record_browser_new(
+      client.pointer, AvahiIfIndex(AVAHI_IF_UNSPEC), AvahiProtocol(AVAHI_PROTO_UNSPEC), question.name.escaped,
+      UInt16(AVAHI_DNS_CLASS_IN), question.kind.rawValue, AVAHI_LOOKUP_USE_MULTICAST,
+      { _, interface, transport, event, _, _, _, data, size, _, context in
+        let data = Array(UnsafeRawBufferPointer(start: data, count: data == nil ? 0 : size))
+        Unmanaged<RecordWatch>.fromOpaque(context!).takeUnretainedValue()
+          .note(event, Record(interface: interface, transport: transport, data: data))
+      }, Unmanaged.passUnretained(self).toOpaque())
+    guard pointer != nil else { throw client.lastError }
+  }
+
+  deinit { if let pointer { avahi_record_browser_free(pointer) } }
+
+  private func note(_ event: AvahiBrowserEvent, _ record: Record) {
+    guard event == AVAHI_BROWSER_NEW || event == AVAHI_BROWSER_REMOVE else { return }
+    records.removeAll { $0 == record }
+    if event == AVAHI_BROWSER_NEW, records.count < Self.mostRecords { records.append(record) }
+    client.noteNews()
+  }
+}

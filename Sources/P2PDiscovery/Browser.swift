@@ -1,0 +1,74 @@
+import P2PSystem
+
+/// A service that is nearby. All of it is hearsay from the network: it proves no identity and is not safe to print.
+package struct Sighting: Equatable, Sendable {
+  package let name: String
+  /// IPv4 first and link-local last. Never empty.
+  package let addresses: [SocketAddress]
+  package let info: [String: String]
+}
+
+/// Watches the local networks for services of one type until it is stopped or dropped.
+package final class Browser: Sendable {
+  package enum Event: Equatable, Sendable {
+    /// On the first address, and again whenever the sighting changes.
+    case found(Sighting)
+    case lost(name: String)
+    /// Once for each outage, after everything has been reported lost.
+    case unavailable(reason: String)
+  }
+
+  private let thread: AvahiThread
+
+  /// Never blocks. `onEvent` is called on the browser's own thread.
+  ///
+  /// With `named`, only the service of that name counts, in any letter case. Its first sighting may bear the name
+  /// as it was asked for, and a later one the name as it is advertised.
+  package init(serviceType: String, named: String?, onEvent: @escaping @Sendable (Event) -> Void) throws {
+    let type = try ServiceType(serviceType)
+    thread = try AvahiThread()
+    let emit = thread.untilStopped(onEvent)
+    try thread.start { Lookout(type: type, wantedName: named, emit: emit) }
+  }
+
+  deinit { stop() }
+
+  /// Does not wait, so `onEvent` may call it too.
+  package func stop() { thread.stop() }
+}
+
+/// Asks the questions that a survey needs, and reports how its sightings change.
+private struct Lookout: AvahiJob {
+  let type: ServiceType
+  let wantedName: String?
+  let emit: (Browser.Event) -> Void
+  var watches: [Question: RecordWatch] = [:]
+  var reported: [DomainName: Sighting] = [:]
+
+  mutating func update(_ client: AvahiClient, state: AvahiClient.State) throws(DiscoveryError) {
+    let survey = Survey(type: type, wantedName: wantedName, answers: watches.mapValues(\.records))
+    report(survey.sightings)
+    watches = watches.filter { survey.questions.contains($0.key) }
+    for question in survey.questions where watches[question] == nil {
+      do {
+        watches[question] = try RecordWatch(question, client: client)
+      } catch {
+        // The other questions hold names from the network, and one that the daemon refuses must not hide the rest.
+        if question.kind == .instances { throw error }
+      }
+    }
+  }
+
+  mutating func disconnect() {
+    watches = [:]
+    report([:])
+  }
+
+  func report(outage: DiscoveryError) { emit(.unavailable(reason: outage.message)) }
+
+  private mutating func report(_ sightings: [DomainName: Sighting]) {
+    for (instance, old) in reported where sightings[instance] == nil { emit(.lost(name: old.name)) }
+    for (instance, new) in sightings where reported[instance] != new { emit(.found(new)) }
+    reported = sightings
+  }
+}

@@ -1,0 +1,65 @@
+import P2PSystem
+
+/// What the answers so far say is nearby, and which questions lead there: from the type to its instances, from each
+/// instance to its info and hosts, and from each host to its addresses.
+struct Survey {
+  /// A service takes four questions, and the daemon allows a client 1,024.
+  static let mostServices = 200
+  static let mostQuestions = 1000
+  static let mostAddresses = 32
+
+  private(set) var questions: Set<Question> = []
+  private(set) var sightings: [DomainName: Sighting] = [:]
+  private let answers: [Question: [Record]]
+
+  init(type: ServiceType, wantedName: String?, answers: [Question: [Record]]) {
+    self.answers = answers
+    var names = ask(.instances, of: type.domain).compactMap { DomainName(wire: $0.data[...])?.labels.first }
+    if let wantedName {
+      names = names.filter { $0.lowercased() == wantedName.lowercased() }
+      // A host holds back its answer about a type for up to 120 ms, but answers about its own name at once.
+      if (try? ServiceName.check(wantedName)) != nil { names.append(wantedName) }
+    }
+    let domain = type.domain.labels
+    for instance in names.map({ DomainName(labels: [$0] + domain) }).withoutRepeats.prefix(Self.mostServices) {
+      sightings[instance] = sighting(of: instance)
+    }
+  }
+
+  private mutating func sighting(of instance: DomainName) -> Sighting? {
+    let info = ask(.info, of: instance).last
+    // Two machines may claim one name, and only a handshake tells which is meant: the addresses of both count.
+    let addresses = ask(.location, of: instance).prefix(Self.mostAddresses).flatMap { self.addresses(at: $0) }
+    guard let info, !addresses.isEmpty else { return nil }
+    return Sighting(
+      name: instance.labels[0],
+      addresses: addresses.withoutRepeats.prefix(Self.mostAddresses).sorted { $0.rank < $1.rank },
+      info: ServiceInfo.info(from: info.data))
+  }
+
+  private mutating func addresses(at record: Record) -> [SocketAddress] {
+    guard let (host, port) = record.location else { return [] }
+    // On another link, the same host name may be another machine's.
+    return (ask(.ipv4, of: host) + ask(.ipv6, of: host)).filter { $0.interface == record.interface }
+      .prefix(Self.mostAddresses).compactMap { $0.address(port: port) }
+  }
+
+  private mutating func ask(_ kind: Question.Kind, of name: DomainName) -> [Record] {
+    let question = Question(kind, of: name)
+    if questions.count < Self.mostQuestions { questions.insert(question) }
+    return answers[question] ?? []
+  }
+}
+
+extension SocketAddress {
+  fileprivate var rank: (Int, String, UInt16) {
+    (host.hasPrefix("127.") || host == "::1" ? 2 : host.contains("%") ? 3 : isIPv6 ? 1 : 0, host, port)
+  }
+}
+
+extension Sequence where Element: Hashable {
+  fileprivate var withoutRepeats: [Element] {
+    var seen: Set<Element> = []
+    return filter { seen.insert($0).inserted }
+  }
+}

@@ -1,0 +1,52 @@
+internal import CCurl
+import P2PSystem
+
+/// An http or https URL, read by the parser that will fetch it, so that the two agree on what is a password.
+struct HTTPAddress: Sendable {
+  /// With its secrets.
+  let whole: String
+  /// Without user, password, query and fragment.
+  let shown: String
+  private let path: String
+
+  init(_ text: String) throws(HTTPError) {
+    let url = curl_url()
+    defer { curl_url_cleanup(url) }
+    func get(_ part: CURLUPart) -> String {
+      var value: UnsafeMutablePointer<CChar>?
+      defer { curl_free(value) }
+      curl_url_get(url, part, &value, 0)
+      return value.map { String(cString: $0) } ?? ""
+    }
+
+    let flags = UInt32(CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE | CURLU_URLENCODE)
+    let result = text.utf8.contains(0) ? CURLUE_MALFORMED_INPUT : curl_url_set(url, CURLUPART_URL, text.trimmed, flags)
+    guard result == CURLUE_OK else {
+      throw HTTPError("the URL is not valid (\(String(cString: curl_url_strerror(result))))")
+    }
+    guard ["http", "https"].contains(get(CURLUPART_SCHEME)) else {
+      throw HTTPError("only http and https URLs can be read")
+    }
+    whole = get(CURLUPART_URL)
+    path = get(CURLUPART_PATH)
+    for part in [CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_OPTIONS, CURLUPART_QUERY, CURLUPART_FRAGMENT] {
+      curl_url_set(url, part, nil, 0)
+    }
+    shown = printable(get(CURLUPART_URL).utf8)
+  }
+
+  /// The last part of the path, decoded. It may hold any byte, a slash included.
+  var name: BytePath? {
+    var rest = Array(path.utf8).split(separator: .slash, omittingEmptySubsequences: false).last ?? []
+    var name: [UInt8] = []
+    while let byte = rest.popFirst() {
+      if byte == UInt8(ascii: "%"), let decoded = [UInt8](hex: String(decoding: rest.prefix(2), as: UTF8.self))?.first {
+        name.append(decoded)
+        rest.removeFirst(2)
+      } else {
+        name.append(byte)
+      }
+    }
+    return name.isEmpty ? nil : BytePath(name)
+  }
+}
