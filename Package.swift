@@ -7,14 +7,19 @@ let package = Package(
   targets: [
     .target(name: "P2PStorage", dependencies: ["P2PSystem", "CCurl"]),
     .target(name: "P2PDiscovery", dependencies: ["P2PSystem", "CAvahi"]),
+    .target(name: "P2PSecurity", dependencies: ["P2PSystem", "COpenSSL", "CSodium"]),
     .target(name: "P2PSystem", dependencies: ["CLinux"]),
 
     .target(name: "CLinux"),
+    .systemLibrary(name: "COpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"])]),
+    .systemLibrary(name: "CSodium", pkgConfig: "libsodium", providers: [.apt(["libsodium-dev"])]),
     .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev"])]),
     .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
 
     .target(name: "TestSupport", dependencies: ["P2PSystem"], path: "Tests/TestSupport"),
-    .testTarget(name: "UnitTests", dependencies: ["TestSupport", "P2PSystem", "P2PStorage", "P2PDiscovery"]),
+    .testTarget(
+      name: "UnitTests",
+      dependencies: ["TestSupport", "P2PSecurity", "COpenSSL", "P2PSystem", "P2PStorage", "P2PDiscovery"]),
   ]
 )
 

@@ -1,0 +1,35 @@
+// OpenSSL, and functions for those of its macros that Swift cannot import.
+#pragma once
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+static const uint64_t openssl_middlebox_compatibility = SSL_OP_ENABLE_MIDDLEBOX_COMPAT;
+static const uint64_t openssl_server_preference = SSL_OP_CIPHER_SERVER_PREFERENCE;
+static const uint64_t openssl_prioritize_chacha = SSL_OP_PRIORITIZE_CHACHA;
+
+static inline long openssl_set_min_version(SSL_CTX *context, int version) {
+  return SSL_CTX_set_min_proto_version(context, version);
+}
+
+static inline long openssl_set_max_version(SSL_CTX *context, int version) {
+  return SSL_CTX_set_max_proto_version(context, version);
+}
+
+static inline long openssl_set_groups(SSL_CTX *context, const char *list) {
+  return SSL_CTX_set1_groups_list(context, list);
+}
+
+static inline long openssl_set_signature_algorithms(SSL_CTX *context, const char *list) {
+  return SSL_CTX_set1_sigalgs_list(context, list);
+}
+
+static inline void openssl_set_mode(SSL_CTX *context, long mode) { SSL_CTX_set_mode(context, mode); }
+
+static inline void openssl_set_max_certificate_list(SSL_CTX *context, long bytes) {
+  SSL_CTX_set_max_cert_list(context, bytes);
+}
+
+static inline void openssl_set_retry_read(BIO *bio) { BIO_set_retry_read(bio); }
+
+static inline void openssl_clear_retry(BIO *bio) { BIO_clear_retry_flags(bio); }

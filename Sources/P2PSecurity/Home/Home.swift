@@ -1,0 +1,99 @@
+import Glibc
+import P2PSystem
+
+/// The configuration folder, with this machine's identity and its list of peers.
+///
+/// A file that cannot be understood is an error, and is never replaced.
+package struct Home: Sendable {
+  package let path: BytePath
+
+  /// Without a path: `$P2PCP_HOME`, else `$XDG_CONFIG_HOME/p2pcp`, else `~/.config/p2pcp`. Touches no disk.
+  package init(path: BytePath?) throws {
+    guard let path = path ?? Self.usualPath(environment: Machine.environment, userHome: Machine.home) else {
+      throw SecurityError.unusableHome("this user has no home folder to keep an identity in")
+    }
+    self.path = path
+  }
+
+  static func usualPath(environment: (String) -> BytePath?, userHome: @autoclosure () -> BytePath?) -> BytePath? {
+    environment("P2PCP_HOME")
+      ?? (environment("XDG_CONFIG_HOME") ?? userHome()?.appending(".config"))?.appending("p2pcp")
+  }
+
+  /// Made on first use. Processes that race for it all get the same one.
+  package func identity() throws -> Identity {
+    if let identity = try storedIdentity() { return identity }
+    return try changing {
+      if let identity = try storedIdentity() { return identity }
+      let identity = Identity()
+      try writing { try file(Identity.format).replacePrivateFile(with: identity.text) }
+      return identity
+    }
+  }
+
+  /// Read afresh, so that a running receiver sees what other commands have changed.
+  package func peers() throws -> PeerList {
+    try read(PeerList.format).map { try PeerList(parsing: $0, subject: "\(file(PeerList.format))") } ?? PeerList()
+  }
+
+  /// Runs `change` once, while no other thread or process can change the list, and stores the result if it differs.
+  @discardableResult
+  package func updatePeers<Result>(_ change: (inout PeerList) throws -> Result) throws -> Result {
+    try changing {
+      let before = try peers()
+      var after = before
+      let result = try change(&after)
+      guard after != before else { return result }
+      let text = after.text
+      guard text.count <= PeerList.format.largest else {
+        throw SecurityError("\(file(PeerList.format)) is full", hint: "Make room with `p2pcp forget NAME`.")
+      }
+      try writing { try file(PeerList.format).replacePrivateFile(with: text) }
+      return result
+    }
+  }
+
+  /// Opens a private file for reading, writing and locking. Makes it, and the folder, if need be.
+  func openShared(_ name: BytePath) throws -> any Handle {
+    try writing {
+      try LinuxHandle.workingFolder.makeFolders(path, mode: 0o700).open(name, .updateOrCreate(mode: 0o600))
+    }
+  }
+
+  /// Reports a failed system call as a home that cannot be written.
+  func writing<Result>(_ body: () throws -> Result) throws -> Result {
+    do {
+      return try body()
+    } catch let error as SystemError {
+      throw SecurityError.unusableHome("cannot write to \(path): \(error)")
+    }
+  }
+
+  func file(_ format: StoredFormat) -> BytePath { path.appending(BytePath(format.kind)) }
+
+  /// The lock is a file of its own because the others are replaced, and a lock would stay with the old one.
+  private func changing<Result>(_ body: () throws -> Result) throws -> Result {
+    try writing { try openShared("lock").takingTurns { Swift.Result(catching: body) } }.get()
+  }
+
+  private func storedIdentity() throws -> Identity? {
+    try read(Identity.format).map { try Identity(parsing: $0, subject: "\(file(Identity.format))") }
+  }
+
+  /// Nil if there is no such file. Stops one byte past the format's limit.
+  private func read(_ format: StoredFormat) throws -> [UInt8]? {
+    let (disk, file) = (LinuxHandle.workingFolder, file(format))
+    do {
+      guard try disk.status(of: file) != nil else { return nil }
+    } catch {
+      if error.code == ENOTDIR { return nil }
+      throw SecurityError.unusableHome("cannot look into \(path): \(error)")
+    }
+    do {
+      let handle = try disk.open(file, .read(following: true))
+      return try handle.read(Int(min(handle.status().size, UInt64(format.largest))) + 1, at: 0)
+    } catch {
+      throw SecurityError("cannot read \(file): \(error)")
+    }
+  }
+}

@@ -1,0 +1,92 @@
+/// A known key and its two separate rights.
+package struct PeerRecord: Equatable, Sendable {
+  package var name: String
+  package var fingerprint: Fingerprint
+  /// It may send files here.
+  package var maySend = false
+  /// It is who `--to NAME` means.
+  package var isDestination = false
+  package var lastAddress: String?
+}
+
+/// The peers that this machine knows. No key and no name occurs twice, and each record has at least one right.
+package struct PeerList: Equatable, Sendable {
+  package private(set) var records: [PeerRecord]
+
+  init(records: [PeerRecord] = []) { self.records = records }
+
+  package func destination(named name: String) -> PeerRecord? {
+    records.first { $0.isDestination && PeerName.same($0.name, name) }
+  }
+
+  package func destination(with fingerprint: Fingerprint) -> PeerRecord? {
+    records.first { $0.isDestination && $0.fingerprint == fingerprint }
+  }
+
+  package func sender(with fingerprint: Fingerprint) -> PeerRecord? {
+    records.first { $0.maySend && $0.fingerprint == fingerprint }
+  }
+
+  /// Lets a key send here, and returns its name.
+  ///
+  /// The name is only the sender's word, so it displaces nothing: a known key keeps the one it has, and one that is
+  /// taken gets a number.
+  package mutating func admitSender(_ fingerprint: Fingerprint, callingItself claimed: String) -> String {
+    let index = index(of: fingerprint) ?? add(fingerprint, as: freeName(like: PeerName.cleaned(claimed)))
+    records[index].maySend = true
+    return records[index].name
+  }
+
+  /// Makes a key the destination of that name, in place of any name it had. A mere sender makes way.
+  package mutating func pinDestination(_ fingerprint: Fingerprint, as name: String, address: String?) throws {
+    if let problem = PeerName.problem(with: name) { throw SecurityError(problem) }
+    if let other = records.firstIndex(where: { PeerName.same($0.name, name) && $0.fingerprint != fingerprint }) {
+      guard !records[other].isDestination else {
+        throw SecurityError(
+          "\"\(records[other].name)\" is already the name of another key, \(records[other].fingerprint)",
+          hint: "To replace that key, first remove the name with `p2pcp forget`.")
+      }
+      records[other].name = freeName(like: records[other].name)
+    }
+    let index = index(of: fingerprint) ?? add(fingerprint, as: name)
+    records[index].name = name
+    records[index].isDestination = true
+    if let address { note(address: address, of: fingerprint) }
+  }
+
+  /// Gives both rights.
+  package mutating func trust(_ fingerprint: Fingerprint, as name: String) throws {
+    try pinDestination(fingerprint, as: name, address: nil)
+    _ = admitSender(fingerprint, callingItself: name)
+  }
+
+  /// Takes both rights away. Returns false if nobody has that name.
+  package mutating func forget(_ name: String) -> Bool {
+    guard let index = records.firstIndex(where: { PeerName.same($0.name, name) }) else { return false }
+    records.remove(at: index)
+    return true
+  }
+
+  /// Remembers where a known key was last reached. It is only a hint, so one that could not be stored is dropped.
+  package mutating func note(address: String, of fingerprint: Fingerprint) {
+    guard Self.isStorable(address: address), let index = index(of: fingerprint) else { return }
+    records[index].lastAddress = address
+  }
+
+  private func index(of fingerprint: Fingerprint) -> Int? { records.firstIndex { $0.fingerprint == fingerprint } }
+
+  private mutating func add(_ fingerprint: Fingerprint, as name: String) -> Int {
+    records.append(PeerRecord(name: name, fingerprint: fingerprint))
+    return records.count - 1
+  }
+
+  private func freeName(like name: String) -> String {
+    let taken = Set(records.map { PeerName.folded($0.name) })
+    var (candidate, number) = (name, 1)
+    while taken.contains(PeerName.folded(candidate)) {
+      number += 1
+      candidate = PeerName.numbered(name, number)
+    }
+    return candidate
+  }
+}

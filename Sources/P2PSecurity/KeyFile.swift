@@ -1,0 +1,73 @@
+import Glibc
+import P2PSystem
+
+/// A secret that several machines share in place of pairing. Its file holds 64 hex digits and nothing else.
+///
+/// A later format will start with the word `p2pcp`.
+package struct KeyFile: Sendable {
+  private static let largest = 4096
+
+  package let key: [UInt8]
+
+  package init() { key = Machine.randomBytes(32) }
+
+  package init(text: [UInt8]) throws { try self.init(text: text, subject: "the key file") }
+
+  /// The path may be a link, or a pipe such as the shell's `<(…)`.
+  package init(contentsOf path: BytePath) throws {
+    let text: [UInt8]
+    do {
+      text = try Self.read(path)
+    } catch {
+      throw SecurityError(
+        "cannot read the key file \(path): \(error)", hint: error.code == ENOENT ? Self.remedy : nil)
+    }
+    try self.init(text: text, subject: "the key file \(path)")
+  }
+
+  private init(text: [UInt8], subject: String) throws {
+    func refusal(_ cause: String) -> SecurityError { SecurityError("\(subject) \(cause)", hint: Self.remedy) }
+    if text.isUTF16 { throw SecurityError("\(subject) is saved as UTF-16", hint: "Save it as UTF-8 or ASCII.") }
+    let words = String(decoding: text.withoutByteOrderMark, as: UTF8.self).lowercased().split { $0.isBlank }
+    if words.first == "p2pcp" {
+      let isOtherFile = words.dropFirst().first.map { $0 == Identity.format.kind || $0 == PeerList.format.kind }
+      throw isOtherFile == true ? refusal("is p2pcp's \(words[1]) file, not a shared key") : .newer(subject)
+    }
+    let digits = words.joined()
+    guard text.count <= Self.largest else { throw refusal("is too large to be a key") }
+    guard !digits.isEmpty else { throw refusal("is empty") }
+    guard digits.allSatisfy({ $0.isASCII && $0.isHexDigit }) else { throw refusal("holds more than hex digits") }
+    guard digits.count == 64, let key = [UInt8](hex: digits) else {
+      throw refusal("has \(digits.count) hex digits instead of 64")
+    }
+    self.key = key
+  }
+
+  package var hex: String { key.hex }
+
+  /// Makes a private file and flushes it. Whatever has the name already, even a dangling link, is left alone.
+  package func write(toNew path: BytePath) throws {
+    do {
+      try path.createPrivateFile(holding: Array((hex + "\n").utf8))
+    } catch let error as SystemError where error.code == EEXIST {
+      throw SecurityError("\(path) exists already", hint: "A key is never overwritten: choose another name.")
+    } catch {
+      throw SecurityError("cannot write the key file \(path): \(error)")
+    }
+    // A folder may allow new files and yet not be readable, and then it cannot be flushed.
+    try? path.flushName()
+  }
+
+  private static let remedy = "Make a key with `p2pcp keygen FILE`, and copy that file to the other machines."
+
+  /// Stops one byte past the limit, so that an endless source is refused at once.
+  private static func read(_ path: BytePath) throws(SystemError) -> [UInt8] {
+    let source = Descriptor(owning: try systemCall { path.withCString { open($0, O_RDONLY | O_NOCTTY | O_CLOEXEC) } })
+    let buffer = Buffer(size: largest + 1)
+    var count = 0
+    while count <= largest, case let more = try source.read(into: buffer.bytes.part(from: count)), more > 0 {
+      count += more
+    }
+    return withExtendedLifetime(buffer) { Array(buffer.prefix(count)) }
+  }
+}

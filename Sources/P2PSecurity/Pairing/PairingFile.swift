@@ -1,0 +1,81 @@
+import P2PSystem
+
+/// The private file through which `p2pcp pair` hands a code to the running receivers.
+///
+/// Who is still there is told by locks, which die with their process: a code that a killed `pair` left behind is void.
+final class PairingFile: Sendable {
+  /// Each is a byte of the file to lock. Byte 0 is for taking turns.
+  enum Party: UInt64 { case receiver = 1, offer, trial }
+
+  private let home: Home
+  private let handle: any Handle
+
+  init(in home: Home) throws {
+    self.home = home
+    handle = try home.openShared(BytePath(OfferedCode.format.kind))
+  }
+
+  /// All other calls belong inside this one: asking who is present takes their lock for a moment.
+  func takingTurns<Result>(_ body: () throws -> Result) throws -> Result {
+    try home.writing { try handle.takingTurns(body) }
+  }
+
+  /// Counts as that party until this object goes.
+  func join(as party: Party) throws { try handle.lock(byte: party.rawValue, .shared, wait: false) }
+
+  /// Ask only about parties that this object has not joined.
+  func isPresent(_ party: Party) throws -> Bool {
+    guard try handle.lock(byte: party.rawValue, .exclusive, wait: false) else { return true }
+    try handle.lock(byte: party.rawValue, .none, wait: false)
+    return false
+  }
+
+  /// Nil if the file is empty, or was left half written.
+  func read() throws -> OfferedCode? {
+    let text = try handle.read(OfferedCode.format.largest + 1, at: 0)
+    if OfferedCode.format.isNewer(text) { throw SecurityError.newer("\(home.file(OfferedCode.format))") }
+    return OfferedCode(parsing: text)
+  }
+
+  /// The code, if whoever offered it still waits.
+  func liveCode() throws -> OfferedCode? { try isPresent(.offer) ? read() : nil }
+
+  func write(_ offered: OfferedCode?) throws {
+    try handle.resize(to: 0)
+    try handle.write(offered?.text ?? [], at: 0)
+  }
+}
+
+/// What the pairing file holds.
+struct OfferedCode {
+  static let format = StoredFormat(kind: "pairing", largest: 4096, remedy: "Run `p2pcp pair` again.")
+
+  let code: PairingCode
+  /// In whole seconds of wall time, which goes on while the machine sleeps.
+  let expiry: Int
+  var tries = 0
+  var paired: (name: String, fingerprint: Fingerprint)?
+
+  var hasExpired: Bool { Machine.wallTime >= Seconds(expiry) }
+  var isOpen: Bool { paired == nil && tries < PairingCode.tries && !hasExpired }
+
+  var text: [UInt8] {
+    Self.format.text(
+      ["code \(code.digits)", "expires \(expiry)", "tries \(tries)"]
+        + (paired.map { ["paired \($0.fingerprint) \($0.name)"] } ?? []))
+  }
+}
+
+extension OfferedCode {
+  init?(parsing text: [UInt8]) {
+    guard let lines = try? Self.format.lines(of: text, subject: Self.format.kind), lines.count >= 3,
+      let code = lines[0].value(of: "code").flatMap(PairingCode.init),
+      let expiry = lines[1].value(of: "expires").flatMap({ Int($0) }),
+      let tries = lines[2].value(of: "tries").flatMap({ UInt8($0) })
+    else { return nil }
+    self.init(code: code, expiry: expiry, tries: Int(tries))
+    guard lines.count > 3 else { return }
+    guard let words = lines[3].words(3), let fingerprint = Fingerprint(words[1]) else { return nil }
+    paired = (PeerName.cleaned(words[2]), fingerprint)
+  }
+}

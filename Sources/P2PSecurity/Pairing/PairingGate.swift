@@ -1,0 +1,88 @@
+import P2PSystem
+
+/// The receiver's side of pairing: it deals out tries at its own code, and at one that `p2pcp pair` offers.
+///
+/// A try is counted before it starts, so guesses that come in parallel gain nothing. If it cannot be counted, there
+/// is no try.
+package final class PairingGate: Sendable {
+  private struct OwnCode {
+    let code: PairingCode
+    var tries = 0
+  }
+
+  private let home: Home?
+  /// Held so that a `PairingOffer` can tell that a receiver is running.
+  private let presence: PairingFile?
+  /// Nil once it has been used.
+  private let own: Locked<OwnCode?>
+
+  package init(home: Home?, ownCode: PairingCode?) throws {
+    self.home = home
+    own = Locked(ownCode.map { OwnCode(code: $0) })
+    presence = try home.map { home in
+      let file = try PairingFile(in: home)
+      try file.takingTurns { try file.join(as: .receiver) }
+      return file
+    }
+  }
+
+  package var isOpen: Bool {
+    if let own = own.value, own.tries < PairingCode.tries { return true }
+    return withOpenOffer { _, _ in true } ?? false
+  }
+
+  /// Nil if pairing is closed. An offered code comes before the receiver's own.
+  package func beginTry() -> PairingTry? { tryOfferedCode() ?? tryOwnCode() }
+
+  private func tryOwnCode() -> PairingTry? {
+    own.withLock { state in
+      guard let code = state?.code, let tries = state?.tries, tries < PairingCode.tries else { return nil }
+      state?.tries += 1
+      return PairingTry(code: code, number: tries + 1) { [own] _, _ in own.withLock { $0.take() != nil } }
+    }
+  }
+
+  private func tryOfferedCode() -> PairingTry? {
+    withOpenOffer { file, offered in
+      var counted = offered
+      counted.tries += 1
+      try file.write(counted)
+      try file.join(as: .trial)
+      return PairingTry(code: offered.code, number: counted.tries) { name, fingerprint in
+        try file.takingTurns {
+          guard var current = try file.liveCode(), current.code == offered.code, current.paired == nil else {
+            return false
+          }
+          current.paired = (PeerName.cleaned(name), fingerprint)
+          try file.write(current)
+          return true
+        }
+      }
+    }
+  }
+
+  /// Opens the file anew, since locks keep handles apart and not threads.
+  private func withOpenOffer<Result>(_ body: (PairingFile, OfferedCode) throws -> Result) -> Result? {
+    guard let home, let file = try? PairingFile(in: home) else { return nil }
+    return try? file.takingTurns { try file.liveCode().flatMap { $0.isOpen ? try body(file, $0) : nil } }
+  }
+}
+
+/// One guess at a code. Dropping it without `succeed` makes it a wrong one.
+package final class PairingTry: Sendable {
+  package let code: PairingCode
+  /// No further try will be given at this code.
+  package let isLast: Bool
+  private let useCode: @Sendable (String, Fingerprint) throws -> Bool
+
+  fileprivate init(code: PairingCode, number: Int, useCode: @escaping @Sendable (String, Fingerprint) throws -> Bool) {
+    self.code = code
+    self.useCode = useCode
+    isLast = number == PairingCode.tries
+  }
+
+  /// Uses the code up. False if another try has done so, or if the offer has been withdrawn.
+  package func succeed(peerName: String, fingerprint: Fingerprint) -> Bool {
+    (try? useCode(peerName, fingerprint)) ?? false
+  }
+}

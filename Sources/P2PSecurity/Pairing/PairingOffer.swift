@@ -1,0 +1,54 @@
+import P2PSystem
+
+/// A code that this user's running receivers accept, for ten minutes and only while this object lives.
+package final class PairingOffer: Sendable {
+  package enum State: Equatable, Sendable {
+    case waiting
+    case paired(name: String, fingerprint: Fingerprint)
+    /// There were three wrong tries.
+    case closed
+    case expired
+    case receiverGone
+  }
+
+  package let code: PairingCode
+  private let file: Locked<PairingFile>
+
+  package init(home: Home, lifetime: Seconds = 600) throws {
+    let code = PairingCode()
+    let file = try PairingFile(in: home)
+    try file.takingTurns {
+      guard try file.isPresent(.receiver) else {
+        throw SecurityError(
+          "no receiver is running with the configuration in \(home.path)",
+          hint: "Start one with `p2pcp recv`, or run this command as the user who runs it.")
+      }
+      guard try !file.isPresent(.offer) else {
+        throw SecurityError("another `p2pcp pair` is already waiting", hint: "Use its code, or stop it first.")
+      }
+      _ = try file.read()  // refuses to go over a newer version's file
+      try file.write(OfferedCode(code: code, expiry: Int(Machine.wallTime + lifetime)))
+      try file.join(as: .offer)
+    }
+    self.code = code
+    self.file = Locked(file)
+  }
+
+  deinit { file.withLock { file in try? file.takingTurns { try file.write(nil) } } }
+
+  package func state() throws -> State {
+    try file.withLock { file in
+      try file.takingTurns {
+        guard let offered = try file.read() else {
+          throw SecurityError("the pairing file was changed by another program", hint: OfferedCode.format.remedy)
+        }
+        if let (name, fingerprint) = offered.paired { return .paired(name: name, fingerprint: fingerprint) }
+        // A try that is under way may yet succeed, even if it is the last.
+        if try file.isPresent(.trial) { return .waiting }
+        if offered.tries >= PairingCode.tries { return .closed }
+        if offered.hasExpired { return .expired }
+        return try file.isPresent(.receiver) ? .waiting : .receiverGone
+      }
+    }
+  }
+}

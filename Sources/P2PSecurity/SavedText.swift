@@ -1,0 +1,25 @@
+// What editors, shells and the clipboard do to a small piece of text.
+
+extension [UInt8] {
+  var withoutByteOrderMark: ArraySlice<UInt8> { dropFirst(starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0) }
+
+  /// Whether this looks like ASCII saved as UTF-16, as Windows PowerShell does with `>`.
+  var isUTF16: Bool {
+    if starts(with: [0xFF, 0xFE]) || starts(with: [0xFE, 0xFF]) { return true }
+    let zeros = prefix(4).map { $0 == 0 }
+    return zeros == [false, true, false, true] || zeros == [true, false, true, false]
+  }
+}
+
+extension Character {
+  /// White space, or a byte order mark that came along.
+  var isBlank: Bool { isWhitespace || self == "\u{FEFF}" }
+}
+
+extension BidirectionalCollection {
+  func trimmed(while isPadding: (Element) -> Bool) -> SubSequence {
+    var rest = drop(while: isPadding)
+    while let last = rest.last, isPadding(last) { rest = rest.dropLast() }
+    return rest
+  }
+}

@@ -1,0 +1,98 @@
+private import COpenSSL
+
+/// What all of an identity's connections share, in either role.
+///
+/// Both ends must show an Ed25519 certificate and prove that they hold its key. Any key passes: whether its holder is
+/// welcome is decided afterwards, by its fingerprint.
+package final class TLSContext: @unchecked Sendable {
+  static let applicationProtocol = Array("p2pcp/1".utf8)
+
+  private let context: OpaquePointer
+
+  package convenience init(identity: Identity) throws {
+    try self.init(identity: identity, hasAES: Sodium.library.processorHasAES)
+  }
+
+  init(identity: Identity, hasAES: Bool) throws {
+    // OpenSSL's clean-up at exit would free its tables under threads that are still at work.
+    OPENSSL_init_ssl(UInt64(OPENSSL_INIT_NO_ATEXIT), nil)
+    ERR_clear_error()
+    guard let context = SSL_CTX_new(TLS_method()) else { throw Self.failure }
+    self.context = context
+    try restrictAlgorithms(hasAES: hasAES)
+    try offerApplicationProtocol()
+    try present(identity)
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
+    // This takes the place of the checks of chain and dates, so a wrong clock does no harm.
+    SSL_CTX_set_cert_verify_callback(context, { _, _ in 1 }, nil)
+    openssl_set_max_certificate_list(context, 2048)
+    SSL_CTX_set_num_tickets(context, 0)
+  }
+
+  deinit { SSL_CTX_free(context) }
+
+  /// A new `SSL`, for the caller to free.
+  func makeSSL() throws -> OpaquePointer {
+    guard let ssl = SSL_new(context) else { throw Self.failure }
+    return ssl
+  }
+
+  private func restrictAlgorithms(hasAES: Bool) throws {
+    let suites = ["TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"]
+    try check(openssl_set_min_version(context, TLS1_3_VERSION))
+    try check(openssl_set_max_version(context, TLS1_3_VERSION))
+    try check(openssl_set_groups(context, "X25519"))
+    try check(openssl_set_signature_algorithms(context, "ed25519"))
+    try check(SSL_CTX_set_ciphersuites(context, (hasAES ? suites : suites.reversed()).joined(separator: ":")))
+    // Together these choose ChaCha20 if either end puts it first.
+    SSL_CTX_set_options(context, openssl_server_preference | openssl_prioritize_chacha)
+    SSL_CTX_clear_options(context, openssl_middlebox_compatibility)
+  }
+
+  private func offerApplicationProtocol() throws {
+    let list = [UInt8(Self.applicationProtocol.count)] + Self.applicationProtocol
+    guard SSL_CTX_set_alpn_protos(context, list, UInt32(list.count)) == 0 else { throw Self.failure }
+    SSL_CTX_set_alpn_select_cb(
+      context,
+      { _, chosen, chosenLength, list, listLength, _ in
+        var rest = UnsafeBufferPointer(start: list, count: Int(listLength))[...]
+        while let length = rest.popFirst() {
+          if rest.prefix(Int(length)).elementsEqual(TLSContext.applicationProtocol) {
+            chosen?.pointee = list?.advanced(by: rest.startIndex)
+            chosenLength?.pointee = length
+            return SSL_TLSEXT_ERR_OK
+          }
+          rest = rest.dropFirst(Int(length))
+        }
+        return SSL_TLSEXT_ERR_ALERT_FATAL
+      }, nil)
+  }
+
+  /// The certificate is only a wrapper for the key, and says nothing else about this machine.
+  private func present(_ identity: Identity) throws {
+    let key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nil, identity.seed, identity.seed.count)
+    let certificate = X509_new()
+    defer {
+      EVP_PKEY_free(key)
+      X509_free(certificate)
+    }
+    guard let key, let certificate else { throw Self.failure }
+    let name = X509_get_subject_name(certificate)
+    try check(X509_NAME_add_entry_by_NID(name, NID_commonName, MBSTRING_ASC, "p2pcp", -1, -1, 0))
+    try check(X509_set_issuer_name(certificate, name))
+    try check(ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1))
+    try check(ASN1_TIME_set_string(X509_getm_notBefore(certificate), "700101000000Z"))
+    try check(ASN1_TIME_set_string(X509_getm_notAfter(certificate), "99991231235959Z"))
+    try check(X509_set_pubkey(certificate, key))
+    try check(X509_sign(certificate, key, nil))
+    try check(SSL_CTX_use_certificate(context, certificate))
+    try check(SSL_CTX_use_PrivateKey(context, key))
+    openssl_set_mode(context, Int(SSL_MODE_NO_AUTO_CHAIN))
+  }
+
+  private static var failure: TLSError { .queued("cannot set up TLS") }
+
+  private func check(_ result: some SignedInteger) throws {
+    guard result > 0 else { throw Self.failure }
+  }
+}
