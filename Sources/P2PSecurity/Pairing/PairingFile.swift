@@ -5,7 +5,7 @@ import P2PSystem
 /// Who is still there is told by locks, which die with their process: a code that a killed `pair` left behind is void.
 final class PairingFile: Sendable {
   /// Each is a byte of the file to lock. Byte 0 is for taking turns.
-  enum Party: UInt64 { case receiver = 1, offer, trial }
+  enum Party: UInt64, CaseIterable { case receiver = 1, offer, trial }
 
   private let home: Home
   private let handle: any Handle
@@ -14,6 +14,9 @@ final class PairingFile: Sendable {
     self.home = home
     handle = try home.openShared(BytePath(OfferedCode.format.kind))
   }
+
+  /// Closing is not enough: a child process that is just being started shares the handle, and so its locks.
+  deinit { for party in Party.allCases { _ = try? handle.lock(byte: party.rawValue, .none, wait: false) } }
 
   /// All other calls belong inside this one: asking who is present takes their lock for a moment.
   func takingTurns<Result>(_ body: () throws -> Result) throws -> Result {
