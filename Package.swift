@@ -16,7 +16,9 @@ let package = Package(
     .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev"])]),
     .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
 
-    .target(name: "TestSupport", dependencies: ["P2PSystem"], path: "Tests/TestSupport"),
+    .systemLibrary(name: "CSpawn", path: "Tests/CSpawn"),
+    // A test target, so that a plain build leaves it out: the static runtime has no Testing module.
+    .testTarget(name: "TestSupport", dependencies: ["P2PSystem", "CSpawn"], exclude: ["web_server.py"]),
     .testTarget(
       name: "UnitTests",
       dependencies: ["TestSupport", "P2PSecurity", "COpenSSL", "P2PSystem", "P2PStorage", "P2PDiscovery"]),
