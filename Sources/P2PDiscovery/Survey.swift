@@ -17,8 +17,11 @@ struct Survey {
     var names = ask(.instances, of: type.domain).compactMap { DomainName(wire: $0.data[...])?.labels.first }
     if let wantedName {
       names = names.filter { $0.lowercased() == wantedName.lowercased() }
-      // A host holds back its answer about a type for up to 120 ms, but answers about its own name at once.
-      if (try? ServiceName.check(wantedName)) != nil { names.append(wantedName) }
+      if (try? ServiceName.check(wantedName)) != nil {
+        // Each round of questions can cost 100 ms, so guess the later ones. Most peers are named after their host.
+        names.append(wantedName)
+        for kind in [Question.Kind.ipv4, .ipv6] { _ = ask(kind, of: DomainName(labels: [wantedName, "local"])) }
+      }
     }
     let domain = type.domain.labels
     for instance in names.map({ DomainName(labels: [$0] + domain) }).withoutRepeats.prefix(Self.mostServices) {
