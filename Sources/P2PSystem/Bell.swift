@@ -69,6 +69,13 @@ package final class Bell: @unchecked Sendable {
     }
   }
 
+  /// Waits a short while for a condition, even in a task that has been cancelled.
+  package func linger(for duration: Seconds, until holds: @escaping @Sendable () -> Bool) async {
+    guard !holds() else { return }
+    let deadline = Machine.now + duration
+    _ = await Task { try? await offload("linger") { self.wait(until: deadline) { holds() ? true : nil } } }.value
+  }
+
   private func locked<Result>(_ body: () -> Result) -> Result {
     pthread_mutex_lock(mutex)
     defer { pthread_mutex_unlock(mutex) }

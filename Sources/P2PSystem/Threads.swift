@@ -65,6 +65,8 @@ package final class Locked<State>: @unchecked Sendable {
     return try body(&state.pointee)
   }
 
+  package func withLock<Value>(_ field: KeyPath<State, Value>) -> Value { withLock { $0[keyPath: field] } }
+
   package var value: State {
     get { withLock { $0 } }
     set { withLock { $0 = newValue } }
@@ -91,6 +93,9 @@ package final class Promise<Value: Sendable>: Sendable {
 
   package var result: Result<Value, any Error>? { outcome.value }
   package var value: Value { get async throws { try await bell.next { try result?.get() } } }
+
+  /// Waits a short while for the result, even in a task that has been cancelled.
+  package func linger(for duration: Seconds) async { await bell.linger(for: duration) { self.result != nil } }
 
   package func wait(until deadline: Seconds = .infinity) throws -> Value? {
     try bell.wait(until: deadline) { try result?.get() }

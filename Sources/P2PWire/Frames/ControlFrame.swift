@@ -1,0 +1,87 @@
+import P2PSystem
+
+/// What the control connection carries. All but heartbeats are counted, and sent again after a reconnect.
+package enum ControlFrame: Equatable, Frame {
+  case heartbeat(Heartbeat)
+  case toReceiver(TransferID, SenderMessage)
+  case toSender(TransferID, ReceiverMessage)
+  /// A chunk that goes without a data stream.
+  case chunk(ChunkHeader, payload: [UInt8])
+  /// The serials of chunks that need not be sent again. They may not be on the disk yet.
+  case received([UInt64])
+  /// The listener has data to send, and only the dialler can open streams.
+  case needStreams(Int)
+  case streamLost(StreamID)
+  case message([UInt8])
+  /// The total cost of the messages that the application has taken.
+  case messagesRead(UInt64)
+  case goodbye(Fault?)
+
+  package init(body: UnsafeRawBufferPointer) throws(Fault) { self = try Framing.decode(body) }
+  package var encoded: [UInt8] { Framing.encode(self) }
+}
+
+package struct Heartbeat: Equatable, Sendable {
+  package var framesReceived: UInt64
+  /// How long the oldest unfinished disk call has taken, which tells a slow disk from a dead link.
+  package var diskStall: Seconds
+  /// Where this end's receiving threads have spent their time.
+  package var load: Load
+
+  package init(framesReceived: UInt64, diskStall: Seconds, load: Load) {
+    self.framesReceived = framesReceived
+    self.diskStall = diskStall
+    self.load = load
+  }
+}
+
+extension Heartbeat: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    try self.init(framesReceived: reader.take(), diskStall: reader.take(), load: Load())
+    (load[.link], load[.disk], load[.processor]) = try (reader.take(), reader.take(), reader.take())
+  }
+
+  func write(to writer: inout FieldWriter) {
+    writer.put(framesReceived, diskStall, load[.link], load[.disk], load[.processor])
+  }
+}
+
+extension ControlFrame: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    switch try reader.take(UInt8.self) {
+    case 1: self = try .heartbeat(reader.take())
+    case 2: self = try .toReceiver(reader.take(), reader.take())
+    case 3: self = try .toSender(reader.take(), reader.take())
+    case 4:
+      let header = try reader.take(ChunkHeader.self)
+      try demand(header.plainSize <= Limits.inlineChunk, else: "a chunk on the control connection is too large")
+      self = .chunk(header, payload: Array(try reader.takeRaw(header.wireSize)))
+    case 5: self = try .received(reader.take())
+    case 6: self = try .needStreams(reader.take(in: 0...Limits.streams))
+    case 7: self = try .streamLost(reader.take())
+    case 8: self = .message(Array(try reader.takeBytes(atMost: Limits.message)))
+    case 9: self = try .messagesRead(reader.take())
+    case 10: self = try .goodbye(reader.take())
+    default: throw reader.unknown(Self.self)
+    }
+  }
+
+  func write(to writer: inout FieldWriter) {
+    switch self {
+    case .heartbeat(let heartbeat): writer.put(tag: 1, heartbeat)
+    case .toReceiver(let transfer, let message): writer.put(tag: 2, transfer, message)
+    case .toSender(let transfer, let message): writer.put(tag: 3, transfer, message)
+    case .chunk(let header, let payload):
+      writer.put(tag: 4, header)
+      writer.bytes += payload
+    case .received(let serials): writer.put(tag: 5, serials)
+    case .needStreams(let count): writer.put(tag: 6, count)
+    case .streamLost(let stream): writer.put(tag: 7, stream)
+    case .message(let bytes):
+      writer.put(tag: 8)
+      writer.putBytes(bytes)
+    case .messagesRead(let cost): writer.put(tag: 9, cost)
+    case .goodbye(let fault): writer.put(tag: 10, fault)
+    }
+  }
+}

@@ -1,0 +1,153 @@
+import P2PSystem
+
+/// One step of the sender's walk. A name is a single component, within the folder that was opened last.
+package enum Entry: Equatable, Sendable {
+  /// With no attributes it is only the way to what follows: it is made if missing, and never changed.
+  case folder(Name, Attributes?)
+  /// The only kind that gets no `EntryID`.
+  case endOfFolder
+  case file(Name, FileInfo)
+  case link(Name, target: BytePath, modified: Timestamp)
+  /// The sender cannot send it. It travels all the same, so that both ends tell the same story.
+  case omitted(Name, Outcome)
+
+  /// What the entry costs of the receiver's credit: roughly the memory that it holds until it is settled.
+  package var weight: UInt64 {
+    switch self {
+    case .endOfFolder: 0
+    case .folder(let name, _): Self.weight(ofBytes: name.bytes.count)
+    case .file(let name, let info): Self.weight(ofBytes: name.bytes.count) + (info.isLarge ? 15 : 0)
+    case .link(let name, let target, _): Self.weight(ofBytes: name.bytes.count + target.bytes.count)
+    case .omitted(let name, _): Self.weight(ofBytes: name.bytes.count) + 15
+    }
+  }
+
+  private static func weight(ofBytes count: Int) -> UInt64 { 1 + UInt64(count) / 128 }
+}
+
+package struct Attributes: Equatable, Sendable {
+  package let mode: UInt16
+  package let modified: Timestamp
+
+  /// Drops setuid and setgid.
+  package init(mode: UInt16, modified: Timestamp) {
+    self.mode = mode & 0o1777
+    self.modified = modified
+  }
+
+  package init(_ status: FileStatus) { self.init(mode: status.mode, modified: status.modified) }
+}
+
+package struct FileInfo: Equatable, Sendable {
+  package var attributes: Attributes
+  package var size: UInt64
+  /// Differs whenever the source may have changed. Only large files have one.
+  package var version: Checksum?
+  package var isSparse: Bool
+
+  package init(attributes: Attributes, size: UInt64, version: Checksum?, isSparse: Bool) {
+    self.attributes = attributes
+    self.size = size
+    self.version = version
+    self.isSparse = isSparse
+  }
+
+  package var isLarge: Bool { size > Limits.largeFile }
+}
+
+/// How an entry ended.
+package enum Outcome: Equatable, Sendable {
+  case transferred
+  /// Transferred, and what had the name before now has this one.
+  case replaced(backup: Name)
+  case unchanged
+  /// A special or vanished file. No failure.
+  case skipped(String)
+  /// Another file has the name, and the receiver keeps it.
+  case conflict
+  case failed(String)
+  /// A folder that its contents speak for.
+  case passed
+}
+
+extension Attributes: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    try self.init(mode: UInt16(reader.take(in: 0...0o7777)), modified: reader.take())
+  }
+
+  func write(to writer: inout FieldWriter) { writer.put(Int(mode), modified) }
+}
+
+extension FileInfo: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    try self.init(attributes: reader.take(), size: reader.take(), version: reader.take(), isSparse: reader.take())
+  }
+
+  func write(to writer: inout FieldWriter) { writer.put(attributes, size, version, isSparse) }
+}
+
+extension Entry: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    switch try reader.take(UInt8.self) {
+    case 1: self = try .folder(reader.take(), reader.take())
+    case 2: self = .endOfFolder
+    case 3: self = try .file(reader.take(), reader.take())
+    case 4:
+      let name = try reader.take(Name.self)
+      let target = try reader.takeBytes(atMost: Limits.linkTarget)
+      try demand(!target.isEmpty && !target.contains(0), else: "a link has no proper target")
+      self = .link(name, target: BytePath(target), modified: try reader.take())
+    case 5: self = try .omitted(reader.take(), Outcome(omissionFrom: &reader))
+    default: throw reader.unknown(Self.self)
+    }
+  }
+
+  func write(to writer: inout FieldWriter) {
+    switch self {
+    case .folder(let name, let attributes): writer.put(tag: 1, name, attributes)
+    case .endOfFolder: writer.put(tag: 2)
+    case .file(let name, let info): writer.put(tag: 3, name, info)
+    case .link(let name, let target, let modified):
+      writer.put(tag: 4, name)
+      writer.putBytes(target.bytes)
+      writer.put(modified)
+    case .omitted(let name, let outcome): writer.put(tag: 5, name, outcome)
+    }
+  }
+}
+
+extension Outcome: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    switch try reader.take(UInt8.self) {
+    case 1: self = .transferred
+    case 2: self = try .replaced(backup: reader.take())
+    case 3: self = .unchanged
+    case 4: self = try .skipped(reader.take())
+    case 5: self = .conflict
+    case 6: self = try .failed(reader.take())
+    case 7: self = .passed
+    default: throw reader.unknown(Self.self)
+    }
+  }
+
+  /// A sender can say that a file is skipped or has failed, but not that it has arrived.
+  init(omissionFrom reader: inout FieldReader) throws(Fault) {
+    try self.init(from: &reader)
+    switch self {
+    case .skipped, .failed: break
+    default: throw .violation("the sender claims an outcome that only the receiver can know")
+    }
+  }
+
+  func write(to writer: inout FieldWriter) {
+    switch self {
+    case .transferred: writer.put(tag: 1)
+    case .replaced(let backup): writer.put(tag: 2, backup)
+    case .unchanged: writer.put(tag: 3)
+    case .skipped(let reason): writer.put(tag: 4, reason)
+    case .conflict: writer.put(tag: 5)
+    case .failed(let reason): writer.put(tag: 6, reason)
+    case .passed: writer.put(tag: 7)
+    }
+  }
+}

@@ -1,0 +1,104 @@
+/// Additions to the protocol, a bit each. An end uses only those that both have named. None is defined yet.
+package typealias Features = UInt64
+
+package typealias StreamID = UInt64
+
+/// The frames that open every connection, until the dialler is admitted or refused.
+package enum Handshake: Equatable, Frame {
+  case hello(Features, Claim)
+  /// The listener's half of CPace. If `admits`, a right tag is all that it asks for, and no `admitted` follows.
+  case challenge(Features, share: [UInt8], tag: [UInt8], admits: Bool)
+  /// `tag` is empty for a pinned key.
+  case introduction(tag: [UInt8], name: String, context: [UInt8])
+  /// The listener is waiting for a person.
+  case waiting
+  case admitted(Features, name: String)
+  case joined(proof: [UInt8], framesReceived: UInt64)
+  case refused(Fault, isPairingOpen: Bool)
+
+  /// Why the dialler should be let in.
+  package enum Claim: Equatable, Sendable {
+    /// It does not know the listener's key, and asks only whether a code would be taken.
+    case stranger
+    case pinnedKey
+    case sharedKey(share: [UInt8])
+    case code(share: [UInt8])
+    case member(session: [UInt8], proof: [UInt8], Purpose)
+  }
+
+  /// What a further connection of a session is for.
+  package enum Purpose: Equatable, Sendable {
+    case control(framesReceived: UInt64)
+    case stream(StreamID, diallerSends: Bool)
+  }
+
+  package init(body: UnsafeRawBufferPointer) throws(Fault) { self = try Framing.decode(body) }
+  package var encoded: [UInt8] { Framing.encode(self) }
+}
+
+extension Handshake: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    switch try reader.take(UInt8.self) {
+    case 1: self = try .hello(reader.take(), reader.take())
+    case 2: self = try .challenge(reader.take(), share: reader.take(), tag: reader.take(), admits: reader.take())
+    case 3: self = try .introduction(tag: reader.take(), name: reader.take(), context: reader.take())
+    case 4: self = .waiting
+    case 5: self = try .admitted(reader.take(), name: reader.take())
+    case 6: self = try .joined(proof: reader.take(), framesReceived: reader.take())
+    case 7: self = try .refused(reader.take(), isPairingOpen: reader.take())
+    default: throw reader.unknown(Self.self)
+    }
+  }
+
+  func write(to writer: inout FieldWriter) {
+    switch self {
+    case .hello(let features, let claim): writer.put(tag: 1, features, claim)
+    case .challenge(let features, let share, let tag, let admits): writer.put(tag: 2, features, share, tag, admits)
+    case .introduction(let tag, let name, let context): writer.put(tag: 3, tag, name, context)
+    case .waiting: writer.put(tag: 4)
+    case .admitted(let features, let name): writer.put(tag: 5, features, name)
+    case .joined(let proof, let count): writer.put(tag: 6, proof, count)
+    case .refused(let fault, let isPairingOpen): writer.put(tag: 7, fault, isPairingOpen)
+    }
+  }
+}
+
+extension Handshake.Claim: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    switch try reader.take(UInt8.self) {
+    case 1: self = .stranger
+    case 2: self = .pinnedKey
+    case 3: self = try .sharedKey(share: reader.take())
+    case 4: self = try .code(share: reader.take())
+    case 5: self = try .member(session: reader.take(), proof: reader.take(), reader.take())
+    default: throw reader.unknown(Self.self)
+    }
+  }
+
+  func write(to writer: inout FieldWriter) {
+    switch self {
+    case .stranger: writer.put(tag: 1)
+    case .pinnedKey: writer.put(tag: 2)
+    case .sharedKey(let share): writer.put(tag: 3, share)
+    case .code(let share): writer.put(tag: 4, share)
+    case .member(let session, let proof, let purpose): writer.put(tag: 5, session, proof, purpose)
+    }
+  }
+}
+
+extension Handshake.Purpose: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    switch try reader.take(UInt8.self) {
+    case 1: self = try .control(framesReceived: reader.take())
+    case 2: self = try .stream(reader.take(), diallerSends: reader.take())
+    default: throw reader.unknown(Self.self)
+    }
+  }
+
+  func write(to writer: inout FieldWriter) {
+    switch self {
+    case .control(let count): writer.put(tag: 1, count)
+    case .stream(let id, let diallerSends): writer.put(tag: 2, id, diallerSends)
+    }
+  }
+}

@@ -1,0 +1,42 @@
+import P2PSystem
+
+/// The bounds of the protocol. A peer that passes one is refused; p2pcp-protocol(7) lists them.
+package enum Limits {
+  /// The body of a frame, before and after the peer has been admitted.
+  package static let handshakeFrame = 4096
+  package static let frame = 256 << 10
+  /// Any size, offset or count: 64 PiB. Sums of a few such numbers cannot overflow.
+  package static let number: UInt64 = 1 << 56
+
+  package static let chunkSizes = (64 << 10)...(1 << 20)
+  package static let extentsInChunk = 2048
+  /// A chunk on the control connection, and all of them that have not been acknowledged.
+  package static let inlineChunk = 128 << 10
+  package static let inlineWindow = 4 << 20
+
+  package static let depth = 256
+  package static let linkTarget = 4095
+  package static let text = 2048
+  package static let context = 2048
+  /// How often a file that changes is read before it fails.
+  package static let attempts: UInt64 = 3
+  /// Past this size a file gets a manifest, a lock and deltas. A smaller one is cheaper to send again.
+  package static let largeFile: UInt64 = 1 << 20
+  /// The weight of entries that a sender may announce unasked. The deepest path must fit.
+  package static let initialCredit: UInt64 = 1024
+  package static let blocksInFile = 1 << 16
+
+  package static let message = 64 << 10
+  package static let messageWindow: UInt64 = 1 << 20
+
+  package static let streams = 64
+  /// In one direction of one session.
+  package static let transfers = 64
+  package static let sessions = 256
+  package static let connectionsBeforeAdmission = 128
+
+  package static let admissionTime: Seconds = 10
+  package static let heartbeatInterval: Seconds = 1
+  /// A connection that has been silent for this long is dead.
+  package static let silence: Seconds = 5
+}

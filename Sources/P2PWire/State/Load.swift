@@ -1,0 +1,66 @@
+import P2PSystem
+
+/// Where some threads have spent their time.
+package struct Load: Equatable, Sendable {
+  package enum Activity: Int, CaseIterable, Sendable { case idle, link, disk, processor, rateLimit }
+
+  private var seconds = SIMD8<Seconds>.zero
+
+  package init() {}
+
+  package subscript(activity: Activity) -> Seconds {
+    get { seconds[activity.rawValue] }
+    set { seconds[activity.rawValue] = newValue }
+  }
+
+  package var total: Seconds { seconds.sum() }
+
+  package func share(_ activities: Activity...) -> Double {
+    total > 0 ? activities.reduce(0) { $0 + self[$1] } / total : 0
+  }
+
+  package static func += (sum: inout Load, other: Load) { sum.seconds += other.seconds }
+
+  package func since(_ earlier: Load) -> Load {
+    var difference = Load()
+    difference.seconds = pointwiseMax(seconds - earlier.seconds, .zero)
+    return difference
+  }
+}
+
+/// What holds a transfer back.
+package enum Limiter: UInt8, CaseIterable, Sendable, Field {
+  case network, source, destination, senderProcessor, receiverProcessor, rateLimit
+
+  /// Whom the sending threads were waiting for, and if that was the receiver, whom it was waiting for in turn.
+  /// `awaited` is what the transfer lacked while they had nothing to do.
+  package init(sender: Load, receiver: Load, awaited: Limiter) {
+    let busyReceiver: Limiter? =
+      receiver.share(.disk, .processor) < 0.6
+      ? nil : receiver[.disk] > receiver[.processor] ? .destination : .receiverProcessor
+    // Spare processor time goes into compression, so even a short wait for the link shows that the link is full.
+    if sender.share(.rateLimit) > 0.15 {
+      self = .rateLimit
+    } else if sender.share(.link) > 0.15, sender[.link] > max(sender[.idle], sender[.disk]) {
+      self = busyReceiver ?? .network
+    } else if sender.share(.idle) > 0.5 {
+      self = awaited == .network ? busyReceiver ?? .network : awaited
+    } else {
+      self = sender[.disk] > sender[.processor] ? .source : .senderProcessor
+    }
+  }
+}
+
+/// Adds up for how long each limiter was the one.
+package struct LimiterPoll: Sendable {
+  private var seconds = SIMD8<Seconds>.zero
+
+  package init() {}
+
+  package mutating func add(_ limiter: Limiter, for duration: Seconds) { seconds[Int(limiter.rawValue)] += duration }
+
+  /// Nil while the transfer is too short to tell.
+  package var winner: Limiter? {
+    seconds.sum() < 0.5 ? nil : Limiter.allCases.max { seconds[Int($0.rawValue)] < seconds[Int($1.rawValue)] }
+  }
+}
