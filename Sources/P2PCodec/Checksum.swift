@@ -1,0 +1,15 @@
+internal import CXXHash
+import P2PWire
+
+extension Checksum {
+  package init(of bytes: UnsafeRawBufferPointer) {
+    _ = Self.dispatcherIsReady
+    let hash = xxhash_128(bytes.baseAddress, bytes.count)
+    self.init(high: hash.high64, low: hash.low64)
+  }
+
+  package init(of bytes: [UInt8]) { self = bytes.withUnsafeBytes { Checksum(of: $0) } }
+
+  /// xxHash picks its vector code during the first long input, and must not do that on two threads at once.
+  private static let dispatcherIsReady: Void = { _ = xxhash_128([UInt8](repeating: 0, count: 1024), 1024) }()
+}

@@ -1,0 +1,149 @@
+import Glibc
+import P2PSystem
+import P2PWire
+
+/// The one way by which a transfer writes under the receiver's folder.
+///
+/// Every call names one component, relative to a folder that is held open, and follows no link.
+package final class Destination: Sendable {
+  package struct Rules: Sendable {
+    package enum Conflict: Sendable { case backup, overwrite, skip }
+
+    package var onConflict = Conflict.backup
+    package var flushes = true
+    package var isDryRun = false
+    package var protection = Protection()
+
+    package init() {}
+  }
+
+  package let root: TargetFolder
+  package let rules: Rules
+  let folders: FolderCache
+  private let volumes: Locked<[Volume]>
+  private let spelling = Locked(Spelling())
+
+  package init(root handle: any Handle, rules: Rules) throws {
+    let (status, volume) = (try handle.status(), try Volume(top: handle))
+    do {
+      try rules.protection.check(status)
+    } catch {
+      throw Fault(.destination, "the receiver's folder holds its own configuration", hint: "Choose another --dir.")
+    }
+    root = TargetFolder(nil, in: nil, status: status, isNew: false, on: volume)
+    self.rules = rules
+    folders = FolderCache(root: handle)
+    volumes = Locked([volume])
+  }
+
+  /// What has the name now, if the sender may use that name at all.
+  package func inspect(_ name: Name, in folder: TargetFolder) throws -> FileStatus? {
+    try rules.protection.check(name, inFolder: folder.status?.identity)
+    return folder.isNew ? nil : try lookUp(name, in: folder)
+  }
+
+  func lookUp(_ name: Name, in folder: TargetFolder) throws -> FileStatus? {
+    let handle = try folders.open(folder)
+    guard let status = try handle.status(of: name.path) else { return nil }
+    try rules.protection.check(status)
+    guard try spelling.withLock({ try $0.isExact(name, in: folder, handle: handle) }) else {
+      throw Refusal("the receiver's volume takes its name for that of another file")
+    }
+    return status
+  }
+
+  /// Throws unless a different file or link may take the place of this one.
+  package func checkReplaceable(_ existing: FileStatus?) throws {
+    guard let existing else { return }
+    if existing.kind == .folder { throw Refusal("a folder has that name at the receiver") }
+    if rules.onConflict == .skip { throw Refusal(outcome: .conflict) }
+  }
+
+  package func open(existing name: Name, in folder: TargetFolder) throws -> any Handle {
+    try folders.open(folder).open(name.path, .read(following: false))
+  }
+
+  package func target(ofLink name: Name, in folder: TargetFolder) throws -> BytePath {
+    try folders.open(folder).readLink(name.path)
+  }
+
+  /// Finds or makes a folder. Others get their final permissions at once; its owner keeps all until it is `close`d.
+  package func enter(_ name: Name, in parent: TargetFolder, _ attributes: Attributes?) throws -> TargetFolder {
+    var existing = try inspect(name, in: parent)
+    var backup: Name?
+    if let obstacle = existing, obstacle.kind != .folder {
+      guard attributes != nil else { throw Refusal("a file or link has that name at the receiver, not a folder") }
+      try checkReplaceable(obstacle)
+      if !rules.isDryRun { backup = try clearAway(name, in: parent) }
+      existing = nil
+    }
+    if existing == nil, rules.isDryRun { return TargetFolder(missing: name, in: parent) }
+
+    let outer = try folders.open(parent)
+    let isNew = try existing == nil && outer.makeFolder(name.path, mode: (attributes?.mode ?? 0o777) | 0o700)
+    if existing == nil, !isNew { _ = try lookUp(name, in: parent) }
+    let handle = try outer.open(name.path, .folder(following: false))
+    var status = try handle.status()
+    try rules.protection.check(status)
+    if let attributes, !rules.isDryRun {
+      let mode = (isNew ? attributes.mode | status.mode & 0o2000 : status.mode) | 0o700
+      if mode != status.mode, (try? handle.setMode(mode)) != nil { status.mode = mode }
+    }
+    var volume = parent.volume
+    if status.mount != parent.status?.mount || status.identity.device != parent.status?.identity.device {
+      volume = try Volume(top: handle)
+      volumes.withLock { $0.append(volume) }
+    }
+    let folder = TargetFolder(name, in: parent, status: status, isNew: isNew, backup: backup, on: volume)
+    folders.remember(handle, as: folder)
+    return folder
+  }
+
+  /// Gives a folder its mode and time, once nothing more will be put in it. Others never gain a right by that.
+  package func close(_ folder: TargetFolder, _ attributes: Attributes, wasWritten: Bool) throws {
+    guard let status = folder.status, !rules.isDryRun else { return }
+    let mode = attributes.mode & (status.mode | 0o1700) | status.mode & 0o3000
+    do {
+      if wasWritten || status.modified != attributes.modified {
+        try folders.open(folder).setModified(attributes.modified)
+      }
+      if mode != status.mode { try folders.open(folder).setMode(mode, on: folder.volume.traits) }
+    } catch let error as SystemError where error.code == EPERM && !folder.isNew {
+      // It is somebody else's, who only lets the receiver put files in it.
+    }
+  }
+
+  /// The stage for files that go into this folder, made when it is first needed.
+  package func stage(for folder: TargetFolder) throws -> Stage {
+    try folder.volume.stage.withLock { known in
+      if let known { return known }
+      do {
+        let stage = try Stage(in: folder.volume.top)
+        known = stage
+        try stage.sweep()
+        return stage
+      } catch {
+        throw Fault(writing: "to its folder", error)
+      }
+    }
+  }
+
+  /// Removes what an earlier run left of a file that has now arrived without it.
+  package func dropPartial(of name: Name, in folder: TargetFolder) throws {
+    guard folder.volume.hadStage, !rules.isDryRun, let stage = try? stage(for: folder), !stage.inherited.isEmpty,
+      case let key = Stage.Key(folder.path(of: name)), stage.inherited.contains(key), try stage.claim(key)
+    else { return }
+    defer { stage.release(key) }
+    let log = try? stage.folder.open(key.manifest, .update)
+    do { _ = try log.flatMap(Manifest.init(readingFrom:)) } catch is Manifest.IsNewer { return }
+    try stage.remove(key)
+  }
+
+  /// Throws if nothing can be made in the receiver's folder.
+  package func proveWritable() throws { try Stage(in: root.volume.top, shelves: 0).leave(sweeping: false) }
+
+  /// Ends the transfer's use of the stages. Nothing may write after this.
+  package func leave() {
+    for volume in volumes.value { try? volume.stage.withLock({ $0.take() })?.leave() }
+  }
+}

@@ -1,0 +1,94 @@
+import P2PCodec
+import P2PSystem
+import P2PWire
+
+/// A large file that outlives its transfer, with its manifest and the lock that makes this its only writer.
+package struct PartialFile: Sendable {
+  package private(set) var file: StagedFile
+  /// What the manifest says is there. It is believed only after `forEachRecord` has been checked against the file.
+  package private(set) var kept = RangeSet()
+  /// What had arrived of another version of the source: of use only as the basis for a delta.
+  package private(set) var outdated: StagedFile?
+  private let manifest: Manifest
+  private let key: Stage.Key
+  private var manifestLength: UInt64 = 0
+  private var stage: Stage { file.stage }
+
+  /// Past this many gaps, resending what lies between them is cheaper than listing them.
+  private static let mostKeptRanges = 1024
+
+  /// Nil if another transfer is writing this path.
+  package init?(for path: BytePath, size: UInt64, version: Checksum, on stage: Stage) throws {
+    key = Stage.Key(path)
+    manifest = Manifest(path: path, size: size, version: version)
+    file = StagedFile(key.part, in: stage.folder, of: stage)
+    guard try stage.claim(key) else { return nil }
+    do {
+      try takeOver()
+    } catch {
+      stage.release(key)
+      guard error is Manifest.IsNewer else { throw error }
+      throw Refusal("a newer p2pcp has left a part of it there; upgrade the receiver to resume it")
+    }
+  }
+
+  private mutating func takeOver() throws {
+    let log = try? stage.folder.open(key.manifest, .update)
+    let found = try log.flatMap(Manifest.init(readingFrom:))
+    let isUsable = (try? stage.folder.open(key.part, .update).status().kind) == .file
+    if isUsable, let log, let found, found.version == manifest.version, found.size == manifest.size,
+      found.path == manifest.path
+    {
+      manifestLength = try log.status().size
+      file.isReused = true
+      var kept = RangeSet()
+      try forEachRecord { if kept.ranges.count < Self.mostKeptRanges { kept.insert($0.range) } }
+      self.kept = kept
+      return
+    }
+    try stage.folder.remove(key.manifest)
+    guard isUsable else { return try stage.folder.remove(key.part) }
+    let scrap = stage.scrap()
+    try stage.folder.rename(key.part, to: scrap.path, in: scrap.folder, replacing: true)
+    outdated = scrap
+  }
+
+  /// For a file that is written from start to end with no help from an older one.
+  package mutating func preferDirectWrites() {
+    file.writesDirectly = stage.traits.favoursDirectWrites && !file.isReused
+  }
+
+  /// The records that were there when the file was taken over.
+  package func forEachRecord(_ body: (Manifest.Record) throws -> Void) throws {
+    guard manifestLength > 0 else { return }
+    try manifest.forEachRecord(in: stage.folder.open(key.manifest, .update), length: manifestLength, body)
+  }
+
+  /// Only for bytes that have been flushed.
+  package func record(_ records: [Manifest.Record], flushes: Bool) throws {
+    let log = try stage.folder.open(key.manifest, .updateOrCreate(mode: 0o600))
+    let isNew = try log.status().size == 0
+    try manifest.append(records, to: log)
+    guard flushes else { return }
+    try log.flush()
+    if isNew { try stage.flushNames() }
+  }
+
+  /// Lets go of the lock. What is not kept for a rerun is removed.
+  package func close(keeping: Bool) {
+    if !keeping { try? stage.remove(key) }
+    outdated?.remove()
+    stage.release(key)
+  }
+}
+
+extension Stage.Key {
+  init(_ path: BytePath) { self.init(Checksum(of: Array(path.bytes)).bytes) }
+}
+
+extension Stage {
+  func remove(_ key: Key) throws {
+    try folder.remove(key.manifest)
+    try folder.remove(key.part)
+  }
+}

@@ -1,0 +1,115 @@
+import Glibc
+import P2PSystem
+import P2PWire
+
+/// How a file gets its final name, and what becomes of the one that had it.
+extension Destination {
+  /// Only for a file that is verified and flushed. `existing` is what had the name when the file was planned.
+  package func publish(
+    _ file: StagedFile, as name: Name, in folder: TargetFolder, over existing: FileStatus?, isSame: Bool = false
+  ) throws -> Outcome {
+    let target = try folders.open(folder)
+    guard let existing else { return try publishNew(file, as: name, in: folder, target: target) }
+    return try file.stage.whileReplacing {
+      guard let now = try target.status(of: name.path), now.isSameFile(as: existing) else {
+        return try publishNew(file, as: name, in: folder, target: target)
+      }
+      let backup = rules.onConflict == .backup && !isSame ? try backUp(name, now, in: target) : nil
+      try file.folder.rename(file.path, to: name.path, in: target, replacing: true)
+      return backup.map(Outcome.replaced) ?? .transferred
+    }
+  }
+
+  private func publishNew(_ file: StagedFile, as name: Name, in folder: TargetFolder, target: any Handle) throws
+    -> Outcome
+  {
+    do {
+      try file.folder.rename(file.path, to: name.path, in: target, replacing: false)
+      return .transferred
+    } catch {
+      guard error.code == EEXIST else { throw error }
+      guard try lookUp(name, in: folder) != nil, hasSameContents(file, as: name, in: folder) else {
+        throw Refusal("another sender or program has written that name at the receiver meanwhile")
+      }
+      try? target.open(name.path, .read(following: false)).flush()
+      file.remove()
+      return .unchanged
+    }
+  }
+
+  /// `proceed` is as for `Contents`.
+  package func hasSameContents(
+    _ file: StagedFile, as name: Name, in folder: TargetFolder, proceed: @escaping () throws -> Void = {}
+  ) -> Bool {
+    guard let ours = try? file.folder.status(of: file.path), let target = try? folders.open(folder),
+      let theirs = try? target.status(of: name.path), ours.kind == theirs.kind, ours.size == theirs.size
+    else { return false }
+    if ours.kind == .link { return (try? file.folder.readLink(file.path) == target.readLink(name.path)) == true }
+    let buffer = Buffer(size: 1 << 20)
+    func digest(_ path: BytePath, in folder: any Handle) throws -> Digest {
+      try Contents(of: folder.open(path, .read(following: false)), buffer: buffer, proceed: proceed).digest(
+        size: ours.size)
+    }
+    return (try? digest(file.path, in: file.folder) == digest(name.path, in: target)) == true
+  }
+
+  /// Corrects the mode and time of a file or link whose contents are right.
+  package func retouch(_ name: Name, in folder: TargetFolder, _ existing: FileStatus, to attributes: Attributes) throws
+  {
+    guard !rules.isDryRun, existing.mode != attributes.mode || existing.modified != attributes.modified else { return }
+    if existing.kind == .link { return try folders.open(folder).setModified(of: name.path, attributes.modified) }
+    let file = try open(existing: name, in: folder)
+    guard try file.status().isSameFile(as: existing) else {
+      throw Refusal("another sender or program has changed it at the receiver meanwhile")
+    }
+    if existing.mode != attributes.mode { try file.setMode(attributes.mode, on: folder.volume.traits) }
+    if existing.modified != attributes.modified { try file.setModified(attributes.modified) }
+  }
+
+  /// Makes way for a folder. Returns the backup's name, if one is kept.
+  func clearAway(_ name: Name, in folder: TargetFolder) throws -> Name? {
+    let target = try folders.open(folder)
+    guard let status = try target.status(of: name.path) else { return nil }
+    let backup = rules.onConflict == .backup ? try backUp(name, status, in: target) : nil
+    try target.remove(name.path)
+    return backup
+  }
+
+  /// Links the file under the first free number, so that its own name is never missing.
+  private func backUp(_ name: Name, _ status: FileStatus, in folder: any Handle) throws -> Name {
+    var number = 0
+    while true {
+      number += 1
+      let backup = name.backup(number)
+      if let taken = try folder.status(of: backup.path) {
+        // A run that died between this link and its rename has made the backup already.
+        if taken.identity == status.identity { return backup }
+        continue
+      }
+      do {
+        try folder.hardLink(name.path, as: backup.path)
+      } catch {
+        guard [EPERM, EOPNOTSUPP, ENOSYS, EMLINK].contains(error.code) else { throw error }
+        try folder.rename(name.path, to: backup.path, in: folder, replacing: false)
+      }
+      return backup
+    }
+  }
+}
+
+extension Name {
+  /// `name.~1~`, shortened between characters where it would be too long.
+  package func backup(_ number: Int) -> Name {
+    let suffix = ".~\(number)~".utf8
+    var length = min(bytes.count, Self.longest - suffix.count)
+    for _ in 0..<3 where length < bytes.count && UTF8.isContinuation(bytes[length]) { length -= 1 }
+    return Name(BytePath(bytes.prefix(length) + suffix))!
+  }
+}
+
+extension FileStatus {
+  /// Unlike `isSameVersion`, this ignores the change time, which moves when another name of the file is replaced.
+  fileprivate func isSameFile(as earlier: FileStatus) -> Bool {
+    identity == earlier.identity && size == earlier.size && modified == earlier.modified
+  }
+}

@@ -1,0 +1,33 @@
+import Glibc
+import P2PSystem
+import P2PWire
+
+/// The receiver will not or cannot take one entry. The others go on.
+package struct Refusal: Error {
+  package let outcome: Outcome
+
+  package init(_ reason: String) { outcome = .failed(reason) }
+  package init(outcome: Outcome) { self.outcome = outcome }
+
+  /// Sorts an error at the receiver's disk. One that would strike every later entry too is thrown as the transfer's.
+  package init(_ error: any Error, at path: @autoclosure () -> BytePath) throws {
+    switch error {
+    case let refusal as Refusal: self = refusal
+    case let error as SystemError where ![ENOSPC, EDQUOT, EIO, EROFS, ENOTCONN].contains(error.code):
+      self.init("the receiver cannot write it: \(error)")
+    default: throw Fault(writing: "\"\(path())\"", error)
+    }
+  }
+}
+
+extension Fault {
+  package init(writing what: String, _ error: any Error) {
+    let hint =
+      switch (error as? SystemError)?.code {
+      case ENOSPC, EDQUOT: "Make room there, then run the same command again: it goes on from what is safe."
+      case EACCES, EPERM, EROFS, ENOTDIR: "Let the receiver use a folder that it may write to."
+      default: "Check the receiver's disk, then run the same command again."
+      }
+    self = error as? Fault ?? Fault(.destination, "the receiver cannot write \(what): \(error)", hint: hint)
+  }
+}

@@ -1,0 +1,147 @@
+import Glibc
+import P2PCodec
+import P2PSystem
+import P2PWire
+
+/// One transfer's share of the private folder where files wait until they are whole and flushed.
+///
+///     .p2pcp/lock             its bytes are locks: 0 for replacing a file, 1 for being here, and one for each KEY
+///     .p2pcp/KEY.part         a large file; KEY is the XXH3-128 of its path
+///     .p2pcp/KEY.manifest     what of it is safe
+///     .p2pcp/KEY.N.scraps/    one transfer's small files, links and pipes, worthless once it has ended; KEY is random
+///
+/// The locks die with the process, and all of them together cost one descriptor. The last to leave removes the folder.
+package final class Stage: Sendable {
+  package static let name = Name(known: ".p2pcp")
+
+  /// Names a partial file or a transfer's scraps, and the byte that locks them.
+  struct Key: Hashable {
+    let text: String
+
+    init(_ bytes: [UInt8]) { text = bytes.hex }
+
+    init?(of name: Name) {
+      guard let bytes = [UInt8](hex: name.description.prefix { $0 != "." }), bytes.count == 16 else { return nil }
+      self.init(bytes)
+    }
+
+    var byte: UInt64 { UInt64(text.prefix(14), radix: 16)! + 2 }
+    var part: BytePath { BytePath(text + ".part") }
+    var manifest: BytePath { BytePath(text + ".manifest") }
+  }
+
+  let folder: any Handle
+  let traits: VolumeTraits
+  /// The permission bits that a new file really gets, after the umask or a default ACL.
+  let creatableMode: UInt16
+  /// The partial files that were there when this transfer came.
+  let inherited: Set<Key>
+  private let top: any Handle
+  private let locks: any Handle
+  /// Locks of one descriptor never exclude each other, so this transfer's own are also noted here.
+  private let held = Locked<Set<Key>>([])
+  /// Several, because threads that create files in one folder wait for each other.
+  private let shelves: [any Handle]
+  private let ownKey: Key
+  private let scrapCount = Locked(0)
+
+  private static let (replacingByte, presenceByte): (UInt64, UInt64) = (0, 1)
+
+  init(in top: any Handle, shelves count: Int = 4) throws {
+    let (folder, locks) = try Self.enter(top)
+    (self.top, self.folder, self.locks, traits) = (top, folder, locks, try top.traits())
+    if traits.isNative, try folder.status().mode & 0o077 != 0 { try folder.setMode(0o700) }
+    let key = Key(Machine.randomBytes(16))
+    try locks.lock(byte: key.byte, .exclusive, wait: false)
+    shelves = try (0..<count).map { index in
+      let name = BytePath("\(key.text).\(index).scraps")
+      try folder.makeFolder(name, mode: 0o777)
+      return try folder.open(name, .folder(following: false))
+    }
+    creatableMode = try shelves.first?.status().mode ?? 0
+    ownKey = key
+    var inherited: Set<Key> = []
+    try folder.forEachName { name in
+      if let key = Key(of: name), !name.isShelf { inherited.insert(key) }
+    }
+    self.inherited = inherited
+  }
+
+  private static func enter(_ top: any Handle) throws -> (folder: any Handle, locks: any Handle) {
+    // Whoever is leaving may remove the folder between any two of these calls.
+    for _ in 0..<100 {
+      try top.makeFolder(name.path, mode: 0o700)
+      do {
+        let folder = try top.open(name.path, .folder(following: false))
+        let locks = try folder.open("lock", .updateOrCreate(mode: 0o600))
+        try locks.lock(byte: presenceByte, .shared, wait: true)
+        if try folder.status(of: "lock")?.identity == locks.status().identity { return (folder, locks) }
+      } catch {
+        guard error.code == ENOENT else { throw error }
+      }
+    }
+    throw SystemError(ENOENT)
+  }
+
+  /// Removes this transfer's scraps, and the folder too unless it holds partial files or another transfer.
+  func leave(sweeping: Bool = true) throws {
+    for key in held.value { release(key) }
+    if sweeping { try sweep(alsoOwn: true) }
+    try locks.lock(byte: Self.presenceByte, .none, wait: false)
+    guard try locks.lock(byte: Self.presenceByte, .exclusive, wait: false) else { return }
+    defer { _ = try? locks.lock(byte: Self.presenceByte, .none, wait: false) }
+    try folder.remove("lock")
+    try? top.remove(Self.name.path, isFolder: true)
+  }
+
+  /// Removes the scraps of transfers that have died.
+  func sweep(alsoOwn: Bool = false) throws {
+    try folder.forEachName { name in
+      guard let key = Key(of: name), name.isShelf, key != ownKey || alsoOwn, try claim(key)
+      else { return }
+      defer { if key != ownKey { release(key) } }
+      guard let shelf = try? folder.open(name.path, .folder(following: false)) else { return }
+      try shelf.forEachName { try shelf.remove($0.path) }
+      try folder.remove(name.path, isFolder: true)
+    }
+  }
+
+  /// Returns false if somebody is at work on it.
+  func claim(_ key: Key) throws -> Bool {
+    guard !held.withLock({ $0.contains(key) }), try locks.lock(byte: key.byte, .exclusive, wait: false) else {
+      return false
+    }
+    return held.withLock { $0.insert(key).inserted }
+  }
+
+  func release(_ key: Key) {
+    _ = try? locks.lock(byte: key.byte, .none, wait: false)
+    held.withLock { $0.remove(key) }
+  }
+
+  /// So that a power cut cannot take the stage, or a name in it, from under a flushed file.
+  func flushNames() throws {
+    try folder.flush()
+    try top.flush()
+  }
+
+  /// Keeps other transfers from slipping between the look at a file and its replacement.
+  func whileReplacing<Result>(_ body: () throws -> Result) throws -> Result {
+    try locks.lock(byte: Self.replacingByte, .exclusive, wait: true)
+    defer { _ = try? locks.lock(byte: Self.replacingByte, .none, wait: false) }
+    return try body()
+  }
+
+  /// A name for something that is not worth resuming. Nothing is made yet.
+  package func scrap() -> StagedFile {
+    let number = scrapCount.withLock { count in
+      count += 1
+      return count
+    }
+    return StagedFile(BytePath(String(number)), in: shelves[number / 64 % shelves.count], of: self)
+  }
+}
+
+extension Name {
+  fileprivate var isShelf: Bool { description.hasSuffix(".scraps") }
+}

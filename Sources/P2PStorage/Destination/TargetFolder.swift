@@ -1,0 +1,44 @@
+import P2PSystem
+import P2PWire
+
+/// A folder under the receiver's, or that folder itself.
+package final class TargetFolder: Place, @unchecked Sendable {
+  /// As it was found or made. Nil if it is not there: in a dry run, or because it was refused.
+  let status: FileStatus?
+  /// Made by this transfer, so there is nothing in it to look for.
+  package let isNew: Bool
+  /// Where what had its name has gone.
+  package let backup: Name?
+  let volume: Volume
+
+  init(
+    _ name: Name?, in parent: TargetFolder?, status: FileStatus?, isNew: Bool, backup: Name? = nil, on volume: Volume
+  ) {
+    self.status = status
+    self.isNew = isNew
+    self.backup = backup
+    self.volume = volume
+    // Other volumes may renumber a folder that nobody holds open.
+    super.init(parent: parent, name: name, identity: volume.traits.isNative ? status?.identity : nil)
+  }
+
+  /// Stands in for a folder that could not be entered, so that its entries still have a path.
+  package convenience init(missing name: Name, in parent: TargetFolder) {
+    self.init(name, in: parent, status: nil, isNew: true, on: parent.volume)
+  }
+}
+
+/// A mount under the receiver's folder. Each has its own stage, since a rename cannot leave it.
+final class Volume: Sendable {
+  let top: any Handle
+  let traits: VolumeTraits
+  /// An earlier or concurrent transfer had made a stage when this one came.
+  let hadStage: Bool
+  let stage = Locked<Stage?>(nil)
+
+  init(top: any Handle) throws {
+    self.top = top
+    traits = try top.traits()
+    hadStage = try top.status(of: Stage.name.path) != nil
+  }
+}

@@ -1,0 +1,59 @@
+import Glibc
+import P2PSystem
+
+/// A folder of a transfer. Entries point to their folder and it to its own, so none holds a whole path.
+package class Place: @unchecked Sendable {
+  package let parent: Place?
+  /// Nil for the receiver's folder itself.
+  package let name: Name?
+  /// Where the sender finds it, if not under `name` in `parent`.
+  let localPath: BytePath?
+  /// What it must still be when it is opened again.
+  let identity: FileIdentity?
+
+  init(parent: Place? = nil, name: Name? = nil, localPath: BytePath? = nil, identity: FileIdentity? = nil) {
+    self.parent = parent
+    self.name = name
+    self.localPath = localPath
+    self.identity = identity
+  }
+
+  /// Relative to the receiver's folder.
+  package func path(of child: Name) -> BytePath {
+    BytePath(sequence(first: self, next: \.parent).compactMap(\.name).reversed() + [child])
+  }
+}
+
+/// Opens folders one step at a time, and keeps the last few open. Work follows the walk, so few are enough.
+package final class FolderCache: Sendable {
+  let root: any Handle
+  let followsLinks: Bool
+  private let recent = Locked<[(place: Place, handle: any Handle)]>([])
+
+  package init(root: any Handle, followsLinks: Bool = false) {
+    self.root = root
+    self.followsLinks = followsLinks
+  }
+
+  func open(_ place: Place) throws -> any Handle {
+    if let known = recent.withLock({ $0.last { $0.place === place }?.handle }) { return known }
+    let handle: any Handle
+    if let path = place.localPath {
+      handle = try root.open(path, .passage)
+    } else if let parent = place.parent, let name = place.name {
+      handle = try open(parent).open(name.path, .folder(following: followsLinks))
+    } else {
+      return root
+    }
+    if let identity = place.identity, try handle.status().identity != identity { throw SystemError(ESTALE) }
+    remember(handle, as: place)
+    return handle
+  }
+
+  func remember(_ handle: any Handle, as place: Place) {
+    recent.withLock { recent in
+      if recent.count == 8 { recent.removeFirst() }
+      recent.append((place, handle))
+    }
+  }
+}

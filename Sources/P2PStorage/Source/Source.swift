@@ -1,0 +1,80 @@
+import Glibc
+import P2PSystem
+import P2PWire
+
+/// Something that the user named: where it is here, and what it is called there.
+package struct Source: Sendable {
+  package let path: BytePath
+  /// Empty if a folder's contents are sent without the folder.
+  package let names: [Name]
+  /// It came from a list, and is only looked at when its turn comes.
+  let isListed: Bool
+  /// Its size, if it was a regular file when it was named.
+  package let fileSize: UInt64?
+
+  /// Checks that it can be read. A trailing slash changes nothing; the name `.` stands for a folder's contents.
+  package init(_ typed: BytePath, as name: BytePath?, followsLinks: Bool, from root: any Handle) throws {
+    let kept = typed.bytes.lastIndex { $0 != .slash }.map { typed.bytes[...$0] } ?? typed.bytes.prefix(1)
+    let sendsContents = name?.isEmpty == false && name?.names == []
+    let follows = followsLinks || sendsContents
+    path = BytePath(kept)
+    isListed = false
+    do {
+      guard let status = try root.status(of: path, following: follows) else { throw SystemError(ENOENT) }
+      if status.kind == .file || status.kind == .folder { _ = try root.open(path, .read(following: follows)) }
+      if sendsContents, status.kind != .folder {
+        throw Fault(.invalidArgument, "\"\(path)\" is not a folder, so it cannot be sent as \".\"")
+      }
+      fileSize = status.kind == .file ? status.size : nil
+      names = sendsContents ? [] : [try name.map(Name.init(chosen:)) ?? Self.ownName(of: path)]
+    } catch let error as SystemError {
+      throw Fault(.source, "the sender cannot read \"\(path)\": \(error)", hint: "Check the path and its permissions.")
+    }
+  }
+
+  private init(listed names: [Name]) {
+    (path, self.names, isListed, fileSize) = (names.isEmpty ? "." : BytePath(names), names, true, nil)
+  }
+
+  /// In the order of a walk, each once, and without those that a listed folder brings anyway.
+  package static func list(_ paths: [BytePath]) throws -> [Source] {
+    let unsorted = try paths.map { path in
+      guard let names = path.names, !path.isEmpty else {
+        throw Fault(
+          .invalidArgument, "the listed path \"\(path)\" does not lie under the current folder",
+          hint: "List relative paths without \"..\", in parts of at most \(Name.longest) bytes.")
+      }
+      return names
+    }
+    var sources: [Source] = []
+    for names in unsorted.sorted(by: { $0.lexicographicallyPrecedes($1, by: <) }) {
+      if let last = sources.last, names.starts(with: last.names) { continue }
+      sources.append(Source(listed: names))
+    }
+    return sources
+  }
+
+  private static func ownName(of path: BytePath) throws -> Name {
+    func lastName(_ path: BytePath) -> Name? { path.bytes.split(separator: .slash).last.flatMap { Name(BytePath($0)) } }
+    guard let name = try lastName(path) ?? lastName(path.resolved()) else {
+      throw Fault(.invalidArgument, "\"\(path)\" has no name of its own", hint: "Give it one with --as.")
+    }
+    return name
+  }
+}
+
+extension Name: Comparable {
+  /// A name that the user gave to something.
+  package init(chosen path: BytePath) throws {
+    guard let names = path.names, names.count == 1 else {
+      throw Fault(
+        .invalidArgument, "\"\(path)\" cannot be a file's name",
+        hint: "A name has 1 to \(Name.longest) bytes and no slash. To choose a folder, use --into.")
+    }
+    self = names[0]
+  }
+
+  package static func < (first: Name, second: Name) -> Bool {
+    first.path.withCString { first in second.path.withCString { strcmp(first, $0) < 0 } }
+  }
+}

@@ -1,0 +1,187 @@
+import Glibc
+import P2PSystem
+import P2PWire
+
+/// Goes through the sources depth first, an entry at a time, in memory that grows only with the depth.
+package final class Walk {
+  package struct Plan: Sendable {
+    package var sources: [Source]
+    /// The folders, under the receiver's, that all of it goes into.
+    package var prefix: [Name]
+    package var excludes: Excludes
+
+    package init(sources: [Source], prefix: [Name] = [], excludes: Excludes = Excludes(lines: [])) {
+      self.sources = sources
+      self.prefix = prefix
+      self.excludes = excludes
+    }
+  }
+
+  package struct Step {
+    package let entry: Entry
+    package let folder: Place
+    package var file: SourceFile?
+  }
+
+  /// A folder that is being listed.
+  private struct Level {
+    let place: Place
+    let identity: FileIdentity
+    /// What the excludes see: the path from the source's top.
+    let patternPath: BytePath
+    /// False for a folder whose contents are sent without it.
+    let isAnnounced: Bool
+    var listing: Listing
+  }
+
+  private let plan: Plan
+  private let folders: FolderCache
+  private let top = Place()
+  private var sources: ArraySlice<Source>
+  /// The folders that lead to the present source.
+  private var way: [Place] = []
+  private var levels: [Level] = []
+
+  package init(_ plan: Plan, folders: FolderCache) {
+    self.plan = plan
+    self.folders = folders
+    sources = plan.sources[...]
+  }
+
+  /// Nil at the end. Trouble with an entry is told as that entry; only a listing that breaks off throws.
+  package func next() throws -> Step? {
+    while !levels.isEmpty || !sources.isEmpty || !way.isEmpty {
+      if let step = levels.isEmpty ? try approachSource() : try continueListing() { return step }
+    }
+    return nil
+  }
+
+  private func approachSource() throws -> Step? {
+    let source = sources.first
+    if let source, isExcluded(source) {
+      sources.removeFirst()
+      return nil
+    }
+    let wanted = source.map { plan.prefix + $0.names.dropLast() } ?? []
+    let folder = way.last ?? top
+    guard let source, wanted.starts(with: way.compactMap(\.name)) else {
+      return Step(entry: .endOfFolder, folder: way.removeLast())
+    }
+    if way.count < wanted.count {
+      guard wanted.count < Limits.depth else { throw Fault(.limit, "\"\(source.path)\" \(Self.tooDeep)") }
+      let name = wanted[way.count]
+      way.append(Place(parent: folder, name: name))
+      let listedParent = wanted[..<way.count].dropFirst(plan.prefix.count)
+      let status = try? folders.root.status(of: BytePath(Array(listedParent)), following: true)
+      return Step(entry: .folder(name, status?.kind == .folder ? status.map(Attributes.init) : nil), folder: folder)
+    }
+    sources.removeFirst()
+    guard let name = source.names.last else { return try enterContents(of: source, as: folder) }
+    return visit(name, in: folder, source: source, patternPath: source.isListed ? source.path : "")
+  }
+
+  /// A folder that the user named is always sent, since the patterns are about what is in it.
+  private func isExcluded(_ source: Source) -> Bool {
+    guard !plan.excludes.isEmpty, !source.names.isEmpty else { return false }
+    let isFolder = (try? folders.root.status(of: source.path, following: folders.followsLinks))?.kind == .folder
+    guard source.isListed else {
+      return !isFolder && plan.excludes.excludes(source.path.components.last ?? "", isFolder: false)
+    }
+    return source.names.indices.contains { index in
+      plan.excludes.excludes(
+        BytePath(Array(source.names[...index])), isFolder: isFolder || index < source.names.count - 1)
+    }
+  }
+
+  private func enterContents(of source: Source, as folder: Place) throws -> Step? {
+    do {
+      let handle = try folders.root.open(source.path, .folder(following: true))
+      let place = Place(parent: folder, localPath: source.path)
+      levels.append(
+        Level(
+          place: place, identity: try handle.status().identity, patternPath: "", isAnnounced: false,
+          listing: try Listing(handle)))
+      return nil
+    } catch {
+      throw Fault(.source, "the sender cannot list \"\(source.path)\": \(error)")
+    }
+  }
+
+  private func continueListing() throws -> Step? {
+    let (folder, parentPattern) = (levels[levels.count - 1].place, levels[levels.count - 1].patternPath)
+    let name: Name?
+    do {
+      name = try levels[levels.count - 1].listing.next()
+    } catch {
+      throw Fault(.source, "the sender cannot list \"\(folder.name?.path ?? ".")\": \(error)")
+    }
+    guard let name else { return levels.removeLast().isAnnounced ? Step(entry: .endOfFolder, folder: folder) : nil }
+    return visit(
+      name, in: folder, source: nil, patternPath: plan.excludes.isEmpty ? "" : parentPattern.appending(name.path))
+  }
+
+  private func visit(_ name: Name, in folder: Place, source: Source?, patternPath: BytePath) -> Step? {
+    func omit(_ outcome: Outcome) -> Step { Step(entry: .omitted(name, outcome), folder: folder) }
+    func isExcluded(isFolder: Bool) -> Bool {
+      source == nil && !patternPath.isEmpty && plan.excludes.excludes(patternPath, isFolder: isFolder)
+    }
+    let (path, home) = source.map { ($0.path, top) } ?? (name.path, folder)
+    do {
+      let parent = try folders.open(home)
+      guard let status = try parent.status(of: path, following: folders.followsLinks) else { throw SystemError(ENOENT) }
+      if isExcluded(isFolder: status.kind == .folder) { return nil }
+      switch status.kind {
+      case .file:
+        let file = SourceFile(path, in: home, status: status)
+        return Step(entry: .file(name, file.info), folder: folder, file: file)
+      case .link:
+        return Step(entry: .link(name, target: try parent.readLink(path), modified: status.modified), folder: folder)
+      case .special:
+        return omit(.skipped("it is not a file, folder or link"))
+      case .folder:
+        if levels.contains(where: { $0.identity == status.identity }) { return omit(.failed(Self.loop)) }
+        if way.count + levels.count >= Limits.depth { return omit(.failed("it \(Self.tooDeep)")) }
+        let handle = try parent.open(path, .folder(following: folders.followsLinks))
+        let place = Place(parent: folder, name: name, localPath: source?.path)
+        levels.append(
+          Level(
+            place: place, identity: status.identity, patternPath: patternPath, isAnnounced: true,
+            listing: try Listing(handle)))
+        folders.remember(handle, as: place)
+        return Step(entry: .folder(name, Attributes(status)), folder: folder)
+      }
+    } catch {
+      if isExcluded(isFolder: false) { return nil }
+      let error = error as? SystemError ?? SystemError(EIO)
+      let isLink = (try? folders.open(home).status(of: path))?.kind == .link
+      if isLink { return omit(.failed(error.code == ELOOP ? Self.loop : "its link leads nowhere: \(error)")) }
+      return omit((error.code == ENOENT && source == nil ? .vanished : SourceFile.Trouble.unreadable(error)).outcome)
+    }
+  }
+
+  private static let loop = "it is a link that leads round in a loop"
+  private static let tooDeep = "lies more than \(Limits.depth) folders deep"
+}
+
+/// A folder's names, each batch sorted so that like files meet in a chunk.
+///
+/// It reads one batch ahead, so that a folder of ordinary size is closed before the walk goes down from it.
+private struct Listing {
+  private var handle: (any Handle)?
+  private var names: [Name] = []
+  private var ahead: [Name]
+
+  init(_ handle: any Handle) throws {
+    ahead = try handle.nextNames()
+    self.handle = handle
+  }
+
+  mutating func next() throws -> Name? {
+    if names.isEmpty, !ahead.isEmpty {
+      names = ahead.sorted(by: >)
+      ahead = try handle?.nextNames() ?? []
+      if ahead.isEmpty { handle = nil }
+    }
+    return names.popLast()
+  }
+}
