@@ -3,17 +3,25 @@ import PackageDescription
 
 let package = Package(
   name: "p2pcp",
-  products: [],
+  products: [.library(name: "PeerTransfer", targets: ["PeerTransfer"])],
   targets: [
-    .target(name: "P2PStorage", dependencies: ["P2PSystem", "CCurl"]),
+    .target(
+      name: "PeerTransfer",
+      dependencies: ["P2PStorage", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire", "P2PSystem"]),
+    .target(name: "P2PStorage", dependencies: ["P2PCodec", "P2PWire", "P2PSystem", "CCurl"]),
     .target(name: "P2PDiscovery", dependencies: ["P2PSystem", "CAvahi"]),
     .target(name: "P2PSecurity", dependencies: ["P2PSystem", "COpenSSL", "CSodium"]),
+    .target(name: "P2PCodec", dependencies: ["P2PWire", "P2PSystem", "CDigest", "CXXHash", "CZstd"]),
+    .target(name: "P2PWire", dependencies: ["P2PSystem"]),
     .target(name: "P2PSystem", dependencies: ["CLinux"]),
 
     .target(name: "CLinux"),
     .systemLibrary(name: "COpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"])]),
     .systemLibrary(name: "CSodium", pkgConfig: "libsodium", providers: [.apt(["libsodium-dev"])]),
     .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev"])]),
+    .systemLibrary(name: "CDigest", providers: [.apt(["libssl-dev"])]),
+    .systemLibrary(name: "CXXHash", providers: [.apt(["libxxhash-dev"])]),
+    .systemLibrary(name: "CZstd", providers: [.apt(["libzstd-dev"])]),
     .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
 
     .systemLibrary(name: "CSpawn", path: "Tests/CSpawn"),

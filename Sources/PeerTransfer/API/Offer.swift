@@ -1,0 +1,187 @@
+import P2PSecurity
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// What becomes of a file that has the name of a different one that arrives. A folder is never replaced.
+public enum ConflictPolicy: Sendable {
+  /// It is kept as `name.~1~`, `name.~2~` and so on.
+  case backup
+  /// It is replaced.
+  case overwrite
+  /// It stays, and the new one is skipped.
+  case skip
+}
+
+/// How to take an offer.
+public struct ReceiveOptions: Sendable {
+  /// What to do when a different file has the name.
+  public var onConflict = ConflictPolicy.backup
+  /// Whether files are flushed to the disk before they are named and acknowledged.
+  public var flushes = true
+  /// The most bytes that the session's offers may add up to.
+  public var sizeLimit: Int?
+
+  /// The defaults.
+  public init() {}
+}
+
+/// Something that the peer wants to send. Answer it once; an offer that is dropped is declined.
+public final class Offer: Sendable {
+  /// What is offered.
+  public enum Kind: Sendable {
+    /// Files, folders and links, which can only go into a folder.
+    case files
+    /// Exactly one regular file.
+    case file
+    /// A stream, pipe or URL.
+    case stream
+  }
+
+  private let knock: Exchange.Knock
+  private let session: Session
+  private let writers: Writers
+  private let isAnswered = Locked(false)
+
+  private var proposal: Proposal { knock.proposal }
+  private var transfer: Transfer { knock.receiver.transfer }
+
+  init(_ knock: Exchange.Knock, in session: Session, writers: Writers) {
+    self.knock = knock
+    self.session = session
+    self.writers = writers
+  }
+
+  deinit { decline() }
+
+  /// What is offered.
+  public var kind: Kind { proposal.kind == .files ? .files : proposal.kind == .file ? .file : .stream }
+  /// The first few names at the top level, as the sender gives them. Only a stream is bound by its name.
+  public var names: [RawPath] { proposal.names.map { RawPath(path: BytePath(proposal.folder + [$0])) } }
+  /// How many names there are at the top level.
+  public var count: Int { proposal.count }
+  /// In bytes, if the sender has said so yet.
+  public var size: Int? { transfer.tally.withLock(\.total).map { Int($0.bytes) } }
+  /// The sender only wants to know what it would have to send.
+  public var isDryRun: Bool { proposal.isDryRun }
+
+  /// Takes it into a folder, which is made if it is missing. Nothing outside that folder can be touched.
+  ///
+  /// The callbacks are called one at a time, on no particular thread.
+  @discardableResult
+  public func accept(
+    into folder: RawPath, options: ReceiveOptions = ReceiveOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
+    progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    try await answer(options, Observer(onEntry: onEntry, onProgress: progress)) { allowance in
+      let intake = Intake(knock: knock, session: session, writers: writers, allowance: allowance)
+      intake.start(into: folder.path, options: options)
+      return try await transfer.completion()
+    }
+  }
+
+  /// Writes one file or stream to a descriptor, such as a pipe, in order. The descriptor stays open.
+  @discardableResult
+  public func accept(
+    writingTo descriptor: Int32, options: ReceiveOptions = ReceiveOptions(),
+    progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    try await answer(options, Observer(onProgress: progress)) { allowance in
+      let output = try Descriptor(duplicating: descriptor)
+      let stream = try openStream(allowance)
+      output.widenPipe()
+      transfer.start("write", timedBy: session.monitor.chores) { [self] _ in
+        do { try stream.drain(into: output.write) } catch let error as SystemError {
+          throw Fault(.destination, "the receiver cannot write \"\(proposal.streamPath)\" to its output: \(error)")
+        }
+        finish(stream)
+      }
+      return try await transfer.completion()
+    }
+  }
+
+  /// Reads one file or stream, in order. If `body` returns before the end, the sender is told that it was cancelled.
+  public func read<Result>(
+    isolation: isolated (any Actor)? = #isolation, _ body: (StreamReader) async throws -> Result
+  ) async throws -> Result {
+    try await answer(ReceiveOptions(), Observer()) { _ in
+      let stream = try openStream(nil)
+      let result = try await body(StreamReader(stream: stream))
+      if (try? stream.available())?.isEmpty == true { finish(stream) } else { transfer.abort(CancellationError()) }
+      return result
+    }
+  }
+
+  /// Tells the sender no.
+  public func decline(reason: String? = nil) {
+    guard isAnswered.withLock({ $0.turnOn() }) else { return }
+    transfer.abort(Fault(.declined, "the receiver has declined the transfer" + (reason.map { ": \($0)" } ?? "")))
+  }
+
+  /// Makes the folder and proves that it can be written, as `accept(into:)` would.
+  package static func prepare(_ folder: RawPath) throws {
+    try exposed {
+      let destination = try Intake.open(folder.path, rules: Destination.Rules())
+      do { try destination.proveWritable() } catch { throw Fault(writing: "to \"\(folder)\"", error) }
+    }
+  }
+
+  private func answer<Result>(
+    _ options: ReceiveOptions, _ observer: Observer, isolation: isolated (any Actor)? = #isolation,
+    _ body: (Allowance?) async throws -> Result
+  ) async throws -> Result {
+    try await exposed {
+      guard isAnswered.withLock({ $0.turnOn() }) else {
+        throw Fault(.invalidArgument, "the offer has been answered already")
+      }
+      let allowance = options.sizeLimit.map { Allowance(limit: $0, spentBySession: session.presence.bytesAccepted) }
+      do {
+        try transfer.proceed()
+        transfer.crew.value.observer.value = observer
+        try allowance?.reach(proposal.size ?? 0)
+        return try await body(allowance)
+      } catch {
+        transfer.abort(error is CancellationError ? error : Fault(ending: error, at: .receiver))
+        if (error as? Fault)?.code == .displaced { allowance?.refund() }
+        throw error
+      }
+    }
+  }
+
+  private func openStream(_ allowance: Allowance?) throws -> StreamReceiver {
+    guard kind != .files, !isDryRun else {
+      throw Fault(
+        .declined, "the receiver takes only one file or stream, and no dry run", hint: "Send a folder with tar.")
+    }
+    return StreamReceiver(transfer, incoming: session.exchange.incoming, allowance: allowance)
+  }
+
+  private func finish(_ stream: StreamReceiver) {
+    transfer.finishStream(.transferred, at: proposal.streamPath, size: stream.offset, isDurable: false)
+  }
+}
+
+/// The reading side of a stream: its bytes, in runs of any length. It throws if the stream is cut short.
+public struct StreamReader: AsyncSequence, AsyncIteratorProtocol, Sendable {
+  fileprivate let stream: StreamReceiver
+  private let readers = Locked(())
+
+  fileprivate init(stream: StreamReceiver) { self.stream = stream }
+
+  /// The reader itself: each byte is read once.
+  public func makeAsyncIterator() -> StreamReader { self }
+
+  /// The next bytes, or nil once the sender has ended the stream and all of it has been read.
+  public func next() async throws -> [UInt8]? {
+    let bytes = try await exposed {
+      try await stream.transfer.bell.next {
+        try readers.withLock { _ in
+          let bytes = try stream.available().map(Array.init)
+          stream.consume(bytes?.count ?? 0)
+          return bytes
+        }
+      }
+    }
+    return bytes.isEmpty ? nil : bytes
+  }
+}

@@ -1,0 +1,98 @@
+import P2PDiscovery
+import P2PSystem
+import P2PWire
+
+/// Listens on one TCP port, advertises itself, and serves any number of peers at once.
+public struct PeerListener: Sendable {
+  /// What a listener has to tell.
+  public enum Event: Sendable {
+    /// It is ready. `addresses` are `host:port`, the likeliest first; `code` is six digits, if it offers pairing.
+    case listening(name: String, port: UInt16, addresses: [String], fingerprint: String, code: String?)
+    /// Another machine has its name, so it is advertised under this one.
+    case renamed(String)
+    /// It can only be reached by address for now, for this reason.
+    case notAdvertised(String)
+    /// A peer has given the right code.
+    case paired(Peer)
+    /// Three wrong codes have been tried.
+    case pairingClosed
+    /// Somebody has been turned away.
+    case refused(address: String, reason: String)
+  }
+
+  /// How it appears, and how it sends.
+  public var options: PeerOptions
+  /// 0 picks a free one.
+  public var port: UInt16 = 7878
+  /// The one address to listen on; nil for all, IPv4 and IPv6.
+  public var address: String?
+  /// Whether peers can find it by name.
+  public var advertises = true
+  /// Advertised with the name, for anybody on the network to read. The key `v` is taken.
+  public var discoveryInfo: [String: String] = [:]
+  /// Whether it starts with a pairing code of its own, good for one peer.
+  public var offersPairing = false
+  /// Whether it also ignores the codes that `p2pcp pair` offers.
+  public var refusesPairing = false
+  /// Of the paired peers, admits only these.
+  public var allowedPeers: [String]?
+  /// If false, only the shared key admits, and no stored identity is used.
+  public var admitsPairedPeers = true
+  /// Asked about each peer that has proved who it is. False declines.
+  public var invitation: (@Sendable (Peer) async -> Bool)?
+  /// Called on no particular thread.
+  public var onEvent: (@Sendable (Event) -> Void)?
+
+  /// A listener under a name, or under that of the options.
+  public init(name: String? = nil, options: PeerOptions = PeerOptions()) {
+    self.options = options
+    if let name { self.options.name = name }
+  }
+
+  /// Runs `serve` for each session, all at once, until the task is cancelled. Then it waits for them and returns.
+  ///
+  /// A session lasts as long as its `serve`. An error thrown there ends only that session.
+  public func run(_ serve: @escaping @Sendable (PeerSession) async throws -> Void) async throws {
+    try await exposed {
+      try options.check()
+      let reception = try await offload("listen") { try Reception(self, serve: serve) }
+      guard let bound = reception.socket.localAddress else {
+        throw Fault(.network, "the listening socket has no address")
+      }
+      let isWildcard = ["::", "0.0.0.0"].contains(bound.host)
+      let hasAnnounced = Promise<Void>()
+      let advertisement = advertises ? try advertise(on: bound, isWildcard: isWildcard, after: hasAnnounced) : nil
+      let addresses =
+        isWildcard ? SocketAddress.ofThisMachine(port: bound.port).filter { bound.isIPv6 || !$0.isIPv6 } : [bound]
+      onEvent?(
+        .listening(
+          name: options.name, port: bound.port, addresses: addresses.map(\.description),
+          fingerprint: reception.doorman.identity.fingerprint.description, code: reception.doorman.code?.digits))
+      hasAnnounced.resolve(.success(()))
+      try spawn("listen", reception.acceptConnections)
+      _ = try? await Promise<Void>().value
+      advertisement?.stop()
+      await reception.close()
+    }
+  }
+
+  private func advertise(on address: SocketAddress, isWildcard: Bool, after announcement: Promise<Void>) throws
+    -> Advertisement
+  {
+    let told = Locked((name: options.name, ofOutage: false))
+    return try Advertisement(
+      name: options.name, serviceType: options.serviceType, port: address.port,
+      boundTo: isWildcard && address.isIPv6 ? nil : address, info: discoveryInfo
+    ) { event in
+      _ = try? announcement.wait()
+      switch event {
+      case .published(let name):
+        guard told.withLock(\.name) != name else { return }
+        told.withLock { $0.name = name }
+        onEvent?(.renamed(printable(name.utf8)))
+      case .unavailable(let reason):
+        if told.withLock({ $0.ofOutage.turnOn() }) { onEvent?(.notAdvertised(reason)) }
+      }
+    }
+  }
+}

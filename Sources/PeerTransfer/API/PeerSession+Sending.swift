@@ -1,0 +1,81 @@
+import FoundationEssentials
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+extension PeerSession {
+  /// Sends a file, a folder, or what an `http` or `https` URL holds, and returns when it is on the peer's disk.
+  ///
+  /// Cancelling the task ends this transfer and no other. Sending the same again resumes it.
+  @discardableResult
+  public func sendResource(
+    at url: URL, withName name: String? = nil, progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    try await send([.url(url, as: name.map { RawPath($0) })], progress: progress)
+  }
+
+  /// Sends several resources: first all files and folders as one offer, then each URL or descriptor as one.
+  ///
+  /// An entry that fails does not throw: see `TransferSummary.isComplete`. The callbacks are called one at a time, on
+  /// no particular thread; `progress` at most five times a second.
+  @discardableResult
+  public func send(
+    _ resources: [Resource], options: SendOptions = SendOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
+    progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    try await exposed {
+      let shipment = try await offload("check") { try Shipment(resources, options: options) }
+      let courier = Courier(
+        presence: presence, shipment: shipment, observer: Observer(onEntry: onEntry, onProgress: progress))
+      var summary = TransferSummary()
+      if let plan = shipment.files { summary = try await courier.send(plan) }
+      for (stream, name) in shipment.streams {
+        switch stream {
+        case .url(let url): summary = try await summary + courier.send(url, as: name)
+        case .descriptor(let number): summary = try await summary + courier.send(descriptor: number, as: name)
+        }
+      }
+      return summary
+    }
+  }
+
+  /// Sends bytes of unknown length. The stream is complete only if `body` returns; if it throws, both ends fail.
+  ///
+  /// It survives reconnects, but not a restart of the peer. `body` starts once the peer has accepted.
+  @discardableResult
+  public func startStream(
+    withName name: String, isolation: isolated (any Actor)? = #isolation, _ body: (StreamWriter) async throws -> Void
+  ) async throws -> TransferSummary {
+    try await exposed {
+      let courier = Courier(
+        presence: presence, shipment: try Shipment([], options: SendOptions()), observer: Observer())
+      let (sender, _) = try await courier.offerStream(
+        courier.shipment.proposal(forStream: Name(chosen: BytePath(name))))
+      do {
+        _ = try await sender.transfer.bell.next(sender.startingOffset)
+        try await body(StreamWriter(sender: sender))
+        sender.end()
+      } catch {
+        // A receiver that refuses the name ends the transfer in good order, and the summary says so.
+        guard case .success = sender.transfer.outcome.result else {
+          sender.transfer.abort(error is CancellationError ? error : Fault(ending: error, at: .sender))
+          throw error
+        }
+      }
+      return try await sender.transfer.completion()
+    }
+  }
+}
+
+/// The writing side of a stream.
+public struct StreamWriter: Sendable {
+  fileprivate let sender: StreamSender
+
+  /// Suspends while the window is full, so that a slow reader slows the writer.
+  public func write(_ bytes: some Collection<UInt8>) async throws {
+    var rest = Array(bytes)[...]
+    try await exposed {
+      while !rest.isEmpty { rest = rest.dropFirst(try await sender.transfer.bell.next { try sender.write(rest) }) }
+    }
+  }
+}

@@ -1,0 +1,142 @@
+import FoundationEssentials
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// The other end of a session.
+public struct Peer: Sendable {
+  /// The name that it is paired under. With a shared key: what it calls itself, or what it was dialled as.
+  public let name: String
+  /// The SHA-256 of its public key, in hex.
+  public var fingerprint: String { key.description }
+  /// What a dialler has sent with its invitation.
+  public let context: [UInt8]
+  /// Whether this very session has paired the two.
+  public let isNewlyPaired: Bool
+  let key: Fingerprint
+
+  init(name: String, key: Fingerprint, context: [UInt8] = [], isNewlyPaired: Bool = false) {
+    (self.name, self.key, self.context, self.isNewlyPaired) = (name, key, context, isNewlyPaired)
+  }
+}
+
+/// A message from the peer.
+public struct PeerMessage: Sendable {
+  /// As they were sent.
+  public let bytes: [UInt8]
+
+  /// The value that the peer has sent.
+  public func decode<Value: Decodable>(_ type: Value.Type = Value.self) throws -> Value {
+    do {
+      return try JSONDecoder().decode(type, from: Data(bytes))
+    } catch {
+      throw PeerError(.invalidArgument, "the message is not a \(type): \(printable("\(error)".utf8))")
+    }
+  }
+}
+
+/// An encrypted link to one peer, which reconnects by itself.
+///
+/// Either end may send resources, streams and messages, any number at once. Get one from `withPeerSession` or from a
+/// `PeerListener`.
+public final class PeerSession: Sendable {
+  /// Whether the peer can be reached.
+  public enum State: Equatable, Sendable {
+    /// It can.
+    case connected
+    /// It has been lost, and is looked for until the timeout. Transfers wait meanwhile.
+    case reconnecting(reason: String)
+    /// The session is over.
+    case closed
+  }
+
+  let presence: Presence
+  let writers: Writers
+
+  init(_ presence: Presence, writers: Writers) {
+    self.presence = presence
+    self.writers = writers
+  }
+
+  /// Who is at the other end.
+  public var peer: Peer { presence.peer }
+
+  /// The present state.
+  public var state: State { presence.state(numbered: presence.stateCount - 1)?.state ?? .closed }
+
+  /// The present state, then each change. It ends after `closed`.
+  public var states: some AsyncSequence<State, Never> & Sendable {
+    let next = Locked<Int?>(presence.stateCount - 1)
+    return AsyncStream { [presence] in
+      guard let number = next.value, let found = try? await presence.changes.next({ presence.state(numbered: number) })
+      else { return nil }
+      next.value = found.state == .closed ? nil : found.number + 1
+      return found.state
+    }
+  }
+
+  /// What is known of the link now.
+  public var link: LinkReport {
+    let traffic = presence.traffic.value
+    return LinkReport(
+      roundTrip: .seconds(traffic.roundTrip), bytesPerSecond: traffic.bytesPerSecond, bytesSent: traffic.sent,
+      bytesReceived: traffic.received, streams: traffic.mostStreams, localAddress: traffic.addresses.local,
+      remoteAddress: traffic.addresses.remote)
+  }
+
+  /// What the peer wants to send. It ends when the peer closes the session, and throws if the peer is lost or fails.
+  public var offers: some AsyncSequence<Offer, any Error> & Sendable {
+    arrivals { [writers] session in
+      session.exchange.incoming.nextKnock().map { Offer($0, in: session, writers: writers) }
+    }
+  }
+
+  /// The peer's messages, each once and in order. It ends, or throws, as `offers` does.
+  public var messages: some AsyncSequence<PeerMessage, any Error> & Sendable {
+    arrivals { $0.exchange.mailbox.next().map(PeerMessage.init) }
+  }
+
+  /// Sends up to 64 KiB, reliably and in order. Suspends while the peer has 1 MiB of messages unread.
+  public func send(_ message: [UInt8]) async throws {
+    guard message.count <= Limits.message else {
+      throw PeerError(.limit, "a message of \(message.count) bytes is past the limit of 64 KiB", hint: "Use a stream.")
+    }
+    try await exposed {
+      try await presence.changes.next { try presence.liveSession()?.exchange.mailbox.send(message) == true ? () : nil }
+    }
+  }
+
+  /// Sends a value as JSON, for `PeerMessage.decode`.
+  public func send(_ value: some Encodable) async throws {
+    let json: Data
+    do {
+      json = try JSONEncoder().encode(value)
+    } catch {
+      throw PeerError(.invalidArgument, "the value cannot be sent as JSON: \(printable("\(error)".utf8))")
+    }
+    try await send([UInt8](json))
+  }
+
+  /// A sequence that takes each element only when it is asked for one, so that nothing piles up or is dropped.
+  private func arrivals<Element: Sendable>(_ take: @escaping @Sendable (Session) -> Element?) -> Arrivals<Element> {
+    Arrivals(presence: presence, take: take)
+  }
+}
+
+private struct Arrivals<Element: Sendable>: AsyncSequence, AsyncIteratorProtocol, Sendable {
+  let presence: Presence
+  let take: @Sendable (Session) -> Element?
+
+  func makeAsyncIterator() -> Self { self }
+
+  func next() async throws -> Element? {
+    try await exposed {
+      try await presence.changes.next { () -> Element?? in
+        let ending = presence.ending
+        if let element = presence.session.flatMap(take) { return element }
+        try ending?.get()
+        return ending == nil ? nil : .some(nil)
+      }
+    }
+  }
+}

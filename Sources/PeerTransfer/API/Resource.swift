@@ -1,0 +1,59 @@
+import FoundationEssentials
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Something to send.
+public struct Resource: Sendable {
+  enum Origin {
+    case file(BytePath)
+    case list([BytePath])
+    case url(URL)
+    case descriptor(Int32)
+  }
+
+  let origin: Origin
+  let name: BytePath?
+
+  /// A file, folder or link. The name `.` sends a folder's contents without the folder.
+  public static func file(_ path: RawPath, as name: RawPath? = nil) -> Resource {
+    Resource(origin: .file(path.path), name: name?.path)
+  }
+
+  /// Paths under the working folder, each of which keeps its path. One that is missing is a failed entry.
+  public static func files(_ relativePaths: [RawPath]) -> Resource {
+    Resource(origin: .list(relativePaths.map(\.path)), name: nil)
+  }
+
+  /// A `file`, `http` or `https` URL. This end fetches it; the peer never sees the URL.
+  public static func url(_ url: URL, as name: RawPath? = nil) -> Resource {
+    Resource(origin: url.isFileURL ? .file(BytePath(url.path(percentEncoded: false))) : .url(url), name: name?.path)
+  }
+
+  /// All that can be read from a descriptor, such as a pipe. It stays open.
+  public static func descriptor(_ descriptor: Int32, as name: RawPath) -> Resource {
+    Resource(origin: .descriptor(descriptor), name: name.path)
+  }
+
+  /// Throws what `PeerSession.send` would throw before it sends anything: for a missing source, or a bad name.
+  public static func check(_ resources: [Resource], options: SendOptions = SendOptions()) throws {
+    _ = try exposed { try Shipment(resources, options: options) }
+  }
+}
+
+/// What to send of some resources, and where to.
+public struct SendOptions: Sendable {
+  /// A relative folder under the receiver's.
+  public var folder: RawPath?
+  /// The lines of a `.gitignore`, as if it lay at the top of each folder that is sent.
+  public var excludes: [RawPath] = []
+  /// Sends what links point to.
+  public var followsLinks = false
+  /// Compares contents even where size and modification time agree.
+  public var comparesContents = false
+  /// Reports what would be sent, and changes nothing.
+  public var isDryRun = false
+
+  /// The defaults.
+  public init() {}
+}

@@ -1,0 +1,34 @@
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// What a transfer that is running, or was cut short, holds in a receiver's folder.
+package struct UnfinishedTransfer: Sendable {
+  /// Relative to that folder. Nil for scraps of small files or of a pipe, which cannot be resumed.
+  package let path: RawPath?
+  package let size: Int
+  package let keptBytes: Int
+  package let isRunning: Bool
+
+  package static func list(in folder: RawPath) throws -> [UnfinishedTransfer] { try all(in: folder, discarding: false) }
+
+  /// Returns those that were removed: never one that is running.
+  package static func discard(in folder: RawPath) throws -> [UnfinishedTransfer] {
+    try all(in: folder, discarding: true)
+  }
+
+  private static func all(in folder: RawPath, discarding: Bool) throws -> [UnfinishedTransfer] {
+    try exposed {
+      do {
+        let top = try LinuxHandle.workingFolder.open(folder.path, .folder(following: true))
+        return try Leftover.all(in: top, discarding: discarding).map {
+          UnfinishedTransfer(
+            path: $0.path.map(RawPath.init(path:)), size: Int(clamping: $0.size), keptBytes: Int($0.keptBytes),
+            isRunning: $0.isRunning)
+        }
+      } catch let error as SystemError {
+        throw Fault(.destination, "cannot look into \"\(folder)\": \(error)", hint: "Check --dir.")
+      }
+    }
+  }
+}

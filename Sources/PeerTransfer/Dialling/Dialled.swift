@@ -1,0 +1,140 @@
+import P2PSystem
+import P2PWire
+
+/// The dialling end of one session. Connections only ever go this way, whichever way the data does.
+final class Dialled: Session.Role {
+  private struct State {
+    var address: SocketAddress?
+    var sending = 0
+    var receiving = 0
+    var nextStream: StreamID = 0
+  }
+
+  private let dialler: Dialler
+  private let state: Locked<State>
+
+  private init(_ dialler: Dialler, address: SocketAddress?) {
+    self.dialler = dialler
+    state = Locked(State(address: address))
+  }
+
+  /// Runs the session on a thread of its own, and starts another in its place whenever the peer has forgotten it.
+  static func start(_ first: Connection, dialler: Dialler, presence: Presence) throws {
+    let role = Dialled(dialler, address: first.remoteAddress)
+    let session = try Session(first, role: role, presence: presence)
+    presence.adopt(session)
+    if dialler.sockets.isClosed { session.sockets.close() }
+    try spawn("control") {
+      session.run()
+      guard let fault = session.exchange.fault, fault.code == .displaced else {
+        return presence.end(session.exchange.fault)
+      }
+      // Messages are promised to arrive, and nobody can say which of them a restarted peer has seen.
+      guard !session.exchange.mailbox.hasBeenUsed else { return presence.end(session.lost(fault.text)) }
+      presence.publish(.reconnecting(reason: fault.text))
+      do {
+        try start(role.openAfresh(by: session.lastHeard + session.timeout), dialler: dialler, presence: presence)
+      } catch {
+        let refusal = error is Dialler.NeedsCode ? Fault.notPaired(with: dialler.target.shown) : error as? Fault
+        presence.end(refusal.flatMap { [.notFound, .lost].contains($0.code) ? nil : $0 } ?? session.lost(fault.text))
+      }
+    }
+  }
+
+  private func openAfresh(by deadline: Seconds) throws -> Connection {
+    while true {
+      do {
+        return try dialler.open(by: deadline, persists: true, lastAddress: state.withLock(\.address)).0
+      } catch let fault as Fault where fault.code == .lost && Machine.now < deadline {
+        Machine.sleep(0.1)
+      }
+    }
+  }
+
+  func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64) {
+    struct Stranger: Error {}
+    let forgotten = Fault(.displaced, "the receiver has restarted")
+    while true {
+      // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
+      let takesAnyKey = dialler.options.sharedKey != nil
+      let race = Race(dialler.course(by: deadline, persists: true, known: [state.withLock(\.address)])) { connection in
+        guard takesAnyKey || connection.tls.peerFingerprint == session.ticket.peer else { throw Stranger() }
+        return connection
+      }
+      // Whatever keeps the peer from being found, the session has lost it.
+      guard let connection = try? race.run(for: session.sockets) else { throw CancellationError() }
+      guard connection.tls.peerFingerprint == session.ticket.peer else { throw forgotten }
+      do {
+        let purpose = Handshake.Purpose.control(framesReceived: session.exchange.framesReceived)
+        let count = try session.sockets.holding(connection.socket) { try join(session, over: connection, for: purpose) }
+        state.withLock { $0.address = connection.remoteAddress }
+        return (connection, count)
+      } catch is Fault {
+        throw forgotten
+      } catch {
+        Machine.sleep(0.1)
+      }
+    }
+  }
+
+  func provideStreams(_ count: Int, sending: Bool, for session: Session) {
+    let running = state.withLock { state in
+      defer {
+        if sending { state.sending = max(state.sending, count) } else { state.receiving = max(state.receiving, count) }
+      }
+      return sending ? state.sending : state.receiving
+    }
+    guard count > running, dialler.options.streams != 0 else { return }
+    // Without its streams a session is only slower: the control connection carries what they would.
+    for _ in running..<count {
+      try? spawn(sending ? "send" : "receive") { [self] in keepStream(sending: sending, for: session) }
+    }
+  }
+
+  /// Keeps one stream up for as long as the session lasts.
+  private func keepStream(sending: Bool, for session: Session) {
+    var pause: Seconds = 0
+    while session.closed.result == nil {
+      let start = Machine.now
+      if session.isConnected { try? runStream(sending: sending, for: session) }
+      pause = !session.isConnected || Machine.now - start > 2 ? 0.02 : min(2 * pause + 0.02, 2)
+      _ = try? session.closed.wait(until: Machine.now + pause)
+    }
+  }
+
+  private func runStream(sending: Bool, for session: Session) throws {
+    let (address, id) = state.withLock { state in
+      state.nextStream += 1
+      return (state.address, state.nextStream)
+    }
+    guard let address else { return }
+    let socket = try Socket(connectingTo: address)
+    let connection = try session.sockets.holding(socket) {
+      let deadline = Machine.now + Limits.silence
+      try socket.finishConnecting(by: deadline)
+      let connection = try Connection(socket, context: dialler.context, role: .client, by: deadline)
+      _ = try join(session, over: connection, for: .stream(id, diallerSends: sending))
+      return connection
+    }
+    try session.runStream(id, on: connection, sending: sending)
+  }
+
+  /// Proves the session's secret, and has the listener prove it. Returns the count of frames that it has received.
+  private func join(_ session: Session, over connection: Connection, for purpose: Handshake.Purpose) throws -> UInt64 {
+    let ticket = session.ticket
+    try connection.send(
+      .hello(0, .member(session: ticket.id, proof: ticket.proof(by: .dialler, on: connection), purpose)))
+    guard case .joined(let proof, let count) = try connection.receive(by: Machine.now + Limits.silence),
+      ticket.verifies(proof, by: .listener, on: connection)
+    else { throw Fault(.notTrusted, "the peer does not know this session") }
+    return count
+  }
+}
+
+extension Fault {
+  static func notPaired(with name: String) -> Fault {
+    Fault(
+      .notTrusted, "this machine is not paired with \"\(name)\", which offers no pairing code now",
+      hint: "Run \"p2pcp pair\" there, or give both ends the same --key-file.")
+  }
+}

@@ -1,0 +1,166 @@
+import P2PDiscovery
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// Where and for how long a `Race` is run.
+struct Course: Sendable {
+  let target: Target
+  let serviceType: String
+  let context: TLSContext
+  /// Where the peer has been before.
+  var knownAddresses: [SocketAddress]
+  let deadline: Seconds
+  /// Whether an address that has failed is tried again, until the deadline.
+  let persists: Bool
+}
+
+/// Tries all the addresses of a peer at once, each as soon as it is known, and keeps the first that passes a test.
+///
+/// Discovery gives addresses and never identity, so an address that fails the test does not end the race.
+final class Race<Prize: Sendable>: Sendable {
+  private struct Lane {
+    let address: SocketAddress
+    var running = 0
+    var tries = 0
+    var lastStart = -Seconds.infinity
+    var failure = "no answer"
+  }
+
+  private struct State {
+    var lanes: [Lane] = []
+    var prize: Prize?
+    /// An answer that trying again will not change, and when it came.
+    var verdict: (fault: Fault, time: Seconds)?
+    var isLookingUp = false
+    var lastLookUp = -Seconds.infinity
+    var isBrowsing = false
+    var lacksDaemon = false
+  }
+
+  private let course: Course
+  private let test: @Sendable (Connection) throws -> Prize
+  private let start = Machine.now
+  private let state = Locked(State())
+  private let sockets = SocketGroup()
+  private let bell = Bell()
+
+  /// How long a name may take to be answered, and how long once somebody else has answered in its place.
+  private static var patienceWithNames: (unanswered: Seconds, answered: Seconds) { (5, 2) }
+
+  /// `test` throws a `Fault` for a final answer, and anything else for a connection that merely failed.
+  init(_ course: Course, test: @escaping @Sendable (Connection) throws -> Prize) {
+    self.course = course
+    self.test = test
+  }
+
+  /// `owner` stops the race by being closed.
+  func run(for owner: SocketGroup) throws -> Prize {
+    defer { sockets.close() }
+    add(course.knownAddresses + [course.target.address].compactMap { $0 })
+    let browser = try course.target.advertisedName.map(browse)
+    defer { browser?.stop() }
+    while true {
+      let prize = try bell.wait(until: Machine.now + 0.05) {
+        if owner.isClosed { throw CancellationError() }
+        return try state.withLock { state in
+          if state.prize == nil { try advance(&state, now: Machine.now) }
+          return state.prize
+        }
+      }
+      if let prize { return prize }
+    }
+  }
+
+  private func advance(_ state: inout State, now: Seconds) throws {
+    guard now < course.deadline else { throw failure(state) }
+    if course.target.address == nil, !state.isLookingUp,
+      now - state.lastLookUp > (course.persists ? 2 : .greatestFiniteMagnitude)
+    {
+      (state.isLookingUp, state.lastLookUp) = (true, now)
+      try spawn("look up", lookUp)
+    }
+    for (index, lane) in state.lanes.enumerated() where isDue(lane, now: now) {
+      state.lanes[index] = Lane(
+        address: lane.address, running: lane.running + 1, tries: lane.tries + 1, lastStart: now, failure: lane.failure)
+      try spawn("dial") { [self] in attempt(lane.address, lane: index) }
+    }
+
+    let isRunning = state.lanes.contains { $0.running > 0 }
+    if let verdict = state.verdict {
+      let mayFindAnother = isRunning || state.isBrowsing || state.isLookingUp
+      guard mayFindAnother, now - verdict.time < Self.patienceWithNames.answered else { throw verdict.fault }
+    } else if !course.persists {
+      let isFoundElsewhere = state.lanes.count > course.knownAddresses.count
+      let patience =
+        isFoundElsewhere && !isRunning ? Self.patienceWithNames.answered : Self.patienceWithNames.unanswered
+      let isSearching = (state.isBrowsing || state.isLookingUp) && now - start < patience
+      guard isSearching || isRunning && (isFoundElsewhere || now - start < patience) else { throw failure(state) }
+    }
+  }
+
+  /// A new try each second, even beside an unanswered one, so that a link that returns is noticed at once.
+  private func isDue(_ lane: Lane, now: Seconds) -> Bool {
+    guard lane.tries > 0 else { return true }
+    let pause = lane.running > 0 ? 1 : min(0.1 * Seconds(lane.tries), 0.7)
+    return course.persists && lane.running < 12 && now - lane.lastStart >= pause
+  }
+
+  private func attempt(_ address: SocketAddress, lane: Int) {
+    let result = Result {
+      let socket = try Socket(connectingTo: address)
+      return try sockets.holding(socket) {
+        try socket.finishConnecting(by: course.persists ? Machine.now + 4 : course.deadline)
+        return try test(
+          Connection(socket, context: course.context, role: .client, by: Machine.now + Limits.admissionTime))
+      }
+    }
+    state.withLock { state in
+      state.lanes[lane].running -= 1
+      switch result {
+      case .success(let prize): state.prize = state.prize ?? prize
+      case .failure(let fault as Fault): state.verdict = state.verdict ?? (fault, Machine.now)
+      case .failure(let error): state.lanes[lane].failure = "\(error)"
+      }
+    }
+    bell.ring()
+  }
+
+  private func add(_ addresses: [SocketAddress]) {
+    state.withLock { state in
+      for address in addresses where state.lanes.count < 48 && !state.lanes.contains(where: { $0.address == address }) {
+        state.lanes.append(Lane(address: address))
+      }
+    }
+    bell.ring()
+  }
+
+  @Sendable private func lookUp() {
+    add((try? SocketAddress.lookUp(course.target.host, port: course.target.port ?? Target.defaultPort)) ?? [])
+    state.withLock { $0.isLookingUp = false }
+    bell.ring()
+  }
+
+  private func browse(for name: String) throws -> Browser {
+    state.withLock { $0.isBrowsing = true }
+    return try Browser(serviceType: course.serviceType, named: name) { [weak self] event in
+      switch event {
+      case .found(let sighting): self?.add(sighting.addresses)
+      case .unavailable: self?.state.withLock { ($0.isBrowsing, $0.lacksDaemon) = (false, true) }
+      case .lost: break
+      }
+      self?.bell.ring()
+    }
+  }
+
+  private func failure(_ state: State) -> Fault {
+    if let verdict = state.verdict { return verdict.fault }
+    let name = course.target.shown
+    let tried = state.lanes.map { "\($0.address) (\($0.failure))" }.joined(separator: ", ")
+    return Fault(
+      .notFound, tried.isEmpty ? "nobody answers to \"\(name)\"" : "cannot reach \"\(name)\"; tried \(tried)",
+      hint: state.lacksDaemon && tried.isEmpty
+        ? "Names need the Avahi daemon (apt install avahi-daemon). Until it runs, use the receiver's address."
+        : "Is \"p2pcp recv\" running there, and is its port open in the firewall?")
+  }
+}

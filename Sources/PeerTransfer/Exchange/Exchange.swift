@@ -1,0 +1,78 @@
+import P2PSystem
+import P2PWire
+
+/// A session without its sockets and threads: frames go in, and frames and chunks come out.
+final class Exchange: Sendable {
+  /// An offer that the application has not looked at yet.
+  struct Knock {
+    let proposal: Proposal
+    let receiver: FileReceiver
+  }
+
+  let outbox: Outbox
+  let mailbox: Mailbox
+  let outgoing: Outgoing
+  let incoming: Incoming
+  /// Rings when the application may have something to do: an offer, a message, room for one, the end.
+  let changes: Bell
+  /// Success is the peer's or this end's plain goodbye.
+  let ending = Promise<Void>()
+  private let received = Locked<UInt64>(0)
+
+  init(changes: Bell = Bell(), wake: @escaping @Sendable () -> Void = {}) {
+    self.changes = changes
+    outbox = Outbox(wake: wake)
+    mailbox = Mailbox(outbox: outbox)
+    outgoing = Outgoing(outbox: outbox)
+    incoming = Incoming(outbox: outbox)
+  }
+
+  var framesReceived: UInt64 { received.value }
+  var transfers: [Transfer] { outgoing.senders.map(\.transfer) + incoming.transfers }
+
+  /// Takes a frame from the control connection. It never waits; an error means that the peer has broken the protocol.
+  func handle(_ frame: ControlFrame) throws {
+    switch frame {
+    case .heartbeat(let heartbeat):
+      return try outbox.state.withLock { try $0.log.acknowledge(upTo: heartbeat.framesReceived) }
+    case .toReceiver(let id, let message):
+      try incoming.handle(message, for: id)
+      if case .offer = message { changes.ring() }
+    case .toSender(let id, let message):
+      try outgoing.handle(message, for: id)
+    case .chunk(let header, let payload):
+      try incoming.enqueue(payload, as: header)
+    case .received(let serials):
+      outgoing.land(serials)
+    case .streamLost(let stream):
+      outgoing.lose(stream)
+    case .message(let message):
+      try mailbox.deliver(message)
+      changes.ring()
+    case .messagesRead(let cost):
+      mailbox.peerHasRead(cost)
+      changes.ring()
+    case .goodbye(let fault):
+      end(fault)
+    case .needStreams:
+      break
+    }
+    received.withLock { $0 += 1 }
+    try demand(!outbox.state.withLock { $0.log.isOverfull }, else: "the peer does not take what it is sent")
+  }
+
+  /// Ends the session from this side. The frames posted so far still go out.
+  func sayGoodbye(_ fault: Fault?) {
+    guard ending.result == nil else { return }
+    outbox.post(.goodbye(fault))
+    end(fault)
+  }
+
+  func end(_ fault: Fault?) {
+    guard ending.resolve(fault.map(Result.failure) ?? .success(())) else { return }
+    let cause = fault ?? Fault(.lost, "the session was closed before the transfer had finished")
+    outgoing.close(cause)
+    incoming.close(cause)
+    changes.ring()
+  }
+}

@@ -1,0 +1,104 @@
+import P2PSystem
+import P2PWire
+
+/// The transfers that one end of a session sends, and the one queue of chunks that its streams draw from them.
+final class Outgoing: Sendable {
+  /// A chunk that a stream has taken.
+  struct Job {
+    let serial: UInt64
+    let sender: any Sending
+    let extents: [Extent]
+  }
+
+  private struct State {
+    /// In the order in which they get their next turn.
+    var senders: [any Sending] = []
+    var flights = Flights()
+    var nextID: TransferID = 0
+    var cause: Fault?
+  }
+
+  /// Rings when there may be a chunk to take.
+  let work = Bell()
+  private let state = Locked(State())
+  private let outbox: Outbox
+
+  init(outbox: Outbox) { self.outbox = outbox }
+
+  var senders: [any Sending] {
+    state.withLock { state in
+      state.senders.removeAll { $0.transfer.isOver }
+      return state.senders
+    }
+  }
+
+  var flights: (oldest: UInt64?, next: UInt64, inlineCost: Int) {
+    state.withLock { ($0.flights.oldestSerial, $0.flights.nextSerial, $0.flights.inlineCost) }
+  }
+
+  /// Offers a new transfer. Returns nil while as many as the limit allows are under way.
+  func offer<Sender: Sending>(_ proposal: Proposal, _ make: (Transfer) -> Sender) throws -> Sender? {
+    try state.withLock { state in
+      if let cause = state.cause { throw cause }
+      guard state.senders.count(where: { !$0.transfer.isOver }) < Limits.transfers else { return nil }
+      let sender = make(Transfer(id: state.nextID, end: .sender, outbox: outbox))
+      state.nextID += 1
+      state.senders.append(sender)
+      sender.transfer.tellReceiver(.offer(proposal))
+      return sender
+    }
+  }
+
+  func handle(_ message: ReceiverMessage, for id: TransferID) throws {
+    guard var sender = sender(id) else { return }
+    if case .abort(let fault) = message { return sender.transfer.fail(fault) }
+    if case .acceptInOrder = message, let files = sender as? FileSender {
+      sender = try files.asStream()
+      state.withLock { $0.senders = $0.senders.filter { $0 !== files } + [sender] }
+    }
+    try sender.handle(message)
+  }
+
+  /// The next chunk for a stream, or for the control connection if `stream` is nil. The transfers take turns.
+  func take(bytes: Int, for stream: StreamID?) -> Job? {
+    state.withLock { state in
+      guard !state.flights.isFull else { return nil }
+      for (index, sender) in state.senders.enumerated() where !sender.transfer.isOver {
+        let extents = sender.take(bytes: bytes)
+        guard !extents.isEmpty else { continue }
+        state.senders.append(state.senders.remove(at: index))
+        return Job(
+          serial: state.flights.launch(extents, of: sender.transfer.id, on: stream), sender: sender, extents: extents)
+      }
+      return nil
+    }
+  }
+
+  /// For a chunk of which nothing was left to send.
+  func cancel(_ job: Job) { state.withLock { $0.flights.land(job.serial) } }
+
+  func land(_ serials: [UInt64]) {
+    for flight in state.withLock({ state in serials.compactMap { state.flights.land($0) } }) {
+      let bytes = flight.extents.reduce(0) { $0 + UInt64($1.range.count) }
+      sender(flight.transfer)?.transfer.tally.withLock { $0.moved += bytes }
+    }
+    work.ring()
+  }
+
+  /// What a dead stream had taken goes back to the others.
+  func lose(_ stream: StreamID) {
+    for flight in state.withLock({ $0.flights.lose(stream) }) { sender(flight.transfer)?.putBack(flight.extents) }
+    work.ring()
+  }
+
+  func close(_ cause: Fault) {
+    state.withLock { $0.cause = cause }
+    for sender in senders { sender.transfer.fail(cause) }
+    state.withLock { $0.senders = [] }
+    work.ring()
+  }
+
+  private func sender(_ id: TransferID) -> (any Sending)? {
+    state.withLock { $0.senders.first { $0.transfer.id == id && !$0.transfer.isOver } }
+  }
+}

@@ -1,0 +1,96 @@
+import Glibc
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// A TLS connection that can wait. It belongs to one thread at a time; any other may only `interrupt` its socket.
+final class Connection: @unchecked Sendable {
+  let tls: TLSConnection
+  let socket: Socket
+  let remoteAddress: SocketAddress?
+  /// What binds a proof to this connection and no other (RFC 9266).
+  let binding: [UInt8]
+  private var handshakeFrames = FrameReader(limit: Limits.handshakeFrame)
+  private var counted = (sent: 0, received: 0)
+
+  init(_ socket: Socket, context: TLSContext, role: TLSConnection.Role, by deadline: Seconds) throws {
+    self.socket = socket
+    remoteAddress = socket.remoteAddress
+    tls = try TLSConnection(context: context, socket: socket, role: role, handshakeBy: deadline)
+    binding = tls.exporter(label: "EXPORTER-Channel-Binding")
+  }
+
+  /// Sends frames of the handshake, in one packet.
+  func send(_ frames: Handshake...) throws {
+    let deadline = Machine.now + Limits.admissionTime
+    func flush() throws {
+      while tls.unflushed > 0 {
+        if try tls.flush() == 0, !socket.wait(until: .writable, by: deadline) { throw SystemError(ETIMEDOUT) }
+      }
+    }
+    try frames.flatMap(\.encoded).withUnsafeBytes { try write($0, makingRoom: flush) }
+    try flush()
+  }
+
+  func receive(by deadline: Seconds = Machine.now + Limits.admissionTime) throws -> Handshake {
+    while true {
+      if let frame = try handshakeFrames.next(Handshake.self, reading: tls.read) { return frame }
+      guard Machine.now < deadline, socket.wait(until: .readable, by: deadline) else { throw SystemError(ETIMEDOUT) }
+    }
+  }
+
+  /// Encrypts all of the bytes. `makingRoom` is called whenever what has been gathered must first be sent.
+  func write(_ bytes: UnsafeRawBufferPointer, makingRoom: () throws -> Void) throws {
+    var rest = bytes
+    while !rest.isEmpty {
+      let count = try tls.write(rest)
+      if count == 0 { try makingRoom() }
+      rest = rest.part(from: count)
+    }
+  }
+
+  /// Adds what has crossed the socket since the last call.
+  func count(in traffic: Locked<Traffic>) {
+    let (sent, received) = (tls.bytesSent - counted.sent, tls.bytesReceived - counted.received)
+    guard sent + received > 0 else { return }
+    counted = (tls.bytesSent, tls.bytesReceived)
+    traffic.withLock { traffic in
+      traffic.sent += sent
+      traffic.received += received
+    }
+  }
+}
+
+/// What a session has put on the wire, over all its connections.
+struct Traffic {
+  var sent = 0
+  var received = 0
+  var bytesPerSecond = 0.0
+  var mostStreams = 0
+  var roundTrip: Seconds = 0
+  var addresses = (local: "", remote: "")
+}
+
+/// Sockets that other threads are waiting on, so that all those waits can be ended at once.
+final class SocketGroup: Sendable {
+  private let state = Locked<(sockets: [Socket], isClosed: Bool)>(([], false))
+
+  var isClosed: Bool { state.withLock(\.isClosed) }
+
+  func holding<Result>(_ socket: Socket, _ body: () throws -> Result) throws -> Result {
+    try state.withLock { state in
+      if state.isClosed { throw CancellationError() }
+      state.sockets.append(socket)
+    }
+    defer { state.withLock { $0.sockets.removeAll { $0.descriptor === socket.descriptor } } }
+    return try body()
+  }
+
+  func interrupt() { for socket in state.withLock(\.sockets) { socket.interrupt() } }
+
+  /// Also refuses any socket from now on.
+  func close() {
+    state.withLock { $0.isClosed = true }
+    interrupt()
+  }
+}

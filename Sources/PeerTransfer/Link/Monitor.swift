@@ -1,0 +1,65 @@
+import P2PSystem
+import P2PWire
+
+/// Watches where a session's threads, and the peer's, spend their time: to name the bottleneck, and to see a dead disk.
+final class Monitor: Sendable {
+  private struct State {
+    var peer = Heartbeat(framesReceived: 0, diskStall: 0, load: Load())
+    /// The peer's load between its last two heartbeats that differed.
+    var peerInterval = Load()
+    var lastLoad = Load()
+    var polls: [TransferID: LimiterPoll] = [:]
+    /// The serial of the next chunk, at each of the last few ticks.
+    var serials: [UInt64] = []
+  }
+
+  let senders = Stopwatches()
+  let receivers = Stopwatches()
+  let chores = Stopwatches()
+  private let state = Locked(State())
+
+  var diskStall: Seconds { [senders, receivers, chores].reduce(0) { max($0, $1.reading.diskStall) } }
+
+  func note(_ heartbeat: Heartbeat) {
+    state.withLock { state in
+      if case let interval = heartbeat.load.since(state.peer.load), interval.total > 0 { state.peerInterval = interval }
+      state.peer = heartbeat
+    }
+  }
+
+  func tick(_ session: Session, after interval: Seconds) {
+    failStalledTransfers(of: session)
+    let (outgoing, load) = (session.exchange.outgoing, senders.reading.load)
+    let (transfers, flights) = (outgoing.senders, outgoing.flights)
+    state.withLock { state in
+      let own = load.since(state.lastLoad)
+      state.lastLoad = load
+      state.serials = state.serials.suffix(3) + [flights.next]
+      state.polls = state.polls.filter { poll in transfers.contains { $0.transfer.id == poll.key } }
+      guard !transfers.isEmpty, session.isConnected, own.total > 0 else { return }
+      session.tuning.note(sender: own, receiver: state.peerInterval, paths: session.streams.sendingPaths)
+
+      // Idle streams whose chunks have been under way for several ticks are waiting for the link, not for work.
+      let isDraining = flights.oldest.map { $0 < state.serials[0] } == true
+      for sender in transfers {
+        let awaited = sender.awaited == .destination && isDraining ? .network : sender.awaited
+        let limiter = Limiter(sender: own, receiver: state.peerInterval, awaited: awaited)
+        state.polls[sender.transfer.id, default: LimiterPoll()].add(limiter, for: min(interval, 2 * ControlLoop.tick))
+        guard let winner = state.polls[sender.transfer.id]?.winner, winner != sender.transfer.tally.withLock(\.limiter)
+        else { continue }
+        sender.transfer.tally.withLock { $0.limiter = winner }
+        sender.transfer.tellReceiver(.bottleneck(winner))
+      }
+    }
+  }
+
+  private func failStalledTransfers(of session: Session) {
+    let (own, peer) = (diskStall, state.withLock(\.peer.diskStall))
+    guard max(own, peer) > session.timeout else { return }
+    for transfer in session.exchange.transfers {
+      let end = own > peer ? transfer.end : transfer.end == .sender ? .receiver : .sender
+      transfer.abort(
+        Fault(.lost, "the \(end)'s disk has not answered for \(Int(max(own, peer))) s", hint: Fault.resumeHint))
+    }
+  }
+}

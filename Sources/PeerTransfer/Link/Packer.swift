@@ -1,0 +1,56 @@
+import P2PCodec
+import P2PSystem
+import P2PWire
+
+/// Makes one stream's chunks: reads, hashes and compresses them, each in the same buffer.
+struct Packer {
+  private let tuning: Tuning
+  private let watch: Stopwatch
+  private let buffer = Buffer(size: Limits.chunkSizes.upperBound)
+  private let memory = Budget.shared.chunks.ticket()
+  private var automaticSize = 256 << 10
+  private var lastLoad = Load()
+
+  init(_ tuning: Tuning, _ watch: Stopwatch) {
+    self.tuning = tuning
+    self.watch = watch
+  }
+
+  var chunkSize: Int {
+    if let size = tuning.fixedChunkSize { return size }
+    return min(automaticSize, 1 << (Int.bitWidth - 1 - memory.amount.leadingZeroBitCount))
+  }
+
+  /// Nil if all of the job's files have changed. The payload is valid until the next call.
+  func pack(_ job: Outgoing.Job) -> (header: ChunkHeader, payload: UnsafeRawBufferPointer)? {
+    watch.lap(.disk)
+    let extents = job.sender.read(job.extents, into: buffer.bytes)
+    watch.lap(.processor)
+    guard !extents.isEmpty else { return nil }
+    let plain = buffer.prefix(extents.reduce(0) { $0 + $1.payloadSize })
+    var header = ChunkHeader(
+      serial: job.serial, transfer: job.sender.transfer.id, extents: extents, checksum: Checksum(of: plain.readOnly),
+      wireSize: plain.count)
+    if let level = tuning.level {
+      let budget = Budget.shared
+      header.wireSize = budget.compressors.borrow(oneOf: budget.compressorCount(atLevel: level)) {
+        $0.compress(plain, level: level)
+      }
+    }
+    return (header, buffer.prefix(header.wireSize).readOnly)
+  }
+
+  /// Large chunks compress best and cost least. Small ones keep a slow link's progress smooth, and lose little to a kill.
+  mutating func noteSent(_ header: ChunkHeader) {
+    let load = watch.reading.load
+    let time = load.since(lastLoad)
+    lastLoad = load
+    tuning.note(time, shrank: header.wireSize < header.plainSize)
+    let busy = time.total - time[.idle]
+    if busy < 0.08, header.plainSize > automaticSize / 2 {
+      automaticSize = min(automaticSize * 2, Limits.chunkSizes.upperBound)
+    } else if busy > 0.4 {
+      automaticSize = max(automaticSize / 2, Limits.chunkSizes.lowerBound)
+    }
+  }
+}

@@ -1,0 +1,93 @@
+import P2PSystem
+import P2PWire
+
+/// What the application sees of its peer. It outlasts a `Session` that is replaced because the peer has restarted.
+final class Presence: Sendable {
+  private struct State {
+    var session: Session?
+    /// The last few states, and how many there have been in all.
+    var history: [PeerSession.State] = [.connected]
+    var count = 1
+    var ending: Result<Void, Fault>?
+    var meter = RateMeter(now: Machine.now)
+  }
+
+  let peer: Peer
+  let options: PeerOptions
+  let traffic = Locked(Traffic())
+  /// Rings when anything here changes, and for the present session's offers and messages.
+  let changes = Bell()
+  /// What the session has had accepted, against a limit on size.
+  let bytesAccepted = Locked<UInt64>(0)
+  private let state = Locked(State())
+
+  init(peer: Peer, options: PeerOptions) {
+    self.peer = peer
+    self.options = options
+  }
+
+  /// The latest session, which may be over.
+  var session: Session? { state.withLock(\.session) }
+  /// Nil for as long as the peer is there, or is looked for.
+  var ending: Result<Void, Fault>? { state.withLock(\.ending) }
+  var stateCount: Int { state.withLock(\.count) }
+
+  /// The state with this number, or the oldest one remembered after it. Nil if it has not come yet.
+  func state(numbered number: Int) -> (state: PeerSession.State, number: Int)? {
+    state.withLock { state in
+      let first = state.count - state.history.count
+      return number < state.count ? (state.history[max(number, first) - first], max(number, first)) : nil
+    }
+  }
+
+  /// A session that can take new work, or nil while it is being replaced. Throws once there will be none.
+  func liveSession() throws -> Session? {
+    if let ending {
+      try ending.get()
+      throw Fault(.lost, "the session with \"\(peer.name)\" has been closed")
+    }
+    return session.flatMap { $0.isClosing ? nil : $0 }
+  }
+
+  func adopt(_ session: Session) {
+    state.withLock { $0.session = session }
+    publish(.connected)
+  }
+
+  func publish(_ next: PeerSession.State) {
+    state.withLock { state in
+      guard let last = state.history.last, last != .closed,
+        (last == .connected) != (next == .connected) || next == .closed
+      else { return }
+      state.history = state.history.suffix(15) + [next]
+      state.count += 1
+    }
+    changes.ring()
+  }
+
+  /// Only the first ending counts.
+  func end(_ fault: Fault?) {
+    state.withLock { $0.ending = $0.ending ?? fault.map(Result.failure) ?? .success(()) }
+    publish(.closed)
+  }
+
+  /// A session and its presence hold each other until then.
+  func release() { state.withLock { $0.session = nil } }
+
+  func noteLink(_ connection: Connection) {
+    let addresses = (connection.socket.localAddress?.description ?? "", connection.remoteAddress?.description ?? "")
+    let roundTrip = connection.socket.pathStatus.roundTrip
+    traffic.withLock { ($0.addresses, $0.roundTrip) = (addresses, roundTrip) }
+  }
+
+  func noteRates(roundTrip: Seconds) {
+    let bytes = traffic.withLock { UInt64($0.sent + $0.received) }
+    let rate = state.withLock { $0.meter.note(bytes, at: Machine.now) }
+    traffic.withLock { ($0.bytesPerSecond, $0.roundTrip) = (rate, roundTrip) }
+  }
+}
+
+extension Exchange {
+  /// Nil after a plain goodbye.
+  var fault: Fault? { if case .failure(let error) = ending.result { error as? Fault } else { nil } }
+}

@@ -1,0 +1,65 @@
+import P2PCodec
+import P2PSystem
+import P2PWire
+
+/// What a session's sending streams share: the user's settings, and what is chosen in place of those left open.
+final class Tuning: Sendable {
+  private struct State {
+    var chooser = LevelChooser()
+    var streams: Int
+    var receiverIsBusy = false
+  }
+
+  let pacer: Pacer?
+  private let options: PeerOptions
+  private let state: Locked<State>
+
+  /// From here on a path is long: a loss or a slow start costs many round trips, which more streams divide.
+  private static let longPath: Seconds = 0.005
+
+  init(_ options: PeerOptions, roundTrip: Seconds) {
+    self.options = options
+    pacer = options.bytesPerSecond.map(Pacer.init)
+    // A stream is a thread that reads, compresses and encrypts, so a short path wants one for each core.
+    let automatic = roundTrip > Self.longPath ? 8 : min(max(Budget.shared.cores, 2), 8)
+    state = Locked(State(streams: options.streams ?? (pacer == nil ? automatic : min(automatic, 4))))
+  }
+
+  var streams: Int { state.withLock(\.streams) }
+
+  var fixedChunkSize: Int? {
+    options.chunkSize ?? (options.serviceClass == .interactive ? Limits.chunkSizes.lowerBound : nil)
+  }
+
+  /// Enough to keep the link fed while a stream makes its next chunk.
+  var unsentLimit: Int { options.serviceClass == .interactive ? 16 << 10 : 1 << 20 }
+
+  /// How much may be under way on the control connection, where messages and heartbeats queue behind it.
+  var inlineWindow: Int { options.streams == 0 ? Limits.inlineWindow : Limits.inlineChunk }
+
+  var level: Int? {
+    switch options.compression {
+    case .off: nil
+    case .level(let level): level
+    case .automatic: state.withLock(\.chooser.level)
+    }
+  }
+
+  func note(_ time: Load, shrank: Bool) {
+    guard options.compression == .automatic else { return }
+    state.withLock { state in
+      let workers = min(max(state.streams, 1), Budget.shared.compressorCount(atLevel: state.chooser.level ?? 1))
+      state.chooser.note(time, shrank: shrank, workers: workers, receiverIsBusy: state.receiverIsBusy, now: Machine.now)
+    }
+  }
+
+  /// Takes the last interval's measurements of both ends, and of each sending stream's path.
+  func note(sender: Load, receiver: Load, paths: [Socket.PathStatus]) {
+    let (sent, resent) = paths.reduce((0, 0)) { ($0.0 + $1.segmentsSent, $0.1 + $1.segmentsResent) }
+    let isLossy = sent > 2000 && resent * 200 > sent && paths.allSatisfy { $0.leastRoundTrip > Self.longPath }
+    state.withLock { state in
+      state.receiverIsBusy = receiver.share(.disk, .processor) > 0.6
+      if options.streams == nil, isLossy, sender.share(.link) > 0.5 { state.streams = 16 }
+    }
+  }
+}

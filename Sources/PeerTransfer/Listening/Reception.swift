@@ -1,0 +1,200 @@
+import Glibc
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// A listening port: gives each connection a thread, and leads it to a new session or to the one that it belongs to.
+final class Reception: Sendable {
+  typealias Serve = @Sendable (PeerSession) async throws -> Void
+
+  private struct Guest {
+    let session: Session
+    let role: Accepted
+    let task: Task<Void, Never>
+  }
+
+  private struct State {
+    /// Connections that are not admitted yet, the oldest first.
+    var lobby: [Socket] = []
+    var guests: [[UInt8]: Guest] = [:]
+    var isClosed = false
+  }
+
+  let doorman: Doorman
+  let socket: Socket
+  private let listener: PeerListener
+  private let context: TLSContext
+  private let serve: Serve
+  private let writers: Writers
+  private let state = Locked(State())
+
+  init(_ listener: PeerListener, serve: @escaping Serve) throws {
+    self.listener = listener
+    self.serve = serve
+    socket = try Self.listen(on: listener.address, port: listener.port)
+    doorman = try Doorman(listener)
+    context = try TLSContext(identity: doorman.identity)
+    writers = Writers()
+  }
+
+  private static func listen(on host: String?, port: UInt16) throws -> Socket {
+    do {
+      guard let host else {
+        do {
+          return try Socket(listeningOn: SocketAddress(host: "::", port: port)!)
+        } catch {
+          guard error.code == EAFNOSUPPORT else { throw error }
+          return try Socket(listeningOn: SocketAddress(host: "0.0.0.0", port: port)!)
+        }
+      }
+      let bare = host.hasPrefix("[") && host.hasSuffix("]") ? String(host.dropFirst().dropLast()) : host
+      guard let address = try? SocketAddress.lookUp(bare, port: port).min(by: { !$0.isIPv6 && $1.isIPv6 }) else {
+        throw Fault(.invalidArgument, "\"\(printable(host.utf8))\" is not an address to listen on")
+      }
+      return try Socket(listeningOn: address)
+    } catch let error as SystemError {
+      let text = "the receiver cannot listen on \(host.map { printable($0.utf8) + ", " } ?? "")port \(port): \(error)"
+      throw error.code == EADDRINUSE
+        ? Fault(.portInUse, text, hint: "Stop the program that has it, or choose another with --port.")
+        : Fault(.network, text, hint: "Check --bind and --port.")
+    }
+  }
+
+  /// Runs on a thread of its own until `close`.
+  func acceptConnections() {
+    while socket.wait(until: .readable, by: .infinity), !state.withLock(\.isClosed) {
+      do {
+        guard let guest = try socket.accept() else { continue }
+        // Whoever idles in the lobby is pushed out by newcomers, and so cannot keep an honest peer from coming in.
+        state.withLock { state in
+          if state.lobby.count >= Limits.connectionsBeforeAdmission { state.lobby.removeFirst().interrupt() }
+          state.lobby.append(guest)
+        }
+        do { try spawn("guest") { [self] in greet(guest) } } catch { leaveLobby(guest) }
+      } catch {
+        // Out of descriptors, most likely.
+        state.withLock { $0.lobby.first }?.interrupt()
+        Machine.sleep(0.01)
+      }
+    }
+  }
+
+  /// Tells each dialler that it may come back later, and waits for the sessions to end.
+  func close() async {
+    let (lobby, guests) = state.withLock { state in
+      state.isClosed = true
+      return (state.lobby, Array(state.guests.values))
+    }
+    for socket in [socket] + lobby { socket.interrupt() }
+    for guest in guests {
+      guest.session.exchange.sayGoodbye(Fault(.displaced, "the receiver was stopped"))
+      guest.task.cancel()
+    }
+    for guest in guests { await guest.task.value }
+    await writers.linger(for: 0.6)
+  }
+
+  private func leaveLobby(_ guest: Socket) {
+    state.withLock { $0.lobby.removeAll { $0.descriptor === guest.descriptor } }
+  }
+
+  private func greet(_ guest: Socket) {
+    defer { leaveLobby(guest) }
+    do {
+      try welcome(guest)?.run()
+    } catch {
+      // A port scanner, or the loser of a dialler's race.
+    }
+  }
+
+  /// Returns a new session, for the calling thread to run. A data stream is run here.
+  private func welcome(_ guest: Socket) throws -> Session? {
+    let deadline = Machine.now + Limits.admissionTime
+    let connection = try Connection(guest, context: context, role: .server, by: deadline)
+    guard case .hello(_, let claim) = try connection.receive(by: deadline) else { return nil }
+    do {
+      guard case .member(let id, let proof, let purpose) = claim else {
+        return try admit(claim, on: connection, by: deadline)
+      }
+      try join(id, proof: proof, for: purpose, on: connection)
+    } catch let error where error is Fault || error is SecurityError {
+      // A stranger is not told what is wrong with the receiver's own files.
+      let refusal = error as? Fault ?? Fault(.configuration, "the receiver cannot use its list of peers")
+      let isPairingOpen = doorman.isPairingOpen
+      let isRoutine = if case .member = claim { true } else { isPairingOpen && refusal.code == .notTrusted }
+      if !isRoutine {
+        listener.onEvent?(.refused(address: connection.remoteAddress?.host ?? "", reason: Fault(error).text))
+      }
+      try connection.send(.refused(refusal, isPairingOpen: isPairingOpen))
+    }
+    return nil
+  }
+
+  private func join(_ id: [UInt8], proof: [UInt8], for purpose: Handshake.Purpose, on connection: Connection) throws {
+    guard let guest = state.withLock({ $0.guests[id] }), guest.session.closed.result == nil,
+      guest.session.ticket.verifies(proof, by: .dialler, on: connection)
+    else { throw Fault(.notTrusted, "the receiver does not know this session") }
+    leaveLobby(connection.socket)
+    switch purpose {
+    case .control(let count):
+      guest.role.welcomeBack(connection, framesReceived: count, to: guest.session)
+    case .stream(let id, let diallerSends):
+      try? guest.session.runStream(id, on: connection, sending: !diallerSends) {
+        try connection.send(
+          .joined(proof: guest.session.ticket.proof(by: .listener, on: connection), framesReceived: 0))
+      }
+    }
+  }
+
+  private func admit(_ claim: Handshake.Claim, on connection: Connection, by deadline: Seconds) throws -> Session {
+    guard state.withLock(\.guests.count) < Limits.sessions else {
+      throw Fault(.limit, "the receiver is serving its limit of \(Limits.sessions) senders", hint: "Try again later.")
+    }
+    var candidate = try doorman.examine(claim, on: connection, by: deadline)
+    try invite(candidate.peer, on: connection)
+    if let attempt = candidate.pairing.take() { candidate.peer = try doorman.pin(candidate.peer, with: attempt) }
+
+    let (role, presence) = (Accepted(), Presence(peer: candidate.peer, options: listener.options))
+    let session = try Session(connection, role: role, presence: presence)
+    try state.withLock { state in
+      guard !state.isClosed else { throw CancellationError() }
+      presence.adopt(session)
+      state.guests[session.ticket.id] = Guest(session: session, role: role, task: Task { await attend(session) })
+    }
+    leaveLobby(connection.socket)
+    if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: listener.options.name)) }
+    return session
+  }
+
+  /// Waits for the application's yes or no, and keeps the dialler waiting meanwhile.
+  private func invite(_ peer: Peer, on connection: Connection) throws {
+    guard let invitation = listener.invitation else { return }
+    let answer = Promise<Bool>()
+    let question = Task { answer.resolve(.success(await invitation(peer))) }
+    defer { question.cancel() }
+    while true {
+      guard let accepts = try answer.wait(until: Machine.now + Limits.heartbeatInterval) else {
+        try connection.send(.waiting)
+        continue
+      }
+      guard accepts else { throw Fault(.declined, "the receiver has declined the invitation") }
+      return
+    }
+  }
+
+  private func attend(_ session: Session) async {
+    let presence = session.presence
+    let watcher = Task {
+      _ = try? await session.exchange.ending.value
+      presence.end(session.exchange.fault)
+    }
+    var fault: Fault?
+    do { try await serve(PeerSession(presence, writers: writers)) } catch {
+      fault = Fault(ending: error, at: .receiver)
+    }
+    try? await session.close(fault)
+    await watcher.value
+    presence.release()
+    state.withLock { $0.guests[session.ticket.id] = nil }
+  }
+}

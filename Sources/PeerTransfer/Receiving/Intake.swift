@@ -1,0 +1,77 @@
+import P2PSecurity
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Starts the threads that take an accepted offer into a folder.
+struct Intake: Sendable {
+  let knock: Exchange.Knock
+  let session: Session
+  let writers: Writers
+  let allowance: Allowance?
+
+  private var transfer: Transfer { knock.receiver.transfer }
+
+  static func open(_ folder: BytePath, rules: Destination.Rules) throws -> Destination {
+    do {
+      return try Destination(root: LinuxHandle.workingFolder.makeFolders(folder, mode: 0o777), rules: rules)
+    } catch {
+      throw Fault(writing: "to \"\(folder)\"", error)
+    }
+  }
+
+  func start(into folder: BytePath, options: ReceiveOptions) {
+    let proposal = knock.proposal
+    writers.add(transfer, of: session, canResume: proposal.kind != .stream || proposal.version != nil)
+    let isHandedOver = Locked(false)
+    transfer.start("receive", timedBy: session.monitor.chores) { watch in
+      watch.lap(.disk)
+      let destination = try Self.open(folder, rules: rules(options))
+      guard proposal.kind != .stream else {
+        return try StreamSink(
+          transfer: transfer, proposal: proposal, destination: destination, incoming: session.exchange.incoming,
+          allowance: allowance, mayBecomeFree: writers.displaceThoseAway
+        ).run(watch)
+      }
+      startChores(destination)
+      isHandedOver.value = true
+    } last: {
+      if !isHandedOver.value { writers.remove(transfer) }
+    }
+  }
+
+  private func startChores(_ destination: Destination) {
+    let (receiver, watches) = (knock.receiver, session.monitor.chores)
+    let planner = Planner(
+      receiver, destination: destination, comparesContents: knock.proposal.comparesContents, allowance: allowance,
+      mayBecomeFree: writers.displaceThoseAway)
+    let publisher = Publisher(receiver, destination: destination)
+    // The locks may only go once nobody can write any more.
+    let running = Locked(3)
+    @Sendable func last() {
+      let isLast = running.withLock { running in
+        running -= 1
+        return running == 0
+      }
+      guard isLast else { return }
+      transfer.bell.wait { receiver.state.withLock(\.writers) == 0 ? () : nil }
+      publisher.windDown()
+      writers.remove(transfer)
+    }
+    transfer.start("plan", planner, timedBy: watches, last: last)
+    transfer.start("examine", Examiner(receiver, destination: destination), timedBy: watches, last: last)
+    transfer.start("publish", publisher, timedBy: watches, reports: true, last: last)
+  }
+
+  private func rules(_ options: ReceiveOptions) -> Destination.Rules {
+    let peer = session.presence.options
+    let own = [try? Home(path: peer.home?.path).path, try? Home(path: nil).path, peer.sharedKey?.origin]
+    var rules = Destination.Rules()
+    rules.onConflict = options.onConflict == .backup ? .backup : options.onConflict == .skip ? .skip : .overwrite
+    (rules.flushes, rules.isDryRun) = (options.flushes, knock.proposal.isDryRun)
+    rules.protection = Protection(
+      ownPaths: own.compactMap { $0 }, homes: [Machine.home, Machine.accountHome].compactMap { $0 },
+      from: LinuxHandle.workingFolder)
+    return rules
+  }
+}

@@ -1,0 +1,124 @@
+import FoundationEssentials
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Offers each part of a shipment, starts its threads, and offers it again if the receiver has lost track of it.
+struct Courier: Sendable {
+  let presence: Presence
+  let shipment: Shipment
+  let observer: Observer
+
+  func send(_ plan: Walk.Plan) async throws -> TransferSummary {
+    let proposal = shipment.proposal(for: plan)
+    let follows = shipment.options.followsLinks
+    return try await resuming {
+      let folders = FolderCache(root: LinuxHandle.workingFolder, followsLinks: follows)
+      let (sender, session) = try await offer(proposal) { transfer, session in
+        let work = session.exchange.outgoing.work
+        @Sendable func stream(_ transfer: Transfer) -> any Sending {
+          let sender = StreamSender(transfer, path: proposal.streamPath, work: work)
+          transfer.start("read", timedBy: session.monitor.chores) { try sender.pump(plan, folders: folders, $0) }
+          return sender
+        }
+        return FileSender(transfer, folders: folders, work: work, stream: proposal.kind == .file ? stream : nil)
+      }
+      sender.transfer.start("walk", Announcer(sender, plan: plan), timedBy: session.monitor.chores, reports: true)
+      if observer.onProgress != nil { count(plan, for: sender.transfer) }
+      return sender.transfer
+    }
+  }
+
+  func send(_ url: URL, as name: Name) async throws -> TransferSummary {
+    try await resuming {
+      let source = try Fault.reading("the URL") {
+        try HTTPSource(url: url.absoluteString, timeout: presence.options.timeout.seconds)
+      }
+      do {
+        let head = try await offload("fetch") { try Fault.reading(source.shownURL, source.open) }
+        let (sender, session) = try await offerStream(shipment.proposal(for: url, named: name, head: head))
+        sender.transfer.start("fetch", timedBy: session.monitor.chores) { _ in
+          try Fault.reading(source.shownURL) { try sender.pump(from: source, head: head) }
+        }
+        Task { [outcome = sender.transfer.outcome] in
+          _ = try? await outcome.value
+          source.cancel()
+        }
+        return sender.transfer
+      } catch {
+        source.cancel()
+        throw error
+      }
+    }
+  }
+
+  func send(descriptor number: Int32, as name: Name) async throws -> TransferSummary {
+    let input = try Fault.reading("\"\(name)\"") { try Descriptor(duplicating: number) }
+    let (sender, session) = try await offerStream(shipment.proposal(forStream: name))
+    sender.transfer.start("read", timedBy: session.monitor.chores) { _ in
+      try Fault.reading("\"\(name)\"") { try sender.pump(from: input) }
+    }
+    do {
+      return try await sender.transfer.completion()
+    } catch let fault as Fault where fault.code == .displaced {
+      throw Fault(
+        .lost, "\(fault.text), and \"\(name)\" cannot be read twice", hint: "Run the command again from the start.")
+    }
+  }
+
+  func offerStream(_ proposal: Proposal) async throws -> (StreamSender, Session) {
+    try await offer(proposal) { StreamSender($0, path: proposal.streamPath, work: $1.exchange.outgoing.work) }
+  }
+
+  private func offer<Sender: Sending>(_ proposal: Proposal, _ make: (Transfer, Session) -> Sender) async throws
+    -> (Sender, Session)
+  {
+    while true {
+      try Task.checkCancellation()
+      let session = try await presence.changes.next(presence.liveSession)
+      let sender = try? session.exchange.outgoing.offer(proposal) { transfer in
+        transfer.crew.value.observer.value = observer
+        transfer.tally.withLock { $0.total = proposal.size.map { ($0, 1) } }
+        return make(transfer, session)
+      }
+      if let sender { return (sender, session) }
+      try await Task.sleep(for: .milliseconds(10))  // The session is at its limit of transfers, or has just ended.
+    }
+  }
+
+  /// What has arrived in an earlier round is found unchanged in the next, and is counted as sent all the same.
+  private func resuming(_ start: () async throws -> Transfer) async throws -> TransferSummary {
+    var earlier = TransferSummary()
+    let began = Machine.now
+    for _ in 0..<100 {
+      let transfer = try await start()
+      do {
+        var summary = try await transfer.completion()
+        let repeated = min(earlier.files, summary.unchanged)
+        (summary.files, summary.unchanged) = (summary.files + repeated, summary.unchanged - repeated)
+        (summary.bytes, summary.backedUp) = (summary.bytes + earlier.bytes, summary.backedUp + earlier.backedUp)
+        summary.duration = .seconds(Machine.now - began)
+        return summary
+      } catch let fault as Fault where fault.code == .displaced {
+        earlier = earlier + transfer.tally.withLock(\.summary)
+      }
+    }
+    throw Fault(.lost, "the transfer had to start again a hundred times", hint: Fault.resumeHint)
+  }
+
+  /// The real walk keeps only a window ahead of the data, so a large tree's total takes a walk of its own.
+  private func count(_ plan: Walk.Plan, for transfer: Transfer) {
+    try? spawn("count") { [follows = shipment.options.followsLinks] in
+      var isNeeded: Bool { !transfer.isOver && transfer.tally.withLock(\.total) == nil }
+      _ = try? transfer.outcome.wait(until: Machine.now + 0.3)
+      let walk = Walk(plan, folders: FolderCache(root: LinuxHandle.workingFolder, followsLinks: follows))
+      var total = Total()
+      do {
+        while isNeeded, let step = try walk.next() { total.add(step.entry) }
+        if isNeeded { total.publish(to: transfer) }
+      } catch {
+        // The real walk will meet the same trouble, and tell of it.
+      }
+    }
+  }
+}
