@@ -1,0 +1,28 @@
+import P2PSystem
+import Testing
+
+/// Lets only a few test cases run at once. Each starts programs with many threads and deadlines, and all of them
+/// together would miss those on a small machine.
+struct Turns: SuiteTrait, TestTrait, TestScoping {
+  private static let free = Locked(2 * Machine.cores + 1)
+  private static let bell = Bell()
+
+  var isRecursive: Bool { true }
+
+  func provideScope(for test: Test, testCase: Test.Case?, performing body: @Sendable () async throws -> Void)
+    async throws
+  {
+    guard testCase != nil else { return try await body() }
+    try await Self.bell.next { Self.free.withLock { $0 > 0 ? $0 -= 1 : nil } }
+    defer {
+      Self.free.withLock { $0 += 1 }
+      Self.bell.ring()
+    }
+    try await body()
+  }
+}
+
+extension Trait where Self == Turns {
+  /// For every suite of this target.
+  static var takesTurns: Self { Turns() }
+}
