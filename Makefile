@@ -1,0 +1,92 @@
+# Each target first installs the system packages that it needs and that are missing.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+# Under a home folder, such as ~/.local, systemd looks in share and not in lib.
+UNITDIR ?= $(PREFIX)/$(if $(filter /usr /usr/local,$(PREFIX)),lib,share)/systemd/user
+
+# More arguments for `swift build` and `swift test`, for `swift test` alone, and for the benchmark.
+SWIFTFLAGS ?=
+TESTFLAGS ?=
+BENCHFLAGS ?=
+
+BINARY := .build/release/p2pcp
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+
+# The crash backtracer can hold a dying test for half a minute.
+export SWIFT_BACKTRACE := enable=no
+
+.PHONY: all demo test lint tsan soak bench install uninstall deb clean
+.NOTPARALLEL:
+
+all: .build/release.stamp
+
+# The stamp spares `sudo make install` a build as root. It depends on the binary, so that one which was linked by a
+# plain `swift build -c release` is replaced.
+.build/release.stamp: Makefile Package.swift $(shell find Sources) $(BINARY)
+	@Tools/packages build
+	swift build -c release --product p2pcp --static-swift-stdlib --disable-local-rpath $(SWIFTFLAGS)
+	@touch $@
+
+$(BINARY): ;
+
+demo: all
+	@Tools/demo $(BINARY)
+
+test:
+	@Tools/packages build test
+	swift test $(SWIFTFLAGS) $(TESTFLAGS)
+
+lint:
+	@Tools/packages lint
+	@Tools/lint
+
+tsan:
+	@Tools/packages build test
+	TSAN_OPTIONS=halt_on_error=1 swift test --sanitize thread --scratch-path .build/tsan $(SWIFTFLAGS) \
+	  --filter '^CommandTests\.' $(TESTFLAGS)
+
+soak: all
+	P2PCP_SOAK=1 P2PCP_BINARY="$(CURDIR)/$(BINARY)" $(MAKE) test
+	Tools/fuzz/run 600
+	$(MAKE) tsan
+
+bench: all
+	@Tools/packages bench
+	$(AS_ROOT) python3 -B Tools/bench run --p2pcp $(BINARY) $(BENCHFLAGS)
+
+PROGRAM = $(DESTDIR)$(BINDIR)/p2pcp
+MAN1 = $(DESTDIR)$(DATADIR)/man/man1/p2pcp.1
+MAN7 = $(DESTDIR)$(DATADIR)/man/man7/p2pcp-protocol.7
+BASH_COMPLETION = $(DESTDIR)$(DATADIR)/bash-completion/completions/p2pcp
+ZSH_COMPLETION = $(DESTDIR)$(ZSHDIR)/_p2pcp
+FISH_COMPLETION = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d/p2pcp.fish
+UNIT = $(DESTDIR)$(UNITDIR)/p2pcp.service
+DOCS = $(DESTDIR)$(DATADIR)/doc/p2pcp
+
+# Writes what a command prints to a file, and fails if the command does.
+generate = text=$$($(1)) && printf '%s\n' "$$text" | install -D -m 644 /dev/stdin "$(2)"
+
+install: all
+	install -D -s $(BINARY) "$(PROGRAM)"
+	install -D -m 644 man/p2pcp.1 "$(MAN1)"
+	install -D -m 644 man/p2pcp-protocol.7 "$(MAN7)"
+	$(call generate,$(BINARY) completions bash,$(BASH_COMPLETION))
+	$(call generate,$(BINARY) completions zsh,$(ZSH_COMPLETION))
+	$(call generate,$(BINARY) completions fish,$(FISH_COMPLETION))
+	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/p2pcp.service.in,$(UNIT))
+	install -D -m 644 -t "$(DOCS)" README.md Tools/packaging/copyright
+	install -D -m 644 -t "$(DOCS)/docs" docs/*
+
+uninstall:
+	rm -f "$(PROGRAM)" "$(MAN1)" "$(MAN7)" "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)"
+	rm -rf "$(DOCS)"
+
+deb: all
+	@Tools/packages deb
+	+@Tools/packaging/build-deb
+
+clean:
+	rm -rf .build
