@@ -1,15 +1,15 @@
 import P2PSystem
 import Testing
 
-/// Lets only a few test cases run at once. Each starts programs with many threads and deadlines, and all of them
+/// Lets only a few test cases run at once. Each has many threads and deadlines, and all of them
 /// together would miss those on a small machine.
-struct Turns: SuiteTrait, TestTrait, TestScoping {
+package struct Turns: SuiteTrait, TestTrait, TestScoping {
   private static let free = Locked(2 * Machine.cores + 1)
   private static let bell = Bell()
 
-  var isRecursive: Bool { true }
+  package var isRecursive: Bool { true }
 
-  func provideScope(for test: Test, testCase: Test.Case?, performing body: @Sendable () async throws -> Void)
+  package func provideScope(for test: Test, testCase: Test.Case?, performing body: @Sendable () async throws -> Void)
     async throws
   {
     guard testCase != nil else { return try await body() }
@@ -23,6 +23,6 @@ struct Turns: SuiteTrait, TestTrait, TestScoping {
 }
 
 extension Trait where Self == Turns {
-  /// For every suite of this target.
-  static var takesTurns: Self { Turns() }
+  /// For every suite that runs sessions.
+  package static var takesTurns: Self { Turns() }
 }

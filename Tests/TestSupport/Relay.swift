@@ -1,19 +1,18 @@
 import Glibc
 import P2PSystem
-import TestSupport
 
 /// Forwards one TCP port on loopback, as a router would, and counts, slows, stalls or resets what passes.
-final class Relay: Sendable {
-  enum Direction: Sendable { case toReceiver, toSender }
+package final class Relay: Sendable {
+  package enum Direction: Sendable { case toReceiver, toSender }
 
   /// A piece that is about to pass.
-  struct Passage: Sendable {
+  package struct Passage: Sendable {
     /// Counted from 0, in the order of arrival. A session's first is its control connection.
-    let connection: Int
-    let direction: Direction
+    package let connection: Int
+    package let direction: Direction
     /// What has passed this way before: on this connection, and on all of them.
-    let offset: Int
-    let total: Int
+    package let offset: Int
+    package let total: Int
   }
 
   private struct State {
@@ -27,7 +26,7 @@ final class Relay: Sendable {
     var busyUntil: Seconds = 0
   }
 
-  let port: UInt16
+  package let port: UInt16
   private let listener: Socket
   private let state: Locked<State>
   private let changed = Bell()
@@ -44,29 +43,29 @@ final class Relay: Sendable {
     reset()
   }
 
-  var address: String { "127.0.0.1:\(port)" }
-  var connections: Int { state.value.connections }
-  var bytes: Int { bytes(.toReceiver) + bytes(.toSender) }
-  func bytes(_ direction: Direction) -> Int { state.value.passed[direction] ?? 0 }
+  package var address: String { "127.0.0.1:\(port)" }
+  package var connections: Int { state.value.connections }
+  package var bytes: Int { bytes(.toReceiver) + bytes(.toSender) }
+  package func bytes(_ direction: Direction) -> Int { state.value.passed[direction] ?? 0 }
 
   /// Leads new connections to another port, for a receiver that has been started again.
-  func redirect(to target: UInt16) { state.withLock { $0.target = target } }
+  package func redirect(to target: UInt16) { state.withLock { $0.target = target } }
 
   /// Holds back, in silence, each piece for which the rule holds, until the rule is replaced.
-  func stall(where rule: @escaping @Sendable (Passage) -> Bool) {
+  package func stall(where rule: @escaping @Sendable (Passage) -> Bool) {
     state.withLock { $0.stalls = rule }
     changed.ring()
   }
 
-  func stall(afterBytes count: Int) { stall { $0.direction == .toReceiver && $0.total >= count } }
-  func resume() { stall { _ in false } }
-  func waitForStall() async throws { try await waitUntil("the relay to stall") { state.value.stalled > 0 } }
+  package func stall(afterBytes count: Int) { stall { $0.direction == .toReceiver && $0.total >= count } }
+  package func resume() { stall { _ in false } }
+  package func waitForStall() async throws { try await waitUntil("the relay to stall") { state.value.stalled > 0 } }
 
   /// Limits all connections together.
-  func throttle(bytesPerSecond: Int) { state.withLock { $0.rate = Double(bytesPerSecond) } }
+  package func throttle(bytesPerSecond: Int) { state.withLock { $0.rate = Double(bytesPerSecond) } }
 
   /// Breaks connections that are open now, and loses what was held back on them.
-  func reset(where isChosen: (_ connection: Int) -> Bool = { _ in true }) {
+  package func reset(where isChosen: (_ connection: Int) -> Bool = { _ in true }) {
     state.withLock { state in
       for number in state.open.keys where isChosen(number) {
         for socket in state.open.removeValue(forKey: number) ?? [] { socket.interrupt() }
@@ -123,12 +122,12 @@ final class Relay: Sendable {
 }
 
 extension SocketAddress {
-  static func loopback(_ port: UInt16) -> SocketAddress { SocketAddress(host: "127.0.0.1", port: port)! }
+  package static func loopback(_ port: UInt16) -> SocketAddress { SocketAddress(host: "127.0.0.1", port: port)! }
 }
 
 extension Socket {
   /// Hands over each connection on a thread, until this listener is interrupted.
-  func serve(_ handle: @escaping @Sendable (Socket) throws -> Void) throws {
+  package func serve(_ handle: @escaping @Sendable (Socket) throws -> Void) throws {
     try spawn("listener") {
       while wait(until: .readable, by: .infinity), case .success(let next) = Result(catching: { try accept() }) {
         if let next { try? handle(next) }
