@@ -43,6 +43,8 @@ package struct Assembly: Sendable {
 
   package var isOver: Bool { phase == .over }
 
+  package func has(_ range: Range<UInt64>) -> Bool { !missing.ranges.contains { $0.overlaps(range) } }
+
   package mutating func hold() { holders += 1 }
   package mutating func release() { holders -= 1 }
 

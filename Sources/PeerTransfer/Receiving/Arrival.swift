@@ -60,6 +60,8 @@ final class Arrival: @unchecked Sendable {
   /// Written, and not yet flushed and noted in the manifest.
   var records: [Manifest.Record] = []
   var resumedBytes: UInt64 = 0
+  /// The `Examiner` wants to hear of each chunk.
+  var isWatched = false
   /// What the sender has told of its contents.
   var digest: Digest?
   var description = Description()

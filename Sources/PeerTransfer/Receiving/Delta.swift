@@ -10,6 +10,9 @@ import P2PWire
 final class Delta {
   enum Progress { case waiting, moved, done }
 
+  /// Blocks that follow each other in both files.
+  private typealias Run = (target: Range<UInt64>, source: UInt64)
+
   let arrival: Arrival
   private let receiver: FileReceiver
   private let basis: (file: any Handle, status: FileStatus)?
@@ -18,6 +21,7 @@ final class Delta {
   private var index: [Digest: Range<UInt64>]?
   /// What has been neither copied nor wanted.
   private var undecided: RangeSet
+  private var scout: Scout?
 
   init(_ arrival: Arrival, receiver: FileReceiver, destination: Destination) {
     self.arrival = arrival
@@ -30,15 +34,24 @@ final class Delta {
     ]
     basis = candidates.compactMap { file in try? file.map { ($0, try $0.status()) } }.max { $0.1.size < $1.1.size }
     scale = BlockCutter.scale(forSize: max(arrival.info.size, basis?.status.size ?? 0))
-    guard basis != nil, let first = undecided.ranges.first, let last = undecided.ranges.last else { return }
-    receiver.state.withLock { _ in arrival.description.allowance = Limits.blocksInFile }
-    receiver.transfer.tellSender(.ask(arrival.attempt, .blocks(first.lowerBound..<last.upperBound, scale: scale)))
+    guard let basis else { return }
+    if undecided.count >= Scout.smallestFile, !arrival.info.isSparse, !basis.status.isSparse {
+      scout = Scout(arrival, receiver: receiver, basisSize: basis.status.size)
+    } else {
+      askForBlocks()
+    }
   }
 
-  func advance(buffer: Buffer, proceed: @escaping () throws -> Void) throws -> Progress {
+  private func askForBlocks() {
+    guard let first = undecided.ranges.first, let last = undecided.ranges.last else { return }
+    receiver.askForBlocks(in: first.lowerBound..<last.upperBound, scale: scale, of: arrival)
+  }
+
+  func advance(now: Seconds, buffer: Buffer, proceed: @escaping () throws -> Void) throws -> Progress {
     guard receiver.state.withLock({ _ in arrival.assembly.isWanted }) else { return .done }
     guard let basis, !undecided.isEmpty else { return finish() }
     let contents = Contents(of: basis.file, buffer: buffer, proceed: proceed)
+    if let advice = scout?.advance(contents, undecided: &undecided, now: now) { return follow(advice) }
     guard let index else {
       var index: [Digest: Range<UInt64>] = [:]
       // What cannot be read of the basis is simply not found in it.
@@ -55,11 +68,21 @@ final class Delta {
     return page.isLast ? finish() : .moved
   }
 
-  /// Runs of blocks that follow each other in both files, and are still missing.
-  private func matches(of blocks: [Block], in index: [Digest: Range<UInt64>]) -> [(
-    target: Range<UInt64>, source: UInt64
-  )] {
-    var runs: [(target: Range<UInt64>, source: UInt64)] = []
+  private func follow(_ advice: Scout.Advice) -> Progress {
+    switch advice {
+    case .wait: return .waiting
+    case .sendAll: return finish()
+    case .goOn: return .moved
+    case .patch:
+      scout = nil
+      askForBlocks()
+      return .moved
+    }
+  }
+
+  /// The blocks that the basis has, and that are still missing.
+  private func matches(of blocks: [Block], in index: [Digest: Range<UInt64>]) -> [Run] {
+    var runs: [Run] = []
     for block in blocks {
       guard let source = index[block.digest], source.count == block.range.count, undecided.remove(block.range) > 0
       else { continue }

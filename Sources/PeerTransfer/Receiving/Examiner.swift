@@ -19,7 +19,7 @@ final class Examiner: Chore, @unchecked Sendable {
   }
 
   func step(now: Seconds, proceed: @escaping () throws -> Void) throws -> Bool {
-    guard try check(proceed) || compare(proceed) || patch(proceed) else { return false }
+    guard try check(proceed) || compare(proceed) || patch(now: now, proceed) else { return false }
     receiver.transfer.bell.ring()
     return true
   }
@@ -103,13 +103,13 @@ final class Examiner: Chore, @unchecked Sendable {
     }
   }
 
-  private func patch(_ proceed: @escaping () throws -> Void) throws -> Bool {
+  private func patch(now: Seconds, _ proceed: @escaping () throws -> Void) throws -> Bool {
     if deltas.count < 4, let arrival = receiver.state.withLock({ $0.deltas.popFirst() }) {
       deltas.append(Delta(arrival, receiver: receiver, destination: destination))
       return true
     }
     guard let delta = deltas.first else { return false }
-    let progress = Result { try delta.advance(buffer: buffer, proceed: proceed) }
+    let progress = Result { try delta.advance(now: now, buffer: buffer, proceed: proceed) }
     if case .success(let progress) = progress, progress != .done { return progress == .moved }
     try work(on: deltas.removeFirst().arrival) { _ = try progress.get() }
     return true
@@ -117,6 +117,11 @@ final class Examiner: Chore, @unchecked Sendable {
 }
 
 extension FileReceiver {
+  func askForBlocks(in range: Range<UInt64>, scale: Int, of arrival: Arrival) {
+    state.withLock { _ in arrival.description.allowance += 2 * (range.count >> scale) + 4 }
+    transfer.tellSender(.ask(arrival.attempt, .blocks(range, scale: scale)))
+  }
+
   func want(_ ranges: [Range<UInt64>], of arrival: Arrival) {
     for page in ranges.map({ Extent(arrival.attempt, $0) }).pages(of: 4096) { transfer.tellSender(.want(page)) }
   }

@@ -146,6 +146,7 @@ final class FileReceiver: Receiving {
       }
       state.writers -= 1
       return state.hasBatch || !state.requests.isEmpty || !state.checks.isEmpty
+        || written.contains(where: \.arrival.isWatched)
     }
     if needsAttention || transfer.isOver { transfer.bell.ring() }
   }
