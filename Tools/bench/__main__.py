@@ -1,0 +1,95 @@
+"""Times p2pcp beside rsync, scp and tar over ssh, between two network namespaces, and checks every copy."""
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import chart
+import results
+from course import measure
+from data import Store
+from hosts import BenchError
+from workloads import WORKLOADS
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def workload_name(text: str) -> str:
+    if text not in WORKLOADS:
+        raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(WORKLOADS)}")
+    return text
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 Tools/bench", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    run = commands.add_parser(
+        "run",
+        help="measure, and print the table (needs root)",
+        epilog="workloads:\n" + "\n".join(f"  {name:12}{each.about}" for name, each in WORKLOADS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    run.add_argument("workloads", nargs="*", type=workload_name, metavar="WORKLOAD", help="default: all")
+    run.add_argument("--p2pcp", type=Path, default=Path(".build/release/p2pcp"), metavar="BINARY")
+    run.add_argument("--runs", type=count, default=3, metavar="N", help="take the median of N runs (default: 3)")
+    run.add_argument("--alone", action="store_true", help="leave the other tools out")
+    run.add_argument("--disk", type=Path, default=Path("/var/tmp"), metavar="DIR", help="for the -disk workloads")
+    run.add_argument("--save", type=Path, metavar="FILE", help="add the results to FILE, as JSON lines")
+
+    report = commands.add_parser("report", help="print the table of saved results; a later line replaces an earlier")
+    report.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    report.add_argument("--chart", type=Path, metavar="SVG", help="also draw them, such as in docs/performance.svg")
+    return parser.parse_args()
+
+
+def run(options: argparse.Namespace) -> list[results.Result]:
+    if os.geteuid() != 0:
+        raise BenchError("making network namespaces needs root")
+    binary = options.p2pcp.resolve(strict=True)
+    names = options.workloads or list(WORKLOADS)
+    measured = []
+    with TemporaryDirectory(prefix="p2pcp-bench.", dir="/dev/shm") as memory:
+        store = Store(Path(memory))
+        for index, name in enumerate(names):
+            store.keep_only({data for later in names[index:] for data in WORKLOADS[later].data_sets})
+            place = options.disk if WORKLOADS[name].onto_disk else memory
+            with TemporaryDirectory(prefix="p2pcp-bench.", dir=place) as scratch:
+                result = measure(name, binary, store, Path(scratch).resolve(), runs=options.runs, alone=options.alone)
+            measured.append(result)
+            if options.save:
+                results.append(result, options.save)
+    return measured
+
+
+def main() -> int:
+    options = parse_arguments()
+    # So that the data is removed, however the run is stopped.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        if options.command == "run":
+            measured = run(options)
+            print(results.table(measured))
+            return int(any(result.ours is None for result in measured))
+        saved = results.load(options.files)
+        print(results.table(saved))
+        if options.chart:
+            options.chart.write_text(chart.draw(saved), encoding="utf-8")
+        return 0
+    except (BenchError, OSError, ValueError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

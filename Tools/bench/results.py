@@ -1,0 +1,85 @@
+"""Measurements, as JSON lines and as a Markdown table."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from workloads import WORKLOADS
+
+OURS = "p2pcp"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One workload. A tool that failed has None for its seconds."""
+
+    workload: str
+    seconds: dict[str, float | None]
+    peak_mib: dict[str, float]
+    runs: int | None
+
+    @property
+    def about(self) -> str:
+        return WORKLOADS[self.workload].about if self.workload in WORKLOADS else ""
+
+    @property
+    def ours(self) -> float | None:
+        return self.seconds.get(OURS)
+
+    @property
+    def best_rival(self) -> tuple[str, float] | None:
+        finishers = [(tool, time) for tool, time in self.seconds.items() if tool != OURS and time]
+        return min(finishers, key=lambda finisher: finisher[1], default=None)
+
+    @property
+    def lead(self) -> str:
+        return f"{self.best_rival[1] / self.ours:.2f}x" if self.best_rival and self.ours else ""
+
+
+def append(result: Result, path: Path) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        print(json.dumps(asdict(result)), file=file)
+
+
+def load(paths: list[Path]) -> list[Result]:
+    """A line needs only "workload" and "seconds". Of several for one workload, the last counts."""
+    found: dict[str, Result] = {}
+    for path in paths:
+        for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), start=1):
+            if not line.strip():
+                continue
+            try:
+                fields = json.loads(line)
+                seconds = {tool: None if time is None else float(time) for tool, time in fields["seconds"].items()}
+                peaks = {end: float(peak) for end, peak in fields.get("peak_mib", {}).items()}
+                found[fields["workload"]] = Result(str(fields["workload"]), seconds, peaks, fields.get("runs"))
+            except (AttributeError, KeyError, TypeError, ValueError):
+                expected = '{"workload": NAME, "seconds": {TOOL: SECONDS}}'
+                raise ValueError(f"{path}, line {number}: expected {expected}") from None
+    if not found:
+        raise ValueError("there are no results")
+    return list(found.values())
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "failed"
+    return f"{seconds:.3f}" if seconds < 1 else f"{seconds:.2f}" if seconds < 10 else f"{seconds:.1f}"
+
+
+def table(results: list[Result]) -> str:
+    rivals = sorted({tool for result in results for tool in result.seconds} - {OURS})
+    tools = [OURS, *rivals]
+    rows = [
+        ["Workload", "What", *tools, "Lead", "Peak MiB"],
+        ["---", "---", *["--:"] * (len(tools) + 2)],
+    ]
+    for result in results:
+        times = [duration(result.seconds[tool]) if tool in result.seconds else "" for tool in tools]
+        peaks = " / ".join(f"{peak:.0f}" for peak in result.peak_mib.values())
+        rows.append([result.workload, result.about, *times, result.lead, peaks])
+    legend = (
+        "Times are medians, in seconds. Lead is the fastest other tool's time over p2pcp's.\n"
+        "Peak MiB is the most resident memory of p2pcp's sender / receiver."
+    )
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + "\n" + legend

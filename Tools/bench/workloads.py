@@ -1,0 +1,62 @@
+"""What is sent, over which link, and against whom."""
+
+from dataclasses import dataclass
+
+import data
+from data import DataSet
+from hosts import Link
+
+# Each runs in the folder that holds `data`, and leaves a copy of that in $INBOX on the host `beta`.
+RIVALS = {
+    "rsync": 'rsync -a -e "$SSH" data "beta:$INBOX/"',
+    "rsync-z": 'rsync -a -z --compress-choice=zstd -e "$SSH" data "beta:$INBOX/"',
+    "rsync-S": 'rsync -a --sparse -z --compress-choice=zstd -e "$SSH" data "beta:$INBOX/"',
+    "scp": 'scp -F "$SSH_CONFIG" -r -p data "beta:$INBOX/"',
+    "tar": 'tar -c data | $SSH beta "tar -x -C $INBOX"',
+    "tar-zstd": 'tar -c data | zstd -1 -T2 | $SSH beta "zstd -d | tar -x -C $INBOX"',
+    "tar-S": 'tar -c --sparse data | $SSH beta "tar -x -C $INBOX"',
+}
+
+UNLIMITED = Link()
+GIGABIT = Link(megabits=1000)
+
+
+@dataclass(frozen=True)
+class Workload:
+    about: str
+    source: DataSet
+    link: Link = UNLIMITED
+    rivals: tuple[str, ...] = ("rsync", "rsync-z", "scp", "tar", "tar-zstd")
+    already_there: DataSet | None = None
+    onto_disk: bool = False
+    by_name: bool = False
+
+    @property
+    def data_sets(self) -> list[DataSet]:
+        return [self.source, self.already_there] if self.already_there else [self.source]
+
+
+WORKLOADS = {
+    "big": Workload("2 GiB of random bytes, unlimited link", data.large_noise),
+    "big-disk": Workload("2 GiB of random bytes, onto disk", data.large_noise, onto_disk=True),
+    "tree": Workload("Linux 6.1 source tree, unlimited link", data.kernel_tree),
+    "tree-disk": Workload("Linux 6.1 source tree, onto disk", data.kernel_tree, onto_disk=True),
+    "random-1g": Workload("256 MiB of random bytes, 1 Gbit/s", data.noise, GIGABIT),
+    "text-1g": Workload("1 GiB of source text, 1 Gbit/s", data.text, GIGABIT),
+    "mixed-100m": Workload("96 MiB text + 32 MiB random, 100 Mbit/s", data.text_then_noise, Link(megabits=100)),
+    "far": Workload(
+        "Linux docs, 200 Mbit/s, 40 ms, 0.1% loss",
+        data.kernel_documentation,
+        Link(megabits=200, round_trip_ms=40, loss_percent=0.1),
+        rivals=("rsync", "rsync-z", "tar-zstd"),
+    ),
+    "tiny": Workload("One file of 6 bytes", data.greeting),
+    "again": Workload(
+        "Linux tree that is already there", data.kernel_tree, rivals=("rsync",), already_there=data.kernel_tree
+    ),
+    "edit": Workload(
+        "9 bytes put into 256 MiB, 1 Gbit/s", data.edited_noise, GIGABIT, rivals=("rsync",), already_there=data.noise
+    ),
+    "sparse": Workload("8 GiB disk image that holds 64 MiB", data.sparse_image, rivals=("rsync-S", "tar-S")),
+    "by-name": Workload("One small file to a paired peer, by name", data.greeting, rivals=(), by_name=True),
+}
