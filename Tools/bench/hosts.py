@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
 
+# The exit code of timeout(1).
+TIMED_OUT = 124
+
 
 class BenchError(Exception):
     """The benchmark cannot go on, or one run does not count."""
@@ -59,24 +62,24 @@ class Host:
         for daemon in self.daemons:
             daemon.communicate()
 
-    def command(self, script: str) -> list[str]:
+    def command(self, script: str, limit: int = 0) -> list[str]:
+        """A limit, in seconds, is kept from inside the host, where it ends the script's whole process group."""
         target = self.anchor.pid
         spaces = [f"--target={target}", "--net", "--uts", "--mount", f"--pid=/proc/{target}/ns/pid_for_children"]
-        return ["nsenter", *spaces, "bash", "--norc", "-e", "-o", "pipefail", "-c", f"cd; {script}"]
+        shell = ["bash", "--norc", "-e", "-o", "pipefail", "-c", f"cd; {script}"]
+        return ["nsenter", *spaces, "timeout", "--kill-after=5", str(limit), *shell]
 
-    def run(self, script: str, limit: float = 30) -> str:
-        try:
-            done = subprocess.run(
-                self.command(script),
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=limit,
-            )
-        except subprocess.TimeoutExpired:
-            raise BenchError(f"not done after {limit:.0f} s: {script.strip()}") from None
+    def run(self, script: str, limit: int = 30) -> str:
+        done = subprocess.run(
+            self.command(script, limit),
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode == TIMED_OUT:
+            raise BenchError(f"not done after {limit} s: {script.strip()}")
         if done.returncode:
             raise BenchError(f"exit {done.returncode} from {script.strip()}\n{done.stderr[-500:].strip()}")
         return done.stdout.strip()
