@@ -31,7 +31,7 @@ package final class Relay: Sendable {
   private let state: Locked<State>
   private let changed = Bell()
 
-  init(to target: UInt16) throws {
+  package init(to target: UInt16) throws {
     listener = try Socket(listeningOn: .loopback(0))
     port = listener.localAddress!.port
     state = Locked(State(target: target))
