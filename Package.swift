@@ -3,8 +3,11 @@ import PackageDescription
 
 let package = Package(
   name: "p2pcp",
-  products: [.library(name: "PeerTransfer", targets: ["PeerTransfer"])],
+  products: [
+    .executable(name: "p2pcp", targets: ["p2pcp"]), .library(name: "PeerTransfer", targets: ["PeerTransfer"]),
+  ],
   targets: [
+    .executableTarget(name: "p2pcp", dependencies: ["PeerTransfer", "P2PSecurity", "P2PSystem", "CWideCharacters"]),
     .target(
       name: "PeerTransfer",
       dependencies: ["P2PStorage", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire", "P2PSystem"]),
@@ -16,6 +19,7 @@ let package = Package(
     .target(name: "P2PSystem", dependencies: ["CLinux"]),
 
     .target(name: "CLinux"),
+    .target(name: "CWideCharacters"),
     .systemLibrary(name: "COpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"])]),
     .systemLibrary(name: "CSodium", pkgConfig: "libsodium", providers: [.apt(["libsodium-dev"])]),
     .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev"])]),
@@ -30,7 +34,7 @@ let package = Package(
     .testTarget(name: "CommandTests", dependencies: ["TestSupport", "P2PSecurity", "P2PSystem"]),
     .testTarget(
       name: "UnitTests",
-      dependencies: ["TestSupport", "P2PSecurity", "COpenSSL", "P2PSystem", "P2PStorage", "P2PDiscovery"]),
+      dependencies: ["TestSupport", "P2PSecurity", "COpenSSL", "P2PSystem", "P2PStorage", "P2PDiscovery", "p2pcp"]),
   ]
 )
 

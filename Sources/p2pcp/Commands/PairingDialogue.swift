@@ -1,0 +1,73 @@
+import P2PSystem
+import PeerTransfer
+
+/// Where the pairing codes of one `send` come from: `P2PCP_CODE`, else the terminal.
+final class CodeSource: Sendable {
+  fileprivate let keyboard: Keyboard?
+  private let preset: Locked<String?>
+
+  init(keyboard: Keyboard?) throws(Failure) {
+    self.keyboard = keyboard
+    let typed = Machine.environment("P2PCP_CODE").map { String(decoding: $0.bytes, as: UTF8.self) }
+    preset = Locked(typed.flatMap(Self.digits))
+    guard typed == nil || preset.value != nil else {
+      throw .usage("P2PCP_CODE is not a pairing code", hint: "a code has six digits, as in 482 193")
+    }
+  }
+
+  /// Only the first peer to ask gets it: each further one would be a free guess at the code.
+  fileprivate func takePreset() -> String? { preset.withLock { $0.take() } }
+
+  static func digits(in typed: String) -> String? {
+    let digits = typed.filter { !$0.isWhitespace && $0 != "-" }
+    return digits.utf8.count == 6 && digits.allSatisfy { ("0"..."9").contains($0) } ? digits : nil
+  }
+}
+
+/// First contact with one peer.
+final class PairingDialogue: Sendable {
+  private let codes: CodeSource
+  private let console: Console
+  private let usedPreset = Locked(false)
+
+  init(codes: CodeSource, console: Console) {
+    self.codes = codes
+    self.console = console
+  }
+
+  @Sendable func code(for request: PairingRequest) async -> String? {
+    // A script's wrong code is a failure, also when the script runs on a terminal.
+    guard !usedPreset.value else { return nil }
+    if let code = codes.takePreset() {
+      usedPreset.value = true
+      return code
+    }
+    guard let keyboard = codes.keyboard else { return nil }
+    return try? await keyboard.inTurn { try await ask(request, on: keyboard) }
+  }
+
+  func announce(_ peer: Peer) {
+    console.say("Paired. From now on \(Wording.quoted(peer.name)) needs no code.")
+    console.emit(Event("paired", ["name": peer.name, "fingerprint": peer.fingerprint]))
+  }
+
+  private func ask(_ request: PairingRequest, on keyboard: Keyboard) async throws -> String? {
+    let name = Wording.quoted(request.peerName)
+    if request.attempt == 1, let former = request.formerPeer {
+      console.say(
+        """
+        WARNING: this address was that of \(Wording.quoted(former)), but the machine there now has another key.
+        It may have been reinstalled, or be a different one. Unless you expect that, press Return.
+        """, at: .quiet)
+    }
+    var question =
+      request.attempt == 1
+      ? "First contact with \(name). Code on its screen: " : "Wrong code. Code on the screen of \(name): "
+    // A slip that is no code at all costs none of the three tries.
+    while let answer = try await keyboard.ask(question), !answer.isEmpty {
+      if let digits = CodeSource.digits(in: answer) { return digits }
+      question = "A code has six digits. Code on the screen of \(name): "
+    }
+    return nil
+  }
+}

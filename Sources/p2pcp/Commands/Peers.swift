@@ -1,0 +1,86 @@
+import P2PSystem
+import PeerTransfer
+
+/// `p2pcp peers`.
+enum Peers {
+  /// Avahi has heard from everybody after a second.
+  private static let usualWait: Seconds = 1.5
+
+  static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
+    let wait = try arguments.value(.wait, expecting: "a number of seconds", Quantity.seconds)
+    let paired = try PairedPeer.all()
+    if arguments.has(.watch) {
+      show(paired.map { Listing($0) }, on: console)
+      _ = try await within(wait ?? .infinity) { await watch(paired: paired, console) }
+      try Task.checkCancellation()
+      return .success
+    }
+    let neighbourhood = Neighbourhood()
+    _ = try await within(wait ?? usualWait) {
+      await neighbourhood.browse { change in
+        guard case .unavailable(let reason) = change else { return true }
+        console.say(Neighbourhood.advice(reason))
+        return false
+      }
+    }
+    try Task.checkCancellation()
+    let nearby = neighbourhood.peers.map { Listing($0, among: paired) }
+    let away = paired.filter { peer in !nearby.contains { peer.isCalled($0.name) } }.map { Listing($0) }
+    show(nearby + away, on: console)
+    if nearby.isEmpty, away.isEmpty { console.say("No peers. Start `p2pcp recv` on another machine.") }
+    return .success
+  }
+
+  private static func watch(paired atStart: [PairedPeer], _ console: Console) async {
+    await Neighbourhood().browse { change in
+      let paired = (try? PairedPeer.all()) ?? atStart
+      switch change {
+      case .found(let peer): show([Listing(peer, among: paired)], on: console)
+      case .lost(let name): show([Listing(name: name, isPaired: paired.contains { $0.isCalled(name) })], on: console)
+      case .unavailable(let reason): console.say(Neighbourhood.advice(reason))
+      }
+      return console.outputFailure == nil
+    }
+  }
+
+  private static func show(_ listings: [Listing], on console: Console) {
+    (console.style.writesJSON ? listings.map(\.event.line) : columns(listings.map(\.cells))).forEach(console.list)
+  }
+}
+
+private struct Listing {
+  let name: String
+  var addresses: [String] = []
+  var port: Int?
+  var isNearby = false
+  let isPaired: Bool
+
+  var event: Event {
+    Event("peer", ["name": name, "addresses": addresses, "port": port, "nearby": isNearby, "paired": isPaired])
+  }
+
+  var cells: [String] {
+    let address = addresses.first.map { ($0.contains(":") ? "[\($0)]" : $0) + (port.map { ":\($0)" } ?? "") }
+    return [name, isNearby ? "nearby" : "away", isPaired ? "paired" : "not paired", address ?? ""]
+      .map { printable($0.utf8) }
+  }
+}
+
+extension Listing {
+  init(_ peer: NearbyPeer, among paired: [PairedPeer]) {
+    self.init(
+      name: peer.name, addresses: peer.addresses, port: Int(peer.port), isNearby: true,
+      isPaired: paired.contains { $0.isCalled(peer.name) })
+  }
+
+  init(_ peer: PairedPeer) {
+    self.init(name: peer.name, isPaired: true)
+    guard let address = peer.lastAddress, let colon = address.lastIndex(of: ":") else { return }
+    addresses = [address[..<colon].filter { $0 != "[" && $0 != "]" }]
+    port = Int(address[colon...].dropFirst())
+  }
+}
+
+extension PairedPeer {
+  fileprivate func isCalled(_ other: String) -> Bool { name.lowercased() == other.lowercased() }
+}

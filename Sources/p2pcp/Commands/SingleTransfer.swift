@@ -1,0 +1,88 @@
+import P2PSystem
+import PeerTransfer
+
+/// The rule of `recv --once`: one sender has the turn, and only a rerun of that sender, once it is lost, takes it over.
+final class SingleTransfer: Sendable {
+  private final class Turn: Sendable {
+    let session: PeerSession
+    let lastHeard = Locked(Machine.now)
+    let isWanted = Locked(false)
+    let ended = Promise<Void>()
+
+    init(_ session: PeerSession) { self.session = session }
+  }
+
+  private static let glance: Seconds = 0.1
+
+  /// The exit code of the transfer, once no rerun can change it.
+  let outcome = Promise<ExitCode>()
+  /// Nil if what was written cannot be written again, so that no rerun is served.
+  private let timeout: Duration?
+  private let current = Locked<Turn?>(nil)
+
+  init(rerunsWithin timeout: Duration?) { self.timeout = timeout }
+
+  /// Runs `serve` if the session may have the turn, and throws otherwise. `end` must follow either way.
+  func admit(_ session: PeerSession, _ report: TransferReport, _ serve: @escaping @Sendable () async throws -> Void)
+    async throws
+  {
+    let turn = Turn(session)
+    while let holder = claim(turn) {
+      guard outcome.result == nil, try await isLost(holder, to: session) else {
+        throw PeerError(.declined, "the receiver takes only one transfer, and already has another")
+      }
+      holder.isWanted.value = true
+      try await holder.ended.value
+    }
+    try await race { [timeout] in
+      do {
+        try await serve()
+      } catch let error as PeerError where error.code == .lost {
+        // A sender that was interrupted says so at once, and gets the same time to return as one that fell silent.
+        guard let timeout else { throw error }
+        report.showStatus("waiting for it to be run again…")
+        try await pause(for: turn.lastHeard.value + timeout.inSeconds - Machine.now)
+        throw error
+      }
+    } against: {
+      try await Self.watch(turn)
+    }
+  }
+
+  func end(_ session: PeerSession, with code: ExitCode) {
+    guard let turn = current.value, turn.session === session else { return }
+    if code == .lost, turn.isWanted.value { current.value = nil } else { outcome.resolve(.success(code)) }
+    turn.ended.resolve(.success(()))
+  }
+
+  /// Returns who has the turn instead, if anybody.
+  private func claim(_ turn: Turn) -> Turn? {
+    current.withLock { current in
+      defer { current = current ?? turn }
+      return current
+    }
+  }
+
+  /// A rerun can arrive before the silence of its first run has been noticed, so this waits for a sign either way.
+  private func isLost(_ holder: Turn, to newcomer: PeerSession) async throws -> Bool {
+    guard timeout != nil, holder.session.peer.name == newcomer.peer.name else { return false }
+    // What a dead sender had written may still be arriving.
+    let settled = Machine.now + 0.5
+    while holder.session.state == .connected {
+      if holder.lastHeard.value > settled { return false }
+      try await pause(for: Self.glance)
+    }
+    return true
+  }
+
+  /// Notes each sign of life, and throws when a rerun wants the turn.
+  private static func watch(_ turn: Turn) async throws {
+    var received = 0
+    while !turn.isWanted.value {
+      try await pause(for: glance)
+      guard case let total = turn.session.link.bytesReceived, total > received else { continue }
+      (received, turn.lastHeard.value) = (total, Machine.now)
+    }
+    throw PeerError(.lost, "the sender was lost, and its rerun takes over")
+  }
+}

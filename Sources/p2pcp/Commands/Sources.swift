@@ -1,0 +1,79 @@
+import FoundationEssentials
+import Glibc
+import P2PSystem
+import PeerTransfer
+
+/// What `send` was asked to send, checked as far as it can be without a peer.
+struct Sources {
+  private(set) var resources: [Resource] = []
+  private(set) var options = SendOptions()
+  /// Names the transfer beside its bar.
+  private(set) var title = ""
+  /// Standard input cannot be read again: not for a second peer, and not to resume.
+  let includeInput: Bool
+
+  /// Checks only the command line, and so never waits.
+  init(_ arguments: Arguments) throws(Failure) {
+    let (operands, lists) = (arguments.operands, arguments.all(.filesFrom))
+    includeInput = operands.contains("-")
+    guard !operands.isEmpty || !lists.isEmpty else {
+      throw .usage("there is nothing to send", hint: "usage: p2pcp send SOURCE... --to PEER [OPTION...]")
+    }
+    guard (operands + lists + arguments.all(.excludeFrom)).count(where: { $0 == "-" }) <= 1 else {
+      throw .usage("standard input (-) can be read only once")
+    }
+    guard !arguments.has(.as) || (operands.count == 1 && lists.isEmpty) else {
+      throw .usage("--as names a single source", hint: "--into puts several in one folder")
+    }
+    guard !arguments.has(.null) || !lists.isEmpty else { throw .usage("-0 applies only to --files-from") }
+
+    options.folder = arguments[.into].map(RawPath.init(path:))
+    options.followsLinks = arguments.has(.followLinks)
+    options.comparesContents = arguments.has(.checksum)
+    options.isDryRun = arguments.has(.dryRun)
+    for operand in operands { try add(operand, as: arguments[.as]) }
+    if operands.isEmpty { title = "files" }
+    if operands.count > 1 { title += " +\(operands.count - 1)" }
+  }
+
+  /// Reads the lists, and makes sure that every source is there.
+  mutating func load(_ arguments: Arguments) async throws {
+    var listed: [RawPath] = []
+    for (option, value) in arguments.given {
+      if option == .exclude {
+        options.excludes.append(RawPath(path: value))
+      } else if option == .excludeFrom {
+        options.excludes += try await ListFile(reading: value.expandingHome).patterns().map(RawPath.init(path:))
+      } else if option == .filesFrom {
+        let list = try await ListFile(reading: value.expandingHome)
+        listed += try list.paths(separatedByNUL: arguments.has(.null)).map(RawPath.init(path:))
+      }
+    }
+    if arguments.has(.filesFrom) { resources.append(.files(listed)) }
+    try await offload("check") { [resources, options] in try Resource.check(resources, options: options) }
+  }
+
+  private mutating func add(_ operand: BytePath, as name: BytePath?) throws(Failure) {
+    var ownName = operand.components.last?.description ?? "."
+    if operand == "-" {
+      ownName = "stdin"
+      resources.append(.descriptor(STDIN_FILENO, as: RawPath(path: name ?? "stdin")))
+    } else if operand.hasScheme("http") || operand.hasScheme("https") {
+      // The message leaves the URL out, since it may hold a password.
+      guard let url = String(validating: operand.bytes, as: UTF8.self).flatMap(URL.init(string:)) else {
+        throw .usage("source \(resources.count + 1) is not a valid URL")
+      }
+      ownName = printable(url.lastPathComponent.utf8)
+      resources.append(.url(url, as: name.map(RawPath.init(path:))))
+    } else {
+      resources.append(.file(RawPath(path: operand), as: name.map(RawPath.init(path:))))
+    }
+    if title.isEmpty { title = name.flatMap { $0 == "." ? nil : $0.description } ?? ownName }
+  }
+}
+
+extension BytePath {
+  func hasScheme(_ scheme: String) -> Bool {
+    String(decoding: bytes.prefix(scheme.count + 3), as: UTF8.self).lowercased() == scheme + "://"
+  }
+}

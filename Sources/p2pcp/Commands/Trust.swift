@@ -1,0 +1,69 @@
+import P2PSecurity
+import P2PSystem
+import PeerTransfer
+
+/// The commands about keys and who is trusted: `id`, `pair`, `trust`, `forget` and `keygen`.
+enum Trust {
+  static func showIdentity(_: Arguments, _ console: Console) async throws -> ExitCode {
+    console.list(try await offload("identity") { try Home(path: nil).identity().fingerprint.description })
+    return .success
+  }
+
+  static func offerCode(_: Arguments, _ console: Console) async throws -> ExitCode {
+    let offer = try await offload("pair") { try PairingOffer(home: Home(path: nil)) }
+    console.say("Pairing code: \(offer.code.spaced). Waiting up to ten minutes for a sender…")
+    console.emit(Event("pairing", ["code": offer.code.digits]))
+    let again = "run `p2pcp pair` again for a new code"
+    while true {
+      switch try offer.state() {
+      case .waiting:
+        try await pause(for: 0.1)
+      case .paired(let name, let fingerprint):
+        console.announceSender(name, fingerprint: fingerprint.description)
+        return .success
+      case .closed: throw Failure(.wrongSecret, "pairing is closed after three wrong codes", hint: again)
+      case .expired: throw Failure(.notFound, "nobody used the code within ten minutes", hint: again)
+      case .receiverGone: throw Failure(.configuration, "the receiver has stopped", hint: "start it, and " + again)
+      }
+    }
+  }
+
+  static func add(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
+    let typed = arguments.operands[0]
+    guard let fingerprint = Fingerprint(String(decoding: typed.bytes, as: UTF8.self)) else {
+      throw Failure.usage("\"\(typed)\" is not a fingerprint", hint: "`p2pcp id` on the other machine prints it")
+    }
+    guard let name = try arguments.text(.peerName)?.trimmed else {
+      throw Failure.usage("the peer needs a name", hint: "usage: p2pcp trust FINGERPRINT --name NAME")
+    }
+    if let problem = PeerName.problem(with: name) {
+      throw Failure.usage("cannot call it \(Wording.quoted(name)): \(problem)")
+    }
+    try await offload("trust") { try Home(path: nil).updatePeers { try $0.trust(fingerprint, as: name) } }
+    console.say("\(Wording.quoted(name)) may now send here, and is known by its key.")
+    return .success
+  }
+
+  static func forget(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
+    let name = String(decoding: arguments.operands[0].bytes, as: UTF8.self).trimmed
+    guard try await offload("forget", { try Home(path: nil).updatePeers { $0.forget(name) } }) else {
+      throw Failure(.configuration, "no peer is paired as \(Wording.quoted(name))", hint: "`p2pcp peers` lists them")
+    }
+    console.say("Forgot \(Wording.quoted(name)).")
+    return .success
+  }
+
+  static func writeKey(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
+    let path = RawPath(path: arguments.operands[0])
+    try await offload("keygen") { try SharedKey().write(toNew: path) }
+    console.say("Wrote a new key to \(path). Copy it to each machine, and use it with --key-file.")
+    return .success
+  }
+}
+
+extension Console {
+  func announceSender(_ name: String, fingerprint: String) {
+    say("Paired with \(Wording.quoted(name)), which may send here from now on.")
+    emit(Event("paired", ["name": name, "fingerprint": fingerprint]))
+  }
+}

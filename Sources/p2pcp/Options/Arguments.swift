@@ -1,0 +1,76 @@
+import P2PSystem
+
+/// The words after a command's name, sorted into options and operands as `getopt_long` would.
+///
+/// Unlike there, an abbreviation is refused: the next new option could make a script's ambiguous.
+struct Arguments {
+  /// In the order given. An option without a value has an empty one.
+  private(set) var given: [(option: Option, value: BytePath)] = []
+  private(set) var operands: [BytePath] = []
+
+  init(parsing words: ArraySlice<BytePath>, for command: Command) throws(Failure) {
+    var rest = words
+    while let word = rest.popFirst() {
+      if word == "--" {
+        operands += rest
+        break
+      } else if word.bytes.starts(with: [.dash, .dash]) {
+        let spelled = word.bytes.prefix { $0 != UInt8(ascii: "=") }
+        let attached = spelled.count < word.bytes.count ? word.bytes.dropFirst(spelled.count + 1) : nil
+        try add(try command.option(spelled: spelled, in: spelled), attached: attached, rest: &rest)
+      } else if word.bytes.first == .dash, word.bytes.count > 1 {
+        for letter in word.bytes.dropFirst() {
+          try add(try command.option(spelled: [.dash, letter], in: word.bytes), attached: nil, rest: &rest)
+        }
+      } else {
+        operands.append(word)
+      }
+    }
+    guard has(.help) || command.operands.count.contains(operands.count) else {
+      let extra = operands.dropFirst(command.operands.count.upperBound).first
+      let usage = "usage: \(command.synopsis)" + (command.options.count > 1 ? " [OPTION...]" : "")
+      throw .usage(extra.map { "unexpected argument \"\($0)\"" } ?? "an argument is missing", hint: usage)
+    }
+  }
+
+  private mutating func add(_ option: Option, attached: ArraySlice<UInt8>?, rest: inout ArraySlice<BytePath>)
+    throws(Failure)
+  {
+    guard let placeholder = option.placeholder else {
+      guard attached == nil else { throw .usage("\(option.flag) takes no value") }
+      return given.append((option, ""))
+    }
+    // An empty value is most often a script's unset variable, and must not pass for the default.
+    guard let value = attached.map({ BytePath($0) }) ?? rest.popFirst(), !value.isEmpty || option == .exclude else {
+      throw .usage("\(option.flag) needs a value", hint: "usage: \(option.flag) \(placeholder)")
+    }
+    given.append((option, value))
+  }
+
+  func has(_ option: Option) -> Bool { given.contains { $0.option == option } }
+  func all(_ option: Option) -> [BytePath] { given.filter { $0.option == option }.map(\.value) }
+  /// Of options that contradict each other, the last one counts.
+  func last(of options: [Option]) -> Option? { given.last { options.contains($0.option) }?.option }
+
+  subscript(option: Option) -> BytePath? { all(option).last }
+}
+
+extension Command {
+  fileprivate func option(spelled: ArraySlice<UInt8>, in word: ArraySlice<UInt8>) throws(Failure) -> Option {
+    let spelling = printable(spelled)
+    if let option = options.first(where: { $0.spellings.contains(spelling) }) { return option }
+    let bare = String(printable(word).drop { $0 == "-" })
+    var hint = "`p2pcp help \(name)` lists the options"
+    if name == "send", spelling == "-r" {
+      hint = "folders are sent whole without it"
+    } else if bare.count > 1, let guess = nearest(to: bare, among: options.map(\.name)) {
+      hint = "did you mean --\(guess)?"
+    }
+    throw .usage("`p2pcp \(name)` has no option \(word.count > 2 ? printable(word) : spelling)", hint: hint)
+  }
+}
+
+extension UInt8 {
+  static var dash: UInt8 { UInt8(ascii: "-") }
+  static var newline: UInt8 { UInt8(ascii: "\n") }
+}

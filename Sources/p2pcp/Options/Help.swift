@@ -1,0 +1,36 @@
+/// The texts of `p2pcp help`.
+enum Help {
+  static func run(_ arguments: Arguments, _ console: Console) throws -> ExitCode {
+    console.list(try arguments.operands.first.map { page(for: try Command.named($0)) } ?? overview)
+    return .success
+  }
+
+  static var overview: String {
+    """
+    p2pcp moves files between machines: fast, encrypted, verified and resumable.
+
+    Usage: p2pcp COMMAND [OPTION...]
+
+      on one machine:  p2pcp recv --dir ~/Inbox
+      on another:      p2pcp send photos --to beta
+
+    Commands:
+    \(columns(Command.listed.map { [$0.name, $0.summary ?? ""] }, indent: 2).joined(separator: "\n"))
+
+    `p2pcp help COMMAND` lists a command's options, `p2pcp --version` prints the
+    version, and `man p2pcp` has the rest.
+    """
+  }
+
+  static func page(for command: Command) -> String {
+    let rows = command.options.map { [($0.letter == nil ? "    " : "") + $0.synopsis, $0.help] }
+    return """
+      Usage: \(command.synopsis)\(command.options.count > 1 ? " [OPTION...]" : "")
+
+      \(command.summary ?? "For use by other programs").
+
+      Options:
+      \(columns(rows, indent: 2).joined(separator: "\n"))
+      """
+  }
+}

@@ -1,0 +1,70 @@
+import Glibc
+import P2PSystem
+
+/// A file of paths or patterns, read the same whichever editor saved it.
+struct ListFile {
+  /// Far above any real list; it stops a disk image or `/dev/zero`, given by mistake, from filling the memory.
+  private static let largest = 1 << 30
+  private static let dotSlash = Array("./".utf8)
+
+  private let name: String
+  private let contents: ArraySlice<UInt8>
+
+  init(name: String, contents: [UInt8]) throws(Failure) {
+    // Without its byte-order mark, UTF-16 shows by every second byte being zero.
+    let start = contents.prefix(16)
+    let zeros = start.indices.filter { start[$0] == 0 }
+    let alternates = start.count >= 4 && zeros.count == start.count / 2 && Set(zeros.map { $0 % 2 }).count == 1
+    let hasWideNewline = contents.suffix(2) == [.newline, 0] || contents.suffix(2) == [0, .newline]
+    if start.starts(with: [0xFF, 0xFE]) || start.starts(with: [0xFE, 0xFF]) || (alternates && hasWideNewline) {
+      throw .usage("\(name) is in UTF-16", hint: "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`")
+    }
+    self.name = name
+    self.contents = contents.dropFirst(contents.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0)
+  }
+
+  /// `-` is standard input.
+  init(reading path: BytePath) async throws {
+    let name = path == "-" ? "standard input" : path.description
+    do {
+      try self.init(name: name, contents: await offload("list") { try Self.read(path) })
+    } catch let error as SystemError {
+      throw Failure(.source, "cannot read the list in \(name): \(error)")
+    }
+  }
+
+  func paths(separatedByNUL: Bool) throws(Failure) -> [BytePath] {
+    try (separatedByNUL ? contents.split(separator: 0) : lines(nulHint: "if they separate the paths, add -0")).map {
+      var path = $0
+      while path.starts(with: Self.dotSlash) { path = path.dropFirst(2).drop { $0 == .slash } }
+      return path.isEmpty ? "." : BytePath(path)
+    }
+  }
+
+  func patterns() throws(Failure) -> [BytePath] {
+    try lines(nulHint: "give one pattern a line").map { BytePath($0) }
+  }
+
+  private func lines(nulHint: String) throws(Failure) -> [ArraySlice<UInt8>] {
+    guard !contents.contains(0) else {
+      throw .usage("\(name) holds NUL bytes", hint: "if it is in UTF-16, save it as UTF-8; otherwise \(nulHint)")
+    }
+    let (space, tab, carriageReturn) = (UInt8(ascii: " "), UInt8(ascii: "\t"), UInt8(ascii: "\r"))
+    return contents.split(separator: .newline).map { $0.last == carriageReturn ? $0.dropLast() : $0 }
+      .filter { $0.contains { $0 != space && $0 != tab } }
+  }
+
+  private static func read(_ path: BytePath) throws -> [UInt8] {
+    let file =
+      path == "-"
+      ? try Descriptor(duplicating: STDIN_FILENO)
+      : Descriptor(owning: try systemCall { path.withCString { open($0, O_RDONLY | O_CLOEXEC) } })
+    let buffer = Buffer(size: 1 << 16)
+    var contents: [UInt8] = []
+    while case let count = try file.read(into: buffer.bytes), count > 0 {
+      guard contents.count + count <= largest else { throw SystemError(EFBIG) }
+      contents += buffer.prefix(count)
+    }
+    return contents
+  }
+}

@@ -1,0 +1,60 @@
+/// One option of a command: all that parsing, help and completions know of it.
+struct Option: Equatable {
+  /// What a shell can offer for a value or an operand.
+  enum Completion: Equatable {
+    case nothing, file, folder, peer, command
+    case oneOf([String])
+  }
+
+  let name: String
+  let letter: Character?
+  /// Stands for the value in help; nil if the option takes none.
+  let placeholder: String?
+  let completion: Completion
+  let help: String
+
+  init(
+    _ name: String, letter: Character? = nil, value placeholder: String? = nil, completing: Completion = .nothing,
+    _ help: String
+  ) {
+    self.name = name
+    self.letter = letter
+    self.placeholder = placeholder
+    self.completion = completing
+    self.help = help
+  }
+
+  var flag: String { "--" + name }
+  var spellings: [String] { (letter.map { ["-\($0)"] } ?? []) + [flag] }
+  /// As in `-n, --dry-run` or `--to PEER`.
+  var synopsis: String { spellings.joined(separator: ", ") + (placeholder.map { " " + $0 } ?? "") }
+}
+
+/// One command: its operands, its options and what carries it out.
+struct Command {
+  struct Operands {
+    var synopsis = ""
+    var count = 0...0
+    var completion = Option.Completion.nothing
+  }
+
+  let name: String
+  /// Nil for a command that only other programs run, which help and completions leave out.
+  let summary: String?
+  let operands: Operands
+  let options: [Option]
+  let run: @Sendable (Arguments, Console) async throws -> ExitCode
+
+  init(
+    _ name: String, _ summary: String?, operands: Operands = Operands(), options: [Option] = [],
+    run: @escaping @Sendable (Arguments, Console) async throws -> ExitCode
+  ) {
+    self.name = name
+    self.summary = summary
+    self.operands = operands
+    self.options = options + [.help]
+    self.run = run
+  }
+
+  var synopsis: String { "p2pcp \(name)" + (operands.synopsis.isEmpty ? "" : " " + operands.synopsis) }
+}

@@ -1,0 +1,103 @@
+// Every command and option. Parsing, help and completions follow this table, and a test holds the man page to it.
+
+extension Command {
+  static let all: [Command] = [
+    Command(
+      "send", "Send files, folders, standard input or URLs",
+      operands: Operands(synopsis: "SOURCE... --to PEER", count: 0...Int.max, completion: .file),
+      options: [
+        .to, .senderKey, .as, .into, .exclude, .excludeFrom, .filesFrom, .null, .checksum, .followLinks, .dryRun,
+        .limit, .senderTimeout, .streams, .chunkSize, .compress, .ssh, .remoteProgram, .remoteConflict, .quiet,
+        .verbose, .json,
+      ], run: Send.run),
+    Command(
+      "recv", "Receive from any number of senders, until stopped",
+      options: [
+        .dir, .ownName, .port, .bind, .once, .receiverTimeout, .pair, .noPair, .receiverKey, .from, .ask, .conflict,
+        .maxSize, .stdout, .noAdvertise, .noSync, .quiet, .verbose, .json,
+      ], run: Receive.run),
+    Command("peers", "List nearby and paired peers", options: [.wait, .watch, .json], run: Peers.run),
+    Command("id", "Print the fingerprint of this machine", run: Trust.showIdentity),
+    Command("pair", "Make the running receiver offer a pairing code", options: [.json], run: Trust.offerCode),
+    Command(
+      "trust", "Trust a key without a pairing code",
+      operands: Operands(synopsis: "FINGERPRINT --name NAME", count: 1...1), options: [.peerName], run: Trust.add),
+    Command(
+      "forget", "Undo pairing and trust", operands: Operands(synopsis: "NAME", count: 1...1, completion: .peer),
+      run: Trust.forget),
+    Command(
+      "keygen", "Write a new shared key", operands: Operands(synopsis: "FILE", count: 1...1, completion: .file),
+      run: Trust.writeKey),
+    Command(
+      "partials", "List or remove unfinished transfers", options: [.partialsDir, .discard, .json], run: Partials.run),
+    Command(
+      "completions", "Print completions for a shell",
+      operands: Operands(synopsis: "bash|zsh|fish", count: 1...1, completion: .oneOf(["bash", "zsh", "fish"])),
+      run: Completions.run),
+    Command(
+      "help", "Describe a command", operands: Operands(synopsis: "[COMMAND]", count: 0...1, completion: .command),
+      run: Help.run),
+    Command(Completions.namesCommand, nil, run: Completions.listPairedNames),
+    Command(Handover.command, nil, run: SSHReceiver.run),
+  ]
+
+  static var listed: [Command] { all.filter { $0.summary != nil } }
+}
+
+extension Option {
+  static let help = Option("help", letter: "h", "Describe this command")
+  static let quiet = Option("quiet", letter: "q", "Show only errors")
+  static let verbose = Option("verbose", letter: "v", "Show every entry")
+  static let json = Option("json", "Write events as JSON, one a line")
+
+  static let to = Option("to", value: "PEER", completing: .peer, "A name, host[:port] or ssh://host/dir; repeatable")
+  static let senderKey = Option("key-file", value: "FILE", completing: .file, "Authenticate with this shared key")
+  static let `as` = Option("as", value: "NAME", "Name for a single source; . sends its contents")
+  static let into = Option("into", value: "SUBDIR", "A folder under the one that the receiver chose")
+  static let exclude = Option("exclude", value: "PATTERN", "Leave out what matches, as in .gitignore; repeatable")
+  static let excludeFrom = Option("exclude-from", value: "FILE", completing: .file, "Read such patterns; repeatable")
+  static let filesFrom = Option(
+    "files-from", value: "FILE", completing: .file, "Send the paths listed; - is standard input")
+  static let null = Option("null", letter: "0", "The list of --files-from is separated by NULs")
+  static let checksum = Option("checksum", letter: "c", "Compare contents even where size and time agree")
+  static let followLinks = Option("follow-links", letter: "L", "Send what links point to")
+  static let dryRun = Option("dry-run", letter: "n", "List what would be sent, and change nothing")
+  static let limit = Option("limit", value: "RATE", "At most this to each peer: 10M, 1.5MiB/s, 100Mbit")
+  static let senderTimeout = Option("timeout", value: "SECONDS", "Give up after this long without contact (60)")
+  static let streams = Option("streams", value: "N", "Data connections, 1 to 64 (automatic)")
+  static let chunkSize = Option("chunk-size", value: "SIZE", "64K to 1M (automatic)")
+  static let compress = Option(
+    "compress", value: "auto|off|LEVEL", completing: .oneOf(["auto", "off"]), "zstd level, -7 to 19 (auto)")
+  static let ssh = Option("ssh", value: "COMMAND", "How to reach ssh:// peers (ssh)")
+  static let remoteProgram = Option("remote-p2pcp", value: "PATH", "Where ssh:// peers have this program (p2pcp)")
+  static let remoteConflict = Option(
+    "on-conflict", value: "POLICY", completing: policies, "For ssh:// peers: backup, overwrite or skip (backup)")
+
+  static let dir = Option("dir", value: "DIR", completing: .folder, "Receive into this folder, made if missing (.)")
+  static let ownName = Option("name", value: "NAME", "The name to advertise (the host name)")
+  static let port = Option("port", value: "N", "The TCP port; 0 picks a free one (7878)")
+  static let bind = Option("bind", value: "ADDRESS", "Listen on this address only")
+  static let once = Option("once", "End after one transfer, with its exit code")
+  static let receiverTimeout = Option("timeout", value: "SECONDS", "Wait this long for a lost sender (60)")
+  static let pair = Option("pair", "Offer a pairing code (on a terminal, without a key)")
+  static let noPair = Option("no-pair", "Never pair")
+  static let receiverKey = Option(
+    "key-file", value: "FILE", completing: .file, "Also admit whoever holds this shared key")
+  static let from = Option(
+    "from", value: "NAME", completing: .peer, "Of the paired peers, admit only these; repeatable")
+  static let ask = Option("ask", "Show each offer and wait for yes or no")
+  static let conflict = Option(
+    "on-conflict", value: "POLICY", completing: policies, "backup, overwrite or skip (backup)")
+  static let maxSize = Option("max-size", value: "SIZE", "Refuse a transfer that grows past this")
+  static let stdout = Option("stdout", "Write one file or stream to standard output")
+  static let noAdvertise = Option("no-advertise", "Stay out of the list of nearby peers")
+  static let noSync = Option("no-sync", "Acknowledge without flushing to disk")
+
+  static let wait = Option("wait", value: "SECONDS", "Look for this long (1.5)")
+  static let watch = Option("watch", "Keep looking, and show each change")
+  static let peerName = Option("name", value: "NAME", "What to call the peer")
+  static let partialsDir = Option("dir", value: "DIR", completing: .folder, "The folder that was received into (.)")
+  static let discard = Option("discard", "Remove those that are not running")
+
+  private static let policies = Completion.oneOf(["backup", "overwrite", "skip"])
+}

@@ -1,0 +1,83 @@
+import Glibc
+import P2PSystem
+
+/// Decides where each kind of output goes: listings and JSON to standard output, all else to standard error.
+final class Console: Sendable {
+  enum Level: Comparable { case quiet, normal, verbose }
+
+  struct Style {
+    var writesJSON = false
+    /// Standard output is taken, so JSON goes to standard error, and has it to itself.
+    var outputIsPayload = false
+    var level = Level.normal
+    /// A receiver serves others, and drops lines rather than wait for a reader who has stopped.
+    var waitsForReaders = true
+  }
+
+  let style: Style
+  let screen: Screen
+  /// Nil where it is the screen's own outlet, or is not ours to write to.
+  private let output: Outlet?
+  private let hasListed = Locked(false)
+
+  init(_ style: Style) {
+    self.style = style
+    let patience: Seconds = style.waitsForReaders ? .infinity : 2
+    screen = Screen(Outlet(STDERR_FILENO, patience: patience))
+    output = style.outputIsPayload || Terminal.outputsAreJoined ? nil : Outlet(STDOUT_FILENO, patience: patience)
+  }
+
+  private var speaks: Bool { !(style.writesJSON && style.outputIsPayload) }
+  var showsProgress: Bool { speaks && style.level > .quiet && Terminal.canRedraw }
+  var outputFailure: SystemError? { (output ?? screen.outlet).failure }
+
+  /// A line for people, shown from `level` up.
+  func say(_ line: String, at level: Level = .normal) {
+    if speaks, level <= style.level { screen.print(line) }
+  }
+
+  /// A line of what the command was asked for.
+  func list(_ line: String) {
+    hasListed.value = true
+    write(line)
+  }
+
+  func emit(_ event: @autoclosure () -> Event) {
+    if style.writesJSON { write(event().line) }
+  }
+
+  @discardableResult
+  func report(_ failure: Failure, peer: String? = nil) -> ExitCode {
+    // With several transfers at once, a message must show whose it is.
+    let name = peer.map { printable($0.utf8) }.flatMap { failure.message.contains($0) ? nil : $0 + ": " } ?? ""
+    say("p2pcp: " + name + failure.message + (failure.hint.map { "\n       " + $0 } ?? ""), at: .quiet)
+    emit(Event("error", peer: peer, ["code": failure.code, "message": failure.message, "hint": failure.hint]))
+    return failure.exitCode
+  }
+
+  /// Comes before each line of a kind that has no bound. It may block, so it is not for a task to call.
+  func waitForRoom() {
+    output?.waitForRoom()
+    screen.outlet.waitForRoom()
+  }
+
+  /// Writes what is left. A listing that could not be written is a failure, unless its reader just had enough.
+  func close(after code: ExitCode) -> ExitCode {
+    var code = code
+    let patience: Seconds = Interruption.exitCode == nil ? .infinity : 0.2
+    output?.drain(patience: patience)
+    if code == .success, hasListed.value, let error = output?.failure, error.code != EPIPE {
+      code = report(Failure(.destination, "cannot write to standard output: \(error)"))
+    }
+    screen.outlet.drain(patience: patience)
+    return code
+  }
+
+  private func write(_ line: String) {
+    if let dropped = (output ?? screen.outlet).takeDroppedCount() {
+      report(
+        Failure(exitCode: .failed, code: "log_dropped", message: "\(dropped) lines were dropped: nobody read them"))
+    }
+    if let output { output.write(line + "\n") } else { screen.print(line) }
+  }
+}

@@ -1,0 +1,35 @@
+import PeerTransfer
+
+extension TransferSummary {
+  /// As in "Sent 1,204 files (2.1 GiB) to beta in 19 s, 113 MiB/s. Limited by the network."
+  func sentence(_ role: TransferReport.Role, peer: String, isDryRun: Bool) -> String {
+    let amount = "\(Wording.count(files, "file")) (\(Wording.size(bytes)))"
+    let what = (files == 0 && bytes == 0 ? "nothing" : amount) + (role == .sender ? " to " : " from ") + peer
+    let others = [(unchanged, "unchanged"), (backedUp, "backed up"), (skipped, "skipped"), (failed, "failed")]
+      .filter { $0.0 > 0 }.map { "\(Wording.count($0)) \($1)" }
+    let rest = others.isEmpty ? "." : "; \(others.joined(separator: ", "))."
+    guard !isDryRun else { return "Dry run: would \(role == .sender ? "send" : "receive") \(what)\(rest)" }
+
+    let seconds = duration.inSeconds
+    var text = "\(role == .sender ? "Sent" : "Received") \(what) in \(Wording.duration(seconds))"
+    // The rate of a few bytes says nothing of the link.
+    if bytes >= 1 << 20, seconds > 0 { text += ", " + Wording.rate(Double(bytes) / seconds) }
+    text += rest
+    if resumedBytes > 0 { text += " Resumed with \(Wording.size(resumedBytes)) already there." }
+    if let limitedBy { text += " Limited by \(limitedBy.phrase)." }
+    return isDurable ? text : text + " Not flushed to disk."
+  }
+}
+
+extension Bottleneck {
+  fileprivate var phrase: String {
+    switch self {
+    case .network: "the network"
+    case .source: "the source"
+    case .destination: "the destination"
+    case .senderCPU: "the sender's CPU"
+    case .receiverCPU: "the receiver's CPU"
+    case .rateLimit: "the rate limit"
+    }
+  }
+}

@@ -1,0 +1,35 @@
+import PeerTransfer
+
+/// The events about a transfer. Scripts depend on these names.
+extension Event {
+  init(_ entry: EntryReport, peer: String) {
+    self.init("entry", peer: peer, [:])
+    add(path: entry.path.bytes)
+    add(["size": entry.size, "status": entry.status.rawValue, "reason": entry.reason])
+  }
+
+  /// Counts on from the parts of the transfer that have `ended`.
+  init(_ progress: TransferProgress, after ended: TransferSummary, peer: String) {
+    func sum(_ first: Int, _ second: Int) -> Int { Int(clamping: Int128(first) + Int128(second)) }
+    self.init(
+      "progress", peer: peer,
+      [
+        "bytes": sum(ended.bytes, progress.bytes), "total_bytes": progress.totalBytes.map { sum(ended.bytes, $0) },
+        "files": sum(ended.files, progress.files), "total_files": progress.totalFiles.map { sum(ended.files, $0) },
+        "bytes_per_second": Int(saturating: progress.bytesPerSecond),
+      ])
+  }
+
+  init(_ summary: TransferSummary, code: ExitCode, link: LinkReport?, streams: Int, peer: String) {
+    self.init(
+      "summary", peer: peer,
+      [
+        "exit_code": Int(code.rawValue), "durable": summary.isDurable, "files": summary.files,
+        "unchanged": summary.unchanged, "backed_up": summary.backedUp, "skipped": summary.skipped,
+        "failed": summary.failed, "bytes": summary.bytes, "resumed_bytes": summary.resumedBytes,
+        "wire_bytes": link.map { $0.bytesSent + $0.bytesReceived } ?? 0, "seconds": summary.duration.inSeconds,
+        "streams": streams, "rtt_ms": link.map { $0.roundTrip.inSeconds * 1000 },
+        "limited_by": summary.limitedBy?.rawValue,
+      ])
+  }
+}

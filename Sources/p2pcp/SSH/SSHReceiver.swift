@@ -1,0 +1,68 @@
+import Glibc
+import P2PSystem
+import PeerTransfer
+
+/// The far end of an `ssh://` peer: an unlisted receiver for one key, which ends when its standard input does.
+enum SSHReceiver {
+  /// sshd may not notice for hours that the sender's machine is gone, so having no session also ends the receiver.
+  private static let longestIdleness: Seconds = 30
+
+  static func run(_: Arguments, _: Console) async throws -> ExitCode {
+    let (input, output) = (try Descriptor(duplicating: STDIN_FILENO), try Descriptor(duplicating: STDOUT_FILENO))
+    guard let line = try await offload("request", { input.readLine() }), let request = try Handover.Request(line: line),
+      let path = [UInt8](hex: request.folder).map({ BytePath($0) }), !path.bytes.contains(0),
+      let policy = ConflictPolicy(named: request.onConflict), (0...1e9).contains(request.timeout)
+    else { throw Failure.usage("this command is for `p2pcp send --to ssh://…` to run, and got no valid request") }
+    let folder = RawPath(path: path.isAbsolute ? path : BytePath((Machine.home ?? ".").bytes + path.bytes.dropFirst()))
+
+    var options = PeerOptions()
+    options.sharedKey = try SharedKey(hex: request.key)
+    options.timeout = .seconds(request.timeout)
+    var listener = PeerListener(options: options)
+    (listener.port, listener.advertises) = (0, false)
+    (listener.admitsPairedPeers, listener.refusesPairing) = (false, true)
+    let port = Promise<UInt16>()
+    listener.onEvent = { if case .listening(_, let number, _, _, _) = $0 { port.resolve(.success(number)) } }
+
+    let activity = Locked((sessions: 0, lastEnd: Machine.now))
+    try await race { [listener] in
+      try await promptly {
+        try await listener.run { session in
+          activity.withLock { $0.sessions += 1 }
+          defer { activity.withLock { $0 = ($0.sessions - 1, Machine.now) } }
+          try await accept(session.offers, into: folder, onConflict: policy)
+        }
+      }
+    } against: {
+      try await race {
+        let reply = Handover.Reply(port: try await port.value, address: ownAddress)
+        try await offload("relay") {
+          // A login script may have left its last line open.
+          try output.write([.newline] + reply.line())
+          Relay(input: input, output: output).runExit(toPort: reply.port)
+        }
+      } against: {
+        while activity.withLock({ $0.sessions > 0 || Machine.now < $0.lastEnd + longestIdleness }) {
+          try await pause(for: 1)
+        }
+      }
+    }
+    return .success
+  }
+
+  private static func accept(
+    _ offers: some AsyncSequence<Offer, any Error>, into folder: RawPath, onConflict: ConflictPolicy
+  )
+    async throws
+  {
+    var options = ReceiveOptions()
+    options.onConflict = onConflict
+    // The sender is told of each failure, and reports it.
+    for try await offer in offers { _ = try? await offer.accept(into: folder, options: options) }
+  }
+
+  /// `SSH_CONNECTION` holds the client's address and port, then the server's.
+  private static var ownAddress: String? {
+    Machine.environment("SSH_CONNECTION")?.description.split(separator: " ").dropFirst(2).first.map(String.init)
+  }
+}

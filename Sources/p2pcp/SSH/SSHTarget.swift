@@ -1,0 +1,63 @@
+import P2PSystem
+
+/// `ssh://[user@]host[:port]/absolute/dir`, or `/~/dir` under the remote home folder.
+struct SSHTarget: Equatable {
+  var user: String?
+  var host: String
+  var port: UInt16?
+  /// If relative, then to the home folder.
+  var folder: BytePath
+}
+
+extension SSHTarget {
+  init(_ url: BytePath) throws(Failure) {
+    func failure(_ problem: String) -> Failure {
+      .usage(
+        "the ssh:// peer \(problem)",
+        hint: "write ssh://[user@]host[:port]/absolute/dir, or /~/dir under the home folder")
+    }
+    let rest = url.bytes.dropFirst("ssh://".count)
+    guard let slash = rest.firstIndex(of: .slash) else { throw failure("names no folder") }
+    var authority = String(decoding: rest[..<slash], as: UTF8.self)[...]
+    if let at = authority.lastIndex(of: "@") {
+      guard !authority[..<at].contains(":") else { throw failure("must not hold a password") }
+      user = String(decoding: Self.decoded(Array(authority[..<at].utf8)), as: UTF8.self)
+      authority = authority[at...].dropFirst()
+    }
+    if let colon = authority.lastIndex(of: ":"), authority.last != "]" {
+      // `host:/dir` is scp's way to write it, and means the same.
+      let digits = authority[colon...].dropFirst()
+      port = UInt16(digits)
+      guard digits.isEmpty || (port ?? 0) > 0 else { throw failure("has no valid port") }
+      authority = authority[..<colon]
+    }
+    let isBracketed = authority.first == "[" && authority.last == "]"
+    host = String(isBracketed ? authority.dropFirst().dropLast() : authority)
+    // ssh may put either into the shell line of a ProxyCommand.
+    guard Self.isPlain(host, also: isBracketed ? ":%" : "") else { throw failure("has no valid host") }
+    guard Self.isPlain(user ?? "none", also: "@\\") else { throw failure("has no valid user") }
+
+    let path = Self.decoded(Array(rest[slash...]))
+    let isUnderHome = path == Array("/~".utf8) || path.starts(with: "/~/".utf8)
+    folder = BytePath(isUnderHome ? [.dot] + path.dropFirst(2) : path)
+  }
+
+  private static func isPlain(_ word: String, also extras: String) -> Bool {
+    !word.isEmpty && word.first != "-"
+      && word.allSatisfy { $0.isLetter || $0.isNumber || (".-_+" + extras).contains($0) }
+  }
+
+  /// Undoes percent-encoding only if all of the text looks encoded, so that `100%` and `50% of all` stay as typed.
+  private static func decoded(_ typed: [UInt8]) -> [UInt8] {
+    guard typed.allSatisfy({ (0x21...0x7E).contains($0) }) else { return typed }
+    let pieces = typed.split(separator: UInt8(ascii: "%"), omittingEmptySubsequences: false)
+    var bytes = Array(pieces[0])
+    for piece in pieces.dropFirst() {
+      guard let byte = [UInt8](hex: String(decoding: piece.prefix(2), as: UTF8.self))?.first, byte >= 0x20 else {
+        return typed
+      }
+      bytes += [byte] + piece.dropFirst(2)
+    }
+    return String(validating: bytes, as: UTF8.self) == nil ? typed : bytes
+  }
+}

@@ -1,0 +1,75 @@
+import Foundation
+import P2PSystem
+import TestSupport
+import Testing
+
+@testable import p2pcp
+
+@Suite struct SSHTests {
+  @Test(arguments: [
+    ("ssh://beta/srv/in", SSHTarget(host: "beta", folder: "/srv/in")),
+    ("SSH://ada@beta:2222/~/in", SSHTarget(user: "ada", host: "beta", port: 2222, folder: "./in")),
+    ("ssh://[fe80::1%eth0]:22/~", SSHTarget(host: "fe80::1%eth0", port: 22, folder: ".")),
+    ("ssh://[::1]/my%20files", SSHTarget(host: "::1", folder: "/my files")),
+    ("ssh://beta:/100%", SSHTarget(host: "beta", folder: "/100%")),
+    ("ssh://beta/a b%20c", SSHTarget(host: "beta", folder: "/a b%20c")),
+    ("ssh://beta/50%face?x#y@z", SSHTarget(host: "beta", folder: "/50%face?x#y@z")),
+  ])
+  func readsATarget(url: String, target: SSHTarget) throws { #expect(try SSHTarget(BytePath(url)) == target) }
+
+  @Test(
+    arguments: [
+      "ssh://beta", "ssh:///in", "ssh://-v/in", "ssh://-v@beta/in", "ssh://a b/in", "ssh://beta:0/in",
+      "ssh://beta:x/in",
+      "ssh://ada:secret@beta/in", "ssh://::1/in",
+    ] as [BytePath])
+  func refusesATarget(url: BytePath) {
+    #expect(#expect(throws: Failure.self) { try SSHTarget(url) }?.message.contains("secret") == false)
+  }
+
+  @Test func splitsACommandAsAShellWould() {
+    #expect(
+      Shell.split(#" ssh -i 'my key' -o"A=b \"c\"" a\ b '' "#) == ["ssh", "-i", "my key", #"-oA=b "c""#, "a b", ""])
+    #expect(Shell.split("ssh 'open") == nil)
+  }
+
+  @Test func aQuotedWordReachesTheShellAsText() async throws {
+    let word = #"a b'c"d\e$HOME;*"#
+    #expect(try await TestSupport.Command.shell("printf %s \(Shell.quote(BytePath(word)))").check() == word)
+  }
+
+  @Test func readsTheFirstVersionOfTheHandover() throws {
+    let lines = try Array(Data(contentsOf: URL(filePath: Repository.fixture("ssh-handover.txt")))).split(separator: 10)
+    #expect(
+      try Handover.Request(line: Array(lines[0]))
+        == Handover.Request(key: Array(0..<32).hex, folder: "./in".utf8.hex, onConflict: "skip", timeout: 60))
+    #expect(try Handover.Reply(line: Array(lines[1])) == Handover.Reply(port: 40123, address: "192.0.2.7"))
+    #expect(try Handover.Reply(line: Array("Welcome!".utf8)) == nil)
+  }
+
+  @Test func refusesANewerHandover() {
+    let failure = #expect(throws: Failure.self) {
+      try Handover.Request(line: Array(#"p2pcp-request {"version":2}"#.utf8))
+    }
+    #expect(failure?.hint == "update the older p2pcp")
+  }
+
+  @Test func theRelayCarriesOneConnectionAfterAnother() async throws {
+    let echoed = try await offload("relay test") {
+      let (there, back) = (try makePipe(), try makePipe())
+      let server = try Socket(listeningOn: SocketAddress(host: "127.0.0.1", port: 0)!)
+      try spawn("exit") { Relay(input: there.reading, output: back.writing).runExit(toPort: server.localAddress!.port) }
+      let entrance = try Relay(input: back.reading, output: there.writing).startEntrance()
+      return try ["one", "two"].map { word in
+        let client = try Socket(connectingTo: entrance)
+        try client.finishConnecting(by: Machine.now + patience)
+        try client.descriptor.write(Array(word.utf8) + [.newline])
+        _ = server.wait(until: .readable, by: Machine.now + patience)
+        if let served = try server.accept() { try served.descriptor.write(served.descriptor.readLine() ?? []) }
+        // Without a newline, the line ends only if the closing is relayed too.
+        return String(decoding: client.descriptor.readLine() ?? [], as: UTF8.self)
+      }
+    }
+    #expect(echoed == ["one", "two"])
+  }
+}
