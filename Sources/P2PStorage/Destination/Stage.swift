@@ -97,7 +97,7 @@ package final class Stage: Sendable {
   /// Removes the scraps of transfers that have died.
   func sweep(alsoOwn: Bool = false) throws {
     try folder.forEachName { name in
-      guard let key = Key(of: name), name.isShelf, key != ownKey || alsoOwn, try claim(key)
+      guard let key = Key(of: name), name.isShelf, try key == ownKey ? alsoOwn : claim(key)
       else { return }
       defer { if key != ownKey { release(key) } }
       guard let shelf = try? folder.open(name.path, .folder(following: false)) else { return }
