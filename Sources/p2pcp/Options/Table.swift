@@ -54,7 +54,7 @@ extension Option {
   static let senderKey = Option("key-file", value: "FILE", completing: .file, "Authenticate with this shared key")
   static let `as` = Option("as", value: "NAME", "Name for a single source; . sends its contents")
   static let into = Option("into", value: "SUBDIR", "A folder under the one that the receiver chose")
-  static let exclude = Option("exclude", value: "PATTERN", "Leave out what matches, as in .gitignore; repeatable")
+  static let exclude = Option("exclude", value: "PATTERN", "Leave out, as in .gitignore; repeatable")
   static let excludeFrom = Option("exclude-from", value: "FILE", completing: .file, "Read such patterns; repeatable")
   static let filesFrom = Option(
     "files-from", value: "FILE", completing: .file, "Send the paths listed; - is standard input")
@@ -67,11 +67,11 @@ extension Option {
   static let streams = Option("streams", value: "N", "Data connections, 1 to 64 (automatic)")
   static let chunkSize = Option("chunk-size", value: "SIZE", "64K to 1M (automatic)")
   static let compress = Option(
-    "compress", value: "auto|off|LEVEL", completing: .oneOf(["auto", "off"]), "zstd level, -7 to 19 (auto)")
+    "compress", value: "LEVEL", completing: .oneOf(["auto", "off"]), "auto, off, or a zstd level from -7 to 19 (auto)")
   static let ssh = Option("ssh", value: "COMMAND", "How to reach ssh:// peers (ssh)")
   static let remoteProgram = Option("remote-p2pcp", value: "PATH", "Where ssh:// peers have this program (p2pcp)")
   static let remoteConflict = Option(
-    "on-conflict", value: "POLICY", completing: policies, "For ssh:// peers: backup, overwrite or skip (backup)")
+    "on-conflict", value: "POLICY", completing: policies, "For ssh:// peers: backup, overwrite or skip")
 
   static let dir = Option("dir", value: "DIR", completing: .folder, "Receive into this folder, made if missing (.)")
   static let ownName = Option("name", value: "NAME", "The name to advertise (the host name)")

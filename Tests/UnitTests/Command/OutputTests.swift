@@ -32,7 +32,7 @@ import Testing
       bytesPerSecond: 117_500_000)
     #expect(
       bar.row(width: 79, usesColour: false)
-        == "photos  ━━━━━━╸────  62%  1.3/2.1 GiB  811/1,204 files  112 MiB/s  0:07 left")
+        == "photos  ━━━━━━────  62%  1.3/2.1 GiB  811/1,204 files  112 MiB/s  0:07 left")
   }
 
   @Test func wordsNumbers() {
