@@ -31,6 +31,8 @@ public struct PeerError: Error, Equatable, CustomStringConvertible {
     public static let source = Code(rawValue: "source")
     /// What has arrived cannot be written.
     public static let destination = Code(rawValue: "destination")
+    /// The transfer has ended in good order, but some of it has not arrived.
+    public static let incomplete = Code(rawValue: "incomplete")
     /// The identity, the list of peers or a key file cannot be used.
     public static let configuration = Code(rawValue: "configuration")
     /// This machine's network does not allow it.

@@ -6,12 +6,15 @@ import P2PWire
 extension PeerSession {
   /// Sends a file, a folder, or what an `http` or `https` URL holds, and returns when it is on the peer's disk.
   ///
-  /// Cancelling the task ends this transfer and no other. Sending the same again resumes it.
+  /// Cancelling the task ends this transfer and no other. Sending the same again resumes it. If the receiver
+  /// has refused an entry, or one cannot be read, the others still arrive and this throws `incomplete`.
   @discardableResult
   public func sendResource(
     at url: URL, withName name: String? = nil, progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await send([.url(url, as: name.map { RawPath($0) })], progress: progress)
+    let shortfall = Shortfall()
+    return try await shortfall.check(
+      send([.url(url, as: name.map { RawPath($0) })], onEntry: shortfall.note, progress: progress))
   }
 
   /// Sends several resources: first all files and folders as one offer, then each URL or descriptor as one.
@@ -47,8 +50,10 @@ extension PeerSession {
     withName name: String, isolation: isolated (any Actor)? = #isolation, _ body: (StreamWriter) async throws -> Void
   ) async throws -> TransferSummary {
     try await exposed {
+      let shortfall = Shortfall()
       let courier = Courier(
-        presence: presence, shipment: try Shipment([], options: SendOptions()), observer: Observer())
+        presence: presence, shipment: try Shipment([], options: SendOptions()),
+        observer: Observer(onEntry: shortfall.note))
       let (sender, _) = try await courier.offerStream(
         courier.shipment.proposal(forStream: Name(chosen: BytePath(name))))
       do {
@@ -56,14 +61,30 @@ extension PeerSession {
         try await body(StreamWriter(sender: sender))
         sender.end()
       } catch {
-        // A receiver that refuses the name ends the transfer in good order, and the summary says so.
+        // A receiver that refuses the name ends the transfer in good order, and its report says why.
         guard case .success = sender.transfer.outcome.result else {
           sender.transfer.abort(error is CancellationError ? error : Fault(ending: error, at: .sender))
           throw error
         }
       }
-      return try await sender.transfer.completion()
+      return try await shortfall.check(sender.transfer.completion())
     }
+  }
+}
+
+/// Makes an error of an entry that has not arrived, for the calls whose summary is easily overlooked.
+private struct Shortfall {
+  private let culprit = Locked<EntryReport?>(nil)
+
+  /// A skipped entry is to blame only if none has failed, since most are skipped for harmless reasons.
+  @Sendable func note(_ report: EntryReport) {
+    guard report.status == .failed || report.status == .skipped else { return }
+    culprit.withLock { if $0?.status != .failed { $0 = report } }
+  }
+
+  func check(_ summary: TransferSummary) throws -> TransferSummary {
+    guard !summary.isComplete, let report = culprit.value else { return summary }
+    throw PeerError(.incomplete, "\"\(report.path)\" has not arrived: \(report.reason ?? "it was refused")")
   }
 }
 
