@@ -173,6 +173,7 @@ public struct StreamReader: AsyncSequence, AsyncIteratorProtocol, Sendable {
 
   /// The next bytes, or nil once the sender has ended the stream and all of it has been read.
   public func next() async throws -> [UInt8]? {
+    try Task.checkCancellation()
     let bytes = try await exposed {
       try await stream.transfer.bell.next {
         try readers.withLock { _ in

@@ -42,7 +42,8 @@ extension PeerSession {
     }
   }
 
-  /// Sends bytes of unknown length. The stream is complete only if `body` returns; if it throws, both ends fail.
+  /// Sends bytes of unknown length. The stream is complete only if `body` returns; if it throws, or the task is
+  /// cancelled, both ends fail.
   ///
   /// It survives reconnects, but not a restart of the peer. `body` starts once the peer has accepted.
   @discardableResult
@@ -59,6 +60,8 @@ extension PeerSession {
       do {
         _ = try await sender.transfer.bell.next(sender.startingOffset)
         try await body(StreamWriter(sender: sender))
+        // Many loops end quietly in a cancelled task, and what they have written is then only a beginning.
+        try Task.checkCancellation()
         sender.end()
       } catch {
         // A receiver that refuses the name ends the transfer in good order, and its report says why.
@@ -94,6 +97,7 @@ public struct StreamWriter: Sendable {
 
   /// Suspends while the window is full, so that a slow reader slows the writer.
   public func write(_ bytes: some Collection<UInt8>) async throws {
+    try Task.checkCancellation()
     var rest = Array(bytes)[...]
     try await exposed {
       while !rest.isEmpty { rest = rest.dropFirst(try await sender.transfer.bell.next { try sender.write(rest) }) }

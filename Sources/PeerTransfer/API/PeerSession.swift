@@ -101,6 +101,7 @@ public final class PeerSession: Sendable {
     guard message.count <= Limits.message else {
       throw PeerError(.limit, "a message of \(message.count) bytes is past the limit of 64 KiB", hint: "Use a stream.")
     }
+    try Task.checkCancellation()
     try await exposed {
       try await presence.changes.next { try presence.liveSession()?.exchange.mailbox.send(message) == true ? () : nil }
     }
@@ -130,7 +131,8 @@ private struct Arrivals<Element: Sendable>: AsyncSequence, AsyncIteratorProtocol
   func makeAsyncIterator() -> Self { self }
 
   func next() async throws -> Element? {
-    try await exposed {
+    try Task.checkCancellation()
+    return try await exposed {
       try await presence.changes.next { () -> Element?? in
         let ending = presence.ending
         if let element = presence.session.flatMap(take) { return element }
