@@ -100,14 +100,18 @@ public final class Offer: Sendable {
     }
   }
 
-  /// Reads one file or stream, in order. If `body` returns before the end, the sender is told that it was cancelled.
+  /// Reads one file or stream, in order. If `body` returns before the end, both ends fail with `cancelled`.
   public func read<Result>(
     isolation: isolated (any Actor)? = #isolation, _ body: (StreamReader) async throws -> Result
   ) async throws -> Result {
     try await answer(ReceiveOptions(), Observer()) { _ in
       let stream = try openStream(nil)
       let result = try await body(StreamReader(stream: stream))
-      if (try? stream.available())?.isEmpty == true { finish(stream) } else { transfer.abort(CancellationError()) }
+      // A reader that has all that was offered may be ahead of the sender's word that this is the end.
+      let rest =
+        stream.offset == proposal.size ? try await transfer.bell.next(stream.available) : try stream.available()
+      guard rest?.isEmpty == true else { throw Fault(.cancelled, "the receiver has stopped reading before the end") }
+      finish(stream)
       return result
     }
   }
