@@ -25,6 +25,7 @@ public struct PairingRequest: Sendable {
 ///   - body: The session lasts as long as this does.
 /// - Returns: What `body` returns, once all that it has sent has been delivered.
 /// - Throws: `PeerError`, or what `body` throws.
+@discardableResult
 public func withPeerSession<Result>(
   to peer: String, options: PeerOptions = PeerOptions(), context: [UInt8] = [], patience: Duration? = nil,
   pairingCode: (@Sendable (PairingRequest) async -> String?)? = nil, isolation: isolated (any Actor)? = #isolation,

@@ -107,6 +107,9 @@ public final class PeerSession: Sendable {
     }
   }
 
+  /// Sends the bytes as they are, and not as JSON.
+  public func send(_ message: Data) async throws { try await send([UInt8](message)) }
+
   /// Sends a value as JSON, for `PeerMessage.decode`.
   public func send(_ value: some Encodable) async throws {
     let json: Data
@@ -115,7 +118,7 @@ public final class PeerSession: Sendable {
     } catch {
       throw PeerError(.invalidArgument, "the value cannot be sent as JSON: \(printable("\(error)".utf8))")
     }
-    try await send([UInt8](json))
+    try await send(json)
   }
 
   /// A sequence that takes each element only when it is asked for one, so that nothing piles up or is dropped.
