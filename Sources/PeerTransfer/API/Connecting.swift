@@ -23,7 +23,7 @@ public struct PairingRequest: Sendable {
 ///   - pairingCode: Asked at first contact. Nil gives up.
 ///   - isolation: The actor that `body` runs on.
 ///   - body: The session lasts as long as this does.
-/// - Returns: What `body` returns, once all that it has sent has been delivered.
+/// - Returns: What `body` returns, once its messages have arrived or the peer has closed the session.
 /// - Throws: `PeerError`, or what `body` throws.
 @discardableResult
 public func withPeerSession<Result>(

@@ -124,9 +124,12 @@ final class Session: Sendable {
     }
     sockets.close()
     presence.changes.ring()
-    if owesMessages, exchange.mailbox.hasBeenUsed, exchange.outbox.hasUndeliveredEssentials {
-      throw lost("its last messages may not have arrived")
-    }
+    // A peer that has said a plain goodbye wants no more messages, however the two goodbyes have crossed.
+    guard fault == nil, exchange.mailbox.hasBeenUsed, exchange.outbox.hasUndeliveredEssentials,
+      !peerHasLeft || exchange.fault != nil
+    else { return }
+    try Task.checkCancellation()
+    throw exchange.fault ?? lost("the last messages to it may not have arrived")
   }
 
   // What the control loop asks and tells.
