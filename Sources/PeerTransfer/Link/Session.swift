@@ -45,6 +45,7 @@ final class Session: Sendable {
     exchange = Exchange(changes: presence.changes, wake: wakeup.signal)
     ticket = Ticket(first)
     tuning = Tuning(presence.options, roundTrip: first.socket.pathStatus.leastRoundTrip)
+    presence.noteLink(first)
   }
 
   var traffic: Locked<Traffic> { presence.traffic }
