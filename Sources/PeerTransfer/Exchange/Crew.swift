@@ -69,11 +69,14 @@ extension Transfer {
       ticker?.cancel()
       await ticker?.value
       deliverReports()
+      // The receiver's last word can overtake its receipts for chunks, and a chunk that came twice may get none.
+      if summary.isComplete { tally.withLock { $0.spared = max($0.spared, $0.total?.bytes ?? 0) } }
       observer.value.onProgress?(progress(rate: Double(tally.value.moved) / max(summary.duration.seconds, 1e-6)))
       return summary
     } catch {
       abort(error)
       ticker?.cancel()
+      await ticker?.value
       // The threads save what they can. One that is stuck in a disk call is left behind.
       await bell.linger(for: Task.isCancelled ? 0.1 : 1) { [crew] in crew.value.threads == 0 }
       throw error
