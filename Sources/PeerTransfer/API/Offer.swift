@@ -87,13 +87,11 @@ public final class Offer: Sendable {
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
     try await answer(options, Observer(onProgress: progress)) { allowance in
-      let output = try Descriptor(duplicating: descriptor)
+      let output = try writingOutput { try Descriptor(duplicating: descriptor) }
       let stream = try openStream(allowance)
       output.widenPipe()
       transfer.start("write", timedBy: session.monitor.chores) { [self] _ in
-        do { try stream.drain(into: output.write) } catch let error as SystemError {
-          throw Fault(.destination, "the receiver cannot write \"\(proposal.streamPath)\" to its output: \(error)")
-        }
+        try writingOutput { try stream.drain(into: output.write) }
         finish(stream)
       }
       return try await transfer.completion()
@@ -158,6 +156,12 @@ public final class Offer: Sendable {
         .declined, "the receiver takes only one file or stream, and no dry run", hint: "Send a folder with tar.")
     }
     return StreamReceiver(transfer, incoming: session.exchange.incoming, allowance: allowance)
+  }
+
+  private func writingOutput<Result>(_ body: () throws -> Result) throws -> Result {
+    do { return try body() } catch let error as SystemError {
+      throw Fault(.destination, "the receiver cannot write \"\(proposal.streamPath)\" to its output: \(error)")
+    }
   }
 
   private func finish(_ stream: StreamReceiver) {
