@@ -1,3 +1,5 @@
+import Glibc
+
 /// A path as the kernel sees it. `String` would merge two spellings of `é` and repair Latin-1.
 package struct BytePath: Hashable, Sendable, ExpressibleByStringLiteral, CustomStringConvertible {
   /// Ends in a NUL, so that a system call needs no copy.
@@ -34,8 +36,12 @@ package struct BytePath: Hashable, Sendable, ExpressibleByStringLiteral, CustomS
     isEmpty ? tail : BytePath(bytes + (bytes.last == .slash ? [] : [.slash]) + tail.bytes)
   }
 
+  /// The kernel would take a path with a NUL in it for its first part. The empty path, which names nothing, stands in.
   package func withCString<Result>(_ body: (UnsafePointer<CChar>) -> Result) -> Result {
-    terminated.withUnsafeBytes { body($0.baseAddress!.assumingMemoryBound(to: CChar.self)) }
+    terminated.withUnsafeBytes { bytes in
+      let start = bytes.baseAddress!.assumingMemoryBound(to: CChar.self)
+      return body(strlen(start) == bytes.count - 1 ? start : start + (bytes.count - 1))
+    }
   }
 }
 
