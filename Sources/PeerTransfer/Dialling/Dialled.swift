@@ -113,7 +113,13 @@ final class Dialled: Session.Role {
       let deadline = Machine.now + Limits.silence
       try socket.finishConnecting(by: deadline)
       let connection = try Connection(socket, context: dialler.context, role: .client, by: deadline)
-      _ = try join(session, over: connection, for: .stream(id, diallerSends: sending))
+      do {
+        _ = try join(session, over: connection, for: .stream(id, diallerSends: sending))
+      } catch {
+        // A listener that sends starts as soon as it has answered, and waits for this word with the chunks it took.
+        if !sending { session.exchange.outbox.post(.streamLost(id)) }
+        throw error
+      }
       return connection
     }
     try session.runStream(id, on: connection, sending: sending)
