@@ -1,0 +1,75 @@
+import TestSupport
+import Testing
+
+/// What even an admitted sender cannot touch.
+@Suite(.takesTurns) struct ConfinementTests {
+  let site: Site
+
+  init() throws { site = try Site() }
+
+  @Test(arguments: [["--into", ".."], ["--into", "a/../../outside"], ["--as", ".."], ["--as", "../escaped"]])
+  func aPathThatLeadsOutIsAUsageError(options: [String]) async throws {
+    try site.write("file")
+    try await site.transfer(["file"] + options).expect(2)
+    #expect(try Tree(site.files.path).paths == ["file", "inbox"])
+  }
+
+  @Test func anAbsoluteFolderIsAUsageError() async throws {
+    try site.write("file")
+    try await site.transfer(["file", "--into", site.files["outside"]]).expect(2)
+    #expect(try Tree(site.files.path).paths == ["file", "inbox"])
+  }
+
+  @Test(arguments: [["file", "--into", "door"], ["file", "--as", "window"], ["folder", "--as", "door"]])
+  func aLinkThatTheSenderHasMadeIsNeverFollowed(arguments: [String]) async throws {
+    try site.write("file", "folder/file", "outside/file")
+    try await site.shell("ln -s ../outside door; ln -s ../outside/file window")
+    let outside = try Tree(site.files["outside"])
+    try await site.transfer(["door", "window"]).expect(0)
+    let outcome = try await site.transfer(arguments, receiving: ["--on-conflict", "overwrite"])
+    #expect([0, 1, 3].contains(outcome.status), "\(outcome)")
+    #expect(try Tree(site.files["outside"]) == outside)
+  }
+
+  @Test func theNamesOfUnfinishedThingsAreRefused() async throws {
+    try site.write("tree/.p2pcp/file", "tree/deep/.P2PCP-x", "tree/fine")
+    let outcome = try await site.transfer(["tree", "--as", "."]).expect(3)
+    #expect(outcome.paths("failed") == [".p2pcp", "deep/.P2PCP-x"])
+    #expect(try await site.transfer(["tree/fine", "--into", ".p2pcp"]).status != 0)
+    #expect(try await site.transfer(["-", "--as", ".p2pcp-x"]).status != 0)
+    #expect(try site.inbox() == ["deep", "fine"])
+  }
+
+  @Test func theReceiversKeyFileAndConfigurationAreRefused() async throws {
+    try site.write("tree/team.key", "tree/settings/peers", "tree/fine")
+    try await site.shell("mkdir inbox; cp \(site.keyFile) inbox/team.key")
+    let receiver = try await Receiver(
+      site.recv(["--key-file", "inbox/team.key"]).setting("P2PCP_HOME", to: site.files["inbox/settings"]))
+    let before = try ["team.key", "settings"].map { try Tree(site.files["inbox/" + $0]) }
+    let outcome = try await site.send(["tree", "--as", "."], to: receiver.address).run().expect(3)
+    #expect(outcome.paths("failed") == ["settings", "team.key"])
+    for arguments in [["tree/settings/peers", "--into", "settings"], ["-", "--as", "team.key"]] {
+      #expect(try await site.send(arguments, to: receiver.address).run().status != 0)
+    }
+    #expect(try ["team.key", "settings"].map { try Tree(site.files["inbox/" + $0]) } == before)
+    #expect(site.files.exists("inbox/fine"))
+  }
+
+  @Test func dotNamesAreRefusedDirectlyInTheHomeFolderAtAnyDepth() async throws {
+    try site.write("ada/.bashrc", "ada/.ssh/authorized_keys", "ada/project/.gitignore")
+    let receiver = try await Receiver(site.recv().setting("HOME", to: site.files.makeFolder("inbox/ada")))
+    let outcome = try await site.send(["ada"], to: receiver.address).run().expect(3, saying: "home")
+    #expect(outcome.paths("failed") == ["ada/.bashrc", "ada/.ssh"])
+    #expect(!site.files.exists("inbox/ada/.bashrc") && !site.files.exists("inbox/ada/.ssh"))
+    try site.expectCopy(of: "ada/project")
+  }
+
+  @Test(arguments: ["file", "-"])
+  func aTransferPastTheLargestSizeIsRefused(source: String) async throws {
+    let file = try site.files.write("file", noise(2.mebibytes))
+    let receiver = try await site.receiver(["--max-size", "1M"])
+    let outcome = try await site.send([source], to: receiver.address).with { $0.input = .file(file) }.run()
+    #expect([1, 4].contains(outcome.status) && outcome.errors.contains("--max-size"), "\(outcome)")
+    #expect(!site.files.exists("inbox/file") && !site.files.exists("inbox/stdin"))
+  }
+}
