@@ -31,10 +31,15 @@ let package = Package(
     .systemLibrary(name: "CSpawn", path: "Tests/CSpawn"),
     // A test target, so that a plain build leaves it out: the static runtime has no Testing module.
     .testTarget(name: "TestSupport", dependencies: ["P2PSystem", "CSpawn"], exclude: ["web_server.py"]),
-    .testTarget(name: "CommandTests", dependencies: ["TestSupport", "P2PSecurity", "P2PSystem"]),
+    .testTarget(
+      name: "CommandTests",
+      dependencies: ["TestSupport", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire", "P2PSystem"]),
     .testTarget(
       name: "UnitTests",
-      dependencies: ["TestSupport", "P2PSecurity", "COpenSSL", "P2PSystem", "P2PStorage", "P2PDiscovery", "p2pcp"]),
+      dependencies: [
+        "TestSupport", "p2pcp", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire",
+        "P2PSystem", "COpenSSL",
+      ]),
   ]
 )
 

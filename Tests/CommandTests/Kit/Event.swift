@@ -83,7 +83,9 @@ extension Child: Transcript {
 extension Child.Outcome: Transcript {
   /// Ends the test on any other exit code. `words` may be on either output, in any letter case.
   @discardableResult
-  func expect(_ code: some BinaryInteger, saying words: String..., at place: SourceLocation = #_sourceLocation) throws -> Self {
+  func expect(_ code: some BinaryInteger, saying words: String..., at place: SourceLocation = #_sourceLocation) throws
+    -> Self
+  {
     try #require(Int(status) == Int(code), "\(self)", sourceLocation: place)
     let said = (errors + output).lowercased()
     for word in words where !said.contains(word.lowercased()) {

@@ -1,0 +1,76 @@
+import Foundation
+import P2PSystem
+import TestSupport
+import Testing
+
+extension Faults {
+  @Suite struct ChangingSources {
+    private let site: Site
+    private let original = noise(4.mebibytes)
+
+    init() throws {
+      site = try Site()
+      try site.files.write("data", original)
+      try site.files.write("other", noise(4.mebibytes, seed: 2))
+    }
+
+    private func send(whileRunning script: String) async throws -> Child.Outcome {
+      let receiver = try await site.receiver()
+      let (sender, relay) = try await site.startAndStall(["data"], to: receiver, after: 1.mebibytes)
+      try await site.shell(script)
+      relay.resume()
+      defer { withExtendedLifetime(relay) {} }
+      return try await sender.finish()
+    }
+
+    private func send(_ name: String, always change: @escaping @Sendable () throws -> Void) async throws
+      -> Child.Outcome
+    {
+      let receiver = try await site.receiver()
+      let relay = try Relay(to: receiver.port)
+      relay.onEachPiece(change)
+      defer { withExtendedLifetime(relay) {} }
+      return try await site.send([name], to: relay.address).run()
+    }
+
+    @Test(arguments: [
+      "truncate -s 3000000 data",
+      "truncate -s 10 data",
+      "touch -r data time; dd if=other of=data conv=notrunc bs=1M; touch -r time data",
+      "mv other data",
+      "dd if=other of=data conv=notrunc bs=1k count=1; echo more >> data",
+    ])
+    func aSourceThatChangesArrivesInItsNewVersionAndNeverAsABlend(change: String) async throws {
+      try await send(whileRunning: change).expect(0)
+      #expect(site.holds(try site.files.read("data"), at: "inbox/data"))
+      #expect(try site.inbox() == ["data"])
+    }
+
+    @Test func aSourceThatHasGrownArrivesAsItWasOpened() async throws {
+      try await send(whileRunning: "cat other >> data").expect(0)
+      #expect(site.holds(original, at: "inbox/data"))
+    }
+
+    @Test func aSourceThatVanishesIsSkipped() async throws {
+      #expect(try await send(whileRunning: "rm data").expect(0, saying: "vanished").paths("skipped") == ["data"])
+      #expect(try site.inbox() == [])
+    }
+
+    @Test(arguments: [1000, 300.kibibytes, 3.mebibytes])
+    func aLogThatKeepsGrowingStillArrives(size: Int) async throws {
+      let log = try FileHandle(forUpdating: URL(filePath: site.files.write("log", noise(size))))
+      try log.seekToEnd()
+      try await send("log") { try log.write(contentsOf: Data("one more line\n".utf8)) }.expect(0)
+      let copy = try site.files.read("inbox/log")
+      #expect(copy.count >= size)
+      #expect(site.holds(Array(try site.files.read("log").prefix(copy.count)), at: "inbox/log"))
+    }
+
+    @Test func aSourceThatIsRewrittenDuringEachReadingFailsAndLeavesTheOldCopy() async throws {
+      try site.files.write("inbox/data", "the old copy")
+      let outcome = try await send("data") { [site] in try site.overwrite("data", at: 0, with: Machine.randomBytes(8)) }
+      #expect(try outcome.expect(3, saying: "changed").paths("failed") == ["data"])
+      #expect(try site.files.text("inbox/data") == "the old copy")
+    }
+  }
+}
