@@ -6,6 +6,7 @@ import P2PWire
 final class Announcer: Chore, @unchecked Sendable {
   private let sender: FileSender
   private let walk: Walk
+  private let clock: () -> Seconds
   private let window = Budget.shared.entries.ticket()
   private lazy var buffer = Buffer(size: 1 << 20)
   /// Taken from the walk, and waiting for credit.
@@ -16,8 +17,9 @@ final class Announcer: Chore, @unchecked Sendable {
 
   private var transfer: Transfer { sender.transfer }
 
-  init(_ sender: FileSender, plan: Walk.Plan) {
+  init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Seconds = { Machine.now }) {
     self.sender = sender
+    self.clock = clock
     walk = Walk(plan, folders: sender.folders)
   }
 
@@ -40,10 +42,10 @@ final class Announcer: Chore, @unchecked Sendable {
     let (credit, settled, hasEnded) = sender.state.withLock { ($0.credit, $0.settledWeight, $0.hasAnnouncedAll) }
     guard !hasEnded else { return false }
     let limit = min(credit, settled + UInt64(window.amount), announcedWeight + 256)
-    let deadline = Machine.now + 0.05  // On a slow disk, data must not wait for a full page.
+    let deadline = clock() + 0.05  // On a slow disk, data must not wait for a full page.
     var (entries, items): ([Entry], [(EntryID, FileSender.Item)]) = ([], [])
     while let step = try upcoming.take() ?? walk.next() {
-      guard announcedWeight + step.entry.weight <= limit, entries.isEmpty || Machine.now < deadline else {
+      guard announcedWeight + step.entry.weight <= limit, entries.isEmpty || clock() < deadline else {
         upcoming = step
         break
       }

@@ -1,0 +1,88 @@
+import P2PStorage
+import P2PSystem
+
+/// The promises, as checks of the receiver's disk against all that the sender's has held.
+final class Audit {
+  private let world: World
+  private let scheduler: Scheduler
+  /// The earliest version that each acknowledged name may still hold.
+  private var acknowledged: [String: Int] = [:]
+
+  private var disk: SimulatedDisk { world.destination }
+
+  init(_ world: World, _ scheduler: Scheduler) { (self.world, self.scheduler) = (world, scheduler) }
+
+  /// Holds the worst power cut against a file at the moment when it gets its name.
+  func checkPublished(_ path: String, _ inode: Inode) {
+    guard !path.hasPrefix(Stage.name.description) else { return }
+    scheduler.expect(!versions(of: inode, at: path).isEmpty, "wrong bytes: \(path) is published with them")
+    scheduler.expect(inode.flushedBytes.equals(inode.bytes), "unflushed: \(path) is published before it is safe")
+  }
+
+  /// Holds the worst power cut against an entry at the moment when it is acknowledged.
+  func checkAcknowledged(_ path: String) {
+    guard let inode = disk[path], disk.flushed(path) === inode, inode.flushedBytes.equals(inode.bytes) else {
+      return scheduler.expect(false, "unflushed: \(path) is acknowledged before it is safe")
+    }
+    if inode.kind != .folder { acknowledged[path] = versions(of: inode, at: path).first }
+  }
+
+  /// True at any moment.
+  func checkNothingIsWrongOrLost() {
+    var copies: [String: [Inode]] = [:]
+    for (path, inode) in disk.tree where inode.kind != .folder && !path.hasPrefix(Stage.name.description) {
+      scheduler.expect(!versions(of: inode, at: path).isEmpty, "wrong bytes: \(path) holds them")
+      copies[Self.original(of: path), default: []].append(inode)
+    }
+    for (path, earliest) in acknowledged {
+      // Where there are no hard links, a newer version's arrival moves the file to its backup's name first.
+      let heirs = disk.hasHardLinks ? [disk[path]].compactMap { $0 } : copies[path] ?? []
+      let isThere = heirs.contains { versions(of: $0, at: path).last ?? -1 >= earliest }
+      scheduler.expect(isThere, "lost: \(path) was acknowledged")
+    }
+    for (path, old) in world.originals where world.rules.onConflict == .backup {
+      let isKept = copies[path]?.contains { $0.kind == old.kind && $0.bytes.equals(old.bytes) } == true
+      scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup")
+    }
+    for (path, inodes) in copies where inodes.count > 1 {
+      for inode in inodes {
+        let twins = Set(inodes.filter { $0.kind == inode.kind && $0.bytes.equals(inode.bytes) }.map(\.number))
+        scheduler.expect(twins.count <= versions(of: inode, at: path).count, "twins: \(path) is backed up needlessly")
+      }
+    }
+  }
+
+  /// True after a run in which nothing went wrong or changed, and after any power cut that follows it.
+  func checkTreeIsExact() {
+    for (path, wanted) in world.source.tree {
+      guard let copy = disk.flushed(path), copy === disk[path], copy.kind == wanted.kind,
+        copy.flushedBytes.equals(wanted.bytes), copy.bytes.equals(wanted.bytes)
+      else { return scheduler.expect(false, "inexact: \(path) is missing or differs") }
+      scheduler.expect(
+        copy.attributes == wanted.attributes && copy.flushedAttributes == wanted.attributes,
+        "inexact: \(path) has \(copy.attributes), flushed \(copy.flushedAttributes), for \(wanted.attributes)")
+    }
+  }
+
+  /// A part of a file that the sender no longer has is left for the user to discard.
+  func checkStageIsGone() throws {
+    if world.hasLostSource, disk[Stage.name.description] != nil {
+      _ = try Leftover.all(in: disk.open(), discarding: true)
+    }
+    let left = disk.tree.map(\.path).filter { $0.contains(Stage.name.description) }
+    scheduler.expect(left.isEmpty, "left behind: \(left)")
+  }
+
+  /// Which of a name's versions these bytes are. A file that has grown may arrive at a size that it had before.
+  private func versions(of inode: Inode, at path: String) -> [Int] {
+    let history = world.history[Self.original(of: path)] ?? []
+    return history.indices.filter { index in
+      history[index].kind == inode.kind && history[index].bytes.begins(with: inode.bytes)
+        && history[...index].contains { $0.bytes.count == inode.bytes.count }
+    }
+  }
+
+  private static func original(of path: String) -> String {
+    path.hasSuffix("~") ? String(path.prefix { $0 != "." }) : path
+  }
+}

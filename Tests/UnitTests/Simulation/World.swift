@@ -1,0 +1,153 @@
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// The disks of both machines, and all that happens to them apart from the transfer.
+final class World {
+  struct Version {
+    let kind: FileStatus.Kind
+    let bytes: [UInt8]
+  }
+
+  /// The one folder that is sent.
+  static let top = "tree"
+
+  let source = SimulatedDisk()
+  let destination = SimulatedDisk()
+  var rules = Destination.Rules()
+  /// All that each name has held, at the receiver at first and then at the sender.
+  private(set) var history: [String: [Version]] = [:]
+  /// What the receiver had before the first run.
+  private(set) var originals: [String: Version] = [:]
+  private(set) var hasLostSource = false
+  private var files: [String] = []
+  private let dice: Dice
+
+  private static let edges = [0, 1, 4096, 64 << 10, 128 << 10, 256 << 10, Int(Limits.largeFile)]
+
+  init(_ dice: Dice) {
+    self.dice = dice
+    rules.onConflict = dice.chance(0.8) ? .backup : .overwrite
+    if dice.chance(0.2) {
+      destination.traits = VolumeTraits(isNative: false, mayFoldNames: true, favoursDirectWrites: false)
+      (destination.hasHardLinks, destination.punchesHoles) = (dice.chance(0.5), dice.chance(0.5))
+    }
+    plant()
+    if dice.chance(0.5) { plantOlderVersions() }
+    for (path, inode) in source.tree where inode.kind != .folder { remember(inode, at: path) }
+    destination.flush()
+  }
+
+  private func plant() {
+    var folders = [Self.top]
+    source.add(.folder, at: Self.top, mode: 0o755)
+    // Now and then enough entries for a flush of the whole volume, or to use up the sender's credit.
+    let count = dice.chance(0.005) ? 1200 : dice.chance(0.08) ? 40 : dice.number(0...7)
+    for index in 0..<count {
+      let path = "\(dice.pick(folders))/\(index)"
+      switch dice.number(0...9) {
+      case 0, 1:
+        source.add(.folder, at: path, mode: dice.pick([0o755, 0o700, 0o555]))
+        folders.append(path)
+      case 2: source.add(.link, at: path, mode: 0o777, bytes: Array("../\(dice.number(0...9))".utf8))
+      default:
+        let nearEdge = max(0, dice.pick(dice.chance(0.8) ? Self.edges.dropLast(2) : Self.edges) + dice.number(-1...1))
+        addFile(at: path, size: count < 40 && dice.chance(0.5) ? nearEdge : dice.magnitude(upTo: 3000))
+      }
+    }
+    for index in 0..<dice.pick([0, 0, 0, 1, 1, 1, 1, 2]) {
+      addFile(at: "\(dice.pick(folders))/large\(index)", size: Int(Limits.largeFile) + dice.magnitude(upTo: 500_000))
+    }
+  }
+
+  private func addFile(at path: String, size: Int) {
+    let file = source.add(
+      .file, at: path, mode: dice.pick([0o644, 0o644, 0o600, 0o775, 0o444]), bytes: dice.bytes(size))
+    for _ in 0..<(size > 4096 && dice.chance(0.25) ? dice.number(1...3) : 0) {
+      let start = UInt64(dice.number(0...size / 4096) * 4096)
+      file.punchHole(start..<start + UInt64(dice.magnitude(upTo: 512) * 4096))
+    }
+    files.append(path)
+  }
+
+  private func plantOlderVersions() {
+    destination.add(.folder, at: Self.top, mode: 0o755)
+    for (path, new) in source.tree.dropFirst() where dice.chance(0.7) {
+      guard destination[path.split(separator: "/").dropLast().joined(separator: "/")]?.kind == .folder else { continue }
+      var (kind, bytes) = (new.kind, new.bytes)
+      switch dice.number(0...7) {
+      case 0: (kind, bytes) = (new.kind == .file ? .link : .file, Array("old".utf8))
+      case 1...2 where !bytes.isEmpty: bytes[dice.number(0...bytes.count - 1)] ^= 1
+      case 3...5 where kind == .file:
+        let start = dice.number(0...bytes.count)
+        bytes = Array(bytes[..<start]) + dice.bytes(dice.number(1...999)) + Array(bytes[start...].dropFirst(1000))
+      default: break
+      }
+      let old = destination.add(
+        kind, at: path, mode: kind == .file ? 0o644 : new.kind == kind ? new.mode : 0o777, bytes: bytes)
+      guard kind != .folder else { continue }
+      if bytes.equals(new.bytes), dice.chance(0.5) { old.modified = new.modified }
+      if kind == .file, destination.hasHardLinks, dice.chance(0.2) { destination["other name \(old.number)"] = old }
+    }
+    for (path, old) in destination.tree where old.kind != .folder {
+      originals[path] = Version(kind: old.kind, bytes: old.bytes)
+      remember(old, at: path)
+    }
+    // No old file has the time of its source by accident.
+    for (path, old) in destination.tree where source[path]?.bytes.equals(old.bytes) != true {
+      old.modified = Timestamp(seconds: 5)
+    }
+  }
+
+  private func remember(_ inode: Inode, at path: String) {
+    if let last = history[path]?.last, last.kind == inode.kind, last.bytes.equals(inode.bytes) { return }
+    history[path, default: []].append(Version(kind: inode.kind, bytes: inode.bytes))
+  }
+
+  /// Changes a source: this one if it is a file, else any. With `stealthily`, size and time may be put back, unless
+  /// the receiver has a file with just those, which it is documented to take for unchanged.
+  func edit(_ wanted: Inode? = nil, stealthily: Bool = false) {
+    guard !files.isEmpty else { return }
+    let path =
+      files.first { wanted != nil && source[$0] === wanted } ?? (dice.chance(0.5) ? files.last! : dice.pick(files))
+    var file = source[path]!
+    let (size, modified) = (file.bytes.count, file.modified)
+    func rewrite() {
+      let start = dice.number(0...max(size - 1, 0))
+      file.write(dice.bytes(min(size - start, dice.magnitude(upTo: 300_000))), at: start)
+    }
+    switch dice.number(0...9) {
+    case 0...2: file.write(dice.bytes(dice.magnitude(upTo: 100_000)), at: size)
+    case 3: file.resize(to: dice.chance(0.5) ? dice.number(0...size) : max(0, size - dice.magnitude(upTo: 1000)))
+    case 4...5: rewrite()
+    case 6:
+      rewrite()
+      file.write(dice.bytes(100), at: size)
+    case 7: file = source.add(.file, at: path, bytes: dice.bytes(size))
+    case 8:
+      (source[path], hasLostSource) = (nil, true)
+      return files.removeAll { $0 == path }
+    default: break
+    }
+    source.touch(file)
+    if stealthily, file.bytes.count == size, destination[path]?.modified != modified { file.modified = modified }
+    remember(file, at: path)
+  }
+
+  /// Harms a manifest or a partial file, if there is one. Returns whether there was.
+  func damageStage() -> Bool {
+    // A power cut can leave a published file with its old name too, and harm to that would not be the transfer's.
+    let staged = destination[Stage.name.description]?.listing.filter { $0.value.links == 1 && $0.value.bytes.count > 0 }
+    guard let staged, !staged.isEmpty else { return false }
+    let (name, file) = dice.pick(staged)
+    let offset = dice.number(0...file.bytes.count - 1)
+    switch dice.number(0...5) {
+    case 0: file.resize(to: offset)
+    case 1: file.write(dice.bytes(dice.magnitude(upTo: 5000)), at: dice.pick([offset, file.bytes.count]))
+    case 2: destination["\(Stage.name)/\(name)"] = nil
+    default: file.write([file.bytes[offset] ^ 0x10], at: offset)
+    }
+    file.flush()
+    return true
+  }
+}
