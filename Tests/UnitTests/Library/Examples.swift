@@ -1,0 +1,101 @@
+// The examples of docs/library.md, word for word. `ManualTests` compares them, and runs those that need no daemon.
+
+import Foundation
+import PeerTransfer
+
+func receivePhotos() async throws {
+  var listener = PeerListener(name: "beta")
+  listener.offersPairing = true
+  listener.onEvent = { if case .listening(_, _, _, _, let code?) = $0 { print("Pairing code: \(code)") } }
+  try await listener.run { session in
+    for try await offer in session.offers { try await offer.accept(into: "Inbox") }
+  }
+}
+
+func sendPhotos() async throws {
+  try await withPeerSession(to: "beta", pairingCode: { _ in readLine() }) { session in
+    try await session.sendResource(at: URL(filePath: "photos")) { print("\($0.bytes) bytes") }
+  }
+}
+
+func chessOptions(home: String, keyFile: String) throws -> PeerOptions {
+  var options = PeerOptions()
+  options.serviceType = "chess"
+  options.home = RawPath(home)
+  options.sharedKey = try SharedKey(contentsOf: RawPath(keyFile))
+  options.serviceClass = .interactive
+  return options
+}
+
+func chessListener(options: PeerOptions) -> PeerListener {
+  var listener = PeerListener(name: "table 1", options: options)
+  listener.port = 0
+  listener.discoveryInfo = ["level": "novice"]
+  listener.invitation = { peer in peer.context == Array("white".utf8) }
+  return listener
+}
+
+func findNovice() async -> NearbyPeer? {
+  for await change in PeerBrowser(serviceType: "chess").changes {
+    if case .found(let peer) = change, peer.info["level"] == "novice" { return peer }
+  }
+  return nil
+}
+
+struct Move: Codable {
+  var from: String
+  var to: String
+}
+
+func play(_ move: Move, against peer: String, options: PeerOptions) async throws -> Move? {
+  try await withPeerSession(to: peer, options: options, context: Array("white".utf8)) { session in
+    try await session.send(move)
+    for try await message in session.messages { return try message.decode(Move.self) }
+    return nil
+  }
+}
+
+func backUp(_ project: String, over session: PeerSession) async throws -> Bool {
+  var options = SendOptions()
+  options.folder = "backups"
+  options.excludes = ["*.o", ".build/"]
+  return try await session.send([.file(RawPath(project))], options: options).isComplete
+}
+
+func takeOffers(of session: PeerSession, into inbox: RawPath) async throws {
+  try await withThrowingDiscardingTaskGroup { group in
+    for try await offer in session.offers {
+      guard offer.kind != .stream else {
+        offer.decline(reason: "only files, please")
+        continue
+      }
+      group.addTask {
+        do { try await offer.accept(into: inbox) } catch let error as PeerError { print(error.message) }
+      }
+    }
+  }
+}
+
+func send(lines: [String], over session: PeerSession) async throws {
+  try await session.startStream(withName: "log") { stream in
+    for line in lines { try await stream.write("\(line)\n".utf8) }
+  }
+}
+
+func countLines(in offer: Offer) async throws -> Int {
+  try await offer.read { stream in
+    var lines = 0
+    for try await bytes in stream { lines += bytes.count { $0 == UInt8(ascii: "\n") } }
+    return lines
+  }
+}
+
+func watch(_ session: PeerSession, show: (String) -> Void) async {
+  for await state in session.states {
+    switch state {
+    case .connected: show("connected to \(session.link.remoteAddress)")
+    case .reconnecting(let reason): show("reconnecting: \(reason)")
+    case .closed: show("closed")
+    }
+  }
+}
