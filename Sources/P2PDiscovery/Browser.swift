@@ -22,8 +22,8 @@ package final class Browser: Sendable {
 
   /// Never blocks. `onEvent` is called on the browser's own thread.
   ///
-  /// With `named`, only the service of that name counts, in any letter case. Its first sighting may bear the name
-  /// as it was asked for, and a later one the name as it is advertised.
+  /// With `named`, only that name counts, in any letter case, and what a collision makes of it: `beta #2`. A first
+  /// sighting may bear the name as it was asked for, and a later one the name as it is advertised.
   package init(serviceType: String, named: String?, onEvent: @escaping @Sendable (Event) -> Void) throws {
     let type = try ServiceType(serviceType)
     thread = try AvahiThread()

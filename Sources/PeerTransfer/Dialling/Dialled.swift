@@ -57,7 +57,9 @@ final class Dialled: Session.Role {
     while true {
       // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
       let takesAnyKey = dialler.options.sharedKey != nil
-      let race = Race(dialler.course(by: deadline, persists: true, known: [state.withLock(\.address)])) { connection in
+      let course = dialler.course(
+        by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
+      let race = Race(course) { connection in
         guard takesAnyKey || connection.tls.peerFingerprint == session.ticket.peer else { throw Stranger() }
         return connection
       }

@@ -32,10 +32,11 @@ final class Dialler: Sendable {
     introduction = { .introduction(tag: $0, name: options.name, context: invitation) }
   }
 
-  func course(by deadline: Seconds, persists: Bool, known: [SocketAddress?]) -> Course {
+  func course(by deadline: Seconds, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> Course {
     Course(
       target: target, serviceType: options.serviceType, context: context,
-      knownAddresses: known.compactMap { $0 }.filter { $0 != target.address }, deadline: deadline, persists: persists)
+      knownAddresses: known.compactMap { $0 }.filter { $0 != target.address }, deadline: deadline, persists: persists,
+      knowsKey: knowsKey)
   }
 
   /// Opens a new session. Throws `NeedsCode` if that takes pairing first.
@@ -46,8 +47,8 @@ final class Dialler: Sendable {
     let peers = try home?.peers()
     let expected = target.address == nil ? peers?.destination(named: target.host) : nil
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? Target($0).address } : nil
-    let connection = try Race(course(by: deadline, persists: persists, known: [lastAddress, remembered])) {
-      connection in
+    let course = course(by: deadline, persists: persists, known: [lastAddress, remembered], knowsKey: expected != nil)
+    let connection = try Race(course) { connection in
       guard let expected, expected.fingerprint != connection.tls.peerFingerprint else { return connection }
       throw Fault.keyChanged(of: expected.name, at: connection.remoteAddress)
     }.run(for: sockets)

@@ -13,6 +13,8 @@ struct Course: Sendable {
   let deadline: Seconds
   /// Whether an address that has failed is tried again, until the deadline.
   let persists: Bool
+  /// The peer's key is known, so it can be told from others even if a collision has renamed it.
+  var knowsKey = false
 }
 
 /// Tries all the addresses of a peer at once, each as soon as it is known, and keeps the first that passes a test.
@@ -21,6 +23,8 @@ struct Course: Sendable {
 final class Race<Prize: Sendable>: Sendable {
   private struct Lane {
     let address: SocketAddress
+    /// It was advertised under another name, so a wrong key there is no cause for alarm.
+    let isGuess: Bool
     var running = 0
     var tries = 0
     var lastStart = -Seconds.infinity
@@ -81,8 +85,9 @@ final class Race<Prize: Sendable>: Sendable {
       try spawn("look up", lookUp)
     }
     for (index, lane) in state.lanes.enumerated() where isDue(lane, now: now) {
-      state.lanes[index] = Lane(
-        address: lane.address, running: lane.running + 1, tries: lane.tries + 1, lastStart: now, failure: lane.failure)
+      state.lanes[index].running += 1
+      state.lanes[index].tries += 1
+      state.lanes[index].lastStart = now
       try spawn("dial") { [self] in attempt(lane.address, lane: index) }
     }
 
@@ -119,6 +124,7 @@ final class Race<Prize: Sendable>: Sendable {
       state.lanes[lane].running -= 1
       switch result {
       case .success(let prize): state.prize = state.prize ?? prize
+      case .failure(is Fault) where state.lanes[lane].isGuess: state.lanes[lane].failure = "another machine"
       case .failure(let fault as Fault): state.verdict = state.verdict ?? (fault, Machine.now)
       case .failure(let error): state.lanes[lane].failure = "\(error)"
       }
@@ -126,10 +132,10 @@ final class Race<Prize: Sendable>: Sendable {
     bell.ring()
   }
 
-  private func add(_ addresses: [SocketAddress]) {
+  private func add(_ addresses: [SocketAddress], isGuess: Bool = false) {
     state.withLock { state in
       for address in addresses where state.lanes.count < 48 && !state.lanes.contains(where: { $0.address == address }) {
-        state.lanes.append(Lane(address: address))
+        state.lanes.append(Lane(address: address, isGuess: isGuess))
       }
     }
     bell.ring()
@@ -145,7 +151,9 @@ final class Race<Prize: Sendable>: Sendable {
     state.withLock { $0.isBrowsing = true }
     return try Browser(serviceType: course.serviceType, named: name) { [weak self] event in
       switch event {
-      case .found(let sighting): self?.add(sighting.addresses)
+      case .found(let sighting):
+        let isRenamed = !PeerName.same(sighting.name, name)
+        if !isRenamed || self?.course.knowsKey == true { self?.add(sighting.addresses, isGuess: isRenamed) }
       case .unavailable: self?.state.withLock { ($0.isBrowsing, $0.lacksDaemon) = (false, true) }
       case .lost: break
       }
