@@ -48,7 +48,8 @@ final class Budget: Sendable {
   let windows = Share(8 << 20, least: 256 << 10)
 
   let cores = Machine.cores
-  static let workspaceCount = 10
+  /// One session may not have them all, so that a sender that trickles its chunks holds up no other.
+  static let workspaceCount = (inAll: 12, inSession: 8)
 
   func compressorCount(atLevel level: Int) -> Int { max(1, min(cores, (32 << 20) / Compressor.memory(atLevel: level))) }
 }

@@ -24,7 +24,7 @@ struct ReceiveLoop {
       }
       let isSmall = header.wireSize <= own.bytes.count
       if isSmall { try fill(own.prefix(header.wireSize)) }
-      try Budget.shared.workspaces.borrow(oneOf: Budget.workspaceCount) { workspace in
+      try session.withWorkspace { workspace in
         let payload = (isSmall ? own : workspace.buffer).prefix(header.wireSize)
         if !isSmall { try fill(payload) }
         try session.exchange.incoming.store(payload.readOnly, as: header, using: workspace.decompressor, watch)

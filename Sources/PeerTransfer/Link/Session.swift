@@ -28,6 +28,7 @@ final class Session: Sendable {
   let streams = Streams()
   let monitor = Monitor()
   let sockets = SocketGroup()
+  private let turns = Pool {}
   let wakeup: Wakeup
   /// Resolved when the last connection has been let go.
   let closed = Promise<Void>()
@@ -183,6 +184,12 @@ final class Session: Sendable {
     else { return }
     state.withLock { $0.streamsProvided = wanted }
     role.provideStreams(wanted, sending: true, for: self)
+  }
+
+  func withWorkspace(_ body: (Budget.Workspace) throws -> Void) rethrows {
+    try turns.borrow(oneOf: Budget.workspaceCount.inSession) {
+      try Budget.shared.workspaces.borrow(oneOf: Budget.workspaceCount.inAll, body)
+    }
   }
 
   /// Runs a data stream that has proved that it belongs here, on the calling thread, until it fails.
