@@ -103,8 +103,11 @@ package final class Destination: Sendable {
   package func close(_ folder: TargetFolder, _ attributes: Attributes, wasWritten: Bool) throws {
     guard let status = folder.status, !rules.isDryRun else { return }
     let mode = attributes.mode & (status.mode | 0o1700) | status.mode & 0o3000
+    // Removing a mounted volume's stage would move the time again.
+    let isTop = folder.volume !== (folder.parent as? TargetFolder)?.volume
+    if isTop { folder.volume.leaveStage() }
     do {
-      if wasWritten || status.modified != attributes.modified {
+      if wasWritten || isTop || status.modified != attributes.modified {
         try folders.open(folder).setModified(attributes.modified)
       }
       if mode != status.mode { try folders.open(folder).setMode(mode, on: folder.volume.traits) }
@@ -143,7 +146,5 @@ package final class Destination: Sendable {
   package func proveWritable() throws { try Stage(in: root.volume.top, shelves: 0).leave(sweeping: false) }
 
   /// Ends the transfer's use of the stages. Nothing may write after this.
-  package func leave() {
-    for volume in volumes.value { try? volume.stage.withLock({ $0.take() })?.leave() }
-  }
+  package func leave() { for volume in volumes.value { volume.leaveStage() } }
 }

@@ -1,3 +1,4 @@
+import Glibc
 import P2PCodec
 import P2PSystem
 import P2PWire
@@ -64,8 +65,18 @@ package struct PartialFile: Sendable {
     try manifest.forEachRecord(in: stage.folder.open(key.manifest, .update), length: manifestLength, body)
   }
 
-  /// Only for bytes that have been flushed.
-  package func record(_ records: [Manifest.Record], flushes: Bool) throws {
+  /// Only for bytes that have been flushed. If the last checkpoint finds the disk full, it gives up a chunk for room.
+  package func record(_ records: [Manifest.Record], flushes: Bool, isLast: Bool = false) throws {
+    do {
+      try append(records, flushes: flushes)
+    } catch let error as SystemError where isLast && [ENOSPC, EDQUOT].contains(error.code) {
+      guard let victim = records.last else { throw error }
+      try file.open().punchHole(victim.range)
+      try append(records.dropLast(), flushes: flushes)
+    }
+  }
+
+  private func append(_ records: [Manifest.Record], flushes: Bool) throws {
     let log = try stage.folder.open(key.manifest, .updateOrCreate(mode: 0o600))
     let isNew = try log.status().size == 0
     try manifest.append(records, to: log)

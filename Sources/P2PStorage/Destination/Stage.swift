@@ -37,7 +37,8 @@ package final class Stage: Sendable {
   /// The partial files that were there when this transfer came.
   let inherited: Set<Key>
   private let top: any Handle
-  private let locks: any Handle
+  /// Nil once the transfer has left.
+  private let locks: Locked<(any Handle)?>
   /// Locks of one descriptor never exclude each other, so this transfer's own are also noted here.
   private let held = Locked<Set<Key>>([])
   /// Several, because threads that create files in one folder wait for each other.
@@ -49,7 +50,7 @@ package final class Stage: Sendable {
 
   init(in top: any Handle, shelves count: Int = 4) throws {
     let (folder, locks) = try Self.enter(top)
-    (self.top, self.folder, self.locks, traits) = (top, folder, locks, try top.traits())
+    (self.top, self.folder, self.locks, traits) = (top, folder, Locked(locks), try top.traits())
     if traits.isNative, try folder.status().mode & 0o077 != 0 { try folder.setMode(0o700) }
     let key = Key(Machine.randomBytes(16))
     try locks.lock(byte: key.byte, .exclusive, wait: false)
@@ -87,11 +88,29 @@ package final class Stage: Sendable {
   func leave(sweeping: Bool = true) throws {
     for key in held.value { release(key) }
     if sweeping { try sweep(alsoOwn: true) }
-    try locks.lock(byte: Self.presenceByte, .none, wait: false)
-    guard try locks.lock(byte: Self.presenceByte, .exclusive, wait: false) else { return }
-    defer { _ = try? locks.lock(byte: Self.presenceByte, .none, wait: false) }
+    guard try closeLocks() else { return }
+    // NFS and FUSE keep a removed file under a hidden name until a moment after it is closed.
+    for _ in 0..<(traits.isNative ? 1 : 10) {
+      guard (try? top.remove(Self.name.path, isFolder: true)) == nil, !traits.isNative, try names().isEmpty else {
+        return
+      }
+      Machine.sleep(0.01)
+    }
+  }
+
+  /// Returns whether this transfer was the last one here.
+  private func closeLocks() throws -> Bool {
+    defer { locks.value = nil }
+    try lock(Self.presenceByte, .none)
+    guard try lock(Self.presenceByte, .exclusive) else { return false }
     try folder.remove("lock")
-    try? top.remove(Self.name.path, isFolder: true)
+    return true
+  }
+
+  @discardableResult
+  private func lock(_ byte: UInt64, _ kind: LockKind, wait: Bool = false) throws -> Bool {
+    guard let file = locks.value else { throw SystemError(EBADF) }
+    return try file.lock(byte: byte, kind, wait: wait)
   }
 
   /// Removes the scraps of transfers that have died.
@@ -108,14 +127,14 @@ package final class Stage: Sendable {
 
   /// Returns false if somebody is at work on it.
   func claim(_ key: Key) throws -> Bool {
-    guard !held.withLock({ $0.contains(key) }), try locks.lock(byte: key.byte, .exclusive, wait: false) else {
+    guard !held.withLock({ $0.contains(key) }), try lock(key.byte, .exclusive) else {
       return false
     }
     return held.withLock { $0.insert(key).inserted }
   }
 
   func release(_ key: Key) {
-    _ = try? locks.lock(byte: key.byte, .none, wait: false)
+    _ = try? lock(key.byte, .none)
     held.withLock { $0.remove(key) }
   }
 
@@ -127,8 +146,8 @@ package final class Stage: Sendable {
 
   /// Keeps other transfers from slipping between the look at a file and its replacement.
   func whileReplacing<Result>(_ body: () throws -> Result) throws -> Result {
-    try locks.lock(byte: Self.replacingByte, .exclusive, wait: true)
-    defer { _ = try? locks.lock(byte: Self.replacingByte, .none, wait: false) }
+    try lock(Self.replacingByte, .exclusive, wait: true)
+    defer { _ = try? lock(Self.replacingByte, .none) }
     return try body()
   }
 

@@ -41,4 +41,6 @@ final class Volume: Sendable {
     traits = try top.traits()
     hadStage = try top.status(of: Stage.name.path) != nil
   }
+
+  func leaveStage() { try? stage.withLock({ $0.take() })?.leave() }
 }

@@ -40,6 +40,8 @@ struct FileRequest: Sendable {
   let slot: Slot
   let attempt: Attempt
   let info: FileInfo
+  /// What of its size has yet to be counted against the receiver's limit.
+  var unchargedBytes: UInt64
   /// The file that has its name, if the contents of the two have been compared.
   var compared: (existing: FileStatus, isSame: Bool)?
   /// The last attempt's, which is still locked.

@@ -178,9 +178,10 @@ final class FileReceiver: Receiving {
       state.conclude(.decided(arrival.slot, outcome, size: arrival.info.size, partial: arrival.partial))
     case .startOver(let attempt, let info):
       arrival.records = []
-      var request = FileRequest(slot: arrival.slot, attempt: attempt, info: info)
-      request.predecessor = arrival.partial
-      state.requests.append(request)
+      let growth = info.size - min(info.size, arrival.info.size)
+      state.requests.append(
+        FileRequest(
+          slot: arrival.slot, attempt: attempt, info: info, unchargedBytes: growth, predecessor: arrival.partial))
     }
     state.arrivals[arrival.slot.id] = nil
   }

@@ -71,8 +71,7 @@ final class Planner: Chore, @unchecked Sendable {
     case .folder(_, let attributes):
       folders.append(try enter(slot, attributes))
     case .file(_, let info):
-      try allowance?.add(info.size)
-      let request = FileRequest(slot: slot, attempt: Attempt(entry: slot.id), info: info)
+      let request = FileRequest(slot: slot, attempt: Attempt(entry: slot.id), info: info, unchargedBytes: info.size)
       try decide(slot, size: info.size) { try plan(request, waitingSince: now, now: now) }
     case .link(_, let target, let modified):
       try decide(slot, size: 0) { try planLink(slot, to: target, modified: modified) }
@@ -121,6 +120,8 @@ final class Planner: Chore, @unchecked Sendable {
 
   private func plan(_ original: FileRequest, waitingSince since: Seconds, now: Seconds) throws {
     var request = original
+    try allowance?.add(request.unchargedBytes)
+    request.unchargedBytes = 0
     request.predecessor.take()?.close(keeping: request.info.isLarge)
     let (slot, info) = (request.slot, request.info)
     let existing = try request.compared?.existing ?? destination.inspect(slot.name, in: slot.folder.target)

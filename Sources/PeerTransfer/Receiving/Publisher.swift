@@ -37,7 +37,8 @@ final class Publisher: Chore, @unchecked Sendable {
     if isTime || lastRound == nil { lastRound = now }
     let (conclusions, checkpoints, isComplete) = receiver.state.withLock {
       state -> ([Conclusion], [Checkpoint], Bool) in
-      guard isTime || state.hasBatch else { return ([], [], state.gate.hasEnded && state.gate.outstanding == 0) }
+      let isComplete = state.conclusions.isEmpty && state.gate.hasEnded && state.gate.outstanding == 0
+      guard !isComplete, isTime || state.hasBatch else { return ([], [], isComplete) }
       defer { (state.conclusions, state.concludedWeight) = ([], 0) }
       return (state.conclusions, isTime ? takeCheckpoints(&state) { !$0.assembly.isOver } : [], false)
     }
@@ -68,7 +69,7 @@ final class Publisher: Chore, @unchecked Sendable {
   func windDown() {
     if !isInRound, case .failure = transfer.outcome.result {
       var data = Flush(destination)
-      try? flush(&data, thenRecord: receiver.state.withLock { takeCheckpoints(&$0) { _ in true } })
+      try? flush(&data, thenRecord: receiver.state.withLock { takeCheckpoints(&$0) { _ in true } }, isLast: true)
     }
     destination.leave()
   }
@@ -83,14 +84,14 @@ final class Publisher: Chore, @unchecked Sendable {
   }
 
   /// The records were taken before the flush, so the manifest is never ahead of the disk.
-  private func flush(_ data: inout Flush, thenRecord checkpoints: [Checkpoint]) throws {
+  private func flush(_ data: inout Flush, thenRecord checkpoints: [Checkpoint], isLast: Bool = false) throws {
     for (arrival, _) in checkpoints {
       if let file = arrival.file { data.add(file, for: arrival.slot.folder.target) }
     }
     try data.run()
     for (arrival, records) in checkpoints {
       do {
-        try arrival.partial?.record(records, flushes: destination.rules.flushes)
+        try arrival.partial?.record(records, flushes: destination.rules.flushes, isLast: isLast)
       } catch {
         throw Fault(writing: "\"\(arrival.slot.path)\"", error)
       }

@@ -107,24 +107,27 @@ struct StreamSink: Sendable {
   {
     let stream = StreamReceiver(transfer, from: start, incoming: incoming, allowance: allowance)
     var (records, lastCheckpoint): ([Manifest.Record], Seconds) = ([], Machine.now)
-    func checkpoint() throws {
+    func checkpoint(isLast: Bool = false) throws {
       let batch = records
       (records, lastCheckpoint) = ([], Machine.now)
       try data.run()
-      try partial?.record(batch, flushes: destination.rules.flushes)
+      try partial?.record(batch, flushes: destination.rules.flushes, isLast: isLast)
     }
-    defer { if transfer.isOver, !records.isEmpty { try? checkpoint() } }
-    watch.lap(nil)
-    try stream.drain { bytes in
+    defer { if !records.isEmpty { try? checkpoint(isLast: true) } }
+    while true {
+      watch.lap(nil)
+      let due = records.isEmpty ? .infinity : lastCheckpoint + Publisher.checkpointInterval
+      let bytes = try transfer.bell.wait(until: due, for: stream.available)
       watch.lap(.disk)
-      defer { watch.lap(nil) }
+      if Machine.now >= due { try checkpoint() }
+      guard let bytes else { continue }
+      if bytes.isEmpty { break }
       let range = stream.offset..<stream.offset + UInt64(bytes.count)
       try file.write(bytes, at: range.lowerBound)
-      guard partial != nil else { return }
-      records.append(Manifest.Record(range: range, checksum: Checksum(of: bytes)))
-      if Machine.now - lastCheckpoint >= Publisher.checkpointInterval { try checkpoint() }
+      if partial != nil { records.append(Manifest.Record(range: range, checksum: Checksum(of: bytes))) }
+      stream.consume(bytes.count)
     }
-    watch.lap(.disk)
+    records = []
     try demand(proposal.size ?? stream.offset == stream.offset, else: "a stream has another size than was offered")
     return stream.offset
   }

@@ -8,6 +8,9 @@ final class Audit {
   /// The earliest version that each acknowledged name may still hold.
   private var acknowledged: [String: Int] = [:]
 
+  /// A file that cannot be read cannot be compared either, and is rightly backed up.
+  var hasFailedRead = false
+
   private var disk: SimulatedDisk { world.destination }
 
   init(_ world: World, _ scheduler: Scheduler) { (self.world, self.scheduler) = (world, scheduler) }
@@ -44,7 +47,7 @@ final class Audit {
       let isKept = copies[path]?.contains { $0.kind == old.kind && $0.bytes.equals(old.bytes) } == true
       scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup")
     }
-    for (path, inodes) in copies where inodes.count > 1 {
+    for (path, inodes) in copies where inodes.count > 1 && !hasFailedRead {
       for inode in inodes {
         let twins = Set(inodes.filter { $0.kind == inode.kind && $0.bytes.equals(inode.bytes) }.map(\.number))
         scheduler.expect(twins.count <= versions(of: inode, at: path).count, "twins: \(path) is backed up needlessly")

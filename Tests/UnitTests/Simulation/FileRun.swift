@@ -137,7 +137,10 @@ final class FileRun {
     script.trigger.count -= 1
     guard script.trigger.count == 0 else { return nil }
     mishap = planned
-    if case .diskError(let code) = planned { return code }
+    if case .diskError(let code) = planned {
+      if call != .write, call != .flush { audit.hasFailedRead = true }
+      return code
+    }
     (link.isCut, senderProgram.isAlive, receiverProgram.isAlive) = (true, false, planned == .senderKilled)
     // A write can be torn by the death of its process.
     return planned != .senderKilled && call == .write ? EIO : nil
