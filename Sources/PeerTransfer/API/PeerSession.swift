@@ -110,7 +110,8 @@ public final class PeerSession: Sendable {
   /// Sends the bytes as they are, and not as JSON.
   public func send(_ message: Data) async throws { try await send([UInt8](message)) }
 
-  /// Sends a value as JSON, for `PeerMessage.decode`.
+  /// Sends a value as JSON, for `PeerMessage.decode`. A literal such as `[1, 2]` is taken for bytes.
+  @_disfavoredOverload
   public func send(_ value: some Encodable) async throws {
     let json: Data
     do {

@@ -38,7 +38,7 @@ final class Reception: Sendable {
     guard let folder else { return "to standard output" }
     return try await offload("prepare") {
       try Offer.prepare(RawPath(path: folder))
-      return "into \(try folder.resolved())"
+      return "into \((try? folder.resolved()) ?? folder)"
     }
   }
 
@@ -81,6 +81,8 @@ final class Reception: Sendable {
         loss = nil
       } catch let error as PeerError where error.code == .lost && folder != nil {
         loss = error
+      } catch let error as PeerError where error.code == .cancelled {
+        throw PeerError(.lost, "the sender was stopped", hint: folder == nil ? nil : "a rerun there resumes")
       }
     }
     try Task.checkCancellation()

@@ -34,7 +34,7 @@ import Testing
   @Test func theNamesOfUnfinishedThingsAreRefused() async throws {
     try site.write("tree/.p2pcp/file", "tree/deep/.P2PCP-x", "tree/fine")
     let outcome = try await site.transfer(["tree", "--as", "."]).expect(3)
-    #expect(outcome.paths("failed") == [".p2pcp", "deep/.P2PCP-x"])
+    #expect(outcome.paths("failed") == [".p2pcp/file", "deep/.P2PCP-x"])
     #expect(try await site.transfer(["tree/fine", "--into", ".p2pcp"]).status != 0)
     #expect(try await site.transfer(["-", "--as", ".p2pcp-x"]).status != 0)
     #expect(try site.inbox() == ["deep", "fine"])
@@ -47,7 +47,7 @@ import Testing
       site.recv(["--key-file", "inbox/team.key"]).setting("P2PCP_HOME", to: site.files["inbox/settings"]))
     let before = try ["team.key", "settings"].map { try Tree(site.files["inbox/" + $0]) }
     let outcome = try await site.send(["tree", "--as", "."], to: receiver.address).run().expect(3)
-    #expect(outcome.paths("failed") == ["settings", "team.key"])
+    #expect(outcome.paths("failed") == ["settings/peers", "team.key"])
     for arguments in [["tree/settings/peers", "--into", "settings"], ["-", "--as", "team.key"]] {
       #expect(try await site.send(arguments, to: receiver.address).run().status != 0)
     }
@@ -59,7 +59,7 @@ import Testing
     try site.write("ada/.bashrc", "ada/.ssh/authorized_keys", "ada/project/.gitignore")
     let receiver = try await Receiver(site.recv().setting("HOME", to: site.files.makeFolder("inbox/ada")))
     let outcome = try await site.send(["ada"], to: receiver.address).run().expect(3, saying: "home")
-    #expect(outcome.paths("failed") == ["ada/.bashrc", "ada/.ssh"])
+    #expect(outcome.paths("failed") == ["ada/.bashrc", "ada/.ssh/authorized_keys"])
     #expect(!site.files.exists("inbox/ada/.bashrc") && !site.files.exists("inbox/ada/.ssh"))
     try site.expectCopy(of: "ada/project")
   }

@@ -32,7 +32,7 @@ import Testing
     for number in 0..<1500 {
       try site.files.write("tree/\(number % 7)/\(number % 11)/\(number)", String(repeating: "\(number) ", count: 300))
     }
-    let summary = try await site.transfer(["tree"]).expect(0).summary()
+    let summary = try await site.transfer(["tree", "--compress", "1"]).expect(0).summary()
     try site.expectCopy(of: "tree")
     #expect(summary.number("files") == 1500)
     #expect(try summary.count("wire_bytes") < summary.count("bytes") / 3)

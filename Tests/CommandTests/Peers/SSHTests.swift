@@ -4,6 +4,8 @@ import Testing
 
 /// `ssh://` peers, with a real sshd.
 @Suite(.takesTurns, .needsNamespaces) struct SSHTests {
+  private static let onlySSH = "iifname eth0 tcp dport != 22 drop"
+
   let alpha: LabHost
   let beta: LabHost
   private let settings: String
@@ -28,7 +30,7 @@ import Testing
   @Test(arguments: [true, false])
   func theDataGoesDirectlyOrElseThroughSSH(isRouteOpen: Bool) async throws {
     let counter = "tcp dport 22 counter"
-    try await beta.firewall(counter, isRouteOpen ? "accept" : "tcp dport != 22 drop")
+    try await beta.firewall(counter, isRouteOpen ? "accept" : Self.onlySSH)
     let outcome = try await send(to: beta.home["new/inbox"]).run().expect(0)
     try expectSame(beta.home["new/inbox/tree"], as: alpha.home["tree"])
     let throughSSH = try await beta.shell("nft list ruleset").firstMatch(of: /bytes (\d+)/).flatMap { Int($0.1) }
@@ -60,7 +62,7 @@ import Testing
 
   @Test(arguments: [(SIGKILL, true), (SIGINT, true), (SIGKILL, false)])
   func noReceiverOutlivesItsSender(signal: Int32, isRouteOpen: Bool) async throws {
-    if !isRouteOpen { try await beta.firewall("tcp dport != 22 drop") }
+    if !isRouteOpen { try await beta.firewall(Self.onlySSH) }
     let sender = try await send(to: "/~/inbox", "--limit", "200K").start()
     try await sender.waitForEvent("progress")
     #expect(try await !beta.shell("ss -Hltn sport != :22").isEmpty)
