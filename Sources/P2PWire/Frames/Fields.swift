@@ -57,6 +57,7 @@ struct FieldReader {
     var number: UInt64 = 0
     for shift in stride(from: 0, to: 64, by: 7) {
       let byte = try takeRaw(1)[0]
+      if shift == 63, byte > 1 { break }
       number |= UInt64(byte & 0x7F) << shift
       if byte < 0x80 { return number }
     }

@@ -1,0 +1,122 @@
+import P2PCodec
+import P2PSystem
+import P2PWire
+
+/// What the frames in `Fixtures/Wire` mean.
+enum StoredFrames {
+  static let handshake: [String: Handshake] = [
+    "hello-stranger": .hello(0, .stranger),
+    "hello-pinned-key": .hello(0, .pinnedKey),
+    "hello-shared-key": .hello(0, .sharedKey(share: share)),
+    "hello-code": .hello(0, .code(share: share)),
+    "hello-member-control": .hello(0, .member(session: share, proof: proof, .control(framesReceived: 300))),
+    "hello-member-stream": .hello(0, .member(session: share, proof: proof, .stream(3, diallerSends: true))),
+    "hello-every-feature": .hello(Limits.number - 1, .pinnedKey),
+    "challenge": .challenge(0, share: share, tag: tag, admits: true),
+    "introduction": .introduction(tag: tag, name: "Zoë", context: [1, 2]),
+    "waiting": .waiting,
+    "admitted": .admitted(0, name: "beta"),
+    "joined": .joined(proof: proof, framesReceived: 300),
+    "refused": .refused(fault(.notTrusted), isPairingOpen: true),
+  ]
+
+  static let data: [String: DataFrame] = [
+    "idle": .idle,
+    "chunk": .chunk(ChunkHeader(serial: 300, transfer: 2, extents: extents, checksum: checksum, wireSize: 200)),
+  ]
+
+  static var control: [String: ControlFrame] {
+    var frames = session
+    for (name, message) in fromSender { frames[name] = .toReceiver(2, message) }
+    for (name, message) in fromReceiver { frames[name] = .toSender(2, message) }
+    return frames
+  }
+
+  private static let session: [String: ControlFrame] = [
+    "heartbeat": .heartbeat(Heartbeat(framesReceived: 300, diskStall: 0.5, load: load)),
+    "chunk": .chunk(
+      ChunkHeader(
+        serial: 300, transfer: 2, extents: [Extent(attempt, 0..<3, .sealed)], checksum: Checksum(of: [97, 98, 99]),
+        wireSize: 3), payload: [97, 98, 99]),
+    "received": .received([0, 128, Limits.number]),
+    "need-streams": .needStreams(8),
+    "stream-lost": .streamLost(3),
+    "message": .message([1, 2]),
+    "messages-read": .messagesRead(300),
+    "goodbye": .goodbye(nil),
+    "goodbye-fault": .goodbye(fault(.displaced)),
+  ]
+
+  private static let fromSender: [String: SenderMessage] = [
+    "offer-files": offer(Proposal(kind: .files, names: [a, b], count: 9)) { $0.isDryRun = true },
+    "offer-file": offer(Proposal(kind: .file, names: [a], size: 300)) { $0.comparesContents = true },
+    "offer-stream": offer(Proposal(kind: .stream, names: [a])) {
+      ($0.folder, $0.modified, $0.version) = ([b], time, checksum)
+    },
+    "entries-folders": .entries([
+      .folder(a, nil), .folder(b, Attributes(mode: 0o1777, modified: time)), .endOfFolder, .endOfFolder,
+    ]),
+    "entries-file": .entries([.file(Name(BytePath([0xE9] as [UInt8]))!, info)]),
+    "entries-link": .entries([.link(a, target: "../b", modified: Timestamp(seconds: -1, nanoseconds: 5))]),
+    "entries-omitted": .entries([.omitted(a, .skipped("no"))]),
+    "end-of-entries": .endOfEntries,
+    "total": .total(bytes: 300, files: 9),
+    "commit": .commit(attempt, nil),
+    "commit-digest": .commit(attempt, digest),
+    "revise": .revise(attempt, info),
+    "withdraw": .withdraw(7, .failed("no")),
+    "digest": .digest(attempt, digest),
+    "blocks": .blocks(attempt, [Block(range: range, digest: digest)], isLast: true),
+    "end-of-stream": .endOfStream(size: 300),
+    "bottleneck": .bottleneck(.destination),
+    "sender-abort": .abort(fault(.source)),
+  ]
+
+  private static let fromReceiver: [String: ReceiverMessage] = [
+    "credit": .credit(1024),
+    "accept-in-order": .acceptInOrder(from: 300, window: 1 << 20),
+    "want": .want([Extent(attempt, range)]),
+    "ask-commit": .ask(attempt, .commit),
+    "ask-retry": .ask(attempt, .retry),
+    "ask-digest": .ask(attempt, .digest),
+    "ask-blocks": .ask(attempt, .blocks(range, scale: 15)),
+    "settled": .settled(zip(0..., outcomes).map { Settlement($0, $1) }),
+    "spared": .spared(300),
+    "consumed": .consumed(300),
+    "finished": .finished(isDurable: true, resumedBytes: 300),
+    "receiver-abort": .abort(fault(.destination)),
+  ]
+
+  private static let share = [UInt8](repeating: 0xAA, count: 32)
+  private static let proof = [UInt8](repeating: 0xBB, count: 32)
+  private static let tag = [UInt8](repeating: 0xCC, count: 64)
+  private static let (a, b) = (Name(known: "a"), Name(known: "b"))
+  private static let attempt = Attempt(entry: 7, number: 1)
+  private static let range: Range<UInt64> = 65_536..<65_836
+  private static let time = Timestamp(seconds: 1_700_000_000, nanoseconds: 123_456_789)
+  private static let checksum = Checksum(high: 0x0001_0203_0405_0607, low: 0x0809_0A0B_0C0D_0E0F)
+  private static let digest = [UInt8](0..<32).withUnsafeBytes { Digest($0) }
+  private static let info = FileInfo(
+    attributes: Attributes(mode: 0o644, modified: time), size: 5 << 30, version: checksum, isSparse: true)
+  private static let extents = [
+    Extent(attempt, range), Extent(Attempt(entry: 8), 0..<5, .sealed),
+    Extent(Attempt(entry: 9, number: 2), 0..<1 << 40, .hole),
+  ]
+  private static let outcomes: [Outcome] = [
+    .transferred, .replaced(backup: b), .unchanged, .skipped("no"), .conflict, .failed("no"), .passed,
+  ]
+
+  private static var load: Load {
+    var load = Load()
+    (load[.link], load[.disk], load[.processor]) = (1, 2, 0.25)
+    return load
+  }
+
+  private static func fault(_ code: Fault.Code) -> Fault { Fault(code, "no", hint: "try") }
+
+  private static func offer(_ proposal: Proposal, _ change: (inout Proposal) -> Void) -> SenderMessage {
+    var proposal = proposal
+    change(&proposal)
+    return .offer(proposal)
+  }
+}
