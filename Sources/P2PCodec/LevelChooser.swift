@@ -1,42 +1,46 @@
 import P2PSystem
-import P2PWire
 
-/// Follows the link: more compression while the streams wait for it, less while it waits for them.
+/// Follows the link, chunk by chunk, so that neither it nor the processor is left waiting for the other.
+///
+/// The socket's queue lies between the two, and the level moves only when that runs empty or full. Where the best
+/// level lies between two rungs, the queue swings and both are used in turn.
 package struct LevelChooser: Sendable {
+  /// What a stream found when it had a chunk ready.
+  package enum Queue: Sendable {
+    case empty
+    case filled
+    case full
+    /// Full because the receiver cannot keep up. More compression would only give it more to do.
+    case refused
+  }
+
   /// Each rung costs up to twice the one below. Nil is no compression.
   private static let ladder: [Int?] = [nil, -5, -1, 1, 3, 5, 6, 7, 9]
-  package static let highestLevel = 9
   /// The cheapest rung with entropy coding, below which base64 and hex look incompressible.
-  private static let probingRung = 3
+  private static let probingRung = 3.0
+  /// A link's first burst empties any queue. With steps twice as fast as this, that passes for a slow processor.
+  private static let timePerRung: Seconds = 0.02
 
-  private var rung = probingRung
-  private var load = Load()
-  private var chunks = 0
-  private var anyShrank = false
-  private var start: Seconds?
+  private var position = probingRung
 
   package init() {}
 
-  package var level: Int? { Self.ladder[rung] }
+  package var level: Int? { Self.ladder[Int(position.rounded())] }
 
-  /// Notes one chunk and how its stream spent the time since its last. `workers` can compress at once.
-  package mutating func note(_ time: Load, shrank: Bool, workers: Int, receiverIsBusy: Bool, now: Seconds) {
-    load += time
-    chunks += 1
-    anyShrank = anyShrank || shrank
-    let elapsed = now - (start ?? now - time.total)
-    start = now - elapsed
-    guard elapsed > 0.03, chunks > workers else { return }
-
-    let waiting = load.share(.link, .rateLimit)
-    let working = (load[.processor] + load[.disk]) / (elapsed * Double(workers))
-    if receiverIsBusy || waiting < 0.1 {
-      rung = max(rung - (waiting < 0.02 && rung <= Self.probingRung ? 2 : 1), 0)
-    } else if !anyShrank, rung >= Self.probingRung {
+  /// Notes one chunk, and how long its stream took over it. Each of the streams has an equal say.
+  package mutating func note(_ queue: Queue, for duration: Seconds, shrank: Bool, streams: Int) {
+    let step = min(duration / Self.timePerRung, 2) / Double(max(streams, 1))
+    switch queue {
+    case .empty, .refused:
+      position = max(position - step, 0)
+    case .full where shrank:
+      position = min(position + step, Double(Self.ladder.count - 1))
+    case .full:
       // Data that does not shrink is cheap at any level, and says nothing about what a higher one would cost.
-    } else if working < 0.55 {
-      rung = min(rung + 1, Self.ladder.count - 1)
+      position = max(position, min(position + step, Self.probingRung))
+    case .filled:
+      // Plain chunks fill a queue several times as fast as the next rung's, so this does not wait until it is full.
+      if level == nil { position += step }
     }
-    (load, chunks, anyShrank, start) = (Load(), 0, false, now)
   }
 }

@@ -12,8 +12,6 @@ package struct Socket: Sendable {
     let type = Int32(SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
     self.init(Descriptor(owning: try systemCall { socket(address.isIPv6 ? AF_INET6 : AF_INET, type, 0) }))
     set(Int32(IPPROTO_TCP), TCP_NODELAY, 1)
-    // At 40 ms and 0.1% loss one BBR stream carries eight times what a cubic one does. A kernel may refuse it.
-    setsockopt(number, Int32(IPPROTO_TCP), TCP_CONGESTION, "bbr", 3)
   }
 
   /// Starts to connect. Call `finishConnecting` next.
@@ -68,6 +66,11 @@ package struct Socket: Sendable {
     shutdown(number, Int32(SHUT_RDWR))
   }
 
+  /// At 40 ms and 0.1% loss one BBR stream carries eight times what a cubic one does. A kernel may refuse it.
+  ///
+  /// Only for a socket that is connected: until then, a route's default would take its place.
+  package func preferBBR() { setsockopt(number, Int32(IPPROTO_TCP), TCP_CONGESTION, "bbr", 3) }
+
   /// Lets only so many unsent bytes queue up, so that a completed send means that the link is taking them.
   package func limitUnsentBytes(to count: Int) {
     set(Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, Int32(count))
@@ -83,6 +86,8 @@ package struct Socket: Sendable {
     package let segmentsSent: Int
     package let segmentsResent: Int
     package let bytesUnsent: Int
+    /// The peer has left little room for more, so it is the reader that holds the bytes back and not the path.
+    package let isPeerFull: Bool
   }
 
   package var pathStatus: PathStatus {
@@ -92,7 +97,8 @@ package struct Socket: Sendable {
       roundTrip: Seconds(info.round_trip_microseconds) / 1e6,
       leastRoundTrip: Seconds(min(info.least_round_trip_microseconds, info.round_trip_microseconds)) / 1e6,
       segmentsSent: Int(info.segments_sent), segmentsResent: Int(info.segments_resent),
-      bytesUnsent: Int(info.bytes_unsent))
+      bytesUnsent: Int(info.bytes_unsent),
+      isPeerFull: (Int(info.segments_in_flight) + 2) * Int(info.segment_size) > info.peer_window)
   }
 
   private func set(_ level: Int32, _ option: Int32, _ value: Int32) {

@@ -15,6 +15,7 @@ final class Connection: @unchecked Sendable {
 
   init(_ socket: Socket, context: TLSContext, role: TLSConnection.Role, by deadline: Seconds) throws {
     self.socket = socket
+    socket.preferBBR()
     remoteAddress = socket.remoteAddress
     tls = try TLSConnection(context: context, socket: socket, role: role, handshakeBy: deadline)
     binding = tls.exporter(label: "EXPORTER-Channel-Binding")

@@ -40,13 +40,18 @@ struct Packer {
     return (header, buffer.prefix(header.wireSize).readOnly)
   }
 
-  /// Large chunks compress best and cost least. Small ones keep a slow link's progress smooth, and lose little to a kill.
-  mutating func noteSent(_ header: ChunkHeader) {
+  /// Tunes the next chunk. `queue` is how this one found the way out, unless it then had to wait.
+  mutating func noteSent(_ header: ChunkHeader, finding queue: LevelChooser.Queue) {
     let load = watch.reading.load
     let time = load.since(lastLoad)
-    lastLoad = load
-    tuning.note(time, shrank: header.wireSize < header.plainSize)
     let busy = time.total - time[.idle]
+    lastLoad = load
+    // A stream that has been without work has an empty queue at any level.
+    if time.share(.idle) < 0.5 {
+      let hasWaited = queue != .refused && time.share(.link, .rateLimit) > 0.1
+      tuning.note(hasWaited ? .full : queue, for: busy, shrank: header.wireSize < header.plainSize)
+    }
+    // Large chunks compress best and cost least. Small ones keep a slow link's progress smooth, and lose little to a kill.
     if busy < 0.08, header.plainSize > automaticSize / 2 {
       automaticSize = min(automaticSize * 2, Limits.chunkSizes.upperBound)
     } else if busy > 0.4 {

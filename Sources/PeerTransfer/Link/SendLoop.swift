@@ -26,8 +26,9 @@ struct SendLoop {
         outgoing.cancel(job)
         continue
       }
+      let path = connection.socket.pathStatus
       try send(.chunk(header), payload)
-      packer.noteSent(header)
+      packer.noteSent(header, finding: path.bytesUnsent == 0 ? .empty : path.isPeerFull ? .refused : .filled)
     }
   }
 
@@ -91,7 +92,7 @@ struct InlineSendLoop {
         watch.lap(.rateLimit)
         _ = try session.exchange.ending.wait(until: resumption)
       }
-      packer.noteSent(header)
+      packer.noteSent(header, finding: 2 * outgoing.flights.inlineCost < session.tuning.inlineWindow ? .empty : .filled)
     }
   }
 

@@ -31,8 +31,8 @@ final class Tuning: Sendable {
     options.chunkSize ?? (options.serviceClass == .interactive ? Limits.chunkSizes.lowerBound : nil)
   }
 
-  /// Enough to keep the link fed while a stream makes its next chunk.
-  var unsentLimit: Int { options.serviceClass == .interactive ? 16 << 10 : 1 << 20 }
+  /// Enough to keep the link fed while the streams make their next chunks. More would leave a slow one a long tail.
+  var unsentLimit: Int { options.serviceClass == .interactive ? 16 << 10 : max((2 << 20) / max(streams, 2), 64 << 10) }
 
   /// How much may be under way on the control connection, where messages and heartbeats queue behind it.
   var inlineWindow: Int { options.streams == 0 ? Limits.inlineWindow : Limits.inlineChunk }
@@ -45,11 +45,11 @@ final class Tuning: Sendable {
     }
   }
 
-  func note(_ time: Load, shrank: Bool) {
-    guard options.compression == .automatic else { return }
+  func note(_ queue: LevelChooser.Queue, for duration: Seconds, shrank: Bool) {
     state.withLock { state in
-      let workers = min(max(state.streams, 1), Budget.shared.compressorCount(atLevel: state.chooser.level ?? 1))
-      state.chooser.note(time, shrank: shrank, workers: workers, receiverIsBusy: state.receiverIsBusy, now: Machine.now)
+      // On a long path the peer's window also fills merely because it has yet to grow.
+      let queue = queue == .refused && !state.receiverIsBusy ? .full : queue
+      state.chooser.note(queue, for: duration, shrank: shrank, streams: state.streams)
     }
   }
 
