@@ -36,6 +36,14 @@ package final class Destination: Sendable {
     volumes = Locked([volume])
   }
 
+  /// For a dry run into a folder that is not there, and must not be made.
+  package init(missingBelow handle: any Handle, rules: Rules) throws {
+    root = TargetFolder(nil, in: nil, status: nil, isNew: true, on: try Volume(top: handle))
+    self.rules = rules
+    folders = FolderCache(root: handle)
+    volumes = Locked([])
+  }
+
   /// What has the name now, if the sender may use that name at all.
   package func inspect(_ name: Name, in folder: TargetFolder) throws -> FileStatus? {
     try rules.protection.check(name, inFolder: folder.status?.identity)

@@ -73,7 +73,7 @@ extension Dialler {
           guard let code = PairingCode(typed) else { throw Fault(.wrongSecret, "a pairing code has six digits") }
           return try await start { try self.pair(stranger, code: code) }
         } catch let fault as Fault where fault.code == .wrongSecret {
-          failure = fault
+          failure = attempt < 3 ? fault : Fault(fault.code, fault.text, hint: "Run `p2pcp pair` there for a new code.")
         }
       }
       try Task.checkCancellation()

@@ -139,6 +139,7 @@ public final class Offer: Sendable {
       let allowance = options.sizeLimit.map { Allowance(limit: $0, spentBySession: session.presence.bytesAccepted) }
       do {
         try transfer.proceed()
+        transfer.noteAcceptance()
         transfer.crew.value.observer.value = observer
         try allowance?.reach(proposal.size ?? 0)
         return try await body(allowance)

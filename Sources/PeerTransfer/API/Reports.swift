@@ -13,10 +13,12 @@ public struct TransferProgress: Sendable {
   public let totalFiles: Int?
   /// Over the last two seconds, before compression.
   public let bytesPerSecond: Double
+  /// False while the receiver has yet to accept or decline.
+  public let isAccepted: Bool
 
-  package init(bytes: Int, totalBytes: Int?, files: Int, totalFiles: Int?, bytesPerSecond: Double) {
+  init(bytes: Int, totalBytes: Int?, files: Int, totalFiles: Int?, bytesPerSecond: Double, isAccepted: Bool) {
     (self.bytes, self.totalBytes, self.files, self.totalFiles) = (bytes, totalBytes, files, totalFiles)
-    self.bytesPerSecond = bytesPerSecond
+    (self.bytesPerSecond, self.isAccepted) = (bytesPerSecond, isAccepted)
   }
 }
 

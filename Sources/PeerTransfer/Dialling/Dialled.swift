@@ -143,6 +143,6 @@ extension Fault {
   static func notPaired(with name: String) -> Fault {
     Fault(
       .notTrusted, "this machine is not paired with \"\(name)\", which offers no pairing code now",
-      hint: "Run \"p2pcp pair\" there, or give both ends the same --key-file.")
+      hint: "Run `p2pcp pair` there, or give both ends the same --key-file.")
   }
 }

@@ -172,6 +172,6 @@ extension Fault {
       .keyChanged,
       "THE KEY OF \"\(name)\" HAS CHANGED\(address.map { " (at \($0))" } ?? ""). Nothing was sent. It may have been "
         + "reinstalled, or another machine may have taken its name or address, perhaps to pose as it",
-      hint: "If you expect this, run \"p2pcp forget \(name)\" and pair again.")
+      hint: "If you expect this, run `p2pcp forget \(name)` and pair again.")
   }
 }

@@ -169,6 +169,6 @@ final class Race<Prize: Sendable>: Sendable {
       .notFound, tried.isEmpty ? "nobody answers to \"\(name)\"" : "cannot reach \"\(name)\"; tried \(tried)",
       hint: state.lacksDaemon && tried.isEmpty
         ? "Names need the Avahi daemon (apt install avahi-daemon). Until it runs, use the receiver's address."
-        : "Is \"p2pcp recv\" running there, and is its port open in the firewall?")
+        : "Is `p2pcp recv` running there, and is its port open in the firewall?")
   }
 }

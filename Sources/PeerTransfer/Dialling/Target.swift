@@ -15,7 +15,9 @@ struct Target: Sendable {
     shown = printable(text.utf8)
     let problem = Fault(
       .invalidArgument, "\"\(shown)\" is not a peer",
-      hint: "Give a name, host, host:port or [address]:port, with a port from 1 to 65535.")
+      hint: text.contains(":/") || text.contains("@")
+        ? "The receiver chooses the folder. To go through ssh instead, write ssh://[user@]host/dir."
+        : "Give a name, host, host:port or [address]:port, with a port from 1 to 65535.")
     var (host, port): (Substring, Substring?) = (text[...], nil)
     if text.hasPrefix("["), let close = text.firstIndex(of: "]"), text[..<close].contains(":") {
       let rest = text[close...].dropFirst()

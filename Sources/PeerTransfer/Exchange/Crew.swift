@@ -107,7 +107,7 @@ extension Transfer {
       TransferProgress(
         bytes: Int(min(tally.moved + tally.spared, tally.total?.bytes ?? .max)),
         totalBytes: tally.total.map { Int($0.bytes) }, files: tally.filesSettled,
-        totalFiles: tally.total.map { Int($0.files) }, bytesPerSecond: rate)
+        totalFiles: tally.total.map { Int($0.files) }, bytesPerSecond: rate, isAccepted: tally.start != nil)
     }
   }
 }

@@ -52,6 +52,7 @@ final class Outgoing: Sendable {
   func handle(_ message: ReceiverMessage, for id: TransferID) throws {
     guard var sender = sender(id) else { return }
     if case .abort(let fault) = message { return sender.transfer.fail(fault) }
+    sender.transfer.noteAcceptance()
     if case .acceptInOrder = message, let files = sender as? FileSender {
       sender = try files.asStream()
       state.withLock { $0.senders = $0.senders.filter { $0 !== files } + [sender] }

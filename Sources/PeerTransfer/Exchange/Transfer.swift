@@ -16,6 +16,8 @@ final class Transfer: Sendable {
     /// It has more to send than the control connection should carry.
     var needsStreams = false
     var limiter: Limiter?
+    /// When the receiver said yes. Until then a person may be deciding, which is no time of the transfer's.
+    var start: Seconds?
     /// Not yet given to the application.
     var reports: [EntryReport] = []
   }
@@ -28,7 +30,6 @@ final class Transfer: Sendable {
   let outcome = Promise<TransferSummary>()
   let crew = Locked(Crew())
   private let outbox: Outbox
-  private let start = Machine.now
 
   init(id: TransferID, end: End, outbox: Outbox) {
     self.id = id
@@ -45,6 +46,8 @@ final class Transfer: Sendable {
     throw CancellationError()
   }
 
+  func noteAcceptance() { tally.withLock { $0.start = $0.start ?? Machine.now } }
+
   func tellReceiver(_ message: SenderMessage) { outbox.post(.toReceiver(id, message)) }
   func tellSender(_ message: ReceiverMessage) { outbox.post(.toSender(id, message)) }
 
@@ -60,11 +63,11 @@ final class Transfer: Sendable {
   func finish(isDurable: Bool, resumedBytes: UInt64) {
     var summary = tally.withLock { tally in
       tally.summary.limitedBy = tally.limiter.map(Bottleneck.init)
+      tally.summary.duration = .seconds(tally.start.map { Machine.now - $0 } ?? 0)
       return tally.summary
     }
     summary.isDurable = isDurable
     summary.resumedBytes = Int(resumedBytes)
-    summary.duration = .seconds(Machine.now - start)
     if end == .receiver, !isOver { tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes)) }
     outcome.resolve(.success(summary))
     bell.ring()

@@ -41,7 +41,7 @@ final class Monitor: Sendable {
 
       // Idle streams whose chunks have been under way for several ticks are waiting for the link, not for work.
       let isDraining = flights.oldest.map { $0 < state.serials[0] } == true
-      for sender in transfers {
+      for sender in transfers where sender.transfer.tally.withLock(\.start) != nil {
         let awaited = sender.awaited == .destination && isDraining ? .network : sender.awaited
         let limiter = Limiter(sender: own, receiver: state.peerInterval, awaited: awaited)
         state.polls[sender.transfer.id, default: LimiterPoll()].add(limiter, for: min(interval, 2 * ControlLoop.tick))

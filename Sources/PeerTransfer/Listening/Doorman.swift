@@ -46,7 +46,7 @@ struct Doorman: Sendable {
     let key = connection.tls.peerFingerprint
     let notPaired = Fault(
       .notTrusted, "the receiver is not paired with the sender",
-      hint: "Run \"p2pcp pair\" at the receiver, or give both ends the same --key-file.")
+      hint: "Run `p2pcp pair` at the receiver, or give both ends the same --key-file.")
     switch claim {
     case .stranger, .member:
       throw notPaired
@@ -66,7 +66,7 @@ struct Doorman: Sendable {
     case .code(let share):
       guard let attempt = gate?.beginTry() else {
         throw Fault(
-          .notTrusted, "the receiver offers no pairing code now", hint: "Run \"p2pcp pair\" there for a new one.")
+          .notTrusted, "the receiver offers no pairing code now", hint: "Run `p2pcp pair` there for a new one.")
       }
       do {
         let peer = try challenge(
@@ -87,7 +87,7 @@ struct Doorman: Sendable {
       try checkAllowed(name)
       guard attempt.succeed(peerName: name, fingerprint: peer.key) else {
         throw Fault(
-          .notTrusted, "the pairing code has been used", hint: "Run \"p2pcp pair\" at the receiver for a new one.")
+          .notTrusted, "the pairing code has been used", hint: "Run `p2pcp pair` at the receiver for a new one.")
       }
       return name
     }

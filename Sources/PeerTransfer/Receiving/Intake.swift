@@ -13,8 +13,12 @@ struct Intake: Sendable {
   private var transfer: Transfer { knock.receiver.transfer }
 
   static func open(_ folder: BytePath, rules: Destination.Rules) throws -> Destination {
+    let here = LinuxHandle.workingFolder
     do {
-      return try Destination(root: LinuxHandle.workingFolder.makeFolders(folder, mode: 0o777), rules: rules)
+      if rules.isDryRun, try here.status(of: folder, following: true) == nil {
+        return try Destination(missingBelow: here.open("/", .folder(following: true)), rules: rules)
+      }
+      return try Destination(root: here.makeFolders(folder, mode: 0o777), rules: rules)
     } catch {
       throw Fault(writing: "to \"\(folder)\"", error)
     }

@@ -89,7 +89,7 @@ struct Courier: Sendable {
   /// What has arrived in an earlier round is found unchanged in the next, and is counted as sent all the same.
   private func resuming(_ start: () async throws -> Transfer) async throws -> TransferSummary {
     var earlier = TransferSummary()
-    let began = Machine.now
+    var began: Seconds?
     for _ in 0..<100 {
       let transfer = try await start()
       do {
@@ -97,9 +97,10 @@ struct Courier: Sendable {
         let repeated = min(earlier.files, summary.unchanged)
         (summary.files, summary.unchanged) = (summary.files + repeated, summary.unchanged - repeated)
         (summary.bytes, summary.backedUp) = (summary.bytes + earlier.bytes, summary.backedUp + earlier.backedUp)
-        summary.duration = .seconds(Machine.now - began)
+        if let began { summary.duration = .seconds(Machine.now - began) }
         return summary
       } catch let fault as Fault where fault.code == .displaced {
+        began = began ?? transfer.tally.withLock(\.start)
         earlier = earlier + transfer.tally.withLock(\.summary)
       }
     }

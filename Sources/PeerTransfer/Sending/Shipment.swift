@@ -21,7 +21,7 @@ struct Shipment: Sendable {
     guard let folder = (options.folder?.path ?? "").names, folder.count < Limits.depth else {
       throw Fault(
         .invalidArgument, "\"\(options.folder ?? "")\" is not a folder under the receiver's",
-        hint: "Give a relative path without \"..\", in parts of at most \(Name.longest) bytes.")
+        hint: "Give a relative path without \"..\", in under \(Limits.depth) parts of at most \(Name.longest) bytes.")
     }
     self.folder = folder
     var (sources, listed): ([Source], [BytePath]) = ([], [])

@@ -11,7 +11,7 @@ final class CodeSource: Sendable {
     let typed = Machine.environment("P2PCP_CODE").map { String(decoding: $0.bytes, as: UTF8.self) }
     preset = Locked(typed.flatMap(Self.digits))
     guard typed == nil || preset.value != nil else {
-      throw .usage("P2PCP_CODE is not a pairing code", hint: "a code has six digits, as in 482 193")
+      throw .usage("P2PCP_CODE is not a pairing code", hint: "A code has six digits, as in 482 193.")
     }
   }
 

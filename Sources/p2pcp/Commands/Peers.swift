@@ -11,8 +11,7 @@ enum Peers {
     let paired = try PairedPeer.all()
     if arguments.has(.watch) {
       show(paired.map { Listing($0) }, on: console)
-      _ = try await within(wait ?? .infinity) { await watch(paired: paired, console) }
-      try Task.checkCancellation()
+      _ = try? await within(wait ?? .infinity) { await watch(paired: paired, console) }
       return .success
     }
     let neighbourhood = Neighbourhood()

@@ -22,7 +22,7 @@ struct Picker {
       if peers.isEmpty { console.say("Nobody is nearby. Start `p2pcp recv` on the other machine.", at: .quiet) }
       let choices = peers.isEmpty ? "name or address" : "number or name"
       guard let answer = try await keyboard.ask("Send to (\(choices); Return looks again): ") else {
-        throw Failure.usage("no peer was chosen", hint: "name one with --to PEER")
+        throw Failure.usage("no peer was chosen", hint: "Name one with --to PEER.")
       }
       if let number = Int(answer) {
         if number > 0, number <= peers.count { return peers[number - 1].name }

@@ -35,7 +35,7 @@ enum Receive {
       try await listener.run(reception.serve)
     } catch let error as PeerError where error.code == .portInUse {
       guard mayChangePort else {
-        let hint = "another receiver may be running; stop it, or choose a port with --port (0 picks a free one)"
+        let hint = "Another receiver may be running; stop it, or choose a port with --port (0 picks a free one)."
         throw Failure(error.code, error.message, hint: hint)
       }
       var listener = listener
@@ -65,7 +65,7 @@ enum Receive {
       console.announceSender(peer.name, fingerprint: peer.fingerprint)
     case .pairingClosed:
       console.report(
-        Failure(.wrongSecret, "pairing is closed after three wrong codes", hint: "`p2pcp pair` offers a new one"))
+        Failure(.wrongSecret, "pairing is closed after three wrong codes", hint: "`p2pcp pair` offers a new one."))
     case .refused(let address, let reason):
       console.report(
         Failure(exitCode: .refused, code: "refused", message: "refused \(address): \(printable(reason.utf8))"))

@@ -27,7 +27,7 @@ final class Reception: Sendable {
     single = arguments.has(.once) || folder == nil ? SingleTransfer(rerunsWithin: folder == nil ? nil : timeout) : nil
     keyboard = arguments.has(.ask) ? Keyboard(console) : nil
     guard keyboard != nil || !arguments.has(.ask) else {
-      throw .usage("--ask needs a terminal", hint: "without one, choose who may send with --from or --key-file")
+      throw .usage("--ask needs a terminal", hint: "Without one, choose who may send with --from or --key-file.")
     }
   }
 
@@ -59,7 +59,7 @@ final class Reception: Sendable {
     if case .failure(let error) = outcome { failure = Failure(error) }
     if failure?.isInterruption == true {
       interruption.value = failure?.exitCode
-      if folder != nil { failure?.hint = "what has arrived is kept, and running both commands again resumes" }
+      if folder != nil { failure?.hint = "What has arrived is kept, and running both commands again resumes." }
     }
     let code = report.finish(failure)
     single?.end(session, with: code)
@@ -82,7 +82,7 @@ final class Reception: Sendable {
       } catch let error as PeerError where error.code == .lost && folder != nil {
         loss = error
       } catch let error as PeerError where error.code == .cancelled {
-        throw PeerError(.lost, "the sender was stopped", hint: folder == nil ? nil : "a rerun there resumes")
+        throw PeerError(.lost, "the sender was stopped", hint: folder == nil ? nil : "A rerun there resumes.")
       }
     }
     try Task.checkCancellation()

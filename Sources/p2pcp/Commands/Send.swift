@@ -21,7 +21,7 @@ struct Send {
     let keyboard = Keyboard(console)
     var send = try Send(arguments, keyboard: keyboard, console: console)
     do {
-      try await send.sources.load(arguments)
+      try await send.sources.load(arguments, console)
       if send.destinations.isEmpty || send.destinations.contains(where: { $0.ssh == nil }) {
         send.options.sharedKey = try await arguments.sharedKey(.senderKey)
       }
@@ -57,7 +57,7 @@ struct Send {
       var failure = Failure(error)
       if failure.isInterruption {
         failure.hint =
-          sources.includeInput ? "a rerun starts standard input over" : "run the same command again to resume"
+          sources.includeInput ? "A rerun starts standard input over." : "Run the same command again to resume."
       }
       return report.finish(failure)
     }
@@ -119,14 +119,14 @@ extension Send {
       }
     }
     guard !destinations.isEmpty || keyboard != nil else {
-      throw .usage("no peer is named", hint: "add --to PEER; `p2pcp peers` lists those nearby")
+      throw .usage("no peer is named", hint: "Add --to PEER; `p2pcp peers` lists those nearby.")
     }
     guard !sources.includeInput || destinations.count <= 1 else {
-      throw .usage("standard input can go to only one peer", hint: "save it to a file first, or use tee")
+      throw .usage("standard input can go to only one peer", hint: "Save it to a file first, or use tee.")
     }
     if arguments.has(.remoteConflict), destinations.isEmpty || destinations.contains(where: { $0.ssh == nil }) {
       throw .usage(
-        "--on-conflict applies only to ssh:// peers", hint: "other receivers choose: `p2pcp recv --on-conflict`")
+        "--on-conflict applies only to ssh:// peers", hint: "Other receivers choose: `p2pcp recv --on-conflict`.")
     }
   }
 }

@@ -17,13 +17,13 @@ struct Sources {
     let (operands, lists) = (arguments.operands, arguments.all(.filesFrom))
     includeInput = operands.contains("-")
     guard !operands.isEmpty || !lists.isEmpty else {
-      throw .usage("there is nothing to send", hint: "usage: p2pcp send SOURCE... --to PEER [OPTION...]")
+      throw .usage("there is nothing to send", hint: "Usage: p2pcp send SOURCE... --to PEER [OPTION...]")
     }
     guard (operands + lists + arguments.all(.excludeFrom)).count(where: { $0 == "-" }) <= 1 else {
       throw .usage("standard input (-) can be read only once")
     }
     guard !arguments.has(.as) || (operands.count == 1 && lists.isEmpty) else {
-      throw .usage("--as names a single source", hint: "--into puts several in one folder")
+      throw .usage("--as names a single source", hint: "--into puts several in one folder.")
     }
     guard !arguments.has(.null) || !lists.isEmpty else { throw .usage("-0 applies only to --files-from") }
 
@@ -37,7 +37,7 @@ struct Sources {
   }
 
   /// Reads the lists, and makes sure that every source is there.
-  mutating func load(_ arguments: Arguments) async throws {
+  mutating func load(_ arguments: Arguments, _ console: Console) async throws {
     var listed: [RawPath] = []
     for (option, value) in arguments.given {
       if option == .exclude {
@@ -51,6 +51,12 @@ struct Sources {
     }
     if arguments.has(.filesFrom) { resources.append(.files(listed)) }
     try await offload("check") { [resources, options] in try Resource.check(resources, options: options) }
+    // Other tools follow a link that is typed with a slash, and a shell's completion adds one.
+    for operand in arguments.operands where operand.bytes.last == .slash && !options.followsLinks {
+      let bare = BytePath(operand.bytes.dropLast())
+      guard (try? LinuxHandle.workingFolder.status(of: bare))?.kind == .link else { continue }
+      console.say("\"\(bare)\" is a link, and is sent as one. To send the folder that it points to, add -L.")
+    }
   }
 
   private mutating func add(_ operand: BytePath, as name: BytePath?) throws(Failure) {
@@ -65,6 +71,8 @@ struct Sources {
       }
       ownName = printable(url.lastPathComponent.utf8)
       resources.append(.url(url, as: name.map(RawPath.init(path:))))
+    } else if ["ftp", "sftp", "ssh", "s3"].contains(where: operand.hasScheme) {
+      throw .usage("source \(resources.count + 1) is a URL, but not http or https")
     } else {
       resources.append(.file(RawPath(path: operand), as: name.map(RawPath.init(path:))))
     }

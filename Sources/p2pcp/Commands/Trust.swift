@@ -13,7 +13,7 @@ enum Trust {
     let offer = try await offload("pair") { try PairingOffer(home: Home(path: nil)) }
     console.say("Pairing code: \(offer.code.spaced). Waiting up to ten minutes for a sender…")
     console.emit(Event("pairing", ["code": offer.code.digits]))
-    let again = "run `p2pcp pair` again for a new code"
+    let again = "Run `p2pcp pair` again for a new code."
     while true {
       switch try offer.state() {
       case .waiting:
@@ -23,7 +23,7 @@ enum Trust {
         return .success
       case .closed: throw Failure(.wrongSecret, "pairing is closed after three wrong codes", hint: again)
       case .expired: throw Failure(.notFound, "nobody used the code within ten minutes", hint: again)
-      case .receiverGone: throw Failure(.configuration, "the receiver has stopped", hint: "start it, and " + again)
+      case .receiverGone: throw Failure(.configuration, "the receiver has stopped", hint: "Start it. " + again)
       }
     }
   }
@@ -31,10 +31,10 @@ enum Trust {
   static func add(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     let typed = arguments.operands[0]
     guard let fingerprint = Fingerprint(String(decoding: typed.bytes, as: UTF8.self)) else {
-      throw Failure.usage("\"\(typed)\" is not a fingerprint", hint: "`p2pcp id` on the other machine prints it")
+      throw Failure.usage("\"\(typed)\" is not a fingerprint", hint: "`p2pcp id` on the other machine prints it.")
     }
     guard let name = try arguments.text(.peerName)?.trimmed else {
-      throw Failure.usage("the peer needs a name", hint: "usage: p2pcp trust FINGERPRINT --name NAME")
+      throw Failure.usage("the peer needs a name", hint: "Usage: p2pcp trust FINGERPRINT --name NAME")
     }
     if let problem = PeerName.problem(with: name) {
       throw Failure.usage("cannot call it \(Wording.quoted(name)): \(problem)")
@@ -47,7 +47,7 @@ enum Trust {
   static func forget(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     let name = String(decoding: arguments.operands[0].bytes, as: UTF8.self).trimmed
     guard try await offload("forget", { try Home(path: nil).updatePeers { $0.forget(name) } }) else {
-      throw Failure(.configuration, "no peer is paired as \(Wording.quoted(name))", hint: "`p2pcp peers` lists them")
+      throw Failure(.configuration, "no peer is paired as \(Wording.quoted(name))", hint: "`p2pcp peers` lists them.")
     }
     console.say("Forgot \(Wording.quoted(name)).")
     return .success

@@ -42,7 +42,7 @@ struct Arguments {
     }
     // An empty value is most often a script's unset variable, and must not pass for the default.
     guard let value = attached.map({ BytePath($0) }) ?? rest.popFirst(), !value.isEmpty || option == .exclude else {
-      throw .usage("\(option.flag) needs a value", hint: "usage: \(option.flag) \(placeholder)")
+      throw .usage("\(option.flag) needs a value", hint: "Usage: \(option.flag) \(placeholder)")
     }
     given.append((option, value))
   }
@@ -56,15 +56,22 @@ struct Arguments {
 }
 
 extension Command {
+  private static let adviceOnRsyncOptions = [
+    "-r": "Folders are sent whole without it.", "-a": "Folders, modes, times and links are sent without it.",
+    "-z": "Compression is automatic.", "-P": "Progress and resume are automatic.",
+    "--progress": "A terminal shows progress without it; --json has it for scripts.", "-e": "Use --ssh COMMAND.",
+    "--bwlimit": "Use --limit with a unit, such as 100K.", "--delete": "p2pcp never deletes at the receiver.",
+  ]
+
   fileprivate func option(spelled: ArraySlice<UInt8>, in word: ArraySlice<UInt8>) throws(Failure) -> Option {
     let spelling = printable(spelled)
     if let option = options.first(where: { $0.spellings.contains(spelling) }) { return option }
     let bare = String(printable(word).drop { $0 == "-" })
-    var hint = "`p2pcp help \(name)` lists the options"
-    if name == "send", spelling == "-r" {
-      hint = "folders are sent whole without it"
+    var hint = "`p2pcp help \(name)` lists the options."
+    if name == "send", let advice = Self.adviceOnRsyncOptions[spelling] {
+      hint = advice
     } else if bare.count > 1, let guess = nearest(to: bare, among: options.map(\.name)) {
-      hint = "did you mean --\(guess)?"
+      hint = "Did you mean --\(guess)?"
     }
     throw .usage("`p2pcp \(name)` has no option \(word.count > 2 ? printable(word) : spelling)", hint: hint)
   }

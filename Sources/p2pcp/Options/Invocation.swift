@@ -51,12 +51,13 @@ extension Command {
   static func named(_ word: BytePath) throws(Failure) -> Command {
     if let command = all.first(where: { BytePath($0.name) == word }) { return command }
     guard word.bytes.first != .dash else {
-      throw .usage("a command must come before \(word)", hint: "`p2pcp help` lists the commands")
+      throw .usage("a command must come before \(word)", hint: "`p2pcp help` lists the commands.")
     }
     let guess = nearest(to: word.description, among: listed.map(\.name) + ["receive"])
     throw .usage(
       "there is no command \"\(word)\"",
-      hint: guess.map { "did you mean `p2pcp \($0 == "receive" ? "recv" : $0)`?" } ?? "`p2pcp help` lists the commands")
+      hint: guess.map { "Did you mean `p2pcp \($0 == "receive" ? "recv" : $0)`?" } ?? "`p2pcp help` lists the commands."
+    )
   }
 }
 

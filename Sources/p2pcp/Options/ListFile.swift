@@ -17,7 +17,7 @@ struct ListFile {
     let alternates = start.count >= 4 && zeros.count == start.count / 2 && Set(zeros.map { $0 % 2 }).count == 1
     let hasWideNewline = contents.suffix(2) == [.newline, 0] || contents.suffix(2) == [0, .newline]
     if start.starts(with: [0xFF, 0xFE]) || start.starts(with: [0xFE, 0xFF]) || (alternates && hasWideNewline) {
-      throw .usage("\(name) is in UTF-16", hint: "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`")
+      throw .usage("\(name) is in UTF-16", hint: "Save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`.")
     }
     self.name = name
     self.contents = contents.dropFirst(contents.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0)
@@ -47,10 +47,11 @@ struct ListFile {
 
   private func lines(nulHint: String) throws(Failure) -> [ArraySlice<UInt8>] {
     guard !contents.contains(0) else {
-      throw .usage("\(name) holds NUL bytes", hint: "if it is in UTF-16, save it as UTF-8; otherwise \(nulHint)")
+      throw .usage("\(name) holds NUL bytes", hint: "If it is in UTF-16, save it as UTF-8; otherwise \(nulHint).")
     }
     let (space, tab, carriageReturn) = (UInt8(ascii: " "), UInt8(ascii: "\t"), UInt8(ascii: "\r"))
-    return contents.split(separator: .newline).map { $0.last == carriageReturn ? $0.dropLast() : $0 }
+    let lineEnd = contents.contains(.newline) ? .newline : carriageReturn
+    return contents.split(separator: lineEnd).map { $0.last == carriageReturn ? $0.dropLast() : $0 }
       .filter { $0.contains { $0 != space && $0 != tab } }
   }
 

@@ -49,7 +49,8 @@ final class Screen: Sendable {
 
   private func update(_ change: (inout State) -> String) {
     state.withLock { state in
-      let erasure = state.hasDrawn ? "\r\u{1b}[J" : ""
+      // From the second column: in the top left corner, tmux would take it for a cleared screen and keep a copy.
+      let erasure = state.hasDrawn ? "\r \u{1b}[J\r" : ""
       let text = change(&state)
       // Rows would only pile up behind a terminal that is paused.
       let draws = !state.rows.isEmpty && state.question == nil && outlet.backlog < 16_384 && Terminal.isInForeground

@@ -60,10 +60,7 @@ final class TransferReport: Sendable {
   }
 
   /// Replaces the bar, until there is progress again.
-  func showStatus(_ text: String) {
-    let line = "\(printable(peer.utf8)): \(text)"
-    showRow { line.fitted(to: $0) }
-  }
+  func showStatus(_ text: String) { showRow(statusRow(text)) }
 
   /// Tells how the transfer ended. Whatever the library still reports after this is not shown.
   func finish(_ failure: Failure?) -> ExitCode {
@@ -126,6 +123,7 @@ final class TransferReport: Sendable {
         console.emit(Event(progress, after: state.ended, peer: peer))
       }
       guard console.showsProgress, !state.isReconnecting else { return }
+      guard progress.isAccepted else { return console.screen.show(statusRow("waiting for it to accept…"), for: self) }
       let bar = ProgressBar(
         title: state.title, bytes: progress.bytes, totalBytes: progress.totalBytes, files: progress.files,
         totalFiles: progress.totalFiles, bytesPerSecond: progress.bytesPerSecond)
@@ -145,6 +143,11 @@ final class TransferReport: Sendable {
     console.emit(Event("reconnecting", peer: peer, ["reason": reason]))
     console.say("\(printable(peer.utf8)): \(text)", at: .verbose)
     showStatus(text)
+  }
+
+  private func statusRow(_ text: String) -> Screen.Row {
+    let line = "\(printable(peer.utf8)): \(text)"
+    return { line.fitted(to: $0) }
   }
 
   private func showRow(_ row: Screen.Row?) {

@@ -49,7 +49,7 @@ extension HandoverLine {
       throw Failure(
         .protocolViolation,
         "the other end speaks version \(version) over ssh, and this p2pcp version \(Handover.version)",
-        hint: "update the older p2pcp")
+        hint: "Update the older p2pcp.")
     }
     guard let decoded = try? JSONDecoder().decode(Self.self, from: json) else {
       throw Failure(.protocolViolation, "a line that came through ssh is damaged")

@@ -20,7 +20,7 @@ final class SSHProcess: Sendable {
       child = try Child(words)
     } catch {
       throw Failure(
-        .configuration, "cannot run \(words[0]): \(error)", hint: "install an ssh client, or name one with --ssh")
+        .configuration, "cannot run \(words[0]): \(error)", hint: "Install an ssh client, or name one with --ssh.")
     }
     self.host = host
     self.program = program
@@ -51,7 +51,7 @@ final class SSHProcess: Sendable {
   func loss() async throws -> Failure {
     let (_, words) = try await lastWords()
     return Failure(
-      .lost, "the ssh connection to \(host) has ended\(words)", hint: "run the same command again to resume")
+      .lost, "the ssh connection to \(host) has ended\(words)", hint: "Run the same command again to resume.")
   }
 
   /// Gives the receiver a moment to end, so that it is gone when the command returns.
@@ -67,12 +67,12 @@ final class SSHProcess: Sendable {
     case 126, 127:
       return Failure(
         .configuration, "\(program) is not installed on \(host), or cannot be run there\(words)",
-        hint: "install p2pcp there, or give its path with --remote-p2pcp")
+        hint: "Install p2pcp there, or give its path with --remote-p2pcp.")
     case 255:
       let refusals = ["Permission denied", "Host key verification failed", "Too many authentication failures"]
       return Failure(
         refusals.contains { words.contains($0) } ? .notTrusted : .notFound, "ssh could not log in to \(host)\(words)",
-        hint: "check that plain ssh reaches it; --ssh passes options, as in --ssh 'ssh -i KEY'")
+        hint: "Check that plain ssh reaches it; --ssh passes options, as in --ssh 'ssh -i KEY'.")
     default:
       return Failure(.configuration, "\(program) did not start on \(host) (exit code \(status))\(words)")
     }

@@ -14,7 +14,7 @@ extension SSHTarget {
     func failure(_ problem: String) -> Failure {
       .usage(
         "the ssh:// peer \(problem)",
-        hint: "write ssh://[user@]host[:port]/absolute/dir, or /~/dir under the home folder")
+        hint: "Write ssh://[user@]host[:port]/absolute/dir, or /~/dir under the home folder.")
     }
     let rest = url.bytes.dropFirst("ssh://".count)
     guard let slash = rest.firstIndex(of: .slash) else { throw failure("names no folder") }

@@ -16,7 +16,7 @@ import Testing
 
   @Test(arguments: [
     ("a\nsub/b c\n", ["list"]), ("\u{FEFF}a\r\n\r\n./sub/b c\r\n", ["list"]), ("sub/b c\na\n./a", ["-"]),
-    ("./a\0sub/b c\0", ["-", "-0"]),
+    ("./a\0sub/b c\0", ["-", "-0"]), ("a\rsub/b c\r", ["list"]),
   ])
   func aListedFileKeepsItsPathHoweverTheListWasSaved(list: String, options: [String]) async throws {
     try site.write("a", "sub/b c", "sub/unlisted")
@@ -50,6 +50,12 @@ import Testing
     #expect(try site.inbox() == ["tree", "tree/file", "tree/folder", "tree/folder/file"])
     try site.expectCopy(of: "elsewhere", as: "tree/folder")
     try site.expectCopy(of: "elsewhere/file", as: "tree/file")
+  }
+
+  @Test func aLinkThatIsTypedWithASlashArrivesAsALinkWithAWordOfWarning() async throws {
+    try await site.shell("mkdir site; ln -s site current")
+    try await site.transfer(["current/"]).expect(0, saying: "-L")
+    #expect(try await site.shell("readlink inbox/current") == "site\n")
   }
 
   @Test func aDryRunListsWhatDiffersAndChangesNothing() async throws {

@@ -114,8 +114,9 @@ import Testing
   func anOfferWaitsForItsAnswer(answer: String, code: Int) async throws {
     let receiver = try await site.keylessRecv(["--ask", "--key-file", site.keyFile]).onTerminal().start()
     let (_, address) = try await receiver.waitForScreen(/\((127[0-9.:]+)\)/)
-    let sender = try await site.send(["file"], to: String(address)).start()
+    let sender = try await site.send(["file"], to: String(address)).onTerminal().start()
     try await receiver.waitForScreen(/offers file/)
+    try await sender.waitForScreen(/waiting for it to accept/)
     #expect(try site.inbox() == [])
     try await receiver.answer("Accept?", with: answer)
     try await sender.finish().expect(code)

@@ -46,6 +46,11 @@ import Testing
     #expect(try await beta.shell("ls -A | grep -v '^.config$'") == name + "\n")
   }
 
+  @Test func aDryRunDoesNotMakeTheFolder() async throws {
+    #expect(try await send(to: "/~/new/inbox", "-n").run().expect(0).summary().number("files") == 2)
+    #expect(!beta.home.exists("new"))
+  }
+
   @Test func theSenderChoosesWhatHappensInAConflict() async throws {
     try beta.home.write("inbox/tree/small", "theirs")
     try await send(to: "/~/inbox", "--on-conflict", "skip").run().expect(3)

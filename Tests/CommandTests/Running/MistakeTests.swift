@@ -20,6 +20,7 @@ import Testing
     ("send file sub/file", "file"), ("send file sub --as x", "--as"), ("send file --on-conflict skip", "ssh://"),
     ("send - --to 127.0.0.1:0", "one peer"), ("recv --port 70000", "--port"), ("recv --ask", "terminal"),
     ("recv --on-conflict rename", "overwrite"), ("sned file", "send"), ("trust 12 --name beta", "fingerprint"),
+    ("send file -avz", "without it"), ("send file --bwlimit=100", "with a unit"), ("send ftp://host/file", "http"),
   ])
   func badUsageIsExplained(line: String, cause: String) async throws {
     try site.write("sub/file")

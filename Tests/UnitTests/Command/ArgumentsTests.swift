@@ -28,7 +28,7 @@ import Testing
   func refusesAnUnknownOptionAndSuggestsTheNearest(typed: String, meant: String) {
     let failure = #expect(throws: Failure.self) { try send(BytePath(typed)) }
     #expect(failure?.exitCode == .usage)
-    #expect(failure?.hint == "did you mean \(meant)?")
+    #expect(failure?.hint == "Did you mean \(meant)?")
   }
 
   @Test(arguments: ["--to", "--to=", "--json=yes", "-x"] as [BytePath])

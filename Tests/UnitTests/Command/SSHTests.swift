@@ -51,7 +51,7 @@ import Testing
     let failure = #expect(throws: Failure.self) {
       try Handover.Request(line: Array(#"p2pcp-request {"version":2}"#.utf8))
     }
-    #expect(failure?.hint == "update the older p2pcp")
+    #expect(failure?.hint == "Update the older p2pcp.")
   }
 
   @Test func theRelayCarriesOneConnectionAfterAnother() async throws {
