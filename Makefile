@@ -1,11 +1,14 @@
 # Each target first installs the system packages that it needs and that are missing.
 
 PREFIX ?= /usr/local
+# Only bash expands the tilde in `make install PREFIX=~/.local`.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+SYSTEM_PREFIX := $(filter /usr /usr/local,$(PREFIX))
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 # Under a home folder, such as ~/.local, systemd looks in share and not in lib.
-UNITDIR ?= $(PREFIX)/$(if $(filter /usr /usr/local,$(PREFIX)),lib,share)/systemd/user
+UNITDIR ?= $(PREFIX)/$(if $(SYSTEM_PREFIX),lib,share)/systemd/user
 
 # More arguments for `swift build` and `swift test`, for `swift test` alone, and for the benchmark.
 SWIFTFLAGS ?=
@@ -49,7 +52,7 @@ tsan:
 	  --filter '^CommandTests\.' $(TESTFLAGS)
 
 soak: all
-	P2PCP_SOAK=1 P2PCP_BINARY="$(CURDIR)/$(BINARY)" $(MAKE) test
+	P2PCP_SOAK=1 P2PCP_SIMULATION=0+10000 P2PCP_BINARY="$(CURDIR)/$(BINARY)" $(MAKE) test
 	Tools/fuzz/run 600
 	$(MAKE) tsan
 
@@ -65,6 +68,7 @@ ZSH_COMPLETION = $(DESTDIR)$(ZSHDIR)/_p2pcp
 FISH_COMPLETION = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d/p2pcp.fish
 UNIT = $(DESTDIR)$(UNITDIR)/p2pcp.service
 DOCS = $(DESTDIR)$(DATADIR)/doc/p2pcp
+INSTALLED = "$(PROGRAM)" "$(MAN1)" "$(MAN7)" "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)"
 
 # Writes what a command prints to a file, and fails if the command does.
 generate = text=$$($(1)) && printf '%s\n' "$$text" | install -D -m 644 /dev/stdin "$(2)"
@@ -81,8 +85,15 @@ install: all
 	install -D -m 644 -t "$(DOCS)/docs" docs/*
 
 uninstall:
-	rm -f "$(PROGRAM)" "$(MAN1)" "$(MAN7)" "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)"
+	rm -f $(INSTALLED)
 	rm -rf "$(DOCS)"
+# Folders under the prefix that are now empty go too, unless they are the running system's.
+ifeq ($(if $(DESTDIR),,$(SYSTEM_PREFIX)),)
+	@for path in $(INSTALLED) "$(DOCS)"; do \
+	  while path=$${path%/*}; [ "$${path#"$(DESTDIR)$(PREFIX)/"}" != "$$path" ] && rmdir "$$path" 2>/dev/null; \
+	  do :; done; \
+	done
+endif
 
 deb: all
 	@Tools/packages deb
