@@ -49,9 +49,14 @@ enum Completions {
     return #"""
       # shellcheck shell=bash
       _p2pcp_offer() {
-        local word quoted
+        local word quoted typed=${COMP_LINE:0:COMP_POINT}
         while IFS= read -r word; do
-          printf -v quoted %q "$word"
+          # After an open quote a name goes in as it is, unless it would end the quote or be expanded.
+          case ${typed%"$current"} in
+            *\') [[ $word == *\'* ]] && continue; quoted=$word ;;
+            *\") [[ $word == *[\"\$\`\\!]* ]] && continue; quoted=$word ;;
+            *) printf -v quoted %q "$word" ;;
+          esac
           [[ $word && ${quoted,,} == "${current,,}"* ]] && COMPREPLY+=("$quoted")
         done <<<"$1"
       }
@@ -105,7 +110,7 @@ enum Completions {
           local -a choices=(
             \#(Command.listed.map { "'\($0.name):\($0.summary ?? "")'" }.joined(separator: "\n      "))
           )
-          _describe command choices
+          if [[ $PREFIX == -* ]]; then compadd -- --help --version; else _describe command choices; fi
           return
         fi
         shift words
@@ -146,6 +151,7 @@ enum Completions {
         set -l words (commandline -opc)
         test "$words[2]" = $argv[1]
       end
+      complete -c p2pcp -n __fish_use_subcommand -l help -l version
       \(lines.joined(separator: "\n"))
       """
   }
