@@ -15,11 +15,3 @@ extension Character {
   /// White space, or a byte order mark that came along.
   var isBlank: Bool { isWhitespace || self == "\u{FEFF}" }
 }
-
-extension BidirectionalCollection {
-  func trimmed(while isPadding: (Element) -> Bool) -> SubSequence {
-    var rest = drop(while: isPadding)
-    while let last = rest.last, isPadding(last) { rest = rest.dropLast() }
-    return rest
-  }
-}

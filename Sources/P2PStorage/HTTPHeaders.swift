@@ -52,7 +52,3 @@ struct HTTPHeaders {
     return seconds == -1 ? nil : Timestamp(seconds: Int64(seconds))
   }
 }
-
-extension StringProtocol {
-  var trimmed: String { String(drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed()) }
-}

@@ -91,7 +91,7 @@ package final class LinuxHandle: Handle {
       case .passage: (linux_o_path | O_DIRECTORY, 0)
       case .read(let following): (O_RDONLY | O_NONBLOCK | O_NOCTTY | (following ? 0 : O_NOFOLLOW), 0)
       case .update: (O_RDWR | O_NOFOLLOW, 0)
-      case .updateDirectly: (O_RDWR | O_CREAT | O_NOFOLLOW | linux_o_direct, 0o600)
+      case .updateDirectly: (O_RDWR | O_NOFOLLOW | linux_o_direct, 0)
       case .create(let mode): (O_RDWR | O_CREAT | O_EXCL, mode)
       case .updateOrCreate(let mode): (O_RDWR | O_CREAT | O_NOFOLLOW, mode)
       }
@@ -111,7 +111,8 @@ package final class LinuxHandle: Handle {
     defer { records.deallocate() }
     var names: [Name] = []
     while names.isEmpty {
-      let end = try systemCall { linux_getdents(number, records.baseAddress, records.count) }
+      // ENOENT is the answer of a folder that has been removed.
+      let end = try systemCall(unless: ENOENT) { linux_getdents(number, records.baseAddress, records.count) } ?? 0
       if end == 0 { break }
       var start = 0
       while start < end {

@@ -40,3 +40,15 @@ extension [UInt8] {
     self = stride(from: 0, to: digits.count, by: 2).map { UInt8(digits[$0] << 4 | digits[$0 + 1]) }
   }
 }
+
+extension BidirectionalCollection {
+  package func trimmed(while isPadding: (Element) -> Bool) -> SubSequence {
+    var rest = drop(while: isPadding)
+    while let last = rest.last, isPadding(last) { rest = rest.dropLast() }
+    return rest
+  }
+}
+
+extension StringProtocol {
+  package var trimmed: String { String(trimmed(while: \.isWhitespace)) }
+}

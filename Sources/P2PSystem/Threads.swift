@@ -81,11 +81,14 @@ package final class Promise<Value: Sendable>: Sendable {
   package init() {}
 
   /// Only the first result counts: it is the cause, and later ones are its consequences.
+  ///
+  /// If this is the first, `announce` runs before anybody can see it, and nothing that it sets off can overtake it.
   @discardableResult
-  package func resolve(_ result: Result<Value, any Error>) -> Bool {
+  package func resolve(_ result: Result<Value, any Error>, announce: () -> Void = {}) -> Bool {
     defer { bell.ring() }
     return outcome.withLock { outcome in
       guard outcome == nil else { return false }
+      announce()
       outcome = result
       return true
     }

@@ -21,7 +21,6 @@ package final class Destination: Sendable {
   package let rules: Rules
   let folders: FolderCache
   private let volumes: Locked<[Volume]>
-  private let spelling = Locked(Spelling())
 
   package init(root handle: any Handle, rules: Rules) throws {
     let (status, volume) = (try handle.status(), try Volume(top: handle))
@@ -54,7 +53,7 @@ package final class Destination: Sendable {
     let handle = try folders.open(folder)
     guard let status = try handle.status(of: name.path) else { return nil }
     try rules.protection.check(status)
-    guard try spelling.withLock({ try $0.isExact(name, in: folder, handle: handle) }) else {
+    guard try folder.spelling.withLock({ try $0.isExact(name, in: handle) }) else {
       throw Refusal("the receiver's volume takes its name for that of another file")
     }
     return status

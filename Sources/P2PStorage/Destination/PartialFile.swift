@@ -15,8 +15,8 @@ package struct PartialFile: Sendable {
   private var manifestLength: UInt64 = 0
   private var stage: Stage { file.stage }
 
-  /// Past this many gaps, resending what lies between them is cheaper than listing them.
-  private static let mostKeptRanges = 1024
+  /// Each run of data in a sparse file is a range. What lies past this many is sent again, to bound the memory.
+  private static let mostKeptRanges = 1 << 15
 
   /// Nil if another transfer is writing this path.
   package init?(for path: BytePath, size: UInt64, version: Checksum, on stage: Stage) throws {
@@ -41,7 +41,7 @@ package struct PartialFile: Sendable {
       found.path == manifest.path
     {
       manifestLength = try log.status().size
-      file.isReused = true
+      file = StagedFile(key.part, in: stage.folder, of: stage, isReused: true)
       var kept = RangeSet()
       try forEachRecord { if kept.ranges.count < Self.mostKeptRanges { kept.insert($0.range) } }
       self.kept = kept
@@ -55,7 +55,7 @@ package struct PartialFile: Sendable {
   }
 
   /// For a file that is written from start to end with no help from an older one.
-  package mutating func preferDirectWrites() {
+  package func preferDirectWrites() {
     file.writesDirectly = stage.traits.favoursDirectWrites && !file.isReused
   }
 

@@ -11,10 +11,12 @@ extension Destination {
     let target = try folders.open(folder)
     guard let existing else { return try publishNew(file, as: name, in: folder, target: target) }
     return try file.stage.whileReplacing {
-      guard let now = try target.status(of: name.path), now.isSameFile(as: existing) else {
-        return try publishNew(file, as: name, in: folder, target: target)
-      }
-      let backup = rules.onConflict == .backup && !isSame ? try backUp(name, now, in: target) : nil
+      // A file that has been edited meanwhile may only be replaced if it is kept.
+      let keeps = rules.onConflict == .backup && !isSame
+      guard let now = try target.status(of: name.path),
+        keeps ? now.identity == existing.identity : now.isSameFile(as: existing)
+      else { return try publishNew(file, as: name, in: folder, target: target) }
+      let backup = keeps ? try backUp(name, now, in: target) : nil
       try file.folder.rename(file.path, to: name.path, in: target, replacing: true)
       return backup.map(Outcome.replaced) ?? .transferred
     }
@@ -53,10 +55,10 @@ extension Destination {
     return (try? digest(file.path, in: file.folder) == digest(name.path, in: target)) == true
   }
 
-  /// Corrects the mode and time of a file or link whose contents are right.
+  /// Corrects the mode and time of a file or link whose contents are right, unless it has other names.
   package func retouch(_ name: Name, in folder: TargetFolder, _ existing: FileStatus, to attributes: Attributes) throws
   {
-    guard !rules.isDryRun, existing.mode != attributes.mode || existing.modified != attributes.modified else { return }
+    guard !rules.isDryRun, existing.links == 1, Attributes(existing) != attributes else { return }
     if existing.kind == .link { return try folders.open(folder).setModified(of: name.path, attributes.modified) }
     let file = try open(existing: name, in: folder)
     guard try file.status().isSameFile(as: existing) else {

@@ -36,6 +36,8 @@ package final class Stage: Sendable {
   let creatableMode: UInt16
   /// The partial files that were there when this transfer came.
   let inherited: Set<Key>
+  /// Lets only one of the streams that share a file make it.
+  let making = Locked(())
   private let top: any Handle
   /// Nil once the transfer has left.
   private let locks: Locked<(any Handle)?>

@@ -3,20 +3,24 @@ import P2PSystem
 import P2PWire
 
 /// A file that is being written out of sight. It is opened for each write, so that any number can be under way.
-package struct StagedFile: Sendable {
+package final class StagedFile: @unchecked Sendable {
   let path: BytePath
   let folder: any Handle
   let stage: Stage
   /// An earlier run has written to it, so its holes may hold anything.
-  var isReused = false
+  let isReused: Bool
+  /// Under the stage's lock. It is made only once: to make it again after somebody removed it would leave holes.
+  private var isMade: Bool
   /// Whether to write past the page cache. That saves a copy, and the flush then has nothing left to do. It is only
-  /// safe while nothing reads the file, and no page is shared with an ordinary write.
-  package var writesDirectly = false
+  /// safe while nothing reads the file, and no page is shared with an ordinary write. Set before the first write.
+  var writesDirectly = false
 
-  init(_ path: BytePath, in folder: any Handle, of stage: Stage) {
+  init(_ path: BytePath, in folder: any Handle, of stage: Stage, isReused: Bool = false) {
     self.path = path
     self.folder = folder
     self.stage = stage
+    self.isReused = isReused
+    isMade = isReused
   }
 
   /// The permissions that a file gets from a program with no wishes of its own.
@@ -25,6 +29,7 @@ package struct StagedFile: Sendable {
   /// Makes the finished file in one go: the way of every small file.
   package func create(_ bytes: UnsafeRawBufferPointer, _ attributes: Attributes) throws {
     let file = try folder.open(path, .create(mode: attributes.mode))
+    stage.making.withLock { _ in isMade = true }
     try file.write(bytes, at: 0)
     if attributes.mode & ~stage.creatableMode != 0 { try file.setMode(attributes.mode, on: stage.traits) }
     try file.setModified(attributes.modified)
@@ -38,6 +43,7 @@ package struct StagedFile: Sendable {
   package func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws {
     let isAligned = (Int(offset) | bytes.count | Int(bitPattern: bytes.baseAddress)) % Access.directAlignment == 0
     if writesDirectly, isAligned {
+      try makeOnce()
       do {
         return try folder.open(path, .updateDirectly).write(bytes, at: offset)
       } catch {
@@ -86,11 +92,21 @@ package struct StagedFile: Sendable {
     try file.setModified(attributes.modified)
   }
 
-  package func open() throws(SystemError) -> any Handle { try folder.open(path, .updateOrCreate(mode: 0o600)) }
+  package func open() throws -> any Handle {
+    try makeOnce()
+    return try folder.open(path, .update)
+  }
 
   package func openToRead() throws(SystemError) -> any Handle { try folder.open(path, .read(following: false)) }
 
   package func remove() { try? folder.remove(path) }
+
+  private func makeOnce() throws {
+    try stage.making.withLock { _ in
+      if !isMade { _ = try folder.open(path, .create(mode: 0o600)) }
+      isMade = true
+    }
+  }
 }
 
 extension Handle {

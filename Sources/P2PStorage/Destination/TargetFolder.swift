@@ -10,6 +10,7 @@ package final class TargetFolder: Place, @unchecked Sendable {
   /// Where what had its name has gone.
   package let backup: Name?
   let volume: Volume
+  let spelling = Locked(Spelling())
 
   init(
     _ name: Name?, in parent: TargetFolder?, status: FileStatus?, isNew: Bool, backup: Name? = nil, on volume: Volume

@@ -48,13 +48,8 @@ package struct Assembly: Sendable {
   package mutating func hold() { holders += 1 }
   package mutating func release() { holders -= 1 }
 
-  /// Only while it is held. Returns how many of the bytes had counted as present.
-  @discardableResult
-  package mutating func need(_ range: Range<UInt64>) -> UInt64 {
-    let known = missing.remove(range)
-    missing.insert(range)
-    return UInt64(range.count) - known
-  }
+  /// Only while it is held.
+  package mutating func need(_ range: Range<UInt64>) { missing.insert(range) }
 
   /// Returns how many of the extent's bytes are news. If any are, the caller holds the file, and must write them.
   package mutating func claim(_ extent: Extent) throws(Fault) -> UInt64 {

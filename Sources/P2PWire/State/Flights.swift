@@ -4,7 +4,7 @@ package struct Flights: Sendable {
     /// Nil for the control connection.
     package let stream: StreamID?
     package let transfer: TransferID
-    package let extents: [Extent]
+    package fileprivate(set) var extents: [Extent]
 
     /// What it takes of the window for chunks on the control connection.
     var inlineCost: Int { stream == nil ? Flights.inlineCost(of: extents) : 0 }
@@ -29,6 +29,16 @@ package struct Flights: Sendable {
     inlineCost += flight.inlineCost
     nextSerial += 1
     return nextSerial - 1
+  }
+
+  /// Takes the last extents off a chunk that has not left yet, and returns them.
+  package mutating func shorten(_ serial: UInt64, by count: Int) -> [Extent] {
+    guard var flight = land(serial) else { return [] }
+    let removed = Array(flight.extents.suffix(count))
+    flight.extents.removeLast(count)
+    flights[serial] = flight
+    inlineCost += flight.inlineCost
+    return removed
   }
 
   /// Nil for a chunk that was given up for lost and has arrived after all.

@@ -75,8 +75,7 @@ final class Incoming: Sendable {
     if let receiver = receiver(header.transfer) {
       watch.lap(.processor)
       guard let plain = decompressor.unpack(payload, as: header) else { throw damage(to: receiver.transfer) }
-      watch.lap(.disk)
-      do { try receiver.store(plain, as: header) } catch { receiver.transfer.abort(error) }
+      do { try receiver.store(plain, as: header, watch) } catch { receiver.transfer.abort(error) }
       watch.lap(.processor)
     }
     state.withLock { $0.unreported.append(header.serial) }

@@ -78,6 +78,12 @@ final class Outgoing: Sendable {
   /// For a chunk of which nothing was left to send.
   func cancel(_ job: Job) { state.withLock { $0.flights.land(job.serial) } }
 
+  /// Gives a job's last extents back.
+  func shorten(_ job: Job, by count: Int) {
+    job.sender.putBack(state.withLock { $0.flights.shorten(job.serial, by: count) })
+    work.ring()
+  }
+
   func land(_ serials: [UInt64]) {
     for flight in state.withLock({ state in serials.compactMap { state.flights.land($0) } }) {
       let bytes = flight.extents.reduce(0) { $0 + UInt64($1.range.count) }

@@ -68,18 +68,20 @@ final class Transfer: Sendable {
     }
     summary.isDurable = isDurable
     summary.resumedBytes = Int(resumedBytes)
-    if end == .receiver, !isOver { tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes)) }
-    outcome.resolve(.success(summary))
+    outcome.resolve(.success(summary)) {
+      if end == .receiver { tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes)) }
+    }
     bell.ring()
   }
 
   /// Ends the transfer for a cause at this end. The peer hears of it before anything else that follows from it.
   func abort(_ error: any Error) {
-    guard !isOver else { return }
     let fault =
       error is CancellationError ? Fault(.cancelled, "the \(end) cancelled the transfer") : Fault(error, at: end)
-    if end == .sender { tellReceiver(.abort(fault)) } else { tellSender(.abort(fault)) }
-    fail(fault)
+    outcome.resolve(.failure(fault)) {
+      if end == .sender { tellReceiver(.abort(fault)) } else { tellSender(.abort(fault)) }
+    }
+    bell.ring()
   }
 
   /// Ends the transfer for a cause that the peer knows, or cannot be told.
@@ -108,8 +110,8 @@ protocol Receiving: AnyObject, Sendable {
   var transfer: Transfer { get }
 
   func handle(_ message: SenderMessage) throws
-  /// Takes a chunk that has passed its check.
-  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader) throws
+  /// Takes a chunk that has passed its check. The watch hears of each file, so that many slow ones make no stall.
+  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ watch: Stopwatch) throws
 }
 
 /// A transfer's work on the disk, in steps that never wait for the peer or for each other.

@@ -5,14 +5,15 @@ import P2PWire
 /// Makes one stream's chunks: reads, hashes and compresses them, each in the same buffer.
 struct Packer {
   private let tuning: Tuning
+  private let outgoing: Outgoing
   private let watch: Stopwatch
   private let buffer = Buffer(size: Limits.chunkSizes.upperBound)
   private let memory = Budget.shared.chunks.ticket()
   private var automaticSize = 256 << 10
   private var lastLoad = Load()
 
-  init(_ tuning: Tuning, _ watch: Stopwatch) {
-    self.tuning = tuning
+  init(_ session: Session, _ watch: Stopwatch) {
+    (tuning, outgoing) = (session.tuning, session.exchange.outgoing)
     self.watch = watch
   }
 
@@ -23,11 +24,8 @@ struct Packer {
 
   /// Nil if all of the job's files have changed. The payload is valid until the next call.
   func pack(_ job: Outgoing.Job) -> (header: ChunkHeader, payload: UnsafeRawBufferPointer)? {
-    watch.lap(.disk)
-    let extents = job.sender.read(job.extents, into: buffer.bytes)
-    watch.lap(.processor)
+    let (extents, plain) = read(job)
     guard !extents.isEmpty else { return nil }
-    let plain = buffer.prefix(extents.reduce(0) { $0 + $1.payloadSize })
     var header = ChunkHeader(
       serial: job.serial, transfer: job.sender.transfer.id, extents: extents, checksum: Checksum(of: plain.readOnly),
       wireSize: plain.count)
@@ -38,6 +36,22 @@ struct Packer {
       }
     }
     return (header, buffer.prefix(header.wireSize).readOnly)
+  }
+
+  /// A slow volume can take minutes over a chunk's small files, and the stream would pass for dead. So it gets fewer.
+  private func read(_ job: Outgoing.Job) -> ([Extent], UnsafeMutableRawBufferPointer) {
+    let deadline = Machine.now + Limits.heartbeatInterval
+    var (extents, unread, filled) = ([Extent](), job.extents[...], 0)
+    repeat {
+      watch.lap(.disk)
+      let batch = job.sender.read(Array(unread.prefix(8)), into: buffer.bytes.part(from: filled))
+      unread = unread.dropFirst(8)
+      extents += batch
+      filled += batch.reduce(0) { $0 + $1.payloadSize }
+    } while !unread.isEmpty && Machine.now < deadline
+    if !unread.isEmpty { outgoing.shorten(job, by: unread.count) }
+    watch.lap(.processor)
+    return (extents, buffer.prefix(filled))
   }
 
   /// Tunes the next chunk. `queue` is how this one found the way out, unless it then had to wait.

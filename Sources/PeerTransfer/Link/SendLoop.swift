@@ -15,7 +15,7 @@ struct SendLoop {
     defer { outgoing.lose(id) }
     connection.tls.widenForWriting()
     connection.socket.limitUnsentBytes(to: session.tuning.unsentLimit)
-    var packer = Packer(session.tuning, watch)
+    var packer = Packer(session, watch)
     while true {
       watch.lap(.idle)
       guard let job = try nextJob(bytes: packer.chunkSize) else {
@@ -78,7 +78,7 @@ struct InlineSendLoop {
   private var outgoing: Outgoing { session.exchange.outgoing }
 
   func run() throws {
-    var packer = Packer(session.tuning, watch)
+    var packer = Packer(session, watch)
     // The control connection is not paced, so under a rate limit its chunks must be small enough not to be bursts.
     let largest = min(Limits.inlineChunk, session.tuning.pacer.map { max(8 * $0.slice, 4096) } ?? .max)
     while let job = try outgoing.work.wait(for: { try nextJob(bytes: min(packer.chunkSize, largest)) }) {

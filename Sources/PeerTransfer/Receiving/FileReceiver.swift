@@ -80,7 +80,7 @@ final class FileReceiver: Receiving {
     transfer.bell.ring()
   }
 
-  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader) throws {
+  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ watch: Stopwatch) throws {
     var news: UInt64 = 0
     let claims = try state.withLock { state in
       try transfer.proceed()
@@ -100,6 +100,7 @@ final class FileReceiver: Receiving {
       let part = bytes.part(from: offset, count: extent.payloadSize)
       offset += part.count
       guard let (arrival, isWhole) = claim else { continue }
+      watch.lap(.disk)
       do {
         let checksum = part.count == bytes.count ? header.checksum : nil
         written.append((arrival, try write(part, extent, of: arrival, isWhole: isWhole, checksum: checksum)))

@@ -158,7 +158,7 @@ final class Planner: Chore, @unchecked Sendable {
       decisions.arrivals.append((Arrival(request, existing: existing, file: stage.scrap()), .fetch))
       return true
     }
-    guard var partial = try PartialFile(for: slot.path, size: info.size, version: version, on: stage) else {
+    guard let partial = try PartialFile(for: slot.path, size: info.size, version: version, on: stage) else {
       return false
     }
     let hasBasis = existing.map { $0.kind == .file && $0.size > info.size / 16 } == true || partial.outdated != nil

@@ -127,9 +127,16 @@ final class Publisher: Chore, @unchecked Sendable {
       let (slot, isSame) = (arrival.slot, arrival.request.compared?.isSame == true)
       try settle(slot, size: arrival.info.size) {
         slot.folder.wasWritten = true
-        defer { arrival.partial?.close(keeping: false) }
-        return try destination.publish(
-          file, as: slot.name, in: slot.folder.target, over: arrival.existing, isSame: isSame)
+        do {
+          let outcome = try destination.publish(
+            file, as: slot.name, in: slot.folder.target, over: arrival.existing, isSame: isSame)
+          arrival.partial?.close(keeping: false)
+          return outcome
+        } catch {
+          // Once a permission is put right, a rerun can use it. A name that another writer has won needs no second copy.
+          arrival.partial?.close(keeping: error is SystemError)
+          throw error
+        }
       }
       resumedBytes.increase(by: arrival.resumedBytes)
       if arrival.partial != nil { receiver.state.withLock { _ in arrival.records = [] } }

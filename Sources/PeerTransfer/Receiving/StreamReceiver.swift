@@ -78,7 +78,7 @@ final class StreamReceiver: Receiving {
     }
   }
 
-  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader) throws {
+  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _: Stopwatch) throws {
     try allowance?.reach(header.extents.map(\.range.upperBound).max() ?? 0)
     let arrived = try state.withLock { state in
       var rest = bytes

@@ -1,3 +1,4 @@
+import P2PCodec
 import P2PStorage
 import P2PSystem
 import P2PWire
@@ -22,7 +23,7 @@ extension StreamSender {
     }
   }
 
-  /// Reads one regular file. There can be no second attempt, so any change to it is the end.
+  /// Reads one regular file. There can be no second attempt, so any change but growth is the end.
   func pump(_ plan: Walk.Plan, folders: FolderCache, _ watch: Stopwatch) throws {
     let walk = Walk(plan, folders: folders)
     var found: SourceFile?
@@ -30,18 +31,35 @@ extension StreamSender {
     do {
       guard let file = found else { throw SourceFile.Trouble.vanished }
       var offset: UInt64 = 0
+      let sent = SHA256()
       try pump { room in
         watch.lap(.disk)
         defer { watch.lap(nil) }
         let part = room.part(from: 0, count: min(room.count, Int(file.status.size - offset)))
-        try file.read(through: folders) { try $0.fill(part, from: offset) }
+        let isUntouched = try file.read(through: folders) { try $0.fill(part, from: offset) }
+        sent.update(part.readOnly)
         offset += UInt64(part.count)
+        if offset == file.status.size, !isUntouched, try readAgain(file, through: folders, watch) != sent.finish() {
+          throw SourceFile.Trouble.changed
+        }
         return (part.count, offset == file.status.size)
       }
     } catch let trouble as SourceFile.Trouble {
       let cause = if case .unreadable(let error) = trouble { "\(error)" } else { "it changed while it was read" }
       throw Fault(.source, "the sender cannot read \"\(plan.sources[0].path)\": \(cause)")
     }
+  }
+
+  private func readAgain(_ file: SourceFile, through folders: FolderCache, _ watch: Stopwatch) throws -> Digest {
+    let (digest, buffer) = (SHA256(), Buffer(size: 1 << 20))
+    try file.read(through: folders) { handle in
+      let contents = Contents(of: handle, buffer: buffer, proceed: transfer.proceed)
+      for start in stride(from: 0, to: file.status.size, by: buffer.bytes.count) {
+        watch.lap(.disk)
+        digest.update(try contents.read(start..<min(start + UInt64(buffer.bytes.count), file.status.size)))
+      }
+    }
+    return digest.finish()
   }
 
   /// Reads a response that has been opened, from wherever the receiver wants it.

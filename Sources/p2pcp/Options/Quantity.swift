@@ -45,11 +45,3 @@ enum Quantity {
     return (0...power).reduce(1) { product, _ in product * base }
   }
 }
-
-extension String {
-  var trimmed: String {
-    var rest = drop(while: \.isWhitespace)
-    while rest.last?.isWhitespace == true { rest.removeLast() }
-    return String(rest)
-  }
-}

@@ -51,6 +51,31 @@ extension Faults {
       #expect(site.holds(original, at: "inbox/data"))
     }
 
+    @Test(arguments: [("", 0), ("printf 12345678 | dd of=data conv=notrunc", 1)])
+    func aSourceThatGrowsOnItsWayToAPipeIsNeverABlend(edit: String, code: Int) async throws {
+      let large = noise(12.mebibytes)
+      try site.files.write("data", large)
+      let receiver = try await site.receiver(["--stdout"])
+      let (sender, relay) = try await site.startAndStall(["data"], to: receiver, after: 1.mebibytes)
+      try await site.shell("cat other >> data; \(edit)")
+      relay.resume()
+      try await sender.finish().expect(code)
+      let output = try await receiver.process.finish().expect(code).outputBytes
+      #expect(output.elementsEqual(large) == (code == 0))
+      withExtendedLifetime(relay) {}
+    }
+
+    @Test func aStagedFileThatIsRemovedFailsAndIsNotMadeUp() async throws {
+      try await send(whileRunning: "until rm inbox/.p2pcp/*.part; do sleep 0.1; done").expect(3, saying: "data")
+      #expect(!site.files.exists("inbox/data"))
+    }
+
+    @Test func anOldCopyThatIsEditedMeanwhileIsBackedUpWithItsEdit() async throws {
+      try site.files.write("inbox/data", "old")
+      try await send(whileRunning: "echo er >> inbox/data").expect(0)
+      #expect(try site.holds(original, at: "inbox/data") && site.files.text("inbox/data.~1~") == "older\n")
+    }
+
     @Test func aSourceThatVanishesIsSkipped() async throws {
       #expect(try await send(whileRunning: "rm data").expect(0, saying: "vanished").paths("skipped") == ["data"])
       #expect(try site.inbox() == [])

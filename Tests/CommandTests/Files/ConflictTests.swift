@@ -38,6 +38,12 @@ import Testing
     #expect(try Tree(site.files["snapshot"]) == snapshot)
   }
 
+  @Test func anUnchangedFileKeepsItsSetuidBit() async throws {
+    try await site.shell("mkdir inbox; echo text > file; chmod 4755 file; cp -p file inbox/file")
+    try await site.transfer(["file"]).expect(0)
+    #expect(try await site.shell("stat -c %a inbox/file") == "4755\n")
+  }
+
   @Test(arguments: ["backup", "overwrite"])
   func aFileNeverReplacesAFolder(policy: String) async throws {
     try site.write("work", "other", "inbox/work/thesis")

@@ -28,6 +28,20 @@ import Testing
     try await waitUntil("the unfinished files to go") { (try? site.inbox()) == ["image"] }
   }
 
+  @Test func aSparseFileResumesWithThousandsOfRuns() async throws {
+    let file = try site.files.open().open("image", .update)
+    try file.resize(to: 0)
+    for run in 0..<2048 { try file.write(Array(bytes[run * 4096..<(run + 1) * 4096]), at: UInt64(run) << 14) }
+    let receiver = try await site.receiver()
+    let relay = try Relay(to: receiver.port)
+    relay.stall(afterBytes: 7.mebibytes)
+    let sender = try await site.send(["image", "--chunk-size", "64K"], to: relay.address).start()
+    let kept = try await site.waitForKeptBytes(atLeast: 6.mebibytes)
+    sender.kill()
+    relay.reset()
+    try await expectRerun(to: receiver, spares: kept)
+  }
+
   @Test(arguments: [(SIGKILL, -9), (SIGINT, 130), (SIGTERM, 143)])
   func aStoppedSenderResumes(signal: Int32, code: Int) async throws {
     let receiver = try await site.receiver()

@@ -109,7 +109,7 @@ struct UnfinishedTests {
     try source[Int(extent.range.lowerBound)..<Int(extent.range.upperBound)].withUnsafeBytes { bytes in
       let header = ChunkHeader(
         serial: 0, transfer: 0, extents: [extent], checksum: Checksum(of: bytes), wireSize: bytes.count)
-      try receiver.store(bytes, as: header)
+      try receiver.store(bytes, as: header, Stopwatch())
     }
   }
 }

@@ -49,6 +49,13 @@ struct LinuxHandleTests {
     #expect(try second.lock(byte: 0, .exclusive, wait: false))
   }
 
+  @Test func aFolderThatIsRemovedHasNoMoreNames() throws {
+    try folder.makeFolder("gone", mode: 0o700)
+    let gone = try folder.open("gone", .folder(following: false))
+    try folder.remove("gone", isFolder: true)
+    #expect(try gone.nextNames() == [])
+  }
+
   @Test func aListingGivesEveryNameAsItsBytes() throws {
     let names = Set((0..<600).map { BytePath([0xE9] + Array("long-enough-for-several-pages-\($0)".utf8)) })
     for name in names { try folder.makeFolder(name, mode: 0o700) }

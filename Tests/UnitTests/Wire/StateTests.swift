@@ -7,6 +7,15 @@ import Testing
 struct StateTests {
   private static let seeds: Range<UInt64> = 0..<10
 
+  @Test func aShortenedFlightAnswersOnlyForWhatItKeeps() {
+    let extents = (0..<5).map { Extent(Attempt(entry: $0), 0..<100) }
+    var flights = Flights()
+    let serial = flights.launch(extents, of: 0, on: nil)
+    #expect(flights.shorten(serial, by: 2) == Array(extents[3...]))
+    #expect(flights.inlineCost == Flights.inlineCost(of: Array(extents[..<3])))
+    #expect(flights.land(serial)?.extents == Array(extents[..<3]) && flights.inlineCost == 0)
+  }
+
   @Test(arguments: seeds) func aRangeSetHoldsWhatASetWould(seed: UInt64) {
     var (random, set, model) = (SeededGenerator(seed: seed), RangeSet(), Set<UInt64>())
     for _ in 0..<100 {
