@@ -32,7 +32,7 @@ package struct PeerList: Equatable, Sendable {
   /// The name is only the sender's word, so it displaces nothing: a known key keeps the one it has, and one that is
   /// taken gets a number.
   package mutating func admitSender(_ fingerprint: Fingerprint, callingItself claimed: String) -> String {
-    let index = index(of: fingerprint) ?? add(fingerprint, as: freeName(like: PeerName.cleaned(claimed)))
+    let index = index(of: fingerprint, callingItself: claimed)
     records[index].maySend = true
     return records[index].name
   }
@@ -52,6 +52,16 @@ package struct PeerList: Equatable, Sendable {
     records[index].name = name
     records[index].isDestination = true
     if let address { note(address: address, of: fingerprint) }
+  }
+
+  /// Makes a key a destination, and returns its name. As for a sender, the name that it claims displaces nothing.
+  package mutating func pinDestination(_ fingerprint: Fingerprint, callingItself claimed: String, address: String)
+    -> String
+  {
+    let index = index(of: fingerprint, callingItself: claimed)
+    records[index].isDestination = true
+    note(address: address, of: fingerprint)
+    return records[index].name
   }
 
   /// Gives both rights.
@@ -74,6 +84,10 @@ package struct PeerList: Equatable, Sendable {
   }
 
   private func index(of fingerprint: Fingerprint) -> Int? { records.firstIndex { $0.fingerprint == fingerprint } }
+
+  private mutating func index(of fingerprint: Fingerprint, callingItself claimed: String) -> Int {
+    index(of: fingerprint) ?? add(fingerprint, as: freeName(like: PeerName.cleaned(claimed)))
+  }
 
   private mutating func add(_ fingerprint: Fingerprint, as name: String) -> Int {
     records.append(PeerRecord(name: name, fingerprint: fingerprint))

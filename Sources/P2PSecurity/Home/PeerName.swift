@@ -10,6 +10,7 @@ package enum PeerName {
     if name.isEmpty { return "a name cannot be empty" }
     if name.utf8.count > longest { return "a name can have at most \(longest) bytes" }
     if name.unicodeScalars.contains(where: isControl) { return "a name cannot hold control characters" }
+    if name.utf8.contains(UInt8(ascii: ":")) { return "a name cannot hold a colon, which stands before a port" }
     if trimmed(name) != name { return "a name cannot start or end with a space" }
     return nil
   }
@@ -19,7 +20,7 @@ package enum PeerName {
 
   /// The valid name that is nearest to what a peer calls itself.
   package static func cleaned(_ claimed: String) -> String {
-    let visible = String(String.UnicodeScalarView(claimed.unicodeScalars.filter { !isControl($0) }))
+    let visible = String(String.UnicodeScalarView(claimed.unicodeScalars.filter { !isControl($0) && $0 != ":" }))
     let name = shortened(trimmed(visible), to: longest)
     return name.isEmpty ? "peer" : name
   }

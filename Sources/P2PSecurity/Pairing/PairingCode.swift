@@ -1,7 +1,7 @@
 /// Six digits that a person carries from one screen to another.
 package struct PairingCode: Equatable, Sendable {
   /// How many guesses a code withstands before it is withdrawn.
-  static let tries = 3
+  package static let tries = 3
 
   package let digits: String
 

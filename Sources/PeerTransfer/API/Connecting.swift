@@ -66,14 +66,15 @@ extension Dialler {
     } catch let stranger as NeedsCode {
       var failure = stranger.formerPeer.map { Fault.keyChanged(of: $0, at: stranger.address) }
       guard stranger.isPairingOpen else { throw failure ?? .notPaired(with: target.shown) }
-      for attempt in 1...3 {
+      for attempt in 1...PairingCode.tries {
         let request = PairingRequest(peerName: target.shown, attempt: attempt, formerPeer: stranger.formerPeer)
         guard let typed = await pairingCode?(request) else { break }
         do {
           guard let code = PairingCode(typed) else { throw Fault(.wrongSecret, "a pairing code has six digits") }
           return try await start { try self.pair(stranger, code: code) }
         } catch let fault as Fault where fault.code == .wrongSecret {
-          failure = attempt < 3 ? fault : Fault(fault.code, fault.text, hint: "Run `p2pcp pair` there for a new code.")
+          let closed = Fault(fault.code, fault.text, hint: "Run `p2pcp pair` there for a new code.")
+          failure = attempt < PairingCode.tries ? fault : closed
         }
       }
       try Task.checkCancellation()

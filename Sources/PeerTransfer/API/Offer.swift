@@ -4,7 +4,7 @@ import P2PSystem
 import P2PWire
 
 /// What becomes of a file that has the name of a different one that arrives. A folder is never replaced.
-public enum ConflictPolicy: Sendable {
+@nonexhaustive public enum ConflictPolicy: Sendable {
   /// It is kept as `name.~1~`, `name.~2~` and so on.
   case backup
   /// It is replaced.
@@ -29,7 +29,7 @@ public struct ReceiveOptions: Sendable {
 /// Something that the peer wants to send. Answer it once; an offer that is dropped is declined.
 public final class Offer: Sendable {
   /// What is offered.
-  public enum Kind: Sendable {
+  @nonexhaustive public enum Kind: Sendable {
     /// Files, folders and links, which can only go into a folder.
     case files
     /// Exactly one regular file.

@@ -17,12 +17,12 @@ public struct NearbyPeer: Equatable, Sendable {
 /// Watches the local network for listeners, through the Avahi daemon.
 public struct PeerBrowser: Sendable {
   /// What has happened on the network.
-  public enum Change: Equatable, Sendable {
+  @nonexhaustive public enum Change: Equatable, Sendable {
     /// A peer has appeared, or its addresses have changed.
     case found(NearbyPeer)
     /// A peer has gone.
     case lost(name: String)
-    /// Nothing can be found for now, for this reason. If it is the daemon, the browser waits for it.
+    /// Nothing can be found, for this reason. The browser waits for a missing daemon; for any other cause it ends.
     case unavailable(reason: String)
   }
 
@@ -51,6 +51,7 @@ public struct PeerBrowser: Sendable {
     if case .failure(let error) = browser { note(.unavailable(reason: "\(error)"), of: nil) }
     return AsyncStream {
       defer { withExtendedLifetime(browser) {} }
+      if case .failure = browser, pending.value.isEmpty { return nil }
       return try? await bell.next { pending.withLock { $0.isEmpty ? nil : $0.removeFirst().change } }
     }
   }

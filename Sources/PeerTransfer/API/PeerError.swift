@@ -1,10 +1,11 @@
+import FoundationEssentials
 import P2PDiscovery
 import P2PSecurity
 import P2PSystem
 import P2PWire
 
 /// The one error that this library throws, besides `CancellationError` and whatever your own closures throw.
-public struct PeerError: Error, Equatable, CustomStringConvertible {
+public struct PeerError: LocalizedError, Equatable, CustomStringConvertible {
   /// The kind of a failure. Later releases may add more.
   public struct Code: Hashable, Sendable, RawRepresentable {
     /// A stable word for it, such as `not_trusted`.
@@ -58,6 +59,8 @@ public struct PeerError: Error, Equatable, CustomStringConvertible {
 
   /// The message and the hint.
   public var description: String { hint.map { "\(message). \($0)" } ?? message }
+  /// The message, for `localizedDescription`.
+  public var errorDescription: String? { message }
 
   package init(_ code: Code, _ message: String, hint: String? = nil) {
     self.code = code

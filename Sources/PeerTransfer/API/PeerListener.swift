@@ -4,17 +4,31 @@ import P2PWire
 
 /// Listens on one TCP port, advertises itself, and serves any number of peers at once.
 public struct PeerListener: Sendable {
+  /// Where and as whom a listener can be reached.
+  public struct Endpoint: Sendable {
+    /// The name that it has asked to be advertised under.
+    public let name: String
+    /// Its TCP port.
+    public let port: UInt16
+    /// As `host:port`, the likeliest first.
+    public let addresses: [String]
+    /// The SHA-256 of its public key, in hex.
+    public let fingerprint: String
+    /// Six digits, if it offers pairing.
+    public let pairingCode: String?
+  }
+
   /// What a listener has to tell.
-  public enum Event: Sendable {
-    /// It is ready. `addresses` are `host:port`, the likeliest first; `code` is six digits, if it offers pairing.
-    case listening(name: String, port: UInt16, addresses: [String], fingerprint: String, code: String?)
+  @nonexhaustive public enum Event: Sendable {
+    /// It is ready.
+    case listening(Endpoint)
     /// Another machine has its name, so it is advertised under this one.
     case renamed(String)
     /// It can only be reached by address for now, for this reason.
     case notAdvertised(String)
     /// A peer has given the right code.
     case paired(Peer)
-    /// Three wrong codes have been tried.
+    /// Three tries at a code have failed.
     case pairingClosed
     /// Somebody has been turned away.
     case refused(address: String, reason: String)
@@ -32,11 +46,11 @@ public struct PeerListener: Sendable {
   public var discoveryInfo: [String: String] = [:]
   /// Whether it starts with a pairing code of its own, good for one peer.
   public var offersPairing = false
-  /// Whether it also ignores the codes that `p2pcp pair` offers.
+  /// Rules out all pairing: by a code of its own, and by one that `p2pcp pair` offers.
   public var refusesPairing = false
   /// Of the paired peers, admits only these.
   public var allowedPeers: [String]?
-  /// If false, only the shared key admits, and no stored identity is used.
+  /// If false, only the shared key admits: there is no pairing, and no stored identity is used.
   public var admitsPairedPeers = true
   /// Asked about each peer that has proved who it is. False declines.
   public var invitation: (@Sendable (Peer) async -> Bool)?
@@ -64,10 +78,10 @@ public struct PeerListener: Sendable {
       let advertisement = advertises ? try advertise(on: bound, isWildcard: isWildcard, after: hasAnnounced) : nil
       let addresses =
         isWildcard ? SocketAddress.ofThisMachine(port: bound.port).filter { bound.isIPv6 || !$0.isIPv6 } : [bound]
-      onEvent?(
-        .listening(
-          name: options.name, port: bound.port, addresses: addresses.map(\.description),
-          fingerprint: reception.doorman.identity.fingerprint.description, code: reception.doorman.code?.digits))
+      let endpoint = Endpoint(
+        name: options.name, port: bound.port, addresses: addresses.map(\.description),
+        fingerprint: reception.doorman.identity.fingerprint.description, pairingCode: reception.doorman.code?.digits)
+      onEvent?(.listening(endpoint))
       hasAnnounced.resolve(.success(()))
       try spawn("listen", reception.acceptConnections)
       _ = try? await Promise<Void>().value

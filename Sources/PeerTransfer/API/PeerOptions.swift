@@ -47,7 +47,7 @@ public struct PeerOptions: Sendable {
 }
 
 /// How chunks are compressed with zstd. A chunk that would not shrink is always sent as it is.
-public enum Compression: Hashable, Sendable {
+@nonexhaustive public enum Compression: Hashable, Sendable {
   /// More while the network is the limit, and less, down to none, while the processor is.
   case automatic
   /// Never.
@@ -57,7 +57,7 @@ public enum Compression: Hashable, Sendable {
 }
 
 /// What a session's sending is tuned for.
-public enum ServiceClass: Hashable, Sendable {
+@nonexhaustive public enum ServiceClass: Hashable, Sendable {
   /// The most bytes a second.
   case bulk
   /// Small chunks and short queues, so that a stream's bytes do not wait behind those of a large resource.

@@ -5,9 +5,10 @@ import P2PWire
 
 /// The other end of a session.
 public struct Peer: Sendable {
-  /// The name that it is paired under. With a shared key: what it calls itself, or what it was dialled as.
+  /// The name that it is paired under. With a shared key, and in the invitation of a peer that is about to be paired,
+  /// this proves nothing: it is what the peer calls itself, or what it was dialled as.
   public let name: String
-  /// The SHA-256 of its public key, in hex.
+  /// The SHA-256 of its public key, in hex. A dialler with a shared key has a new one for each session.
   public var fingerprint: String { key.description }
   /// What a dialler has sent with its invitation.
   public let context: [UInt8]
@@ -37,11 +38,11 @@ public struct PeerMessage: Sendable {
 
 /// An encrypted link to one peer, which reconnects by itself.
 ///
-/// Either end may send resources, streams and messages, any number at once. Get one from `withPeerSession` or from a
-/// `PeerListener`.
+/// Either end may send resources, streams and messages, all at once. A 65th resource or stream in one direction waits
+/// for an earlier one to end. Get a session from `withPeerSession` or from a `PeerListener`.
 public final class PeerSession: Sendable {
   /// Whether the peer can be reached.
-  public enum State: Equatable, Sendable {
+  @nonexhaustive public enum State: Equatable, Sendable {
     /// It can.
     case connected
     /// It has been lost, and is looked for until the timeout. Transfers wait meanwhile.

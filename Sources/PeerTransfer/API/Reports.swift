@@ -25,7 +25,7 @@ public struct TransferProgress: Sendable {
 /// What has become of a file, a link or an empty folder.
 public struct EntryReport: Sendable {
   /// How an entry has ended.
-  public enum Status: String, Sendable {
+  @nonexhaustive public enum Status: String, Sendable {
     /// It is flushed under its name. In a dry run: it would be sent.
     case transferred
     /// What had its name has been kept under another. A `transferred` report follows.
@@ -72,33 +72,32 @@ public struct EntryReport: Sendable {
 /// What a finished transfer has done.
 public struct TransferSummary: Sendable {
   /// The files and links that have arrived.
-  public var files = 0
+  public package(set) var files = 0
   /// Those that were there already.
-  public var unchanged = 0
+  public package(set) var unchanged = 0
   /// The files that were kept under another name.
-  public var backedUp = 0
+  public package(set) var backedUp = 0
   /// The entries that were passed over.
-  public var skipped = 0
+  public package(set) var skipped = 0
   /// The entries that have not arrived.
-  public var failed = 0
+  public package(set) var failed = 0
   /// The size of the files that have arrived.
-  public var bytes = 0
+  public package(set) var bytes = 0
   /// How much of that an earlier run had brought.
-  public var resumedBytes = 0
+  public package(set) var resumedBytes = 0
   /// False if an entry has failed, or was skipped because a different file has its name.
-  public var isComplete = true
+  public package(set) var isComplete = true
   /// Whether all that has arrived is flushed to the receiver's disk.
-  public var isDurable = true
-  /// From the offer to the last acknowledgement.
-  public var duration = Duration.zero
+  public package(set) var isDurable = true
+  /// From the acceptance to the last acknowledgement.
+  public package(set) var duration = Duration.zero
   /// Nil if the transfer was too short to tell.
-  public var limitedBy: Bottleneck?
+  public package(set) var limitedBy: Bottleneck?
 
-  /// The summary of nothing.
-  public init() {}
+  package init() {}
 
   /// The summary of two transfers, one after the other.
-  public static func + (first: Self, second: Self) -> Self {
+  package static func + (first: Self, second: Self) -> Self {
     var sum = first
     for field in [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.bytes, \.resumedBytes] {
       sum[keyPath: field] = min(first[keyPath: field] + second[keyPath: field], Int(Limits.number))
@@ -128,7 +127,7 @@ public struct TransferSummary: Sendable {
 }
 
 /// What a transfer has waited for most.
-public enum Bottleneck: String, Sendable {
+@nonexhaustive public enum Bottleneck: String, Sendable {
   /// The link.
   case network
   /// The sender's disk, pipe or server.

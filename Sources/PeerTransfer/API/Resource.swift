@@ -36,7 +36,7 @@ public struct Resource: Sendable {
   }
 
   /// Throws what `PeerSession.send` would throw before it sends anything: for a missing source, or a bad name.
-  public static func check(_ resources: [Resource], options: SendOptions = SendOptions()) throws {
+  package static func check(_ resources: [Resource], options: SendOptions = SendOptions()) throws {
     _ = try exposed { try Shipment(resources, options: options) }
   }
 }

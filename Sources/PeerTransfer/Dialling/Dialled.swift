@@ -33,7 +33,7 @@ final class Dialled: Session.Role {
       guard !session.exchange.mailbox.hasBeenUsed else { return presence.end(session.lost(fault.text)) }
       presence.publish(.reconnecting(reason: fault.text))
       do {
-        try start(role.openAfresh(by: session.lastHeard + session.timeout), dialler: dialler, presence: presence)
+        try start(role.openAfresh(after: session), dialler: dialler, presence: presence)
       } catch {
         let refusal = error is Dialler.NeedsCode ? Fault.notPaired(with: dialler.target.shown) : error as? Fault
         presence.end(refusal.flatMap { [.notFound, .lost].contains($0.code) ? nil : $0 } ?? session.lost(fault.text))
@@ -41,10 +41,12 @@ final class Dialled: Session.Role {
     }
   }
 
-  private func openAfresh(by deadline: Seconds) throws -> Connection {
+  private func openAfresh(after session: Session) throws -> Connection {
+    let deadline = session.lastHeard + session.timeout
     while true {
       do {
-        return try dialler.open(by: deadline, persists: true, lastAddress: state.withLock(\.address)).0
+        return try dialler.open(by: deadline, persists: true, former: (session.ticket.peer, state.withLock(\.address)))
+          .0
       } catch let fault as Fault where fault.code == .lost && Machine.now < deadline {
         Machine.sleep(0.1)
       }

@@ -39,13 +39,17 @@ final class Dialler: Sendable {
       knowsKey: knowsKey)
   }
 
-  /// Opens a new session. Throws `NeedsCode` if that takes pairing first.
-  func open(by deadline: Seconds, persists: Bool, lastAddress: SocketAddress? = nil) throws -> (Connection, Peer) {
+  /// Opens a new session, with `former` again if it has lost the last. Throws `NeedsCode` if that takes pairing first.
+  func open(by deadline: Seconds, persists: Bool, former: (key: Fingerprint, address: SocketAddress?)? = nil) throws
+    -> (Connection, Peer)
+  {
+    let lastAddress = former?.address
     if let key = options.sharedKey {
       return try open(with: key, course(by: deadline, persists: persists, known: [lastAddress]))
     }
     let peers = try home?.peers()
-    let expected = target.address == nil ? peers?.destination(named: target.host) : nil
+    let named = target.address == nil ? peers?.destination(named: target.host) : nil
+    let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? Target($0).address } : nil
     let course = course(by: deadline, persists: persists, known: [lastAddress, remembered], knowsKey: expected != nil)
     let connection = try Race(course) { connection in
@@ -56,10 +60,11 @@ final class Dialler: Sendable {
     let (key, address) = (connection.tls.peerFingerprint, connection.remoteAddress)
     return try talk(over: connection) {
       let record = peers?.destination(with: key)
-      if record == nil {
-        try connection.send(.hello(0, .stranger))
-      } else {
+      if let record {
+        if expected == nil { try checkAlias(of: record, at: address) }
         try connection.send(.hello(0, .pinnedKey), introduction([]))
+      } else {
+        try connection.send(.hello(0, .stranger))
       }
       switch (try answer(on: connection), record) {
       case (.admitted, let record?):
@@ -78,6 +83,16 @@ final class Dialler: Sendable {
         throw Fault.violation("the handshake is out of order")
       }
     }
+  }
+
+  /// A paired peer may be reached by its host name. It must not get what is meant for another by advertising that name.
+  private func checkAlias(of record: PeerRecord, at address: SocketAddress?) throws {
+    guard let name = target.advertisedName, !name.lowercased().hasPrefix(record.name.lowercased() + " #"),
+      (try? SocketAddress.lookUp(name, port: Target.defaultPort))?.contains(where: { $0 == address }) != true
+    else { return }
+    throw Fault(
+      .notTrusted, "\"\(target.shown)\" is advertised by the peer that is paired as \"\(record.name)\"",
+      hint: "If you mean that peer, use its paired name.")
   }
 
   private func open(with key: SharedKey, _ course: Course) throws -> (Connection, Peer) {
@@ -110,14 +125,14 @@ final class Dialler: Sendable {
       try connection.send(introduction(tag))
       return try admission(on: connection)
     }
-    // The user's own word for it is the name, in the peer's spelling if they agree. An address is no name.
-    let typed = target.advertisedName.flatMap { PeerName.same($0, claimedName) ? nil : $0 }
-    let name = PeerName.cleaned(typed ?? claimedName)
-    try home.updatePeers { peers in
-      if let holder = peers.destination(named: name), holder.fingerprint != stranger.key {
-        throw Fault.keyChanged(of: holder.name, at: address)
+    let name = try home.updatePeers { peers in
+      guard let typed = target.advertisedName else {
+        return peers.pinDestination(stranger.key, callingItself: claimedName, address: address.description)
       }
+      // The user's own word for it is the name, in the peer's spelling if they agree.
+      let name = PeerName.cleaned(PeerName.same(typed, claimedName) ? claimedName : typed)
       try peers.pinDestination(stranger.key, as: name, address: address.description)
+      return name
     }
     return (connection, Peer(name: name, key: stranger.key, isNewlyPaired: true))
   }
@@ -168,10 +183,12 @@ final class Dialler: Sendable {
 
 extension Fault {
   static func keyChanged(of name: String, at address: SocketAddress?) -> Fault {
-    Fault(
+    // The name may be the peer's own choice, and the hint may be pasted into a shell.
+    let word = name.allSatisfy { $0.isLetter || $0.isNumber || "-_.".contains($0) } ? name : "NAME"
+    return Fault(
       .keyChanged,
       "THE KEY OF \"\(name)\" HAS CHANGED\(address.map { " (at \($0))" } ?? ""). Nothing was sent. It may have been "
         + "reinstalled, or another machine may have taken its name or address, perhaps to pose as it",
-      hint: "If you expect this, run `p2pcp forget \(name)` and pair again.")
+      hint: "If you expect this, run `p2pcp forget \(word)` and pair again.")
   }
 }

@@ -11,7 +11,7 @@ struct Target: Sendable {
   let port: UInt16?
 
   init(_ typed: String) throws {
-    let text = String(typed.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
+    let text = typed.trimmed
     shown = printable(text.utf8)
     let problem = Fault(
       .invalidArgument, "\"\(shown)\" is not a peer",

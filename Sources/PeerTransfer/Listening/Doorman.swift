@@ -68,14 +68,19 @@ struct Doorman: Sendable {
         throw Fault(
           .notTrusted, "the receiver offers no pairing code now", hint: "Run `p2pcp pair` there for a new one.")
       }
-      do {
+      return try trying(attempt) {
         let peer = try challenge(
           share, password: Array(attempt.code.digits.utf8), admits: false, on: connection, by: deadline)
         return Candidate(peer: peer, pairing: attempt)
-      } catch {
-        if attempt.isLast { listener.onEvent?(.pairingClosed) }
-        throw error
       }
+    }
+  }
+
+  /// Runs a step of a try at a code, and tells if its failure has closed pairing.
+  func trying<Result>(_ attempt: PairingTry?, _ step: () throws -> Result) rethrows -> Result {
+    do { return try step() } catch {
+      if attempt?.isLast == true { listener.onEvent?(.pairingClosed) }
+      throw error
     }
   }
 

@@ -151,8 +151,10 @@ final class Reception: Sendable {
       throw Fault(.limit, "the receiver is serving its limit of \(Limits.sessions) senders", hint: "Try again later.")
     }
     var candidate = try doorman.examine(claim, on: connection, by: deadline)
-    try invite(candidate.peer, on: connection)
-    if let attempt = candidate.pairing.take() { candidate.peer = try doorman.pin(candidate.peer, with: attempt) }
+    try doorman.trying(candidate.pairing) {
+      try invite(candidate.peer, on: connection)
+      if let attempt = candidate.pairing.take() { candidate.peer = try doorman.pin(candidate.peer, with: attempt) }
+    }
 
     let (role, presence) = (Accepted(), Presence(peer: candidate.peer, options: listener.options))
     let session = try Session(connection, role: role, presence: presence)

@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -9,7 +10,7 @@ final class CodeSource: Sendable {
   init(keyboard: Keyboard?) throws(Failure) {
     self.keyboard = keyboard
     let typed = Machine.environment("P2PCP_CODE").map { String(decoding: $0.bytes, as: UTF8.self) }
-    preset = Locked(typed.flatMap(Self.digits))
+    preset = Locked(typed.flatMap(PairingCode.init)?.digits)
     guard typed == nil || preset.value != nil else {
       throw .usage("P2PCP_CODE is not a pairing code", hint: "A code has six digits, as in 482 193.")
     }
@@ -17,11 +18,6 @@ final class CodeSource: Sendable {
 
   /// Only the first peer to ask gets it: each further one would be a free guess at the code.
   fileprivate func takePreset() -> String? { preset.withLock { $0.take() } }
-
-  static func digits(in typed: String) -> String? {
-    let digits = typed.filter { !$0.isWhitespace && $0 != "-" }
-    return digits.utf8.count == 6 && digits.allSatisfy { ("0"..."9").contains($0) } ? digits : nil
-  }
 }
 
 /// First contact with one peer.
@@ -65,7 +61,7 @@ final class PairingDialogue: Sendable {
       ? "First contact with \(name). Code on its screen: " : "Wrong code. Code on the screen of \(name): "
     // A slip that is no code at all costs none of the three tries.
     while let answer = try await keyboard.ask(question), !answer.isEmpty {
-      if let digits = CodeSource.digits(in: answer) { return digits }
+      if let code = PairingCode(answer) { return code.digits }
       question = "A code has six digits. Code on the screen of \(name): "
     }
     return nil

@@ -46,7 +46,9 @@ enum Receive {
 
   private static func show(_ event: PeerListener.Event, place: String, on console: Console) {
     switch event {
-    case .listening(let name, let port, let addresses, let fingerprint, let code):
+    case .listening(let endpoint):
+      let (name, port, addresses) = (endpoint.name, endpoint.port, endpoint.addresses)
+      let (fingerprint, code) = (endpoint.fingerprint, endpoint.pairingCode)
       let line = "Receiving \(place) as \(Wording.quoted(name)) (\(addresses.first ?? "port \(port)"))."
       // Nobody could pair without seeing the code, so -q does not hide it.
       console.say(

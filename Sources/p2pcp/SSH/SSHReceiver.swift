@@ -22,7 +22,7 @@ enum SSHReceiver {
     (listener.port, listener.advertises) = (0, false)
     (listener.admitsPairedPeers, listener.refusesPairing) = (false, true)
     let port = Promise<UInt16>()
-    listener.onEvent = { if case .listening(_, let number, _, _, _) = $0 { port.resolve(.success(number)) } }
+    listener.onEvent = { if case .listening(let endpoint) = $0 { port.resolve(.success(endpoint.port)) } }
 
     let activity = Locked((sessions: 0, lastEnd: Machine.now))
     try await race { [listener] in

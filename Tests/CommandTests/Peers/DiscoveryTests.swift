@@ -138,6 +138,16 @@ import Testing
       0)
   }
 
+  @Test func aPairedPeerGetsNothingUnderAnotherName() async throws {
+    let hosts = try await hosts("alpha", "beta")
+    let (alpha, beta) = (hosts[0], hosts[1])
+    try await alpha.befriend(beta)
+    let receiver = try await beta.receiver("--name", "gamma")
+    try await waitFor("gamma", seenFrom: alpha)
+    try await alpha.p2pcp("send", "file", "--to", "gamma").run().expect(4, saying: "paired as \"beta\"")
+    #expect(try Tree(beta.home["inbox"]).paths == [] && receiver.process.isRunning)
+  }
+
   @Test func aTerminalOffersTheNearbyPeersWithTheirNamesAsText() async throws {
     let hosts = try await hosts("alpha", "beta")
     let (alpha, beta) = (hosts[0], hosts[1])

@@ -1,3 +1,4 @@
+import Glibc
 import P2PSecurity
 import P2PSystem
 import TestSupport
@@ -108,6 +109,25 @@ import Testing
     try await sender.answer("Wrong code", with: String(code))
     try await sender.finish().expect(0, saying: "needs no code")
     try site.expectCopy(of: "file")
+  }
+
+  @Test func aSecondReceiverOfTheSameNameGetsANumberAndTakesNothingOver() async throws {
+    let first = try await site.keylessReceiver("--pair")
+    try await site.introduce(to: first.address, code: first.code).run().expect(0)
+    let other = site.keylessRecv(["--json", "--pair"]).setting("P2PCP_HOME", to: site.files["other"])
+    let second = try await Receiver(other)
+    try await site.introduce(to: second.address, code: second.code).run().expect(0)
+    #expect(try await site.pairedNames(at: .sender) == ["beta", "beta-2"])
+
+    let relay = try Relay(to: first.port)
+    try site.files.write("file", noise(4.mebibytes))
+    relay.stall { $0.connection > 0 && $0.offset > 64.kibibytes }
+    let sender = try await site.introduce(to: relay.address).start()
+    try await relay.waitForStall()
+    relay.redirect(to: second.port)
+    first.process.signal(SIGTERM)
+    try await sender.finish().expect(4, saying: "HAS CHANGED")
+    withExtendedLifetime((relay, second)) {}
   }
 
   @Test(arguments: [("y", 0), ("n", 4), ("", 4)])

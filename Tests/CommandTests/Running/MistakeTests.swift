@@ -21,6 +21,7 @@ import Testing
     ("send - --to 127.0.0.1:0", "one peer"), ("recv --port 70000", "--port"), ("recv --ask", "terminal"),
     ("recv --on-conflict rename", "overwrite"), ("sned file", "send"), ("trust 12 --name beta", "fingerprint"),
     ("send file -avz", "without it"), ("send file --bwlimit=100", "with a unit"), ("send ftp://host/file", "http"),
+    ("recv --name a:b --bind 127.0.0.1 --no-advertise", "colon"),
   ])
   func badUsageIsExplained(line: String, cause: String) async throws {
     try site.write("sub/file")

@@ -28,9 +28,6 @@ import Testing
     #expect(Quantity.seconds("99999999999") == nil && Quantity.seconds("1.5m") == 90)
   }
 
-  @Test(arguments: ["482193", "482 193", "482-193", " 482193\r\n"])
-  func readsAPairingCode(typed: String) { #expect(CodeSource.digits(in: typed) == "482193") }
-
   private func list(_ bytes: some Sequence<UInt8>) throws -> ListFile {
     try ListFile(name: "list", contents: Array(bytes))
   }

@@ -6,7 +6,7 @@ import PeerTransfer
 func receivePhotos() async throws {
   var listener = PeerListener(name: "beta")
   listener.offersPairing = true
-  listener.onEvent = { if case .listening(_, _, _, _, let code?) = $0 { print("Pairing code: \(code)") } }
+  listener.onEvent = { if case .listening(let endpoint) = $0 { print("Pairing code:", endpoint.pairingCode ?? "") } }
   try await listener.run { session in
     for try await offer in session.offers { try await offer.accept(into: "Inbox") }
   }
@@ -96,6 +96,7 @@ func watch(_ session: PeerSession, show: (String) -> Void) async {
     case .connected: show("connected to \(session.link.remoteAddress)")
     case .reconnecting(let reason): show("reconnecting: \(reason)")
     case .closed: show("closed")
+    @unknown default: break
     }
   }
 }

@@ -5,7 +5,8 @@ import TestSupport
 import Testing
 
 /// The library, as an application sees it: no file in this folder imports another of the product's modules.
-@Suite(.takesTurns, .timeLimit(.minutes(2))) enum Library {}
+/// The time limit includes the wait for a turn.
+@Suite(.takesTurns, .timeLimit(.minutes(10))) enum Library {}
 
 /// A dialler called alpha and a listener called beta, on loopback, with a shared key and homes of their own.
 struct Peers: Sendable {
@@ -37,7 +38,7 @@ struct Peers: Sendable {
     var listener = listener
     listener.onEvent = { [events] event in
       events.add(event)
-      if case .listening(_, let port, _, _, let code) = event { started.add((port, code ?? "")) }
+      if case .listening(let endpoint) = event { started.add((endpoint.port, endpoint.pairingCode ?? "")) }
     }
     return try await withThrowingTaskGroup(of: Void.self) { [listener] group in
       group.addTask { try await listener.run(serve) }

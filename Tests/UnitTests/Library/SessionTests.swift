@@ -132,8 +132,15 @@ extension Library {
                 try? String(contentsOfFile: "/proc/self/task/\($0)/comm", encoding: .utf8)
               })
           }
+          // The runtime opens its timers whenever it first needs them.
+          func descriptorCount() throws -> Int {
+            try list("/proc/self/fd").count {
+              (try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\($0)"))
+                != "anon_inode:[timerfd]"
+            }
+          }
           try await Task.sleep(for: .milliseconds(1))
-          let (descriptors, threads) = (try list("/proc/self/fd").count, try threadNames())
+          let (descriptors, threads) = (try descriptorCount(), try threadNames())
           weak var first: PeerSession?
           weak var second: PeerSession?
           do {
@@ -150,7 +157,7 @@ extension Library {
           }
           try await waitUntil("the sessions to go") { first == nil && second == nil }
           try await waitUntil("the threads to go") { try threadNames().isSubset(of: threads) }
-          try await waitUntil("the descriptors to go") { try list("/proc/self/fd").count <= descriptors }
+          try await waitUntil("the descriptors to go") { try descriptorCount() <= descriptors }
         }
       }
     #endif
