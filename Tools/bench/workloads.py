@@ -19,6 +19,8 @@ RIVALS = {
 
 UNLIMITED = Link()
 GIGABIT = Link(megabits=1000)
+# scp takes a round trip for each file, and would be most of the benchmark's time.
+TREE_RIVALS = ("rsync", "rsync-z", "tar", "tar-zstd")
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Workload:
 WORKLOADS = {
     "big": Workload("2 GiB of random bytes, unlimited link", data.large_noise),
     "big-disk": Workload("2 GiB of random bytes, onto disk", data.large_noise, onto_disk=True),
-    "tree": Workload("Linux 6.1 source tree, unlimited link", data.kernel_tree),
-    "tree-disk": Workload("Linux 6.1 source tree, onto disk", data.kernel_tree, onto_disk=True),
+    "tree": Workload("Linux 6.1 source tree, unlimited link", data.kernel_tree, rivals=TREE_RIVALS),
+    "tree-disk": Workload("Linux 6.1 source tree, onto disk", data.kernel_tree, rivals=TREE_RIVALS, onto_disk=True),
     "random-1g": Workload("256 MiB of random bytes, 1 Gbit/s", data.noise, GIGABIT),
     "text-1g": Workload("1 GiB of source text, 1 Gbit/s", data.text, GIGABIT),
     "mixed-100m": Workload("96 MiB text + 32 MiB random, 100 Mbit/s", data.text_then_noise, Link(megabits=100)),

@@ -58,7 +58,10 @@ struct Sample {
         audit.wrong.append(path)
       }
     }
-    audit.lost = older.keys.filter { !preserved.contains($0) }
+    // A receiver that still runs may have made a backup since the listing.
+    audit.lost = older.keys.filter {
+      !preserved.contains($0) && (try? Data(site.files.read("inbox/\($0).~1~"))) != older[$0]
+    }
     return audit
   }
 }
