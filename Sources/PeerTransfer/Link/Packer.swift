@@ -22,10 +22,13 @@ struct Packer {
     return min(automaticSize, 1 << (Int.bitWidth - 1 - memory.amount.leadingZeroBitCount))
   }
 
-  /// Nil if all of the job's files have changed. The payload is valid until the next call.
+  /// Nil if all of the job's files have changed, which ends the job. The payload is valid until the next call.
   func pack(_ job: Outgoing.Job) -> (header: ChunkHeader, payload: UnsafeRawBufferPointer)? {
     let (extents, plain) = read(job)
-    guard !extents.isEmpty else { return nil }
+    guard !extents.isEmpty else {
+      outgoing.cancel(job)
+      return nil
+    }
     var header = ChunkHeader(
       serial: job.serial, transfer: job.sender.transfer.id, extents: extents, checksum: Checksum(of: plain.readOnly),
       wireSize: plain.count)

@@ -22,10 +22,7 @@ struct SendLoop {
         try send(.idle)
         continue
       }
-      guard let (header, payload) = packer.pack(job) else {
-        outgoing.cancel(job)
-        continue
-      }
+      guard let (header, payload) = packer.pack(job) else { continue }
       let path = connection.socket.pathStatus
       try send(.chunk(header), payload)
       packer.noteSent(header, finding: path.bytesUnsent == 0 ? .empty : path.isPeerFull ? .refused : .filled)
@@ -82,10 +79,7 @@ struct InlineSendLoop {
     // The control connection is not paced, so under a rate limit its chunks must be small enough not to be bursts.
     let largest = min(Limits.inlineChunk, session.tuning.pacer.map { max(8 * $0.slice, 4096) } ?? .max)
     while let job = try outgoing.work.wait(for: { try nextJob(bytes: min(packer.chunkSize, largest)) }) {
-      guard let (header, payload) = packer.pack(job) else {
-        outgoing.cancel(job)
-        continue
-      }
+      guard let (header, payload) = packer.pack(job) else { continue }
       let resumption = session.tuning.pacer.map { Machine.now + $0.delay(after: payload.count) }
       session.exchange.outbox.post(.chunk(header, payload: Array(payload)))
       if let resumption {
