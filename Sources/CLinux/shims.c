@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 const int linux_o_direct = O_DIRECT, linux_o_path = O_PATH, linux_at_empty_path = AT_EMPTY_PATH,
@@ -62,6 +63,17 @@ int linux_volume_type(int file, int64_t *type) {
 }
 
 int linux_inode_flags(int file, int *flags) { return ioctl(file, FS_IOC_GETFLAGS, flags); }
+
+int linux_project(int file, uint32_t *project) {
+  struct fsxattr a = {0};
+  int result = ioctl(file, FS_IOC_FSGETXATTR, &a);
+  *project = a.fsx_projid;
+  return result;
+}
+
+ssize_t linux_attribute(int file, const char *name, void *value, size_t size) {
+  return fgetxattr(file, name, value, size);
+}
 
 int linux_set_pipe_size(int pipe, int size) { return fcntl(pipe, F_SETPIPE_SZ, size); }
 

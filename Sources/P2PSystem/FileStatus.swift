@@ -70,17 +70,35 @@ package struct FileStatus: Equatable, Sendable {
   }
 }
 
+/// What a file gets from the folder in which it is made, and would not get by being moved there.
+package struct Inheritance: Equatable, Sendable {
+  /// Nil unless the folder is setgid.
+  var group: UInt32?
+  /// The default ACL and the security label.
+  var attributes: [[UInt8]] = []
+  /// Encryption, compression and the like.
+  var flags: Int32 = 0
+  /// Whose quota the file counts against. A rename cannot cross from one project to another.
+  var project: UInt32 = 0
+
+  package init() {}
+}
+
 /// What can be relied on in a folder's file system.
 package struct VolumeTraits: Sendable {
-  /// A local file system of Linux's own: one `flushVolume` serves any number of files.
+  /// A local file system of Linux's own, with modes, times and lasting inode numbers.
   package var isNative: Bool
+  /// `flushVolume` reports every write-back that has failed since its handle was opened, so one call serves any
+  /// number of files.
+  package var hasReliableVolumeFlush: Bool
   /// Two spellings, such as `Notes` and `notes`, may name one file.
   package var mayFoldNames: Bool
   /// Large writes gain from going past the page cache.
   package var favoursDirectWrites: Bool
 
-  package init(isNative: Bool, mayFoldNames: Bool, favoursDirectWrites: Bool) {
+  package init(isNative: Bool, hasReliableVolumeFlush: Bool, mayFoldNames: Bool, favoursDirectWrites: Bool) {
     self.isNative = isNative
+    self.hasReliableVolumeFlush = hasReliableVolumeFlush
     self.mayFoldNames = mayFoldNames
     self.favoursDirectWrites = favoursDirectWrites
   }

@@ -1,3 +1,5 @@
+import Glibc
+
 /// An open file or folder: the one seam between this program and a disk, where tests put a disk that fails.
 ///
 /// Calls on a folder take a path relative to it, and follow no link in its last component unless they say so.
@@ -5,14 +7,20 @@ package protocol Handle: AnyObject, Sendable {
   func status() throws(SystemError) -> FileStatus
   func setMode(_ mode: UInt16) throws(SystemError)
   func setModified(_ time: Timestamp) throws(SystemError)
-  /// Puts this file, or this folder's names, on the disk.
-  func flush() throws(SystemError)
-  /// Puts everything of this file system on the disk.
+  /// Puts this file, or this folder's names, on the disk. Fails with `EINVAL` where the volume has no way to.
+  ///
+  /// A write-back that failed before this handle was opened may go unreported.
+  func flushOrFail() throws(SystemError)
+  /// Puts everything of this file system on the disk. See `VolumeTraits.hasReliableVolumeFlush`.
   func flushVolume() throws(SystemError)
   func traits() throws(SystemError) -> VolumeTraits
 
   // A file.
 
+  /// False if the process is short of descriptors.
+  var isCheapToKeep: Bool { get }
+  /// The last call on a handle that has written: network and FUSE volumes may report a failed write only here.
+  func close() throws(SystemError)
   /// Fills the buffer, unless the file ends first. Returns the count.
   func read(into buffer: UnsafeMutableRawBufferPointer, at offset: UInt64) throws(SystemError) -> Int
   func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError)
@@ -27,6 +35,8 @@ package protocol Handle: AnyObject, Sendable {
 
   // A folder.
 
+  /// Nil if this process may make nothing in the folder.
+  func inheritance() -> Inheritance?
   func open(_ path: BytePath, _ access: Access) throws(SystemError) -> any Handle
   /// Nil if there is no such name.
   func status(of path: BytePath, following: Bool) throws(SystemError) -> FileStatus?
@@ -65,6 +75,11 @@ extension Handle {
   package func status(of path: BytePath) throws(SystemError) -> FileStatus? { try status(of: path, following: false) }
   package func remove(_ path: BytePath) throws(SystemError) { try remove(path, isFolder: false) }
 
+  /// For what does no harm on a volume that cannot flush it, as many cannot flush a folder.
+  package func flush() throws(SystemError) {
+    do { try flushOrFail() } catch { if error.code != EINVAL { throw error } }
+  }
+
   package func write(_ bytes: [UInt8], at offset: UInt64) throws {
     try bytes.withUnsafeBytes { try write($0, at: offset) }
   }
@@ -86,7 +101,11 @@ extension Handle {
     var folder = try open(path.isAbsolute ? "/" : ".", .passage)
     for component in path.components {
       if try folder.status(of: component) == nil, try folder.makeFolder(component, mode: mode) {
-        try? folder.open(".", .folder(following: false)).flush()
+        do throws(SystemError) {
+          try folder.open(".", .folder(following: false)).flush()
+        } catch {
+          guard error.code == EACCES else { throw error }  // A drop box can be written, and not opened.
+        }
       }
       folder = try folder.open(component, .passage)
     }

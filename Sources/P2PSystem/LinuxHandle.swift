@@ -2,15 +2,35 @@ import CLinux
 import Glibc
 
 /// A file or folder on a real disk.
-package final class LinuxHandle: Handle {
-  private let number: Int32
+package final class LinuxHandle: Handle, @unchecked Sendable {
+  /// Changed only by `close`, whose caller is the handle's last user.
+  private var number: Int32
+
+  private static let descriptorLimit = getdtablesize()
+  /// The major and the minor version.
+  private static let kernel: (Int, Int) = {
+    var system = utsname()
+    uname(&system)
+    let release = withUnsafeBytes(of: system.release) { String(decoding: $0, as: UTF8.self) }
+    let numbers = release.split { !$0.isNumber }.compactMap { Int($0) } + [0, 0]
+    return (numbers[0], numbers[1])
+  }()
 
   /// The working folder, through which paths that the user gave are opened.
   package static var workingFolder: any Handle { LinuxHandle(AT_FDCWD) }
 
   private init(_ number: Int32) { self.number = number }
 
-  deinit { if number != AT_FDCWD { close(number) } }
+  deinit { if number >= 0 { Glibc.close(number) } }
+
+  /// Handles that pass this test can never take more than a quarter of the descriptors.
+  package var isCheapToKeep: Bool { number < Self.descriptorLimit / 4 }
+
+  package func close() throws(SystemError) {
+    defer { number = -1 }
+    // The descriptor is gone even after EINTR, so the call must not be repeated.
+    guard Glibc.close(number) == 0 else { throw SystemError(errno) }
+  }
 
   package func status() throws(SystemError) -> FileStatus {
     var status = linux_status()
@@ -24,12 +44,13 @@ package final class LinuxHandle: Handle {
     try systemCall { time.withAccessTimeOmitted { futimens(number, $0) } }
   }
 
-  package func flush() throws(SystemError) {
-    // EINVAL is the answer of a file system that has nothing to flush for this kind of file.
-    try systemCall(unless: EINVAL) { fsync(number) }
-  }
+  package func flushOrFail() throws(SystemError) { try systemCall { fsync(number) } }
 
-  package func flushVolume() throws(SystemError) { try systemCall { linux_syncfs(number) } }
+  package func flushVolume() throws(SystemError) {
+    try systemCall { linux_syncfs(number) }
+    // Until Linux 5.17 syncfs drops the error of the journal's commit.
+    if Self.kernel < (5, 17) { try flush() }
+  }
 
   package func traits() throws(SystemError) -> VolumeTraits {
     let (ext4, xfs, btrfs, f2fs, tmpfs, overlay): (Int64, Int64, Int64, Int64, Int64, Int64) =
@@ -40,9 +61,28 @@ package final class LinuxHandle: Handle {
     try systemCall { linux_volume_type(number, &type) }
     linux_inode_flags(number, &flags)
     let isNative = [ext4, xfs, btrfs, f2fs, tmpfs, overlay].contains(type)
+    // Before Linux 5.8 syncfs reports no failed write-back, and on overlayfs none of the volume underneath.
+    let isReliable = type == tmpfs || [ext4, xfs, btrfs, f2fs].contains(type) && Self.kernel >= (5, 8)
     return VolumeTraits(
-      isNative: isNative, mayFoldNames: !isNative || flags & casefold != 0,
+      isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & casefold != 0,
       favoursDirectWrites: type == ext4 || type == xfs)
+  }
+
+  package func inheritance() -> Inheritance? {
+    guard faccessat(number, ".", W_OK | X_OK, AT_EACCESS) == 0 else { return nil }
+    let (compressed, noDump, encrypted, noCopyOnWrite): (Int32, Int32, Int32, Int32) = (0x4, 0x40, 0x800, 0x80_0000)
+    // A volume that lacks one of these features fails the call, and passes nothing on.
+    var (inheritance, status) = (Inheritance(), stat())
+    if fstat(number, &status) == 0, status.st_mode & S_ISGID != 0 { inheritance.group = status.st_gid }
+    inheritance.attributes = ["system.posix_acl_default", "security.selinux"].map { (name: String) in
+      var value = [UInt8](repeating: 0, count: max(0, linux_attribute(number, name, nil, 0)))
+      if case let size = value.count, size > 0 { linux_attribute(number, name, &value, size) }
+      return value
+    }
+    linux_inode_flags(number, &inheritance.flags)
+    inheritance.flags &= compressed | noDump | encrypted | noCopyOnWrite
+    linux_project(number, &inheritance.project)
+    return inheritance
   }
 
   package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: UInt64) throws(SystemError) -> Int {
@@ -81,7 +121,13 @@ package final class LinuxHandle: Handle {
 
   package func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool {
     let type = kind == .shared ? F_RDLCK : kind == .exclusive ? F_WRLCK : F_UNLCK
-    return try systemCall(unless: EAGAIN) { linux_lock_byte(number, Int64(byte), type, wait) } != nil
+    do throws(SystemError) {
+      return try systemCall(unless: EAGAIN) { linux_lock_byte(number, Int64(byte), type, wait) } != nil
+    } catch {
+      // POSIX allows either answer for a lock that is held, and SMB gives this one.
+      guard error.code == EACCES, !wait else { throw error }
+      return false
+    }
   }
 
   package func open(_ path: BytePath, _ access: Access) throws(SystemError) -> any Handle {

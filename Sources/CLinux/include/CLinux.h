@@ -28,6 +28,8 @@ int linux_allocate(int file, int64_t offset, int64_t length);
 int linux_lock_byte(int file, int64_t offset, int type, bool wait);
 int linux_volume_type(int file, int64_t *type);
 int linux_inode_flags(int file, int *flags);
+int linux_project(int file, uint32_t *project);
+ssize_t linux_attribute(int file, const char *name, void *value, size_t size);
 int linux_set_pipe_size(int pipe, int size);
 int linux_eventfd(void);
 int linux_accept(int listener);

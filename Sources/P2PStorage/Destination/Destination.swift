@@ -97,8 +97,10 @@ package final class Destination: Sendable {
       if mode != status.mode, (try? handle.setMode(mode)) != nil { status.mode = mode }
     }
     var volume = parent.volume
-    if status.mount != parent.status?.mount || status.identity.device != parent.status?.identity.device {
-      volume = try Volume(top: handle)
+    if status.mount != parent.status?.mount || status.identity.device != parent.status?.identity.device
+      || !isNew && !volume.canStage(for: handle)
+    {
+      volume = try Volume(top: handle, below: volume)
       volumes.withLock { $0.append(volume) }
     }
     let folder = TargetFolder(name, in: parent, status: status, isNew: isNew, backup: backup, on: volume)
@@ -107,15 +109,17 @@ package final class Destination: Sendable {
   }
 
   /// Gives a folder its mode and time, once nothing more will be put in it. Others never gain a right by that.
-  package func close(_ folder: TargetFolder, _ attributes: Attributes, wasWritten: Bool) throws {
+  package func close(
+    _ folder: TargetFolder, _ attributes: Attributes, wasWritten: Bool, proceed: () throws -> Void = {}
+  ) throws {
     guard let status = folder.status, !rules.isDryRun else { return }
     let mode = attributes.mode & (status.mode | 0o1700) | status.mode & 0o3000
     // Removing a mounted volume's stage would move the time again.
     let isTop = folder.volume !== (folder.parent as? TargetFolder)?.volume
-    if isTop { folder.volume.leaveStage() }
+    if isTop { folder.volume.leaveStage(proceed) }
     do {
       if wasWritten || isTop || status.modified != attributes.modified {
-        try folders.open(folder).setModified(attributes.modified)
+        try folder.volume.times.set { try folders.open(folder).setModified(attributes.modified) }
       }
       if mode != status.mode { try folders.open(folder).setMode(mode, on: folder.volume.traits) }
     } catch let error as SystemError where error.code == EPERM && !folder.isNew {
@@ -124,23 +128,27 @@ package final class Destination: Sendable {
   }
 
   /// The stage for files that go into this folder, made when it is first needed.
-  package func stage(for folder: TargetFolder) throws -> Stage {
+  package func stage(for folder: TargetFolder, proceed: () throws -> Void) throws -> Stage {
+    do {
+      let stage = try openStage(for: folder)
+      try stage.sweepOnce(proceed)
+      return stage
+    } catch {
+      throw Fault(writing: "to its folder", error)
+    }
+  }
+
+  private func openStage(for folder: TargetFolder) throws -> Stage {
     try folder.volume.stage.withLock { known in
-      if let known { return known }
-      do {
-        let stage = try Stage(in: folder.volume.top)
-        known = stage
-        try stage.sweep()
-        return stage
-      } catch {
-        throw Fault(writing: "to its folder", error)
-      }
+      let stage = try known ?? Stage(in: folder.volume.top, times: folder.volume.times, flushes: rules.flushes)
+      known = stage
+      return stage
     }
   }
 
   /// Removes what an earlier run left of a file that has now arrived without it.
   package func dropPartial(of name: Name, in folder: TargetFolder) throws {
-    guard folder.volume.hadStage, !rules.isDryRun, let stage = try? stage(for: folder), !stage.inherited.isEmpty,
+    guard folder.volume.hadStage, !rules.isDryRun, let stage = try? openStage(for: folder), !stage.inherited.isEmpty,
       case let key = Stage.Key(folder.path(of: name)), stage.inherited.contains(key), try stage.claim(key)
     else { return }
     defer { stage.release(key) }
@@ -153,5 +161,5 @@ package final class Destination: Sendable {
   package func proveWritable() throws { try Stage(in: root.volume.top, shelves: 0).leave(sweeping: false) }
 
   /// Ends the transfer's use of the stages. Nothing may write after this.
-  package func leave() { for volume in volumes.value { volume.leaveStage() } }
+  package func leave(_ proceed: () throws -> Void = {}) { for volume in volumes.value { volume.leaveStage(proceed) } }
 }

@@ -1,10 +1,15 @@
+import Glibc
 import P2PSystem
 import P2PWire
 
 /// Gathers what must reach the disk, and gets it there in as few waits as it can.
 ///
-/// One `syncfs` serves thousands of files, but also waits for other programs' data. So a few are flushed one by one.
+/// One `syncfs` serves thousands of files, but also waits for other programs' data. So a few are flushed one by one,
+/// and so is everything on a volume whose `syncfs` would hide a failure.
 package struct Flush {
+  /// The most that are flushed one by one where a flush of the volume would do.
+  static let few = 16
+
   private enum Item {
     case staged(StagedFile)
     case named(Name, TargetFolder)
@@ -14,7 +19,7 @@ package struct Flush {
   private struct Batch {
     let volume: Volume
     var items: [Item] = []
-    var isWholesale: Bool { volume.traits.isNative && items.count > 16 }
+    var files: [StagedFile] { items.compactMap { if case .staged(let file) = $0 { file } else { nil } } }
   }
 
   private let destination: Destination
@@ -41,31 +46,61 @@ package struct Flush {
     guard let index = batches.firstIndex(where: { $0.volume === volume }) else {
       return batches.append(Batch(volume: volume, items: [item]))
     }
-    if !batches[index].isWholesale { batches[index].items.append(item) }
+    batches[index].items.append(item)
   }
 
   /// After a failure nothing that was added may be believed: a second flush can succeed with the data gone.
-  package func run() throws {
+  ///
+  /// `proceed` only hears of the progress. A flush that has begun goes to its end, so that a rerun can use the data.
+  package func run(_ proceed: () throws -> Void = {}) throws {
     guard destination.rules.flushes, !destination.rules.isDryRun else { return }
-    do {
+    try Self.failingTheTransfer {
       for batch in batches {
-        var needsVolume = batch.isWholesale
-        for item in batch.items where !batch.isWholesale {
-          // A link cannot be opened, and neither can a file that its owner may not read.
-          if let handle = try? open(item) { try handle.flush() } else { needsVolume = true }
+        let (files, isReliable) = (batch.files, batch.volume.traits.hasReliableVolumeFlush)
+        var needsVolume = isReliable && batch.items.count > Self.few
+        for file in files where file.takeNeedForVolumeFlush() { needsVolume = true }
+        for item in batch.items where !(needsVolume && isReliable) {
+          if try !flush(item) { needsVolume = true }
+          try? proceed()
         }
         if needsVolume { try batch.volume.top.flushVolume() }
+        for file in files {
+          if try file.closeIfFinished() { try? proceed() }
+        }
       }
-    } catch {
-      throw Fault(writing: "its files to the disk", error)
     }
   }
 
-  private func open(_ item: Item) throws -> any Handle {
+  /// Whatever its code, the error of a flush or a close means lost data, and is not just one entry's.
+  static func failingTheTransfer(_ body: () throws -> Void) throws {
+    do { try body() } catch {
+      var fault = Fault(writing: "its files to the disk", error)
+      if error as? SystemError == SystemError(EINVAL) {
+        fault = Fault(.destination, fault.text, hint: "Its volume cannot flush files. recv --no-sync does without.")
+      }
+      throw fault
+    }
+  }
+
+  /// Returns false if only a flush of the volume can reach the item.
+  private func flush(_ item: Item) throws -> Bool {
     switch item {
-    case .staged(let file): try file.openToRead()
-    case .named(let name, let folder): try destination.open(existing: name, in: folder)
-    case .folder(let folder): try destination.folders.open(folder)
+    case .staged(let file):
+      try file.flush()
+      return true
+    case .named(let name, let folder):
+      return try reach { try destination.open(existing: name, in: folder) }?.flushOrFail() != nil
+    case .folder(let folder):
+      return try reach { try destination.folders.open(folder) }?.flush() != nil
+    }
+  }
+
+  /// Nil for a link, for what the receiver may not read, and for what somebody has moved away.
+  private func reach(_ open: () throws -> any Handle) throws -> (any Handle)? {
+    do {
+      return try open()
+    } catch let error as SystemError where [ELOOP, EACCES, EPERM, ENOENT, ENOTDIR, ESTALE].contains(error.code) {
+      return nil
     }
   }
 }

@@ -5,6 +5,7 @@ import P2PWire
 /// How a file gets its final name, and what becomes of the one that had it.
 extension Destination {
   /// Only for a file that is verified and flushed. `existing` is what had the name when the file was planned.
+  /// After `.unchanged` the name holds another writer's equal file, which the caller must flush.
   package func publish(
     _ file: StagedFile, as name: Name, in folder: TargetFolder, over existing: FileStatus?, isSame: Bool = false
   ) throws -> Outcome {
@@ -33,7 +34,6 @@ extension Destination {
       guard try lookUp(name, in: folder) != nil, hasSameContents(file, as: name, in: folder) else {
         throw Refusal("another sender or program has written that name at the receiver meanwhile")
       }
-      try? target.open(name.path, .read(following: false)).flush()
       file.remove()
       return .unchanged
     }
@@ -59,13 +59,16 @@ extension Destination {
   package func retouch(_ name: Name, in folder: TargetFolder, _ existing: FileStatus, to attributes: Attributes) throws
   {
     guard !rules.isDryRun, existing.links == 1, Attributes(existing) != attributes else { return }
-    if existing.kind == .link { return try folders.open(folder).setModified(of: name.path, attributes.modified) }
+    let times = folder.volume.times
+    if existing.kind == .link {
+      return try times.set { try folders.open(folder).setModified(of: name.path, attributes.modified) }
+    }
     let file = try open(existing: name, in: folder)
     guard try file.status().isSameFile(as: existing) else {
       throw Refusal("another sender or program has changed it at the receiver meanwhile")
     }
     if existing.mode != attributes.mode { try file.setMode(attributes.mode, on: folder.volume.traits) }
-    if existing.modified != attributes.modified { try file.setModified(attributes.modified) }
+    if existing.modified != attributes.modified { try times.set { try file.setModified(attributes.modified) } }
   }
 
   /// Makes way for a folder. Returns the backup's name, if one is kept.

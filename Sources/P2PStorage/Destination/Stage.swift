@@ -30,14 +30,19 @@ package final class Stage: Sendable {
     var manifest: BytePath { BytePath(text + ".manifest") }
   }
 
+  private struct OpenFile { weak var file: StagedFile? }
+
   let folder: any Handle
   let traits: VolumeTraits
   /// The permission bits that a new file really gets, after the umask or a default ACL.
   let creatableMode: UInt16
   /// The partial files that were there when this transfer came.
   let inherited: Set<Key>
-  /// Lets only one of the streams that share a file make it.
-  let making = Locked(())
+  let times: Times
+  let flushes: Bool
+  /// The files that keep their handles until they are flushed.
+  private let openFiles = Locked<[ObjectIdentifier: OpenFile]>([:])
+  private let isSwept = Locked(false)
   private let top: any Handle
   /// Nil once the transfer has left.
   private let locks: Locked<(any Handle)?>
@@ -50,10 +55,13 @@ package final class Stage: Sendable {
 
   private static let (replacingByte, presenceByte): (UInt64, UInt64) = (0, 1)
 
-  init(in top: any Handle, shelves count: Int = 4) throws {
+  init(in top: any Handle, shelves count: Int = 4, times: Times? = nil, flushes: Bool = true) throws {
     let (folder, locks) = try Self.enter(top)
     (self.top, self.folder, self.locks, traits) = (top, folder, Locked(locks), try top.traits())
-    if traits.isNative, try folder.status().mode & 0o077 != 0 { try folder.setMode(0o700) }
+    (self.times, self.flushes) = (times ?? Times(traits: traits, wereRefused: Locked(false)), flushes)
+    if traits.isNative, case let mode = try folder.status().mode, mode & 0o077 != 0 {
+      try folder.setMode(mode & 0o2000 | 0o700)
+    }
     let key = Key(Machine.randomBytes(16))
     try locks.lock(byte: key.byte, .exclusive, wait: false)
     shelves = try (0..<count).map { index in
@@ -87,9 +95,11 @@ package final class Stage: Sendable {
   }
 
   /// Removes this transfer's scraps, and the folder too unless it holds partial files or another transfer.
-  func leave(sweeping: Bool = true) throws {
+  /// `proceed` only hears of the progress.
+  func leave(sweeping: Bool = true, _ proceed: () throws -> Void = {}) throws {
+    for open in openFiles.value.values { _ = open.file?.takeHandle() }
     for key in held.value { release(key) }
-    if sweeping { try sweep(alsoOwn: true) }
+    if sweeping { try sweep(alsoOwn: true) { try? proceed() } }
     guard try closeLocks() else { return }
     // NFS and FUSE keep a removed file under a hidden name until a moment after it is closed.
     for _ in 0..<(traits.isNative ? 1 : 10) {
@@ -115,14 +125,23 @@ package final class Stage: Sendable {
     return try file.lock(byte: byte, kind, wait: wait)
   }
 
-  /// Removes the scraps of transfers that have died.
-  func sweep(alsoOwn: Bool = false) throws {
+  /// Removes the scraps of transfers that have died, to make room before the first write.
+  func sweepOnce(_ proceed: () throws -> Void) throws {
+    guard !isSwept.value else { return }
+    isSwept.value = true
+    try sweep(alsoOwn: false, proceed)
+  }
+
+  private func sweep(alsoOwn: Bool, _ proceed: () throws -> Void) throws {
     try folder.forEachName { name in
       guard let key = Key(of: name), name.isShelf, try key == ownKey ? alsoOwn : claim(key)
       else { return }
       defer { if key != ownKey { release(key) } }
       guard let shelf = try? folder.open(name.path, .folder(following: false)) else { return }
-      try shelf.forEachName { try shelf.remove($0.path) }
+      try shelf.forEachName { scrap in
+        try shelf.remove(scrap.path)
+        try proceed()
+      }
       try folder.remove(name.path, isFolder: true)
     }
   }
@@ -139,6 +158,17 @@ package final class Stage: Sendable {
     _ = try? lock(key.byte, .none)
     held.withLock { $0.remove(key) }
   }
+
+  /// Returns whether the file may keep its handle.
+  func admitOpenFile(_ file: StagedFile) -> Bool {
+    openFiles.withLock { files in
+      guard flushes, files.count < Flush.few else { return false }
+      files[ObjectIdentifier(file)] = OpenFile(file: file)
+      return true
+    }
+  }
+
+  func forgetOpenFile(_ file: ObjectIdentifier) { openFiles.withLock { $0[file] = nil } }
 
   /// So that a power cut cannot take the stage, or a name in it, from under a flushed file.
   func flushNames() throws {

@@ -2,110 +2,214 @@ import Glibc
 import P2PSystem
 import P2PWire
 
-/// A file that is being written out of sight. It is opened for each write, so that any number can be under way.
+/// A file that is being written out of sight.
+///
+/// A failed write-back is sure to be reported only to a handle that was open at the time. So a few files keep their
+/// handle until they are flushed. The others are opened for each write, so that any number can be under way: they
+/// rely on a flush of the volume where that is reliable, and elsewhere are flushed before each close.
 package final class StagedFile: @unchecked Sendable {
+  private struct State {
+    /// The file is made only once: to make it again after somebody removed it would leave holes.
+    var isMade: Bool
+    var mayHaveHoles: Bool
+    /// The file is shorter than this only if another program has cut it.
+    var length: UInt64 = 0
+    var kept: (any Handle)?
+    var needsVolumeFlush = false
+    var isFinished = false
+  }
+
   let path: BytePath
   let folder: any Handle
   let stage: Stage
   /// An earlier run has written to it, so its holes may hold anything.
   let isReused: Bool
-  /// Under the stage's lock. It is made only once: to make it again after somebody removed it would leave holes.
-  private var isMade: Bool
   /// Whether to write past the page cache. That saves a copy, and the flush then has nothing left to do. It is only
   /// safe while nothing reads the file, and no page is shared with an ordinary write. Set before the first write.
   var writesDirectly = false
+  private let state: Locked<State>
+
+  private static var wasCut: Refusal { Refusal("another program has cut its unfinished copy short at the receiver") }
 
   init(_ path: BytePath, in folder: any Handle, of stage: Stage, isReused: Bool = false) {
     self.path = path
     self.folder = folder
     self.stage = stage
     self.isReused = isReused
-    isMade = isReused
+    state = Locked(State(isMade: isReused, mayHaveHoles: isReused))
   }
+
+  deinit { _ = takeHandle() }
 
   /// The permissions that a file gets from a program with no wishes of its own.
   package var defaultMode: UInt16 { stage.creatableMode & 0o666 }
 
   /// Makes the finished file in one go: the way of every small file.
   package func create(_ bytes: UnsafeRawBufferPointer, _ attributes: Attributes) throws {
-    let file = try folder.open(path, .create(mode: attributes.mode))
-    stage.making.withLock { _ in isMade = true }
-    try file.write(bytes, at: 0)
-    if attributes.mode & ~stage.creatableMode != 0 { try file.setMode(attributes.mode, on: stage.traits) }
-    try file.setModified(attributes.modified)
+    try change(creatingWith: attributes.mode, isLast: true) { file in
+      try file.write(bytes, at: 0)
+      if attributes.mode & ~stage.creatableMode != 0 { try file.setMode(attributes.mode, on: stage.traits) }
+      try stage.times.set { try file.setModified(attributes.modified) }
+    }
   }
 
   package func createLink(to target: BytePath, modified: Timestamp) throws {
     try folder.makeLink(path, to: target)
-    try folder.setModified(of: path, modified)
+    try stage.times.set { try folder.setModified(of: path, modified) }
+    state.withLock { $0.needsVolumeFlush = true }  // A link cannot be opened.
   }
 
   package func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws {
     let isAligned = (Int(offset) | bytes.count | Int(bitPattern: bytes.baseAddress)) % Access.directAlignment == 0
-    if writesDirectly, isAligned {
-      try makeOnce()
-      do {
-        return try folder.open(path, .updateDirectly).write(bytes, at: offset)
-      } catch {
-        guard error.code == EINVAL else { throw error }  // The volume is mounted in a way that rules it out.
+    let range = offset..<offset + UInt64(bytes.count)
+    try change { file in
+      try checkLength(of: file)
+      if !(try writesDirectly && isAligned && writeDirectly(bytes, at: offset)) {
+        try file.write(bytes, at: offset)
+        file.startWriteBack(range)
       }
+      noteLength(range.upperBound)
     }
-    let file = try open()
-    try file.write(bytes, at: offset)
-    file.startWriteBack(offset..<offset + UInt64(bytes.count))
+  }
+
+  /// Returns false if the volume is mounted in a way that rules it out.
+  private func writeDirectly(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws -> Bool {
+    do {
+      try folder.open(path, .updateDirectly).write(bytes, at: offset)
+      return true
+    } catch {
+      guard error.code == EINVAL else { throw error }
+      return false
+    }
   }
 
   /// With `keepingHoles`, pages of zeros are left out.
   package func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64, keepingHoles: Bool) throws {
     guard keepingHoles, !isReused else { return try write(bytes, at: offset) }
-    let (file, page) = (try open(), Access.directAlignment)
-    var (start, end) = (0, 0)
-    while end < bytes.count {
-      let next = min(bytes.count, end + page - (Int(offset) + end) % page)
-      if bytes.part(from: end, count: next - end).isAllZero {
+    state.withLock { $0.mayHaveHoles = true }
+    try change { file in
+      try checkLength(of: file)
+      let page = Access.directAlignment
+      var (start, end) = (0, 0)
+      func writeRun() throws {
         try file.write(bytes.part(from: start, count: end - start), at: offset + UInt64(start))
-        start = next
+        if end > start { noteLength(offset + UInt64(end)) }
       }
-      end = next
+      while end < bytes.count {
+        let next = min(bytes.count, end + page - (Int(offset) + end) % page)
+        if bytes.part(from: end, count: next - end).isAllZero {
+          try writeRun()
+          start = next
+        }
+        end = next
+      }
+      try writeRun()
     }
-    try file.write(bytes.part(from: start), at: offset + UInt64(start))
   }
 
   package func writeHole(_ range: Range<UInt64>) throws {
-    guard isReused else { return }
-    let file = try open()
-    guard (try? file.punchHole(range)) == nil else { return }
-    let zeros = Buffer(size: 1 << 20)
-    let end = min(range.upperBound, try file.status().size)
-    for offset in stride(from: range.lowerBound, to: end, by: zeros.bytes.count) {
-      try file.write(zeros.prefix(min(zeros.bytes.count, Int(end - offset))).readOnly, at: offset)
+    guard isReused else { return state.withLock { $0.mayHaveHoles = true } }
+    try change { file in
+      guard (try? file.punchHole(range)) == nil else { return }
+      let zeros = Buffer(size: 1 << 20)
+      let end = min(range.upperBound, try file.status().size)
+      for offset in stride(from: range.lowerBound, to: end, by: zeros.bytes.count) {
+        try file.write(zeros.prefix(min(zeros.bytes.count, Int(end - offset))).readOnly, at: offset)
+      }
     }
   }
 
   /// After the last `write`.
   package func finish(size: UInt64, _ attributes: Attributes) throws {
-    let file = try open()
-    if try file.status().size != size { try file.resize(to: size) }
-    // A rerun could not open it again under such a mode, so the long part of the flush comes first.
-    if attributes.mode & 0o600 != 0o600, size > Limits.largeFile { try file.flush() }
-    try file.setMode(attributes.mode, on: stage.traits)
-    try file.setModified(attributes.modified)
+    try change(isLast: true) { file in
+      let (length, mayHaveHoles) = state.withLock { ($0.length, $0.mayHaveHoles) }
+      let status = try status(of: file, atLeast: min(length, size))
+      // A cut just before a write shows only as a hole. Other volumes may make holes of zeros by themselves.
+      if status.isSparse, !mayHaveHoles, stage.traits.hasReliableVolumeFlush, try file.nextData(from: 0) != 0..<size {
+        throw Self.wasCut
+      }
+      if status.size != size { try file.resize(to: size) }
+      // A rerun could not open it again under such a mode, so the long part of the flush comes first.
+      if attributes.mode & 0o600 != 0o600, size > Limits.largeFile { try Flush.failingTheTransfer { try file.flush() } }
+      try file.setMode(attributes.mode, on: stage.traits)
+      try stage.times.set { try file.setModified(attributes.modified) }
+    }
   }
 
+  /// For a file that has been made, to check its contents or to correct its size.
   package func open() throws -> any Handle {
-    try makeOnce()
-    return try folder.open(path, .update)
+    if !state.withLock(\.isMade) { try change { _ in } }
+    let file = try folder.open(path, .update)
+    // What is proven of an earlier run's bytes holds only for as long as they stay.
+    if isReused { noteLength(try file.status().size) }
+    return file
   }
 
   package func openToRead() throws(SystemError) -> any Handle { try folder.open(path, .read(following: false)) }
 
   package func remove() { try? folder.remove(path) }
 
-  private func makeOnce() throws {
-    try stage.making.withLock { _ in
-      if !isMade { _ = try folder.open(path, .create(mode: 0o600)) }
-      isMade = true
+  /// Covers all that has been written, unless `takeNeedForVolumeFlush` says otherwise.
+  func flush() throws { try state.withLock { $0.kept }?.flushOrFail() }
+
+  /// Whether something has been written since the last call that only a flush of the volume can vouch for.
+  func takeNeedForVolumeFlush() -> Bool {
+    state.withLock { state in
+      defer { state.needsVolumeFlush = false }
+      return state.needsVolumeFlush
     }
+  }
+
+  /// After the flush. Returns whether there was a handle to close.
+  func closeIfFinished() throws -> Bool { try state.withLock { $0.isFinished } && takeHandle()?.close() != nil }
+
+  func takeHandle() -> (any Handle)? {
+    guard let handle = state.withLock({ $0.kept.take() }) else { return nil }
+    stage.forgetOpenFile(ObjectIdentifier(self))
+    return handle
+  }
+
+  /// The one way to write to the file: no failure of what `body` does can go unseen.
+  private func change(creatingWith mode: UInt16 = 0o600, isLast: Bool = false, _ body: (any Handle) throws -> Void)
+    throws
+  {
+    let (file, isKept) = try state.withLock { state -> (any Handle, Bool) in
+      if let kept = state.kept { return (kept, true) }
+      let file = try folder.open(path, state.isMade ? .update : .create(mode: mode))
+      state.isMade = true
+      if file.isCheapToKeep, stage.admitOpenFile(self) { state.kept = file }
+      return (file, state.kept != nil)
+    }
+    try body(file)
+    let isReliable = stage.traits.hasReliableVolumeFlush
+    if !isKept {
+      try Flush.failingTheTransfer {
+        if stage.flushes, !isReliable { try file.flushOrFail() }
+        try file.close()
+      }
+    }
+    state.withLock { state in
+      if !isKept, isReliable { state.needsVolumeFlush = true }
+      if isLast { state.isFinished = true }
+    }
+  }
+
+  private func noteLength(_ length: UInt64) { state.withLock { $0.length = max($0.length, length) } }
+
+  /// Before each write, which would hide a cut by making the file long again.
+  private func checkLength(of file: any Handle) throws {
+    if case let length = state.withLock({ $0.length }), length > 0 { _ = try status(of: file, atLeast: length) }
+  }
+
+  /// Goes by the name, since what has the name is what will be published.
+  private func status(of file: any Handle, atLeast length: UInt64) throws -> FileStatus {
+    for isFlushed in [false, true] {
+      guard let status = try folder.status(of: path) else { throw SystemError(ENOENT) }
+      if status.size >= length { return status }
+      // On a network volume the missing writes may still be under way, or have failed.
+      if !isFlushed { try Flush.failingTheTransfer { try file.flush() } }
+    }
+    throw Self.wasCut
   }
 }
 
@@ -113,7 +217,14 @@ extension Handle {
   /// Volumes such as exFAT have no modes, and say so with an error.
   func setMode(_ mode: UInt16, on traits: VolumeTraits) throws {
     do { try setMode(mode) } catch {
-      guard !traits.isNative, [EPERM, ENOSYS, EOPNOTSUPP].contains(error.code) else { throw error }
+      guard traits.lacksFeature(error) else { throw error }
     }
+  }
+}
+
+extension VolumeTraits {
+  /// Whether a failure to set a mode or a time is the volume's way of saying that it allows none.
+  func lacksFeature(_ error: SystemError) -> Bool {
+    !isNative && [EPERM, EACCES, ENOSYS, EOPNOTSUPP].contains(error.code)
   }
 }

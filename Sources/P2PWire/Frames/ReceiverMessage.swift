@@ -12,7 +12,8 @@ package enum ReceiverMessage: Equatable, Sendable {
   case spared(UInt64)
   /// The stream has been read up to here, which frees as much window and replay buffer.
   case consumed(UInt64)
-  case finished(isDurable: Bool, resumedBytes: UInt64)
+  /// A last byte of 1 says that the times were not kept. Release 1.0.0 neither sends nor reads it.
+  case finished(isDurable: Bool, resumedBytes: UInt64, keptTimes: Bool = true)
   case abort(Fault)
 }
 
@@ -76,7 +77,10 @@ extension ReceiverMessage: Field {
     case 5: self = try .settled(reader.take())
     case 6: self = try .spared(reader.take())
     case 7: self = try .consumed(reader.take())
-    case 8: self = try .finished(isDurable: reader.take(), resumedBytes: reader.take())
+    case 8:
+      let (isDurable, resumedBytes) = try (reader.take(Bool.self), reader.take(UInt64.self))
+      let notice: UInt8 = reader.remaining > 0 ? try reader.take() : 0
+      self = .finished(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: notice != 1)
     case 9: self = try .abort(reader.take())
     default: throw reader.unknown(Self.self)
     }
@@ -91,7 +95,9 @@ extension ReceiverMessage: Field {
     case .settled(let settlements): writer.put(tag: 5, settlements)
     case .spared(let bytes): writer.put(tag: 6, bytes)
     case .consumed(let offset): writer.put(tag: 7, offset)
-    case .finished(let isDurable, let resumedBytes): writer.put(tag: 8, isDurable, resumedBytes)
+    case .finished(let isDurable, let resumedBytes, let keptTimes):
+      writer.put(tag: 8, isDurable, resumedBytes)
+      if !keptTimes { writer.put(UInt8(1)) }
     case .abort(let fault): writer.put(tag: 9, fault)
     }
   }

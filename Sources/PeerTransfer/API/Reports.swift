@@ -93,6 +93,8 @@ public struct TransferSummary: Sendable {
   public package(set) var duration = Duration.zero
   /// Nil if the transfer was too short to tell.
   public package(set) var limitedBy: Bottleneck?
+  /// False if the receiver's volume has refused to set a modification time.
+  package var keptTimes = true
 
   package init() {}
 
@@ -104,6 +106,7 @@ public struct TransferSummary: Sendable {
     }
     sum.isComplete = first.isComplete && second.isComplete
     sum.isDurable = first.isDurable && second.isDurable
+    sum.keptTimes = first.keptTimes && second.keptTimes
     sum.duration += second.duration
     if second.duration >= first.duration { sum.limitedBy = second.limitedBy }
     return sum

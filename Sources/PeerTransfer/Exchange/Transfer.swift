@@ -60,16 +60,19 @@ final class Transfer: Sendable {
   }
 
   /// The receiver's word that all is settled. It is the only way to success, at either end.
-  func finish(isDurable: Bool, resumedBytes: UInt64) {
+  func finish(isDurable: Bool, resumedBytes: UInt64, keptTimes: Bool = true) {
     var summary = tally.withLock { tally in
       tally.summary.limitedBy = tally.limiter.map(Bottleneck.init)
       tally.summary.duration = .seconds(tally.start.map { Machine.now - $0 } ?? 0)
       return tally.summary
     }
     summary.isDurable = isDurable
+    summary.keptTimes = keptTimes
     summary.resumedBytes = Int(resumedBytes)
     outcome.resolve(.success(summary)) {
-      if end == .receiver { tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes)) }
+      if end == .receiver {
+        tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes))
+      }
     }
     bell.ring()
   }

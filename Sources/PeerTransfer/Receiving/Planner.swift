@@ -23,6 +23,8 @@ final class Planner: Chore, @unchecked Sendable {
   private var nextID: EntryID = 0
   private var postponed: [(request: FileRequest, since: Seconds)] = []
   private var decisions = Decisions()
+  /// The present step's.
+  private var proceed: () throws -> Void = {}
 
   static var nameIsLocked: Refusal { Refusal("another sender is writing that name at the receiver") }
 
@@ -44,6 +46,7 @@ final class Planner: Chore, @unchecked Sendable {
   }
 
   func step(now: Seconds, proceed: @escaping () throws -> Void) throws -> Bool {
+    self.proceed = proceed
     let (requests, entries) = receiver.state.withLock { ($0.requests.popFirst(256), $0.entries.popFirst(256)) }
     let retries = postponed
     postponed = []
@@ -113,7 +116,7 @@ final class Planner: Chore, @unchecked Sendable {
     guard !destination.rules.isDryRun else {
       return decisions.conclusions.append(.decided(slot, .transferred, size: 0))
     }
-    let link = try destination.stage(for: folder).scrap()
+    let link = try destination.stage(for: folder, proceed: proceed).scrap()
     try link.createLink(to: target, modified: modified)
     decisions.conclusions.append(.link(slot, link, over: existing))
   }
@@ -153,7 +156,7 @@ final class Planner: Chore, @unchecked Sendable {
   /// Returns false if another transfer holds the name.
   private func stage(_ request: FileRequest, over existing: FileStatus?) throws -> Bool {
     let (slot, info) = (request.slot, request.info)
-    let stage = try destination.stage(for: slot.folder.target)
+    let stage = try destination.stage(for: slot.folder.target, proceed: proceed)
     guard info.isLarge, let version = info.version else {
       decisions.arrivals.append((Arrival(request, existing: existing, file: stage.scrap()), .fetch))
       return true

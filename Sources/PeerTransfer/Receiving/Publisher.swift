@@ -18,6 +18,8 @@ final class Publisher: Chore, @unchecked Sendable {
   private var names: Flush
   /// Between the start of a round and its end. If it is still set later, a flush may have failed.
   private var isInRound = false
+  /// The present step's.
+  private var proceed: () throws -> Void = {}
 
   /// The most that a kill can cost is this much of the link's time, and one flush.
   static let checkpointInterval: Seconds = 0.5
@@ -33,6 +35,7 @@ final class Publisher: Chore, @unchecked Sendable {
   }
 
   func step(now: Seconds, proceed: @escaping () throws -> Void) throws -> Bool {
+    self.proceed = proceed
     let isTime = now - (lastRound ?? now) >= Self.checkpointInterval
     if isTime || lastRound == nil { lastRound = now }
     let (conclusions, checkpoints, isComplete) = receiver.state.withLock {
@@ -43,8 +46,9 @@ final class Publisher: Chore, @unchecked Sendable {
       return (state.conclusions, isTime ? takeCheckpoints(&state) { !$0.assembly.isOver } : [], false)
     }
     if isComplete {
-      destination.leave()
-      transfer.finish(isDurable: destination.rules.flushes, resumedBytes: resumedBytes)
+      destination.leave(proceed)
+      transfer.finish(
+        isDurable: destination.rules.flushes, resumedBytes: resumedBytes, keptTimes: destination.keepsTimes)
     }
     guard !conclusions.isEmpty || !checkpoints.isEmpty else { return isComplete }
 
@@ -59,7 +63,7 @@ final class Publisher: Chore, @unchecked Sendable {
       try proceed()
       try carryOut(conclusion)
     }
-    try names.run()
+    try names.run(proceed)
     isInRound = false
     acknowledge()
     return true
@@ -88,8 +92,9 @@ final class Publisher: Chore, @unchecked Sendable {
     for (arrival, _) in checkpoints {
       if let file = arrival.file { data.add(file, for: arrival.slot.folder.target) }
     }
-    try data.run()
+    try data.run(proceed)
     for (arrival, records) in checkpoints {
+      try? proceed()
       do {
         try arrival.partial?.record(records, flushes: destination.rules.flushes, isLast: isLast)
       } catch {
@@ -130,6 +135,7 @@ final class Publisher: Chore, @unchecked Sendable {
         do {
           let outcome = try destination.publish(
             file, as: slot.name, in: slot.folder.target, over: arrival.existing, isSame: isSame)
+          if outcome == .unchanged { names.add(existing: slot.name, in: slot.folder.target) }
           arrival.partial?.close(keeping: false)
           return outcome
         } catch {
@@ -181,7 +187,7 @@ final class Publisher: Chore, @unchecked Sendable {
       if let refusal = folder.refusal { return isEmpty ? refusal : .passed }
       if folder.target.isNew { slot.folder.wasWritten = true }
       guard let attributes = folder.attributes else { return .passed }
-      try destination.close(folder.target, attributes, wasWritten: folder.wasWritten)
+      try destination.close(folder.target, attributes, wasWritten: folder.wasWritten, proceed: proceed)
       names.add(namesIn: folder.target)
       return folder.target.backup.map(Outcome.replaced) ?? (folder.target.isNew && isEmpty ? .transferred : .passed)
     }

@@ -102,10 +102,13 @@ final class StreamReceiver: Receiving {
 
 extension Transfer {
   /// Ends a transfer that has the one entry of a stream.
-  func finishStream(_ outcome: Outcome, at path: BytePath, size: UInt64, isDurable: Bool, resumedBytes: UInt64 = 0) {
+  func finishStream(
+    _ outcome: Outcome, at path: BytePath, size: UInt64, isDurable: Bool, resumedBytes: UInt64 = 0,
+    keptTimes: Bool = true
+  ) {
     guard !isOver else { return }
     tellSender(.settled([Settlement(0, outcome)]))
     count(outcome, size: size) { path }
-    finish(isDurable: isDurable, resumedBytes: resumedBytes)
+    finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
   }
 }

@@ -19,14 +19,15 @@ struct StreamSink: Sendable {
     var (size, resumed) = (proposal.size ?? 0, UInt64(0))
     let outcome: Outcome
     do {
-      defer { destination.leave() }
+      defer { destination.leave { watch.lap(.disk) } }
       watch.lap(.disk)
       outcome = try receive(size: &size, resumed: &resumed, watch)
     } catch {
       outcome = try Refusal(error, at: proposal.streamPath).outcome
     }
     transfer.finishStream(
-      outcome, at: proposal.streamPath, size: size, isDurable: destination.rules.flushes, resumedBytes: resumed)
+      outcome, at: proposal.streamPath, size: size, isDurable: destination.rules.flushes, resumedBytes: resumed,
+      keptTimes: destination.keepsTimes)
   }
 
   private func receive(size: inout UInt64, resumed: inout UInt64, _ watch: Stopwatch) throws -> Outcome {
@@ -42,13 +43,13 @@ struct StreamSink: Sendable {
       !proposal.comparesContents
     {
       names.add(existing: name, in: folder)
-      try names.run()
+      try names.run(proceed)
       return .unchanged
     }
     try destination.checkReplaceable(existing)
     guard !destination.rules.isDryRun else { return .transferred }
 
-    let stage = try destination.stage(for: folder)
+    let stage = try destination.stage(for: folder, proceed: proceed)
     let partial = try claimPartial(on: stage, watch)
     let file = partial?.file ?? stage.scrap()
     data.add(file, for: folder)
@@ -59,13 +60,14 @@ struct StreamSink: Sendable {
     let modified =
       proposal.modified ?? Timestamp(seconds: Int64(now), nanoseconds: UInt32((now - now.rounded(.down)) * 999e6))
     try file.finish(size: size, Attributes(mode: file.defaultMode, modified: modified))
-    try data.run()
+    try data.run(proceed)
     let isSame = existing != nil && destination.hasSameContents(file, as: name, in: folder, proceed: proceed)
     try proceed()
     let outcome = try destination.publish(file, as: name, in: folder, over: existing, isSame: isSame)
+    if outcome == .unchanged { names.add(existing: name, in: folder) }
     partial?.close(keeping: false)
     try destination.dropPartial(of: name, in: folder)
-    try names.run()
+    try names.run(proceed)
     return outcome
   }
 

@@ -81,10 +81,10 @@ final class FileSender: Sending {
       }
     case .settled(let settlements): try settle(settlements)
     case .spared(let bytes): return transfer.tally.withLock { $0.spared = bytes }
-    case .finished(let isDurable, let resumedBytes):
+    case .finished(let isDurable, let resumedBytes, let keptTimes):
       let isComplete = state.withLock { $0.hasAnnouncedAll && $0.items.isEmpty }
       try demand(isComplete, else: "the receiver has finished with entries left")
-      transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes)
+      transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
     case .acceptInOrder, .consumed, .abort: throw Fault.violation("a message about a stream concerns files")
     }
     transfer.bell.ring()

@@ -93,9 +93,9 @@ final class StreamSender: Sending {
         state.isSettled = true
         let size = transfer.tally.withLock(\.total)?.bytes ?? state.written
         transfer.count(settlements[0].outcome, size: size) { [path] in path }
-      case .finished(let isDurable, let resumedBytes):
+      case .finished(let isDurable, let resumedBytes, let keptTimes):
         try demand(state.isSettled, else: "the receiver has finished before the stream")
-        transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes)
+        transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
       case .credit, .want, .ask, .spared, .abort:
         throw Fault.violation("a message about files concerns a stream")
       }

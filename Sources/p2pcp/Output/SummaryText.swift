@@ -17,6 +17,7 @@ extension TransferSummary {
     text += rest
     if resumedBytes > 0 { text += " Resumed with \(Wording.size(resumedBytes)) already there." }
     if let limitedBy { text += " Limited by \(limitedBy.phrase)." }
+    if !keptTimes { text += " The receiver's volume refused to set modification times." }
     return isDurable ? text : text + " Not flushed to disk."
   }
 }

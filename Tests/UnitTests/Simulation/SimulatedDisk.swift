@@ -10,12 +10,15 @@ final class SimulatedDisk {
     let program: Program
   }
 
-  var traits = VolumeTraits(isNative: true, mayFoldNames: false, favoursDirectWrites: false)
+  var traits = VolumeTraits(
+    isNative: true, hasReliableVolumeFlush: true, mayFoldNames: false, favoursDirectWrites: false)
   var hasHardLinks = true
   var punchesHoles = true
   /// A defect for the simulation to catch.
   var ignoresDataFlush = false
   var locks: [Lock] = []
+  /// The inode of each write-back that has failed behind the programs' backs.
+  var failedWriteBacks: [Inode] = []
   private(set) var inodes: [Inode] = []
   /// Long ago, so that no reader waits for a fresh file's clock tick to pass.
   private var clock: Int64 = 1_000_000
@@ -92,9 +95,12 @@ final class SimulatedDisk {
 
 /// A process that has files open. Once it is dead its calls do nothing, and its locks are gone.
 final class Program {
-  enum Call: CaseIterable { case open, look, lock, make, remove, read, write, setAttributes, flush, rename }
+  enum Call: CaseIterable { case open, look, lock, make, remove, read, write, setAttributes, flush, close, rename }
 
   var isAlive = true
+  var hasDescriptorsToSpare = true
+  /// Comes after each write. With true the data is lost, which only the handles that are open now will be told.
+  var failsWriteBack: (Inode) -> Bool = { _ in false }
   /// Comes first in every call. It may return an error for the call to fail with.
   var onCall: (Call, Inode) -> Int32? = { _, _ in nil }
   /// Comes last in the calls that no caller makes under a mutex, so that other threads' steps can be taken there.

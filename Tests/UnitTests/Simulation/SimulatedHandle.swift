@@ -8,9 +8,12 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
   private let disk: SimulatedDisk
   private let program: Program
   private var unlisted: ArraySlice<String>?
+  /// How many of the disk's failed write-backs this handle will not be told of.
+  private var pastFailures: Int
 
   init(_ inode: Inode, path: String, on disk: SimulatedDisk, for program: Program) {
     (self.inode, self.path, self.disk, self.program) = (inode, path, disk, program)
+    pastFailures = disk.failedWriteBacks.count
   }
 
   deinit { disk.locks.removeAll { [handle = ObjectIdentifier(self)] in $0.handle == handle } }
@@ -36,9 +39,25 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
   }
 
   func setModified(_ time: Timestamp) throws(SystemError) { try setModified(of: ".", time) }
-  func flush() throws(SystemError) { try flush([inode]) }
-  func flushVolume() throws(SystemError) { try flush(disk.inodes) }
   func traits() -> VolumeTraits { disk.traits }
+  func inheritance() -> Inheritance? { Inheritance() }
+  var isCheapToKeep: Bool { program.hasDescriptorsToSpare }
+  func close() throws(SystemError) { try begin(.close) { inode.loseUnflushedData(evicted: true) } }
+
+  func flushOrFail() throws(SystemError) {
+    try flush([inode])
+    try reportFailedWriteBacks { $0 === inode }
+  }
+
+  func flushVolume() throws(SystemError) {
+    try flush(disk.inodes)
+    if disk.traits.hasReliableVolumeFlush { try reportFailedWriteBacks { _ in true } }
+  }
+
+  private func reportFailedWriteBacks(where matters: (Inode) -> Bool) throws(SystemError) {
+    defer { pastFailures = disk.failedWriteBacks.count }
+    if disk.failedWriteBacks[pastFailures...].contains(where: matters) { throw SystemError(EIO) }
+  }
 
   private func flush(_ inodes: [Inode]) throws(SystemError) {
     try begin(.flush) { for inode in inodes { inode.loseUnflushedData(evicted: inode.number % 3 == 0) } }
@@ -60,6 +79,10 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     program.meanwhile()
     try begin(.write) { inode.write(bytes.part(from: 0, count: bytes.count * 2 / 3), at: Int(offset)) }
     inode.write(bytes, at: Int(offset))
+    if program.failsWriteBack(inode) {
+      inode.loseUnflushedData(evicted: true)
+      disk.failedWriteBacks.append(inode)
+    }
     disk.touch(inode)
     program.meanwhile()
   }

@@ -29,13 +29,24 @@ final class World {
     self.dice = dice
     rules.onConflict = dice.chance(0.8) ? .backup : .overwrite
     if dice.chance(0.2) {
-      destination.traits = VolumeTraits(isNative: false, mayFoldNames: true, favoursDirectWrites: false)
+      destination.traits = VolumeTraits(
+        isNative: false, hasReliableVolumeFlush: false, mayFoldNames: true, favoursDirectWrites: false)
       (destination.hasHardLinks, destination.punchesHoles) = (dice.chance(0.5), dice.chance(0.5))
     }
     plant()
     if dice.chance(0.5) { plantOlderVersions() }
     for (path, inode) in source.tree where inode.kind != .folder { remember(inode, at: path) }
     destination.flush()
+  }
+
+  /// Files of these sizes, for an empty receiver.
+  init(_ dice: Dice, sizes: [Int]) {
+    self.dice = dice
+    source.add(.folder, at: Self.top, mode: 0o755)
+    for (index, size) in sizes.enumerated() {
+      let path = "\(Self.top)/\(index)"
+      remember(source.add(.file, at: path, bytes: dice.bytes(size)), at: path)
+    }
   }
 
   private func plant() {

@@ -37,16 +37,32 @@ final class Mounts: Sendable {
   /// Mounts a new exFAT volume on `disk`, and returns the daemon that serves it.
   func makeExFAT() async throws -> Child {
     // A loop device that is detached while it is open goes with its last user.
-    let daemon = try await command(
+    try await serve(
       """
       truncate -s 64M image; mkfs.exfat image
       device=$(losetup --find --show image); exec 3<$device; losetup --detach $device
       exec mount.exfat-fuse -d $device disk >/dev/null 2>&1
+      """)
+  }
+
+  /// Mounts the folder `served` on `disk` through an SFTP server on a pipe, and returns the daemon.
+  func makeSSHFS() async throws -> Child {
+    try await serve(
       """
-    ).start()
-    try await waitUntil("exfat-fuse: \(daemon.errors)") { try await command("mountpoint disk").run().status == 0 }
+      printf '#!/bin/sh\\nexec /usr/lib/openssh/sftp-server\\n' >server; chmod +x server
+      exec sshfs -f -o ssh_command=$PWD/server pipe:$PWD/served disk
+      """)
+  }
+
+  /// Starts a daemon that mounts a FUSE volume on `disk`.
+  func serve(_ script: String) async throws -> Child {
+    let daemon = try await command(script).start()
+    try await waitUntil("a mount: \(daemon.errors)") { try await command("mountpoint disk").run().status == 0 }
     return daemon
   }
+
+  /// Runs a command in the namespace, in the folder that holds `disk`.
+  func inside(_ other: Command) -> Command { other.under(command("exec \"$@\"").arguments) }
 
   private func command(_ script: String) -> Command {
     Command(["nsenter", "--target", String(holder.id), "--mount", "sh", "-ec", "cd \"$0\"\n" + script, scratch.path])
