@@ -5,6 +5,7 @@ import P2PSystem
 struct HTTPAddress: Sendable {
   /// With its secrets.
   let whole: String
+  let withoutLogin: String
   /// Without user, password, query and fragment.
   let shown: String
   private let path: String
@@ -29,24 +30,18 @@ struct HTTPAddress: Sendable {
     }
     whole = get(CURLUPART_URL)
     path = get(CURLUPART_PATH)
-    for part in [CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_OPTIONS, CURLUPART_QUERY, CURLUPART_FRAGMENT] {
-      curl_url_set(url, part, nil, 0)
-    }
+    for part in [CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_OPTIONS] { curl_url_set(url, part, nil, 0) }
+    withoutLogin = get(CURLUPART_URL)
+    for part in [CURLUPART_QUERY, CURLUPART_FRAGMENT] { curl_url_set(url, part, nil, 0) }
     shown = printable(get(CURLUPART_URL).utf8)
   }
 
   /// The last part of the path, decoded. It may hold any byte, a slash included.
   var name: BytePath? {
-    var rest = Array(path.utf8).split(separator: .slash, omittingEmptySubsequences: false).last ?? []
-    var name: [UInt8] = []
-    while let byte = rest.popFirst() {
-      if byte == UInt8(ascii: "%"), let decoded = [UInt8](hex: String(decoding: rest.prefix(2), as: UTF8.self))?.first {
-        name.append(decoded)
-        rest.removeFirst(2)
-      } else {
-        name.append(byte)
-      }
-    }
-    return name.isEmpty ? nil : BytePath(name)
+    let encoded = String(decoding: path.utf8.reversed().prefix { $0 != .slash }.reversed(), as: UTF8.self)
+    var count: Int32 = 0
+    let decoded = curl_easy_unescape(nil, encoded, 0, &count)
+    defer { curl_free(decoded) }
+    return count == 0 ? nil : BytePath(UnsafeRawBufferPointer(start: decoded, count: Int(count)))
   }
 }

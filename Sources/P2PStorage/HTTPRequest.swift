@@ -30,6 +30,7 @@ final class HTTPRequest {
   private let errorText = Buffer(size: Int(CURL_ERROR_SIZE))
   private var requestHeaders: UnsafeMutablePointer<curl_slist>?
   private var hasHead = false
+  private var hasUsedTLS = false
   private var outcome: CURLcode?
   /// Where the body goes during a `read`. What comes outside one, or does not fit, waits in `overflow`.
   private var room = UnsafeMutableRawBufferPointer(start: nil, count: 0)
@@ -42,7 +43,8 @@ final class HTTPRequest {
     self.settings = settings
     self.multi = multi
     self.easy = easy
-    for header in headers { requestHeaders = curl_slist_append(requestHeaders, header) }
+    // With no word on the coding, a server may choose any, and the file would arrive compressed.
+    for header in headers + ["Accept-Encoding: identity"] { requestHeaders = curl_slist_append(requestHeaders, header) }
     configure()
     curl_multi_add_handle(multi, easy)
   }
@@ -64,6 +66,8 @@ final class HTTPRequest {
   func waitForStatus() throws(HTTPError) -> Int {
     try wait { hasHead }
     if !hasHead, let outcome, outcome != CURLE_OK, outcome != CURLE_HTTP_RETURNED_ERROR { throw error(outcome) }
+    // To libcurl, a connection that closes amid the headers has brought an empty body.
+    guard hasHead || !(200..<300).contains(status) else { throw .cutShort }
     return status
   }
 
@@ -127,11 +131,20 @@ final class HTTPRequest {
     guard !hasHead else { return }
     if line.hasPrefix("HTTP/") {
       headers = HTTPHeaders()
+      keepToTLSOnceUsed()
     } else if line.allSatisfy(\.isNewline) {
       hasHead = (200..<300).contains(status)
     } else {
       headers.add(line: line)
     }
+  }
+
+  private func keepToTLSOnceUsed() {
+    var scheme: UnsafePointer<CChar>?
+    curl_get_text(easy, CURLINFO_SCHEME, &scheme)
+    guard scheme.map({ String(cString: $0).lowercased() }) == "https" else { return }
+    hasUsedTLS = true
+    curl_set_number(easy, CURLOPT_REDIR_PROTOCOLS, Int(CURLPROTO_HTTPS))
   }
 
   private func receive(body: UnsafeRawBufferPointer) {
@@ -174,7 +187,9 @@ final class HTTPRequest {
     return switch code {
     case CURLE_PARTIAL_FILE: .cutShort
     case CURLE_UNSUPPORTED_PROTOCOL where (300..<400).contains(status):
-      HTTPError("the server redirects to a URL that is not http or https")
+      HTTPError(
+        "the server redirects "
+          + (hasUsedTLS ? "from https to a URL that is not encrypted" : "to a URL that is not http or https"))
     case CURLE_TOO_MANY_REDIRECTS: HTTPError("the server redirects more than \(Self.mostRedirects) times")
     case CURLE_PEER_FAILED_VERIFICATION:
       HTTPError(

@@ -52,6 +52,11 @@ package final class HTTPSource: @unchecked Sendable {
   /// The decoded last part of the URL's path, which need not be a valid file name.
   package static func name(of url: String) -> BytePath? { (try? HTTPAddress(url))?.name }
 
+  package static func isValid(_ url: String) -> Bool { (try? HTTPAddress(url)) != nil }
+
+  /// What is fetched, whoever logs in. Its query may hold a secret.
+  package var urlWithoutLogin: String { settings.address.withoutLogin }
+
   /// Without user, password and query.
   package var shownURL: String { settings.address.shown }
 

@@ -12,6 +12,8 @@ A request's query chooses how the server behaves:
     ranges=blind        honour Range and ignore If-Range
     ranges=shifted      send a range that starts a byte early
     cut=N               close after N bytes of each body
+    head=cut            close amid the headers
+    echo=1              answer with the request's target, login and accepted codings, a line each
     stall=N             fall silent after N bytes of the body; -1 is before the headers
 """
 
@@ -43,6 +45,10 @@ class Handler(BaseHTTPRequestHandler):
         login = base64.b64encode(self.options.get("login", "").encode()).decode()
         if self.options.get("stall") == "-1":
             self.stall()
+        elif self.options.get("head") == "cut":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nServer: x\r\n")
+        elif "echo" in self.options:
+            self.echo()
         elif login and self.headers.get("Authorization") != f"Basic {login}":
             self.send_error(401)
         elif "redirect" in self.options:
@@ -55,6 +61,11 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
         else:
             self.send_file(path)
+
+    def echo(self) -> None:
+        login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+        self.send_head(200, {})
+        self.wfile.write(f"{self.path}\n{login}\n{self.headers.get('Accept-Encoding')}\n".encode())
 
     def send_file(self, path: Path) -> None:
         status = path.stat()
