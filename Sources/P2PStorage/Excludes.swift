@@ -1,47 +1,88 @@
 import P2PSystem
 
-/// Patterns with the rules of `.gitignore`, on bytes.
+/// Patterns with the rules of `.gitignore`, on bytes. The last pattern that matches decides.
 package struct Excludes: Sendable {
-  private let lastFirst: [Rule]
+  private struct GlobRule {
+    /// In `tokens`. The glob starts where that of the rule before ends.
+    let end: Int
+    /// The plain patterns from this position on come after the rule.
+    let nextPlain: Int
+    let traits: Traits
+  }
 
-  package init(lines: [BytePath]) { lastFirst = lines.reversed().compactMap { Rule($0.bytes) } }
+  /// The patterns without a wildcard, tagged with their `Traits`. They are looked up, and not tried one by one.
+  private let plain: SortedStrings
+  private var globs: [GlobRule] = []
+  private var tokens: [Glob.Token] = []
 
-  package var isEmpty: Bool { lastFirst.isEmpty }
+  package init(lines: [BytePath]) { self.init(lines: lines.lazy.map(\.bytes)) }
+
+  package init(lines: some Sequence<ArraySlice<UInt8>>) {
+    var plain = SortedStrings.Builder()
+    for line in lines {
+      guard let (pattern, traits) = Self.parse(line), let glob = Glob.tokens(of: pattern) else { continue }
+      if let literal = Glob.literal(glob) {
+        plain.append(literal, tag: traits.rawValue)
+      } else {
+        tokens += glob
+        globs.append(GlobRule(end: tokens.count, nextPlain: plain.nextPosition, traits: traits))
+      }
+    }
+    self.plain = SortedStrings(plain)
+  }
+
+  package var isEmpty: Bool { plain.count == 0 && globs.isEmpty }
 
   /// `path` is relative, and none of the folders above it is excluded: the walk would not have come here.
   package func excludes(_ path: BytePath, isFolder: Bool) -> Bool {
-    path.bytes.withUnsafeBytes { path in
-      let name = path.part(from: path.lastIndex(of: .slash).map { $0 + 1 } ?? 0)
-      let decisive = lastFirst.first { (isFolder || !$0.needsFolder) && $0.glob.matches($0.isAnchored ? path : name) }
-      return decisive?.isException == false
+    let nameStart = path.bytes.lastIndex(of: .slash).map { $0 + 1 } ?? 0
+    func applies(_ traits: Traits) -> Bool { isFolder || !traits.contains(.needsFolder) }
+    func start(_ traits: Traits) -> Int { traits.contains(.anchored) ? 0 : nameStart }
+    func lastPlain(from offset: Int) -> (position: Int, tag: UInt8) {
+      path.withCString { text in
+        plain.last(equalTo: text + offset) { applies(Traits(rawValue: $0)) && start(Traits(rawValue: $0)) == offset }
+      } ?? (0, Traits.exception.rawValue)
     }
+    let (byPath, byName) = (lastPlain(from: 0), lastPlain(from: nameStart))
+    let decisive = byPath.position > byName.position ? byPath : byName
+    for index in globs.indices.reversed() {
+      let rule = globs[index]
+      guard decisive.position < rule.nextPlain else { break }
+      let glob = Glob(tokens: tokens[(index == 0 ? 0 : globs[index - 1].end)..<rule.end])
+      if applies(rule.traits), path.bytes[start(rule.traits)...].withUnsafeBytes(glob.matches) {
+        return !rule.traits.contains(.exception)
+      }
+    }
+    return !Traits(rawValue: decisive.tag).contains(.exception)
+  }
+
+  /// Nil for a comment, a blank line and a pattern that nothing can match.
+  private static func parse(_ line: ArraySlice<UInt8>) -> (pattern: ArraySlice<UInt8>, traits: Traits)? {
+    var pattern = line
+    pattern.take([0xEF, 0xBB, 0xBF])
+    if pattern.last == UInt8(ascii: "\r") { pattern = pattern.dropLast() }
+    if pattern.take("#".utf8) { return nil }
+    while pattern.last == UInt8(ascii: " "), !pattern.endsInEscapedByte { pattern = pattern.dropLast() }
+
+    var traits: Traits = pattern.take("!".utf8) ? .exception : []
+    if pattern.last == .slash {
+      traits.insert(.needsFolder)
+      pattern = pattern.dropLast()
+    }
+    if pattern.contains(.slash) { traits.insert(.anchored) }
+    // To git, `./build` matches nothing. Whoever writes it means `/build`.
+    if !pattern.take("./".utf8) { pattern.take("/".utf8) }
+    return pattern.isEmpty || pattern.contains(0) ? nil : (pattern, traits)
   }
 }
 
-private struct Rule {
-  let glob: Glob
-  let isException: Bool
-  let needsFolder: Bool
-  /// Whether the pattern is for the whole path, and not for a name at any depth.
-  let isAnchored: Bool
+private struct Traits: OptionSet {
+  let rawValue: UInt8
 
-  /// Nil for a comment, a blank line and a pattern that nothing can match.
-  init?(_ line: ArraySlice<UInt8>) {
-    var pattern = line
-    pattern.take([0xEF, 0xBB, 0xBF])
-    if pattern.last == UInt8(ascii: "\r") { pattern.removeLast() }
-    if pattern.take("#".utf8) { return nil }
-    while pattern.last == UInt8(ascii: " "), !pattern.endsInEscapedByte { pattern.removeLast() }
-
-    isException = pattern.take("!".utf8)
-    needsFolder = pattern.last == .slash
-    if needsFolder { pattern.removeLast() }
-    isAnchored = pattern.contains(.slash)
-    // To git, `./build` matches nothing. Whoever writes it means `/build`.
-    if !pattern.take("./".utf8) { pattern.take("/".utf8) }
-    guard !pattern.isEmpty, let glob = Glob(pattern) else { return nil }
-    self.glob = glob
-  }
+  static let exception = Traits(rawValue: 1)
+  static let needsFolder = Traits(rawValue: 2)
+  /// The pattern is for the whole path, and not for a name at any depth.
+  static let anchored = Traits(rawValue: 4)
 }
 
 extension ArraySlice<UInt8> {

@@ -5,89 +5,97 @@ import P2PSystem
 /// `fnmatch` has no `**` and depends on the locale. A match here takes at most the pattern's length times the
 /// path's: after a mismatch, only the latest star ever needs to take more.
 struct Glob {
-  private enum Token: Equatable {
-    case byte(UInt8)
-    case oneOf(ByteSet)
-    case star
-  }
+  /// A byte that stands for itself, or one of the values below. Two bytes each keep a long list of patterns small.
+  typealias Token = UInt16
 
-  private enum Part {
-    case name([Token])
-    case anyNames
-  }
+  private static let slash = Token(UInt8.slash)
+  private static let star: Token = 256
+  private static let anyByte: Token = 257
+  private static let anyNames: Token = 258
+  /// Followed by the `ByteSet.words` of its members.
+  private static let oneOf: Token = 259
 
-  private var parts: [Part] = []
+  let tokens: ArraySlice<Token>
 
   /// Nil if a bracket is left open, a class is unknown or a backslash has nothing to escape.
-  init?(_ pattern: ArraySlice<UInt8>) {
+  static func tokens(of pattern: ArraySlice<UInt8>) -> [Token]? {
     var rest = pattern
     var tokens: [Token] = []
     while let byte = rest.popFirst() {
       switch Unicode.Scalar(byte) {
-      case "*": tokens.append(.star)
-      case "?": tokens.append(.oneOf(ByteSet().inverted))
+      case "*": tokens.append(star)
+      case "?": tokens.append(anyByte)
       case "[":
         guard let set = ByteSet(bracket: &rest) else { return nil }
-        tokens.append(.oneOf(set))
+        tokens += [oneOf] + set.words
       case "\\":
         guard let escaped = rest.popFirst() else { return nil }
-        tokens.append(.byte(escaped))
-      default: tokens.append(.byte(byte))
+        tokens.append(Token(escaped))
+      default: tokens.append(Token(byte))
       }
     }
-    parts = tokens.split(separator: .byte(.slash), omittingEmptySubsequences: false).map { name in
-      name.count >= 2 && name.allSatisfy { $0 == .star } ? .anyNames : .name(Array(name))
+    guard tokens.contains(star) else { return tokens }
+    var parts = tokens.split(separator: slash, omittingEmptySubsequences: false).map { name -> ArraySlice<Token> in
+      name.count >= 2 && name.allSatisfy { $0 == star } ? [anyNames] : name
     }
     // `a/**` is what lies in `a`, and not `a` itself.
-    if case .anyNames = parts.last { parts.insert(.name([.star]), at: parts.count - 1) }
+    if parts.last == [anyNames] { parts.insert([star], at: parts.count - 1) }
+    return Array(parts.joined(separator: [slash]))
+  }
+
+  /// The one path that the tokens match, if they have no wildcard.
+  static func literal(_ tokens: [Token]) -> [UInt8]? {
+    tokens.allSatisfy { $0 < star } ? tokens.map { UInt8($0) } : nil
   }
 
   func matches(_ path: UnsafeRawBufferPointer) -> Bool {
+    // Settles most names for the common `*.ext` without a scan.
+    if let last = tokens.last, last < Self.star, UInt8(last) != path.last { return false }
     func endOfName(at start: Int) -> Int { path[start...].firstIndex(of: .slash) ?? path.count }
-    var (part, start) = (0, 0)
-    var retry: (part: Int, start: Int)?
+    var (next, start) = (tokens.startIndex, 0)
+    var retry: (next: Int, start: Int)?
     while start < path.count {
       let end = endOfName(at: start)
-      switch part < parts.count ? parts[part] : nil {
-      case .anyNames:
-        part += 1
-        retry = (part, start)
-      case .name(let tokens) where Self.match(tokens, path.part(from: start, count: end - start)):
-        (part, start) = (part + 1, end + 1)
-      default:
+      let part = next <= tokens.endIndex ? tokens[next...].prefix { $0 != Self.slash } : nil
+      if part?.first == Self.anyNames {
+        next += 2
+        retry = (next, start)
+      } else if let part, Self.match(part, path.part(from: start, count: end - start)) {
+        (next, start) = (part.endIndex + 1, end + 1)
+      } else {
         guard let last = retry else { return false }
-        (part, start) = (last.part, endOfName(at: last.start) + 1)
-        retry = (part, start)
+        (next, start) = (last.next, endOfName(at: last.start) + 1)
+        retry = (next, start)
       }
     }
-    return parts[part...].allSatisfy { if case .anyNames = $0 { true } else { false } }
+    return next > tokens.endIndex
+      || tokens[next...].split(separator: Self.slash, omittingEmptySubsequences: false)
+        .allSatisfy { $0.first == Self.anyNames }
   }
 
-  private static func match(_ tokens: [Token], _ name: UnsafeRawBufferPointer) -> Bool {
-    // Settles most names for the common `*.ext` without a scan.
-    if case .byte(let last) = tokens.last, last != name.last { return false }
-    var (token, index) = (0, 0)
+  private static func match(_ tokens: ArraySlice<Token>, _ name: UnsafeRawBufferPointer) -> Bool {
+    var (token, index) = (tokens.startIndex, 0)
     var retry: (token: Int, index: Int)?
     while index < name.count {
-      switch token < tokens.count ? tokens[token] : nil {
-      case .star:
+      let current = token < tokens.endIndex ? tokens[token] : slash
+      if current == star {
         token += 1
         retry = (token, index)
-      case .byte(name[index]):
+      } else if current == anyByte || current == Token(name[index]) {
         (token, index) = (token + 1, index + 1)
-      case .oneOf(let set) where set.contains(name[index]):
-        (token, index) = (token + 1, index + 1)
-      default:
+      } else if current == oneOf, ByteSet.contains(name[index], words: tokens[(token + 1)...]) {
+        (token, index) = (token + 1 + ByteSet.wordCount, index + 1)
+      } else {
         guard let last = retry else { return false }
         (token, index) = (last.token, last.index + 1)
         retry = (token, index)
       }
     }
-    return tokens[token...].allSatisfy { $0 == .star }
+    return tokens[token...].allSatisfy { $0 == star }
   }
 }
 
-private struct ByteSet: Equatable {
+private struct ByteSet {
   /// Each class as the first and last bytes of its ranges.
   private static let classes = [
     "alnum": "09AZaz", "alpha": "AZaz", "blank": "\t\t  ", "cntrl": "\0\u{1F}\u{7F}\u{7F}", "digit": "09",
@@ -95,9 +103,10 @@ private struct ByteSet: Equatable {
     "xdigit": "09AFaf",
   ]
 
-  private var bits = SIMD4<UInt64>.zero
+  static let wordCount = 18
 
-  init() {}
+  /// Fifteen members a word. The top bit is always set, so that no word can be taken for another token.
+  private(set) var words = [Glob.Token](repeating: 0x8000, count: wordCount)
 
   /// Reads from behind a `[` through its `]`.
   init?(bracket rest: inout ArraySlice<UInt8>) {
@@ -115,19 +124,15 @@ private struct ByteSet: Equatable {
         insert(first, through: last)
       }
     } while !rest.take("]".utf8)
-    if isNegated { self = inverted }
+    if isNegated { words = words.map { $0 ^ 0x7FFF } }
   }
 
-  var inverted: ByteSet {
-    var others = self
-    others.bits = ~bits
-    return others
+  static func contains(_ byte: UInt8, words: ArraySlice<Glob.Token>) -> Bool {
+    words[words.startIndex + Int(byte / 15)] >> (byte % 15) & 1 == 1
   }
-
-  func contains(_ byte: UInt8) -> Bool { bits[Int(byte / 64)] >> (byte % 64) & 1 == 1 }
 
   private mutating func insert(_ first: UInt8, through last: UInt8) {
-    for byte in stride(from: Int(first), through: Int(last), by: 1) { bits[byte / 64] |= 1 << (byte % 64) }
+    for byte in stride(from: Int(first), through: Int(last), by: 1) { words[byte / 15] |= 1 << (byte % 15) }
   }
 }
 
@@ -136,7 +141,7 @@ extension ArraySlice<UInt8> {
   @discardableResult
   mutating func take(_ prefix: some Collection<UInt8>) -> Bool {
     guard starts(with: prefix) else { return false }
-    removeFirst(prefix.count)
+    self = dropFirst(prefix.count)
     return true
   }
 
