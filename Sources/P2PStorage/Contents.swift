@@ -7,7 +7,7 @@ package struct Contents {
   /// The file is shorter than it was.
   package struct Truncated: Error {}
 
-  private let file: any Handle
+  private let file: any ReadableFile
   private let buffer: Buffer
   private let proceed: () throws -> Void
 
@@ -15,7 +15,7 @@ package struct Contents {
   private static let readSize = 256 << 10
   private static let pageSize = 64 << 10
 
-  package init(of file: any Handle, buffer: Buffer, proceed: @escaping () throws -> Void) {
+  package init(of file: any ReadableFile, buffer: Buffer, proceed: @escaping () throws -> Void) {
     self.file = file
     self.buffer = buffer
     self.proceed = proceed
@@ -78,7 +78,7 @@ package struct Contents {
   }
 }
 
-extension Handle {
+extension ReadableFile {
   package func fill(_ buffer: UnsafeMutableRawBufferPointer, from offset: UInt64) throws {
     guard try read(into: buffer, at: offset) == buffer.count else { throw Contents.Truncated() }
   }

@@ -10,12 +10,18 @@ package class Place: @unchecked Sendable {
   let localPath: BytePath?
   /// What it must still be when it is opened again.
   let identity: FileIdentity?
+  /// Only on the way to a listed path: it may be a link, and need not be readable.
+  let isPassage: Bool
 
-  init(parent: Place? = nil, name: Name? = nil, localPath: BytePath? = nil, identity: FileIdentity? = nil) {
+  init(
+    parent: Place? = nil, name: Name? = nil, localPath: BytePath? = nil, identity: FileIdentity? = nil,
+    isPassage: Bool = false
+  ) {
     self.parent = parent
     self.name = name
     self.localPath = localPath
     self.identity = identity
+    self.isPassage = isPassage
   }
 
   /// Relative to the receiver's folder.
@@ -41,7 +47,7 @@ package final class FolderCache: Sendable {
     if let path = place.localPath {
       handle = try root.open(path, .passage)
     } else if let parent = place.parent, let name = place.name {
-      handle = try open(parent).open(name.path, .folder(following: followsLinks))
+      handle = try open(parent).open(name.path, place.isPassage ? .passage : .folder(following: followsLinks))
     } else {
       return root
     }

@@ -32,6 +32,9 @@ package struct BytePath: Hashable, Sendable, ExpressibleByStringLiteral, CustomS
     return isAbsolute || names.count < parts.count ? nil : names
   }
 
+  /// The folder that holds the last component.
+  package var folder: BytePath { bytes.lastIndex(of: .slash).map { BytePath(bytes[...$0]) } ?? "." }
+
   package func appending(_ tail: BytePath) -> BytePath {
     isEmpty ? tail : BytePath(bytes + (bytes.last == .slash ? [] : [.slash]) + tail.bytes)
   }

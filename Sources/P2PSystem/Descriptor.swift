@@ -12,6 +12,11 @@ package final class Descriptor: Sendable {
     self.init(owning: try systemCall { fcntl(number, F_DUPFD_CLOEXEC, 3) })
   }
 
+  /// Opens a FIFO without waiting for its writer. Until one comes it reads as ended, so `wait` before the first `read`.
+  package convenience init(reading path: BytePath) throws(SystemError) {
+    self.init(owning: try systemCall { path.withCString { open($0, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) } })
+  }
+
   deinit { close(number) }
 
   package enum Readiness: Sendable { case readable, writable }

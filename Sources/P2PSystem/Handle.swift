@@ -3,8 +3,7 @@ import Glibc
 /// An open file or folder: the one seam between this program and a disk, where tests put a disk that fails.
 ///
 /// Calls on a folder take a path relative to it, and follow no link in its last component unless they say so.
-package protocol Handle: AnyObject, Sendable {
-  func status() throws(SystemError) -> FileStatus
+package protocol Handle: ReadableFile {
   func setMode(_ mode: UInt16) throws(SystemError)
   func setModified(_ time: Timestamp) throws(SystemError)
   /// Puts this file, or this folder's names, on the disk. Fails with `EINVAL` where the volume has no way to.
@@ -21,13 +20,9 @@ package protocol Handle: AnyObject, Sendable {
   var isCheapToKeep: Bool { get }
   /// The last call on a handle that has written: network and FUSE volumes may report a failed write only here.
   func close() throws(SystemError)
-  /// Fills the buffer, unless the file ends first. Returns the count.
-  func read(into buffer: UnsafeMutableRawBufferPointer, at offset: UInt64) throws(SystemError) -> Int
   func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError)
   func resize(to size: UInt64) throws(SystemError)
   func punchHole(_ range: Range<UInt64>) throws(SystemError)
-  /// The first run of data at or after `offset`, or nil if only a hole follows.
-  func nextData(from offset: UInt64) throws(SystemError) -> Range<UInt64>?
   /// Paces the write-back; promises nothing.
   func startWriteBack(_ range: Range<UInt64>)
   /// Locks one byte for this handle, until it closes. Returns false if another holds it and `wait` is false.

@@ -11,6 +11,8 @@ package struct Source: Sendable {
   let isListed: Bool
   /// Its size, if it was a regular file when it was named.
   package let fileSize: UInt64?
+  /// What it was when it was named, by which a second mention is known.
+  package let identity: FileIdentity?
 
   /// Checks that it can be read. A trailing slash changes nothing; the name `.` stands for a folder's contents.
   package init(_ typed: BytePath, as name: BytePath?, followsLinks: Bool, from root: any Handle) throws {
@@ -25,6 +27,7 @@ package struct Source: Sendable {
       if sendsContents, status.kind != .folder {
         throw Fault(.invalidArgument, "\"\(path)\" is not a folder, so it cannot be sent as \".\"")
       }
+      identity = status.identity
       fileSize = status.kind == .file ? status.size : nil
       names = sendsContents ? [] : [try name.map(Name.init(chosen:)) ?? Self.ownName(of: path)]
     } catch let error as SystemError {
@@ -32,26 +35,8 @@ package struct Source: Sendable {
     }
   }
 
-  private init(listed names: [Name]) {
-    (path, self.names, isListed, fileSize) = (names.isEmpty ? "." : BytePath(names), names, true, nil)
-  }
-
-  /// In the order of a walk, each once, and without those that a listed folder brings anyway.
-  package static func list(_ paths: [BytePath]) throws -> [Source] {
-    let unsorted = try paths.map { path in
-      guard let names = path.names, !path.isEmpty else {
-        throw Fault(
-          .invalidArgument, "the listed path \"\(path)\" does not lie under the current folder",
-          hint: "List relative paths without \"..\", in parts of at most \(Name.longest) bytes.")
-      }
-      return names
-    }
-    var sources: [Source] = []
-    for names in unsorted.sorted(by: { $0.lexicographicallyPrecedes($1, by: <) }) {
-      if let last = sources.last, names.starts(with: last.names) { continue }
-      sources.append(Source(listed: names))
-    }
-    return sources
+  init(listed names: [Name]) {
+    (path, self.names, isListed, fileSize, identity) = (names.isEmpty ? "." : BytePath(names), names, true, nil, nil)
   }
 
   private static func ownName(of path: BytePath) throws -> Name {

@@ -9,6 +9,8 @@ package final class SourceFile: Sendable {
     case changed
     case vanished
     case unreadable(SystemError)
+    /// Its size is wrong, and it is too long for a `Snapshot`.
+    case unmeasurable
   }
 
   package let status: FileStatus
@@ -16,15 +18,33 @@ package final class SourceFile: Sendable {
   private let path: BytePath
   /// A checksum of this version's last bytes, once known. A file that still has them, and more, may have only grown.
   private let tail: Locked<Checksum?>?
+  private let snapshot: Snapshot?
 
   /// A write within one tick of the kernel's clock may leave the times as they were.
   private static let clockTick: Seconds = 0.01
 
-  init(_ path: BytePath, in folder: Place, status: FileStatus, tail: Checksum? = nil) {
+  private init(_ path: BytePath, in folder: Place, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil) {
     self.path = path
     self.folder = folder
-    self.status = status
+    self.status = snapshot?.fileStatus ?? status
+    self.snapshot = snapshot
     self.tail = tail != nil || status.size > Limits.chunkSizes.lowerBound ? Locked(tail) : nil
+  }
+
+  /// A file that a walk has come upon. One that seems to hold nothing is looked into, since nobody will ask for its
+  /// bytes. A wrong size of any other file shows when it is read.
+  convenience init(_ path: BytePath, in folder: Place, status: FileStatus, through folders: FolderCache) throws {
+    var snapshot: Snapshot?
+    if status.size == 0 || status.isSparse && status.size <= Limits.chunkSizes.lowerBound {
+      let parent = try folders.open(folder)
+      do {
+        snapshot = try Snapshot(ifMisreported: parent.open(path, .read(following: folders.followsLinks)))
+      } catch let error as SystemError where error.code == EACCES {
+        // An empty file on an ordinary disk, such as another user's lock, is known to be empty without being read.
+        guard try parent.open(path.folder, .passage).traits().isNative else { throw error }
+      }
+    }
+    self.init(path, in: folder, status: status, tail: nil, snapshot: snapshot)
   }
 
   package var info: FileInfo {
@@ -39,15 +59,26 @@ package final class SourceFile: Sendable {
   ///
   /// Returns false if the file has grown meanwhile. What was read is then right only if a second reading agrees.
   @discardableResult
-  package func read(through folders: FolderCache, _ body: (any Handle) throws -> Void) throws -> Bool {
-    try opened(through: folders) { file in
+  package func read(through folders: FolderCache, _ body: (any ReadableFile) throws -> Void) throws -> Bool {
+    if let snapshot {
+      try body(snapshot)
+      return true
+    }
+    return try opened(through: folders) { file in
       let age = Machine.wallTime - status.changed.wallTime
       if age > -Self.clockTick { Machine.sleep(Self.clockTick - age) }
       try body(file)
       let knownTail = tail?.value
       let newTail = tail != nil && knownTail == nil ? try Self.tail(of: file, size: status.size) : nil
-      let now = try file.status()
+      let hasNoMore = try knownTail != nil || file.isEmpty(from: status.size)
+      var now = try file.status()
+      if knownTail != nil, now.size == status.size, !now.isSameVersion(as: status) {
+        // An append moves the times first, and the size a moment later.
+        Machine.sleep(Self.clockTick)
+        now = try file.status()
+      }
       if now.isSameVersion(as: status) {
+        guard hasNoMore else { throw Trouble.changed }
         if let newTail { tail?.value = newTail }
         return true
       }
@@ -63,7 +94,9 @@ package final class SourceFile: Sendable {
     try opened(through: folders) { file in
       let status = try file.status()
       guard status.kind == .file else { throw Trouble.vanished }
-      return SourceFile(path, in: folder, status: status, tail: try? Self.tail(of: file, size: status.size))
+      let snapshot = try Snapshot(ifMisreported: file)
+      let tail = snapshot == nil ? try? Self.tail(of: file, size: status.size) : nil
+      return SourceFile(path, in: folder, status: status, tail: tail, snapshot: snapshot)
     }
   }
 
@@ -88,12 +121,16 @@ package final class SourceFile: Sendable {
 }
 
 extension SourceFile.Trouble {
+  package static let unmeasurableCause =
+    "it reports a wrong size, and only \(Snapshot.budget >> 20) MiB of such files fit at a time; pipe it to `send -`"
+
   /// How the entry ends if there is no further attempt.
   package var outcome: Outcome {
     switch self {
     case .changed: .failed("it changed at the sender during each of \(Limits.attempts) readings")
     case .vanished: .skipped("it vanished at the sender")
     case .unreadable(let error): .failed("the sender cannot read it: \(error)")
+    case .unmeasurable: .failed("the sender cannot read it: \(Self.unmeasurableCause)")
     }
   }
 }

@@ -6,12 +6,16 @@ import P2PWire
 package final class Walk {
   package struct Plan: Sendable {
     package var sources: [Source]
+    package var list: PathList
     /// The folders, under the receiver's, that all of it goes into.
     package var prefix: [Name]
     package var excludes: Excludes
 
-    package init(sources: [Source], prefix: [Name] = [], excludes: Excludes = Excludes(lines: [])) {
+    package init(
+      sources: [Source], list: PathList = PathList([]), prefix: [Name] = [], excludes: Excludes = Excludes(lines: [])
+    ) {
       self.sources = sources
+      self.list = list
       self.prefix = prefix
       self.excludes = excludes
     }
@@ -21,6 +25,8 @@ package final class Walk {
     package let entry: Entry
     package let folder: Place
     package var file: SourceFile?
+    /// It is one of `Plan.sources`.
+    package var isNamed = false
   }
 
   /// A folder that is being listed.
@@ -37,7 +43,9 @@ package final class Walk {
   private let plan: Plan
   private let folders: FolderCache
   private let top = Place()
-  private var sources: ArraySlice<Source>
+  private let laterSources: AnyIterator<Source>
+  private var upcoming: Source?
+  private var isUpcomingIncluded = false
   /// The folders that lead to the present source.
   private var way: [Place] = []
   private var levels: [Level] = []
@@ -45,40 +53,55 @@ package final class Walk {
   package init(_ plan: Plan, folders: FolderCache) {
     self.plan = plan
     self.folders = folders
-    sources = plan.sources[...]
+    // What is named brings all that is listed under the same name.
+    let named = Set(plan.sources.compactMap(\.names.first))
+    let listed = plan.list.sources.lazy.filter { $0.names.first.map(named.contains) != true }
+    laterSources = AnyIterator([AnySequence(plan.sources), AnySequence(listed)].joined().makeIterator())
+    upcoming = laterSources.next()
   }
 
   /// Nil at the end. Trouble with an entry is told as that entry; only a listing that breaks off throws.
-  package func next() throws -> Step? {
-    while !levels.isEmpty || !sources.isEmpty || !way.isEmpty {
+  ///
+  /// Any number of excluded names may lie before the next entry, so `proceed` is called for each.
+  package func next(proceed: () throws -> Void) throws -> Step? {
+    while !levels.isEmpty || upcoming != nil || !way.isEmpty {
+      try proceed()
       if let step = levels.isEmpty ? try approachSource() : try continueListing() { return step }
     }
     return nil
   }
 
   private func approachSource() throws -> Step? {
-    let source = sources.first
-    if let source, isExcluded(source) {
-      sources.removeFirst()
+    if let source = upcoming, !isUpcomingIncluded {
+      if isExcluded(source) { advance() } else { isUpcomingIncluded = true }
       return nil
     }
-    let wanted = source.map { plan.prefix + $0.names.dropLast() } ?? []
+    let wanted = upcoming.map { plan.prefix + $0.names.dropLast() } ?? []
     let folder = way.last ?? top
-    guard let source, wanted.starts(with: way.compactMap(\.name)) else {
+    guard let source = upcoming, wanted.starts(with: way.compactMap(\.name)) else {
       return Step(entry: .endOfFolder, folder: way.removeLast())
     }
     if way.count < wanted.count {
-      guard wanted.count < Limits.depth else { throw Fault(.limit, "\"\(source.path)\" \(Self.tooDeep)") }
       let name = wanted[way.count]
-      way.append(Place(parent: folder, name: name))
-      let listedParent = wanted[..<way.count].dropFirst(plan.prefix.count)
-      let status = try? folders.root.status(of: BytePath(Array(listedParent)), following: true)
-      return Step(entry: .folder(name, status?.kind == .folder ? status.map(Attributes.init) : nil), folder: folder)
+      guard way.count < Limits.depth else {
+        let tooDeep = source.names[...(way.count - plan.prefix.count)]
+        while upcoming?.names.starts(with: tooDeep) == true { advance() }
+        return Step(entry: .omitted(name, .failed(Self.tooDeep)), folder: folder)
+      }
+      let isPrefix = way.count < plan.prefix.count
+      let place = Place(
+        parent: folder, name: name, localPath: way.count == plan.prefix.count ? name.path : nil, isPassage: true)
+      way.append(place)
+      return Step(entry: .folder(name, isPrefix ? nil : try? Attributes(folders.open(place).status())), folder: folder)
     }
-    sources.removeFirst()
+    advance()
     guard let name = source.names.last else { return try enterContents(of: source, as: folder) }
-    return visit(name, in: folder, source: source, patternPath: source.isListed ? source.path : "")
+    var step = visit(name, in: folder, source: source, patternPath: source.isListed ? source.path : "")
+    step?.isNamed = !source.isListed
+    return step
   }
+
+  private func advance() { (upcoming, isUpcomingIncluded) = (laterSources.next(), false) }
 
   /// A folder that the user named is always sent, since the patterns are about what is in it.
   private func isExcluded(_ source: Source) -> Bool {
@@ -125,14 +148,16 @@ package final class Walk {
     func isExcluded(isFolder: Bool) -> Bool {
       source == nil && !patternPath.isEmpty && plan.excludes.excludes(patternPath, isFolder: isFolder)
     }
-    let (path, home) = source.map { ($0.path, top) } ?? (name.path, folder)
+    // A listed path is reached folder by folder, since the kernel takes no path as long as a deep one can be.
+    let localPath = source.flatMap { $0.names.count == 1 ? $0.path : nil }
+    let (path, home) = localPath.map { ($0, top) } ?? (name.path, folder)
     do {
       let parent = try folders.open(home)
       guard let status = try parent.status(of: path, following: folders.followsLinks) else { throw SystemError(ENOENT) }
       if isExcluded(isFolder: status.kind == .folder) { return nil }
       switch status.kind {
       case .file:
-        let file = SourceFile(path, in: home, status: status)
+        let file = try SourceFile(path, in: home, status: status, through: folders)
         return Step(entry: .file(name, file.info), folder: folder, file: file)
       case .link:
         return Step(entry: .link(name, target: try parent.readLink(path), modified: status.modified), folder: folder)
@@ -140,9 +165,9 @@ package final class Walk {
         return omit(.skipped("it is not a file, folder or link"))
       case .folder:
         if levels.contains(where: { $0.identity == status.identity }) { return omit(.failed(Self.loop)) }
-        if way.count + levels.count >= Limits.depth { return omit(.failed("it \(Self.tooDeep)")) }
+        if way.count + levels.count >= Limits.depth { return omit(.failed(Self.tooDeep)) }
         let handle = try parent.open(path, .folder(following: folders.followsLinks))
-        let place = Place(parent: folder, name: name, localPath: source?.path)
+        let place = Place(parent: folder, name: name, localPath: localPath)
         levels.append(
           Level(
             place: place, identity: status.identity, patternPath: patternPath, isAnnounced: true,
@@ -152,6 +177,7 @@ package final class Walk {
       }
     } catch {
       if isExcluded(isFolder: false) { return nil }
+      if let trouble = error as? SourceFile.Trouble { return omit(trouble.outcome) }
       let error = error as? SystemError ?? SystemError(EIO)
       let isLink = (try? folders.open(home).status(of: path))?.kind == .link
       if isLink { return omit(.failed(error.code == ELOOP ? Self.loop : "its link leads nowhere: \(error)")) }
@@ -160,7 +186,7 @@ package final class Walk {
   }
 
   private static let loop = "it is a link that leads round in a loop"
-  private static let tooDeep = "lies more than \(Limits.depth) folders deep"
+  private static let tooDeep = "it lies more than \(Limits.depth) folders deep"
 }
 
 /// A folder's names, each batch sorted so that like files meet in a chunk.

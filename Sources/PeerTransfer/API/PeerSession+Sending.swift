@@ -34,7 +34,8 @@ extension PeerSession {
       if let plan = shipment.files { summary = try await courier.send(plan) }
       for (stream, name) in shipment.streams {
         switch stream {
-        case .url(let url): summary = try await summary + courier.send(url, as: name)
+        case .url(let url): summary = try await summary + courier.send(url: url, as: name)
+        case .pipe(let pipe): summary = try await summary + courier.send(pipe, as: name)
         case .descriptor(let number): summary = try await summary + courier.send(descriptor: number, as: name)
         }
       }

@@ -7,8 +7,8 @@ import P2PWire
 public struct Resource: Sendable {
   enum Origin {
     case file(BytePath)
-    case list([BytePath])
-    case url(URL)
+    case list(PathList)
+    case url(String)
     case descriptor(Int32)
   }
 
@@ -16,18 +16,32 @@ public struct Resource: Sendable {
   let name: BytePath?
 
   /// A file, folder or link. The name `.` sends a folder's contents without the folder.
+  ///
+  /// A FIFO, a device or a path such as `/dev/stdin` is read to its end, as a stream.
   public static func file(_ path: RawPath, as name: RawPath? = nil) -> Resource {
     Resource(origin: .file(path.path), name: name?.path)
   }
 
   /// Paths under the working folder, each of which keeps its path. One that is missing is a failed entry.
   public static func files(_ relativePaths: [RawPath]) -> Resource {
-    Resource(origin: .list(relativePaths.map(\.path)), name: nil)
+    .files(listed: relativePaths.lazy.map(\.path))
+  }
+
+  package static func files(listed paths: some Sequence<BytePath>) -> Resource {
+    Resource(origin: .list(PathList(paths)), name: nil)
   }
 
   /// A `file`, `http` or `https` URL. This end fetches it; the peer never sees the URL.
   public static func url(_ url: URL, as name: RawPath? = nil) -> Resource {
-    Resource(origin: url.isFileURL ? .file(BytePath(url.path(percentEncoded: false))) : .url(url), name: name?.path)
+    Resource(
+      origin: url.isFileURL ? .file(BytePath(url.path(percentEncoded: false))) : .url(url.absoluteString),
+      name: name?.path)
+  }
+
+  /// A URL as it was typed, or nil if it is not valid. `URL` would encode the `%` of an escape again wherever some other
+  /// character needs encoding. `ownName` is the decoded last part of its path.
+  package static func url(typed text: String, as name: BytePath?) -> (resource: Resource, ownName: BytePath?)? {
+    HTTPSource.isValid(text) ? (Resource(origin: .url(text), name: name), HTTPSource.name(of: text)) : nil
   }
 
   /// All that can be read from a descriptor, such as a pipe. It stays open.
@@ -36,8 +50,11 @@ public struct Resource: Sendable {
   }
 
   /// Throws what `PeerSession.send` would throw before it sends anything: for a missing source, or a bad name.
-  package static func check(_ resources: [Resource], options: SendOptions = SendOptions()) throws {
-    _ = try exposed { try Shipment(resources, options: options) }
+  ///
+  /// Returns the paths that can be read only once.
+  @discardableResult
+  package static func check(_ resources: [Resource], options: SendOptions = SendOptions()) throws -> [BytePath] {
+    try exposed { try Shipment(resources, options: options).pipes }
   }
 }
 
@@ -53,7 +70,13 @@ public struct SendOptions: Sendable {
   public var comparesContents = false
   /// Reports what would be sent, and changes nothing.
   public var isDryRun = false
+  private(set) var compiledExcludes: Excludes?
 
   /// The defaults.
   public init() {}
+
+  /// Takes the place of `excludes`, for a list that is long, or goes to many peers: they all share the result.
+  package mutating func compileExcludes(_ lines: some Sequence<ArraySlice<UInt8>>) {
+    compiledExcludes = Excludes(lines: lines)
+  }
 }

@@ -32,7 +32,7 @@ final class Announcer: Chore, @unchecked Sendable {
     switch errand {
     case .answer(let attempt, let question): try answer(question, about: attempt, proceed: proceed)
     case .report(let attempt, let trouble): report(trouble, with: attempt)
-    case nil: return try mapHoles() || announce(proceed: proceed)
+    case nil: return try mapHoles(proceed: proceed) || announce(proceed: proceed)
     }
     return true
   }
@@ -44,7 +44,7 @@ final class Announcer: Chore, @unchecked Sendable {
     let limit = min(credit, settled + UInt64(window.amount), announcedWeight + 256)
     let deadline = clock() + 0.05  // On a slow disk, data must not wait for a full page.
     var (entries, items): ([Entry], [(EntryID, FileSender.Item)]) = ([], [])
-    while let step = try upcoming.take() ?? walk.next() {
+    while let step = try upcoming.take() ?? walk.next(proceed: proceed) {
       guard announcedWeight + step.entry.weight <= limit, entries.isEmpty || clock() < deadline else {
         upcoming = step
         break
@@ -126,7 +126,7 @@ final class Announcer: Chore, @unchecked Sendable {
   }
 
   /// Splits the next stretch of a sparse file into data and holes, keeping only a little ahead of the streams.
-  private func mapHoles() -> Bool {
+  private func mapHoles(proceed: () throws -> Void) throws -> Bool {
     let next = sender.state.withLock { state -> (Extent, SourceFile?)? in
       guard state.work.count < 1024, let extent = state.unmapped.popFirst() else { return nil }
       return (extent, state.file(extent.attempt))
@@ -136,6 +136,7 @@ final class Announcer: Chore, @unchecked Sendable {
     do {
       try file?.read(through: sender.folders) { handle in
         while !rest.isEmpty, extents.count < 1024 {
+          try proceed()
           let data = try handle.nextData(from: rest.lowerBound)?.clamped(to: rest) ?? rest.upperBound..<rest.upperBound
           extents += [Extent(wanted.attempt, rest.lowerBound..<data.lowerBound, .hole), Extent(wanted.attempt, data)]
           rest = data.upperBound..<rest.upperBound
@@ -146,8 +147,8 @@ final class Announcer: Chore, @unchecked Sendable {
         if !rest.isEmpty, file != nil { state.unmapped.prepend(Extent(wanted.attempt, rest)) }
       }
       sender.work.ring()
-    } catch {
-      sender.report(error as? SourceFile.Trouble ?? .changed, with: wanted.attempt)
+    } catch let trouble as SourceFile.Trouble {
+      sender.report(trouble, with: wanted.attempt)
     }
     return true
   }

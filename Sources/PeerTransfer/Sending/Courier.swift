@@ -1,4 +1,3 @@
-import FoundationEssentials
 import P2PStorage
 import P2PSystem
 import P2PWire
@@ -29,14 +28,14 @@ struct Courier: Sendable {
     }
   }
 
-  func send(_ url: URL, as name: Name) async throws -> TransferSummary {
+  func send(url: String, as name: Name) async throws -> TransferSummary {
     try await resuming {
       let source = try Fault.reading("the URL") {
-        try HTTPSource(url: url.absoluteString, timeout: presence.options.timeout.seconds)
+        try HTTPSource(url: url, timeout: presence.options.timeout.seconds)
       }
       do {
         let head = try await offload("fetch") { try Fault.reading(source.shownURL, source.open) }
-        let (sender, session) = try await offerStream(shipment.proposal(for: url, named: name, head: head))
+        let (sender, session) = try await offerStream(shipment.proposal(for: source, named: name, head: head))
         sender.transfer.start("fetch", timedBy: session.monitor.chores) { _ in
           try Fault.reading(source.shownURL) { try sender.pump(from: source, head: head) }
         }
@@ -54,10 +53,23 @@ struct Courier: Sendable {
 
   func send(descriptor number: Int32, as name: Name) async throws -> TransferSummary {
     let input = try Fault.reading("\"\(name)\"") { try Descriptor(duplicating: number) }
-    let (sender, session) = try await offerStream(shipment.proposal(forStream: name))
-    sender.transfer.start("read", timedBy: session.monitor.chores) { _ in
-      try Fault.reading("\"\(name)\"") { try sender.pump(from: input) }
+    return try await send(as: name) { sender in try Fault.reading("\"\(name)\"") { try sender.pump(from: input) } }
+  }
+
+  func send(_ pipe: PipeSource, as name: Name) async throws -> TransferSummary {
+    try await send(as: name) { sender in
+      // Opening a FIFO sets its writer going, which a dry run or a refusal must not.
+      _ = try sender.transfer.bell.wait(for: sender.startingOffset)
+      try Fault.reading("\"\(pipe.path)\"") { try sender.pump(from: pipe.open()) }
     }
+  }
+
+  /// Sends what can be read only once.
+  private func send(as name: Name, pump: @escaping @Sendable (StreamSender) throws -> Void) async throws
+    -> TransferSummary
+  {
+    let (sender, session) = try await offerStream(shipment.proposal(forStream: name))
+    sender.transfer.start("read", timedBy: session.monitor.chores) { _ in try pump(sender) }
     do {
       return try await sender.transfer.completion()
     } catch let fault as Fault where fault.code == .displaced {
@@ -115,7 +127,7 @@ struct Courier: Sendable {
       let walk = Walk(plan, folders: FolderCache(root: LinuxHandle.workingFolder, followsLinks: follows))
       var total = Total()
       do {
-        while isNeeded, let step = try walk.next() { total.add(step.entry) }
+        while isNeeded, let step = try walk.next(proceed: transfer.proceed) { total.add(step.entry) }
         if isNeeded { total.publish(to: transfer) }
       } catch {
         // The real walk will meet the same trouble, and tell of it.

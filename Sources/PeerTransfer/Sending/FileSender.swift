@@ -10,6 +10,7 @@ final class FileSender: Sending {
     let name: Name
     let weight: UInt64
     let isFolder: Bool
+    let isNamed: Bool
     var file: SourceFile?
     var attempt: UInt64 = 0
     /// Its file has changed or gone, and the `Announcer` has yet to say so.
@@ -17,6 +18,7 @@ final class FileSender: Sending {
 
     init(name: Name, _ step: Walk.Step) {
       (folder, self.name, weight, file) = (step.folder, name, step.entry.weight, step.file)
+      isNamed = step.isNamed
       isFolder = if case .folder = step.entry { true } else { false }
     }
   }
@@ -116,6 +118,8 @@ final class FileSender: Sending {
       }
     }
     for (settlement, (item, size)) in zip(settlements, items) {
+      // Only what lies in a folder or a list may be passed over without harm.
+      if item.isNamed, case .skipped = settlement.outcome { transfer.tally.withLock { $0.summary.isComplete = false } }
       transfer.count(settlement.outcome, size: size, isFolder: item.isFolder) { item.folder.path(of: item.name) }
     }
   }

@@ -26,10 +26,16 @@ extension StreamSender {
   /// Reads one regular file. There can be no second attempt, so any change but growth is the end.
   func pump(_ plan: Walk.Plan, folders: FolderCache, _ watch: Stopwatch) throws {
     let walk = Walk(plan, folders: folders)
+    func proceed() throws {
+      watch.lap(.disk)
+      try transfer.proceed()
+    }
     var found: SourceFile?
-    while found == nil, let step = try walk.next() { found = step.file }
+    while found == nil, let step = try walk.next(proceed: proceed) { found = step.file }
     do {
-      guard let file = found else { throw SourceFile.Trouble.vanished }
+      // Unlike the walk's version, the current one can tell growth from other changes from its first reading on.
+      guard let file = try found?.current(through: folders) else { throw SourceFile.Trouble.vanished }
+      watch.lap(nil)
       var offset: UInt64 = 0
       let sent = SHA256()
       try pump { room in
@@ -45,7 +51,12 @@ extension StreamSender {
         return (part.count, offset == file.status.size)
       }
     } catch let trouble as SourceFile.Trouble {
-      let cause = if case .unreadable(let error) = trouble { "\(error)" } else { "it changed while it was read" }
+      let cause =
+        switch trouble {
+        case .unreadable(let error): "\(error)"
+        case .unmeasurable: SourceFile.Trouble.unmeasurableCause
+        case .changed, .vanished: "it changed while it was read"
+        }
       throw Fault(.source, "the sender cannot read \"\(plan.sources[0].path)\": \(cause)")
     }
   }

@@ -1,4 +1,3 @@
-import FoundationEssentials
 import P2PCodec
 import P2PStorage
 import P2PSystem
@@ -7,7 +6,15 @@ import P2PWire
 /// Resources that have been checked and sorted into transfers: one for all files and folders, and one for each stream.
 struct Shipment: Sendable {
   enum Stream {
-    case url(URL)
+    case url(String)
+    case pipe(PipeSource)
+    case descriptor(Int32)
+  }
+
+  /// Tells a source that is named twice from two sources that would take the same name.
+  private enum Identity: Equatable {
+    case file(FileIdentity?)
+    case url(String)
     case descriptor(Int32)
   }
 
@@ -15,6 +22,7 @@ struct Shipment: Sendable {
   let folder: [Name]
   private(set) var files: Walk.Plan?
   private(set) var streams: [(Stream, Name)] = []
+  private var taken: [Name: Identity] = [:]
 
   init(_ resources: [Resource], options: SendOptions) throws {
     self.options = options
@@ -24,53 +32,78 @@ struct Shipment: Sendable {
         hint: "Give a relative path without \"..\", in under \(Limits.depth) parts of at most \(Name.longest) bytes.")
     }
     self.folder = folder
-    var (sources, listed): ([Source], [BytePath]) = ([], [])
+    let excludes = options.compiledExcludes ?? Excludes(lines: options.excludes.map(\.path))
+    let (root, follows) = (LinuxHandle.workingFolder, options.followsLinks)
+    var (sources, lists): ([Source], [PathList]) = ([], [])
     for resource in resources {
       switch resource.origin {
       case .file(let path):
-        sources.append(
-          try Source(path, as: resource.name, followsLinks: options.followsLinks, from: LinuxHandle.workingFolder))
-      case .list(let paths):
-        listed += paths
+        let source = try Source(path, as: resource.name, followsLinks: follows, from: root)
+        if let name = source.names.first, try !take(name, for: .file(source.identity)) { continue }
+        if let name = source.names.first, let pipe = PipeSource(source.path, followsLinks: follows) {
+          if !excludes.excludes(path.components.last ?? "", isFolder: false) { streams.append((.pipe(pipe), name)) }
+        } else {
+          sources.append(source)
+        }
+      case .list(let list):
+        try list.check()
+        lists.append(list)
       case .url(let url):
-        streams.append((.url(url), try Name(chosen: resource.name ?? Self.name(of: url))))
+        let name = try Name(chosen: resource.name ?? Self.name(of: url))
+        if try take(name, for: .url(url)) { streams.append((.url(url), name)) }
       case .descriptor(let number):
-        streams.append((.descriptor(number), try Name(chosen: resource.name ?? "")))
+        let name = try Name(chosen: resource.name ?? "")
+        if try take(name, for: .descriptor(number)) { streams.append((.descriptor(number), name)) }
       }
     }
-    let list = try Source.list(listed)
-    var taken = Set(list.compactMap(\.names.first))
-    for name in sources.compactMap(\.names.first) + streams.map(\.1) where !taken.insert(name).inserted {
+    let list = lists.count == 1 ? lists[0] : PathList(lists.lazy.flatMap { $0.sources.lazy.map(\.path) })
+    if !taken.isEmpty {
+      for name in list.topNames where taken[name] != nil {
+        _ = try take(name, for: .file(try? root.status(of: name.path, following: follows)?.identity))
+      }
+    }
+    guard !sources.isEmpty || !list.isEmpty || streams.isEmpty else { return }
+    files = Walk.Plan(sources: sources, list: list, prefix: folder, excludes: excludes)
+  }
+
+  /// The paths among the sources that can be read only once.
+  var pipes: [BytePath] { streams.compactMap { if case .pipe(let pipe) = $0.0 { pipe.path } else { nil } } }
+
+  /// Returns false if the same source has the name already.
+  private mutating func take(_ name: Name, for identity: Identity) throws -> Bool {
+    guard let owner = taken.updateValue(identity, forKey: name) else { return true }
+    guard owner == identity else {
       throw Fault(
         .invalidArgument, "two sources are named \"\(name)\"", hint: "Send one of them by itself, with --as or --into.")
     }
-    guard !sources.isEmpty || !list.isEmpty || streams.isEmpty else { return }
-    files = Walk.Plan(sources: sources + list, prefix: folder, excludes: Excludes(lines: options.excludes.map(\.path)))
+    return false
   }
 
-  private static func name(of url: URL) throws -> BytePath {
-    let source = try Fault.reading("the URL") { try HTTPSource(url: url.absoluteString, timeout: 0) }
-    guard let name = HTTPSource.name(of: url.absoluteString) else {
+  private static func name(of url: String) throws -> BytePath {
+    let source = try Fault.reading("the URL") { try HTTPSource(url: url, timeout: 0) }
+    guard let name = HTTPSource.name(of: url) else {
       throw Fault(.invalidArgument, "\(source.shownURL) does not end in a file name", hint: "Give it one with --as.")
     }
     return name
   }
 
   func proposal(for plan: Walk.Plan) -> Proposal {
-    let size = plan.sources.count == 1 && plan.excludes.isEmpty ? plan.sources[0].fileSize : nil
-    let names = plan.sources.compactMap { $0.names.first }.reduce(into: [Name]()) { if $0.last != $1 { $0.append($1) } }
-    return completed(Proposal(kind: size == nil ? .files : .file, names: names, count: names.count, size: size))
+    let size = plan.sources.count == 1 && plan.list.isEmpty && plan.excludes.isEmpty ? plan.sources[0].fileSize : nil
+    var names = plan.sources.compactMap(\.names.first)
+    var count = names.count
+    for name in plan.list.topNames where taken[name] == nil {
+      if count < Proposal.namesShown { names.append(name) }
+      count += 1
+    }
+    return completed(Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size))
   }
 
   func proposal(forStream name: Name) -> Proposal { completed(Proposal(kind: .stream, names: [name])) }
 
-  func proposal(for url: URL, named name: Name, head: HTTPSource.Head) -> Proposal {
+  func proposal(for source: HTTPSource, named name: Name, head: HTTPSource.Head) -> Proposal {
     var proposal = proposal(forStream: name)
     (proposal.size, proposal.modified) = (head.size, head.modified)
-    var address = URLComponents(url: url, resolvingAgainstBaseURL: true)
-    address?.user = nil
-    address?.password = nil
-    proposal.version = head.validator.map { Checksum(of: Array("\(address?.string ?? "") \($0)".utf8)) }
+    proposal.version = head.validator.map { Checksum(of: Array("\(source.urlWithoutLogin) \($0)".utf8)) }
     return proposal
   }
 

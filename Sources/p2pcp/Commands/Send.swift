@@ -22,6 +22,7 @@ struct Send {
     var send = try Send(arguments, keyboard: keyboard, console: console)
     do {
       try await send.sources.load(arguments, console)
+      try send.sources.check(peerCount: send.destinations.count)
       if send.destinations.isEmpty || send.destinations.contains(where: { $0.ssh == nil }) {
         send.options.sharedKey = try await arguments.sharedKey(.senderKey)
       }
@@ -57,7 +58,7 @@ struct Send {
       var failure = Failure(error)
       if failure.isInterruption {
         failure.hint =
-          sources.includeInput ? "A rerun starts standard input over." : "Run the same command again to resume."
+          sources.readOnce.map { "A rerun starts \($0) over." } ?? "Run the same command again to resume."
       }
       return report.finish(failure)
     }
@@ -121,9 +122,7 @@ extension Send {
     guard !destinations.isEmpty || keyboard != nil else {
       throw .usage("no peer is named", hint: "Add --to PEER; `p2pcp peers` lists those nearby.")
     }
-    guard !sources.includeInput || destinations.count <= 1 else {
-      throw .usage("standard input can go to only one peer", hint: "Save it to a file first, or use tee.")
-    }
+    try sources.check(peerCount: destinations.count)
     if arguments.has(.remoteConflict), destinations.isEmpty || destinations.contains(where: { $0.ssh == nil }) {
       throw .usage(
         "--on-conflict applies only to ssh:// peers", hint: "Other receivers choose: `p2pcp recv --on-conflict`.")

@@ -1,4 +1,3 @@
-import FoundationEssentials
 import Glibc
 import P2PSystem
 import PeerTransfer
@@ -9,17 +8,18 @@ struct Sources {
   private(set) var options = SendOptions()
   /// Names the transfer beside its bar.
   private(set) var title = ""
-  /// Standard input cannot be read again: not for a second peer, and not to resume.
-  let includeInput: Bool
+  /// Names a source that cannot be read again: not for a second peer, and not to resume. All are known after `load`.
+  private(set) var readOnce: String?
 
   /// Checks only the command line, and so never waits.
   init(_ arguments: Arguments) throws(Failure) {
     let (operands, lists) = (arguments.operands, arguments.all(.filesFrom))
-    includeInput = operands.contains("-")
+    readOnce = operands.contains("-") ? "standard input" : nil
     guard !operands.isEmpty || !lists.isEmpty else {
       throw .usage("there is nothing to send", hint: "Usage: p2pcp send SOURCE... --to PEER [OPTION...]")
     }
-    guard (operands + lists + arguments.all(.excludeFrom)).count(where: { $0 == "-" }) <= 1 else {
+    let input: [BytePath] = ["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
+    guard (operands + lists + arguments.all(.excludeFrom)).count(where: input.contains) <= 1 else {
       throw .usage("standard input (-) can be read only once")
     }
     guard !arguments.has(.as) || (operands.count == 1 && lists.isEmpty) else {
@@ -38,25 +38,36 @@ struct Sources {
 
   /// Reads the lists, and makes sure that every source is there.
   mutating func load(_ arguments: Arguments, _ console: Console) async throws {
-    var listed: [RawPath] = []
-    for (option, value) in arguments.given {
-      if option == .exclude {
-        options.excludes.append(RawPath(path: value))
-      } else if option == .excludeFrom {
-        options.excludes += try await ListFile(reading: value.expandingHome).patterns().map(RawPath.init(path:))
-      } else if option == .filesFrom {
-        let list = try await ListFile(reading: value.expandingHome)
-        listed += try list.paths(separatedByNUL: arguments.has(.null)).map(RawPath.init(path:))
+    (resources, options) = try await offload("list") {
+      [resources, options, given = arguments.given, hasNULs = arguments.has(.null)] in
+      var (resources, options) = (resources, options)
+      var (patterns, lists): ([AnySequence<ArraySlice<UInt8>>], [AnySequence<BytePath>]) = ([], [])
+      for (option, value) in given {
+        if option == .exclude {
+          patterns.append(AnySequence([value.bytes]))
+        } else if option == .excludeFrom {
+          patterns.append(try ListFile(reading: value.expandingHome, allowsNUL: false).patterns())
+        } else if option == .filesFrom {
+          lists.append(try ListFile(reading: value.expandingHome, allowsNUL: hasNULs).paths(separatedByNUL: hasNULs))
+        }
       }
+      options.compileExcludes(patterns.joined())
+      if !lists.isEmpty { resources.append(.files(listed: lists.joined())) }
+      return (resources, options)
     }
-    if arguments.has(.filesFrom) { resources.append(.files(listed)) }
-    try await offload("check") { [resources, options] in try Resource.check(resources, options: options) }
+    let pipes = try await offload("check") { [resources, options] in try Resource.check(resources, options: options) }
+    readOnce = readOnce ?? pipes.first.map { "\"\($0)\"" }
     // Other tools follow a link that is typed with a slash, and a shell's completion adds one.
     for operand in arguments.operands where operand.bytes.last == .slash && !options.followsLinks {
       let bare = BytePath(operand.bytes.dropLast())
       guard (try? LinuxHandle.workingFolder.status(of: bare))?.kind == .link else { continue }
       console.say("\"\(bare)\" is a link, and is sent as one. To send the folder that it points to, add -L.")
     }
+  }
+
+  func check(peerCount: Int) throws(Failure) {
+    guard let readOnce, peerCount > 1 else { return }
+    throw .usage("\(readOnce) can go to only one peer", hint: "Save it to a file first, or use tee.")
   }
 
   private mutating func add(_ operand: BytePath, as name: BytePath?) throws(Failure) {
@@ -66,11 +77,10 @@ struct Sources {
       resources.append(.descriptor(STDIN_FILENO, as: RawPath(path: name ?? "stdin")))
     } else if operand.hasScheme("http") || operand.hasScheme("https") {
       // The message leaves the URL out, since it may hold a password.
-      guard let url = String(validating: operand.bytes, as: UTF8.self).flatMap(URL.init(string:)) else {
-        throw .usage("source \(resources.count + 1) is not a valid URL")
-      }
-      ownName = printable(url.lastPathComponent.utf8)
-      resources.append(.url(url, as: name.map(RawPath.init(path:))))
+      guard let text = String(validating: operand.bytes, as: UTF8.self), let url = Resource.url(typed: text, as: name)
+      else { throw .usage("source \(resources.count + 1) is not a valid URL") }
+      ownName = url.ownName?.description ?? "/"
+      resources.append(url.resource)
     } else if ["ftp", "sftp", "ssh", "s3"].contains(where: operand.hasScheme) {
       throw .usage("source \(resources.count + 1) is a URL, but not http or https")
     } else {

@@ -23,48 +23,62 @@ struct ListFile {
     self.contents = contents.dropFirst(contents.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0)
   }
 
-  /// `-` is standard input.
-  init(reading path: BytePath) async throws {
+  /// `-` is standard input. It blocks.
+  init(reading path: BytePath, allowsNUL: Bool) throws {
     let name = path == "-" ? "standard input" : path.description
     do {
-      try self.init(name: name, contents: await offload("list") { try Self.read(path) })
+      try self.init(name: name, contents: Self.read(path, allowsNUL: allowsNUL))
     } catch let error as SystemError {
       throw Failure(.source, "cannot read the list in \(name): \(error)")
     }
   }
 
-  func paths(separatedByNUL: Bool) throws(Failure) -> [BytePath] {
-    try (separatedByNUL ? contents.split(separator: 0) : lines(nulHint: "if they separate the paths, add -0")).map {
-      var path = $0
-      while path.starts(with: Self.dotSlash) { path = path.dropFirst(2).drop { $0 == .slash } }
-      return path.isEmpty ? "." : BytePath(path)
-    }
+  func paths(separatedByNUL: Bool) throws(Failure) -> AnySequence<BytePath> {
+    let lines = separatedByNUL ? pieces(endingIn: 0) : try lines(nulHint: "if they separate the paths, add -0")
+    return AnySequence(
+      lines.lazy.filter { !$0.isEmpty }.map { line -> BytePath in
+        var path = line
+        while path.starts(with: Self.dotSlash) { path = path.dropFirst(2).drop { $0 == .slash } }
+        return path.isEmpty ? "." : BytePath(path)
+      })
   }
 
-  func patterns() throws(Failure) -> [BytePath] {
-    try lines(nulHint: "give one pattern a line").map { BytePath($0) }
-  }
+  func patterns() throws(Failure) -> AnySequence<ArraySlice<UInt8>> { try lines(nulHint: "give one pattern a line") }
 
-  private func lines(nulHint: String) throws(Failure) -> [ArraySlice<UInt8>] {
+  private func lines(nulHint: String) throws(Failure) -> AnySequence<ArraySlice<UInt8>> {
     guard !contents.contains(0) else {
       throw .usage("\(name) holds NUL bytes", hint: "If it is in UTF-16, save it as UTF-8; otherwise \(nulHint).")
     }
     let (space, tab, carriageReturn) = (UInt8(ascii: " "), UInt8(ascii: "\t"), UInt8(ascii: "\r"))
-    let lineEnd = contents.contains(.newline) ? .newline : carriageReturn
-    return contents.split(separator: lineEnd).map { $0.last == carriageReturn ? $0.dropLast() : $0 }
-      .filter { $0.contains { $0 != space && $0 != tab } }
+    let lines = pieces(endingIn: contents.contains(.newline) ? .newline : carriageReturn).lazy
+      .map { $0.last == carriageReturn ? $0.dropLast() : $0 }
+    return AnySequence(lines.filter { $0.contains { $0 != space && $0 != tab } })
   }
 
-  private static func read(_ path: BytePath) throws -> [UInt8] {
-    let file =
-      path == "-"
-      ? try Descriptor(duplicating: STDIN_FILENO)
-      : Descriptor(owning: try systemCall { path.withCString { open($0, O_RDONLY | O_CLOEXEC) } })
+  /// One at a time: an array of them would take many times the room of the list.
+  private func pieces(endingIn separator: UInt8) -> AnySequence<ArraySlice<UInt8>> {
+    AnySequence(
+      sequence(state: contents) { (rest: inout ArraySlice<UInt8>) -> ArraySlice<UInt8>? in
+        guard !rest.isEmpty else { return nil }
+        let piece = rest[..<(rest.firstIndex(of: separator) ?? rest.endIndex)]
+        rest = rest.dropFirst(piece.count + 1)
+        return piece
+      })
+  }
+
+  private static func read(_ path: BytePath, allowsNUL: Bool) throws -> [UInt8] {
+    let file = path == "-" ? try Descriptor(duplicating: STDIN_FILENO) : try Descriptor(reading: path)
+    let size = try? LinuxHandle.workingFolder.status(of: path == "-" ? "/dev/stdin" : path, following: true)?.size
+    guard size ?? 0 <= largest else { throw SystemError(EFBIG) }
     let buffer = Buffer(size: 1 << 16)
     var contents: [UInt8] = []
+    contents.reserveCapacity(Int(size ?? 0))
+    Descriptor.wait(for: [(file, .readable)])
     while case let count = try file.read(into: buffer.bytes), count > 0 {
       guard contents.count + count <= largest else { throw SystemError(EFBIG) }
       contents += buffer.prefix(count)
+      // The list will be refused, whatever follows.
+      if !allowsNUL, buffer.prefix(count).contains(0) { break }
     }
     return contents
   }

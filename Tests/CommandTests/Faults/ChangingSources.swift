@@ -14,9 +14,9 @@ extension Faults {
       try site.files.write("other", noise(4.mebibytes, seed: 2))
     }
 
-    private func send(whileRunning script: String) async throws -> Child.Outcome {
+    private func send(_ source: String = "data", whileRunning script: String) async throws -> Child.Outcome {
       let receiver = try await site.receiver()
-      let (sender, relay) = try await site.startAndStall(["data"], to: receiver, after: 1.mebibytes)
+      let (sender, relay) = try await site.startAndStall([source], to: receiver, after: 1.mebibytes)
       try await site.shell(script)
       relay.resume()
       defer { withExtendedLifetime(relay) {} }
@@ -78,9 +78,14 @@ extension Faults {
       #expect(try site.holds(original, at: "inbox/data") && site.files.text("inbox/data.~1~") == "older\n")
     }
 
-    @Test func aSourceThatVanishesIsSkipped() async throws {
-      #expect(try await send(whileRunning: "rm data").expect(0, saying: "vanished").paths("skipped") == ["data"])
+    @Test func aNamedSourceThatVanishesIsSkippedAndIsNoSuccess() async throws {
+      #expect(try await send(whileRunning: "rm data").expect(3, saying: "vanished").paths("skipped") == ["data"])
       #expect(try site.inbox() == [])
+    }
+
+    @Test func aFileThatVanishesFromAFolderIsOnlySkipped() async throws {
+      try await site.shell("mkdir tree; mv data tree")
+      #expect(try await send("tree", whileRunning: "rm tree/data").expect(0).paths("skipped") == ["tree/data"])
     }
 
     @Test(arguments: [1000, 300.kibibytes, 3.mebibytes])

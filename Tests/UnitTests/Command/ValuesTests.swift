@@ -34,12 +34,12 @@ import Testing
 
   @Test(arguments: ["a\nb c/d\n", "\u{FEFF}a\r\n\r\n \t\r\nb c/d", "./a\n\n.//./b c/d\r\n"])
   func readsAListHoweverItWasSaved(text: String) throws {
-    #expect(try list(text.utf8).paths(separatedByNUL: false) == ["a", "b c/d"])
+    #expect(try Array(list(text.utf8).paths(separatedByNUL: false)) == ["a", "b c/d"])
   }
 
   @Test func takesAllButNULLiterallyInASeparatedList() throws {
-    #expect(try list("./a\r\0b\n\0\0".utf8).paths(separatedByNUL: true) == ["a\r", "b\n"])
-    #expect(try list("a\0b\0c\0".utf8).paths(separatedByNUL: true) == ["a", "b", "c"])
+    #expect(try Array(list("./a\r\0b\n\0\0".utf8).paths(separatedByNUL: true)) == ["a\r", "b\n"])
+    #expect(try Array(list("a\0b\0c\0".utf8).paths(separatedByNUL: true)) == ["a", "b", "c"])
   }
 
   @Test(arguments: [String.Encoding.utf16, .utf16LittleEndian, .utf16BigEndian])
