@@ -26,12 +26,12 @@ extension Faults {
         mount -o loop image base; mkdir -p base/upper base/work
         mount -t overlay -o lowerdir=lower,upperdir=base/upper,workdir=base/work none disk
         """
-      // Only the blocks for data are missing from the image, so the journal goes on working.
+      // The image has room for the journal, the folders and the first files, so only the later data fails.
       try await mounts.shell(
         """
         mkdir thin base lower; mount -t tmpfs none thin; ln -s thin/image image
         truncate -s 64M image; mkfs.ext4 -q -b 4096 -j -E nodiscard,lazy_itable_init=0,lazy_journal_init=0 image
-        fallocate -l 10M image
+        fallocate -l 16M image
         \(mount)
         fallocate -l 6M base/ballast; sync -f base
         mount -o remount,size=$(($(df --output=used thin | tail -1) + 400))K thin
