@@ -32,11 +32,12 @@ import Testing
   func aFileOnAVolumeThatMisreportsItsSizeArrivesWhole(reported: Int, actual: Int) async throws {
     let mounts = try await Mounts(asInboxOf: Site())
     try site.files.write("served/song", noise(reported))
-    // The volume keeps giving the first size that it saw, and passes each read on.
+    // The volume keeps giving the first size that it saw, and passes each read on. Without `ro`, a read
+    // would refresh the size along with the access time.
     let daemon = try await mounts.serve(
       """
       printf '#!/bin/sh\\nexec /usr/lib/openssh/sftp-server\\n' >server; chmod +x server
-      exec sshfs -f -o ssh_command=$PWD/server,direct_io,attr_timeout=600,entry_timeout=600,dcache_timeout=600 \
+      exec sshfs -f -o ssh_command=$PWD/server,ro,direct_io,attr_timeout=600,entry_timeout=600,dcache_timeout=600 \
         pipe:\(site.files["served"]) disk
       """)
     defer { daemon.kill() }
