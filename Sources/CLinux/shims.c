@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/tcp.h>
+#include <malloc.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
@@ -96,6 +97,8 @@ int linux_usable_cores(void) {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) ? -1 : CPU_COUNT(&cores);
 }
+
+int linux_limit_malloc_arenas(int count) { return mallopt(M_ARENA_MAX, count); }
 
 int linux_name_thread(const char *name) { return pthread_setname_np(pthread_self(), name); }
 

@@ -72,8 +72,13 @@ package final class Bell: @unchecked Sendable {
   /// Waits a short while for a condition, even in a task that has been cancelled.
   package func linger(for duration: Seconds, until holds: @escaping @Sendable () -> Bool) async {
     guard !holds() else { return }
-    let deadline = Machine.now + duration
-    _ = await Task { try? await offload("linger") { self.wait(until: deadline) { holds() ? true : nil } } }.value
+    let waiting = Task { try await next { holds() ? () : nil } }
+    let timer = Task {
+      try await Task.sleep(for: .seconds(duration))
+      waiting.cancel()
+    }
+    _ = await waiting.result
+    timer.cancel()
   }
 
   private func locked<Result>(_ body: () -> Result) -> Result {

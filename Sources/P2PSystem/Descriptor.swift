@@ -5,6 +5,9 @@ import Glibc
 package final class Descriptor: Sendable {
   package let number: Int32
 
+  package static let standardOutput = Descriptor(owning: STDOUT_FILENO)
+  package static let standardError = Descriptor(owning: STDERR_FILENO)
+
   package init(owning number: Int32) { self.number = number }
 
   /// A copy of a descriptor that somebody else closes.

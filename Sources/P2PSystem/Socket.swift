@@ -14,9 +14,10 @@ package struct Socket: Sendable {
     set(Int32(IPPROTO_TCP), TCP_NODELAY, 1)
   }
 
-  /// Starts to connect. Call `finishConnecting` next.
-  package init(connectingTo address: SocketAddress) throws(SystemError) {
+  /// Starts to connect. Call `finishConnecting` next. `largestSegment` binds the peer's segments too.
+  package init(connectingTo address: SocketAddress, largestSegment: Int? = nil) throws(SystemError) {
     try self.init(for: address)
+    if let largestSegment { set(Int32(IPPROTO_TCP), TCP_MAXSEG, Int32(largestSegment)) }
     try systemCall(unless: EINPROGRESS) { address.withRaw { connect(number, $0, $1) } }
   }
 
@@ -57,6 +58,20 @@ package struct Socket: Sendable {
   /// Returns false at the deadline.
   package func wait(until readiness: Descriptor.Readiness, by deadline: Seconds) -> Bool {
     Descriptor.wait(for: [(descriptor, readiness)], until: deadline) != nil
+  }
+
+  /// Lets `count` bytes gather in the kernel, or as many as it will hold. Throws if none come for `silence`.
+  package func waitForBytes(_ count: Int, silence: Seconds) throws(SystemError) {
+    guard count > 0 else { return }
+    set(SOL_SOCKET, SO_RCVLOWAT, Int32(clamping: count))
+    defer { set(SOL_SOCKET, SO_RCVLOWAT, 1) }
+    var (gathered, lastGrowth): (Int32, Seconds) = (0, Machine.now)
+    while !wait(until: .readable, by: Machine.now + silence / 5) {
+      let before = gathered
+      try systemCall { ioctl(number, UInt(FIONREAD), &gathered) }
+      if gathered > before { lastGrowth = Machine.now }
+      guard Machine.now - lastGrowth < silence else { throw SystemError(ETIMEDOUT) }
+    }
   }
 
   /// Makes every present and future call on the socket fail, on whichever thread, and drops what it has not sent.

@@ -6,7 +6,12 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
 
   package init(_ code: Int32) { self.code = code }
 
-  package var description: String { String(cString: strerror(code)) }
+  /// The process or the machine has run out of something, which is no fault of the file or address in hand.
+  package var isShortage: Bool { [EMFILE, ENFILE, ENOMEM].contains(code) }
+
+  package var description: String {
+    String(cString: strerror(code)) + (code == EMFILE ? " (the limit, ulimit -n, is too low)" : "")
+  }
 }
 
 /// Runs a call that reports failure as -1 and `errno`, again if a signal interrupted it.

@@ -1,10 +1,19 @@
 import CLinux
 import Glibc
 
+/// The system refuses another thread.
+package struct ThreadShortage: Error, CustomStringConvertible {
+  package init() {}
+
+  package var description: String {
+    "cannot start a thread: the limit on processes (ulimit -u) or on memory (ulimit -v) is too low"
+  }
+}
+
 /// Starts a thread that nobody joins: one stuck in a disk call must not hold up whoever started it.
 ///
 /// The thread takes no signals, so a write to a closed pipe gives `EPIPE` without touching the process's handlers.
-package func spawn(_ name: String, _ body: @escaping @Sendable () -> Void) throws(SystemError) {
+package func spawn(_ name: String, _ body: @escaping @Sendable () -> Void) throws(ThreadShortage) {
   final class Start {
     let run: () -> Void
     init(_ run: @escaping () -> Void) { self.run = run }
@@ -18,16 +27,20 @@ package func spawn(_ name: String, _ body: @escaping @Sendable () -> Void) throw
       linux_name_thread(name)
       body()
     })
-  var thread = pthread_t()
+  var (thread, attributes) = (pthread_t(), pthread_attr_t())
+  pthread_attr_init(&attributes)
+  defer { pthread_attr_destroy(&attributes) }
+  // The default of 8 MiB a thread soon exhausts a limit on address space.
+  pthread_attr_setstacksize(&attributes, 2 << 20)
   let result = pthread_create(
-    &thread, nil,
+    &thread, &attributes,
     { start in
       Unmanaged<Start>.fromOpaque(start!).takeRetainedValue().run()
       return nil
     }, start.toOpaque())
   guard result == 0 else {
     start.release()
-    throw SystemError(result)
+    throw ThreadShortage()
   }
   pthread_detach(thread)
 }
@@ -63,6 +76,12 @@ package final class Locked<State>: @unchecked Sendable {
     pthread_mutex_lock(mutex)
     defer { pthread_mutex_unlock(mutex) }
     return try body(&state.pointee)
+  }
+
+  package func withLockIfAvailable(_ body: (inout State) -> Void) {
+    guard pthread_mutex_trylock(mutex) == 0 else { return }
+    defer { pthread_mutex_unlock(mutex) }
+    body(&state.pointee)
   }
 
   package func withLock<Value>(_ field: KeyPath<State, Value>) -> Value { withLock { $0[keyPath: field] } }

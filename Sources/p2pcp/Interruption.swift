@@ -14,14 +14,15 @@ enum Interruption {
     pthread_sigmask(SIG_BLOCK, &signals, nil)
   }
 
-  /// Calls `stop` at the first signal, and ends the process a second later, whatever is stuck.
-  static func onSignal(_ stop: @escaping @Sendable () -> Void) {
-    try? spawn("signals") {
+  /// Runs `work` as a task, cancels it at the first signal, and ends the process a second later, whatever is stuck.
+  static func run(_ work: @escaping @Sendable () async -> Void) throws {
+    try spawn("signals") {
+      let task = Task.detached(operation: work)
       var (signals, number) = (signals, Int32(0))
       sigwait(&signals, &number)
       let code: ExitCode = number == SIGINT ? .interrupted : .terminated
       taken.value = code
-      stop()
+      task.cancel()
       Machine.sleep(1)
       _exit(code.rawValue)
     }

@@ -5,29 +5,39 @@ import P2PSystem
 @main
 enum Program {
   static let version = "1.0.0"
+  private static let leastAddressSpace = 192 << 20
 
   static func main() {
     occupyStandardDescriptors()
-    raiseDescriptorLimit()
+    ProcessLimits.adapt()
     signal(SIGPIPE, SIG_IGN)
     Interruption.holdSignals()
 
     let words = (1..<max(1, Int(CommandLine.argc))).compactMap { CommandLine.unsafeArgv[$0] }
     let invocation = Invocation(words.map { BytePath(cString: $0) })
     let console = Console(invocation.style)
-    let outcome = Promise<ExitCode>()
-    let task = Task.detached {
-      do {
-        outcome.resolve(.success(try await invocation.run(console)))
-      } catch {
-        outcome.resolve(.success(console.report(Failure(error))))
-      }
-    }
-    Interruption.onSignal { task.cancel() }
-
-    let code = console.close(after: (try? outcome.wait()) ?? .failed)
+    var code: ExitCode
+    do { code = try run(invocation, on: console) } catch { code = console.report(Failure(error)) }
+    code = console.close(after: code)
     // Not `exit`: the libraries' exit handlers would free what an abandoned thread may still be using.
     _exit((code == .success ? code : Interruption.exitCode ?? code).rawValue)
+  }
+
+  private static func run(_ invocation: Invocation, on console: Console) throws -> ExitCode {
+    // An allocation that fails cannot be reported, so a limit that a transfer would run into is refused now.
+    guard ProcessLimits.addressSpace >= leastAddressSpace else {
+      throw Failure(.limit, "the limit on memory (ulimit -v) is below the \(Wording.size(leastAddressSpace)) needed")
+    }
+    let (outcome, lastTick) = (Promise<ExitCode>(), Locked(Machine.now))
+    try Interruption.run {
+      Task { while (try? await pause(for: 1)) != nil { lastTick.value = Machine.now } }
+      outcome.resolve(await Result { try await invocation.run(console) })
+    }
+    while true {
+      if let code = try outcome.wait(until: Machine.now + 1) { return code }
+      // Swift's runtime waits for ever for a thread that the system refuses, so its tasks and timers are watched.
+      if Machine.now - lastTick.value > 2.5 { try spawn("probe") {} }
+    }
   }
 
   /// A socket or file that took a closed descriptor's number would get our messages, or be sent as input.
@@ -36,13 +46,5 @@ enum Program {
       // Opened the wrong way round, so that using it still fails and no payload is taken for empty or written.
       _ = open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY)
     }
-  }
-
-  private static func raiseDescriptorLimit() {
-    let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
-    var limit = rlimit()
-    guard getrlimit(resource, &limit) == 0 else { return }
-    limit.rlim_cur = limit.rlim_max
-    setrlimit(resource, &limit)
   }
 }

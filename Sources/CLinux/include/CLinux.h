@@ -35,5 +35,6 @@ int linux_eventfd(void);
 int linux_accept(int listener);
 int linux_tcp_status(int socket, linux_tcp_info *status);
 int linux_usable_cores(void);
+int linux_limit_malloc_arenas(int count);
 int linux_name_thread(const char *name);
 ssize_t linux_random(void *buffer, size_t size);

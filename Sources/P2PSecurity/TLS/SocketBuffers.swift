@@ -37,6 +37,7 @@ final class SocketBuffers {
   func widenOutgoing() { outgoingLimit = Self.wide }
 
   var unflushed: Int { unsent.count }
+  var undecrypted: Int { unread.count }
 
   func hasRoom(forRecordOf count: Int) -> Bool { unsent.upperBound + count + Self.recordOverhead <= outgoingLimit }
 

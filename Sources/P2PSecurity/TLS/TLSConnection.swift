@@ -80,6 +80,13 @@ package final class TLSConnection {
     return done
   }
 
+  /// How much more the socket must deliver, at the least, before `count` plain bytes can be read.
+  package func bytesMissing(toRead count: Int) -> Int {
+    let encrypted = max(0, count - Int(SSL_pending(ssl)))
+    let records = (encrypted + SocketBuffers.recordSize - 1) / SocketBuffers.recordSize
+    return encrypted + records * SocketBuffers.recordOverhead - buffers.undecrypted
+  }
+
   /// Encrypts as many whole records as there is room for, and returns the plain bytes taken: 0 means flush first.
   package func write(_ bytes: UnsafeRawBufferPointer) throws -> Int {
     ERR_clear_error()

@@ -157,6 +157,9 @@ package final class Destination: Sendable {
     try stage.remove(key)
   }
 
+  /// Whether another transfer, in any process, has been waiting for a name in one of this transfer's stages.
+  package var hasWaitingWriter: Bool { volumes.value.contains { $0.stage.value?.hasWaitingWriter == true } }
+
   /// Throws if nothing can be made in the receiver's folder.
   package func proveWritable() throws { try Stage(in: root.volume.top, shelves: 0).leave(sweeping: false) }
 

@@ -23,7 +23,10 @@ package struct PartialFile: Sendable {
     key = Stage.Key(path)
     manifest = Manifest(path: path, size: size, version: version)
     file = StagedFile(key.part, in: stage.folder, of: stage)
-    guard try stage.claim(key) else { return nil }
+    guard try stage.claim(key) else {
+      stage.announceWaiting()
+      return nil
+    }
     do {
       try takeOver()
     } catch {

@@ -13,7 +13,8 @@ package struct Refusal: Error {
   package init(_ error: any Error, at path: @autoclosure () -> BytePath) throws {
     switch error {
     case let refusal as Refusal: self = refusal
-    case let error as SystemError where ![ENOSPC, EDQUOT, EIO, EROFS, ENOTCONN].contains(error.code):
+    case let error as SystemError
+    where !error.isShortage && ![ENOSPC, EDQUOT, EIO, EROFS, ENOTCONN].contains(error.code):
       self.init("the receiver cannot write it: \(error)")
     default: throw Fault(writing: "\"\(path())\"", error)
     }

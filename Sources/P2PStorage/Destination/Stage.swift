@@ -5,7 +5,7 @@ import P2PWire
 
 /// One transfer's share of the private folder where files wait until they are whole and flushed.
 ///
-///     .p2pcp/lock             its bytes are locks: 0 for replacing a file, 1 for being here, and one for each KEY
+///     .p2pcp/lock             its bytes are locks: 0 to replace a file, 1 to be here, one for each KEY, 2^57 to wait
 ///     .p2pcp/KEY.part         a large file; KEY is the XXH3-128 of its path
 ///     .p2pcp/KEY.manifest     what of it is safe
 ///     .p2pcp/KEY.N.scraps/    one transfer's small files, links and pipes, worthless once it has ended; KEY is random
@@ -54,6 +54,8 @@ package final class Stage: Sendable {
   private let scrapCount = Locked(0)
 
   private static let (replacingByte, presenceByte): (UInt64, UInt64) = (0, 1)
+  /// Past the bytes of all keys.
+  private static let waitingByte: UInt64 = 1 << 57
 
   init(in top: any Handle, shelves count: Int = 4, times: Times? = nil, flushes: Bool = true) throws {
     let (folder, locks) = try Self.enter(top)
@@ -169,6 +171,14 @@ package final class Stage: Sendable {
   }
 
   func forgetOpenFile(_ file: ObjectIdentifier) { openFiles.withLock { $0[file] = nil } }
+
+  /// Lets the holders of locks, in any process, see that somebody waits for one.
+  func announceWaiting() { _ = try? lock(Self.waitingByte, .shared) }
+
+  var hasWaitingWriter: Bool {
+    defer { _ = try? lock(Self.waitingByte, .none) }
+    return (try? lock(Self.waitingByte, .exclusive)) == false
+  }
 
   /// So that a power cut cannot take the stage, or a name in it, from under a flushed file.
   func flushNames() throws {

@@ -27,6 +27,16 @@ package struct Heartbeat: Equatable, Sendable {
   package var diskStall: Seconds
   /// Where this end's receiving threads have spent their time.
   package var load: Load
+  /// Whose disk call that is. Release 1.0 does not say.
+  package var stalledTransfer: StalledTransfer?
+
+  package struct StalledTransfer: Equatable, Sendable {
+    package let id: TransferID
+    /// Whether the end that reports the stall sends that transfer.
+    package let isOutgoing: Bool
+
+    package init(id: TransferID, isOutgoing: Bool) { (self.id, self.isOutgoing) = (id, isOutgoing) }
+  }
 
   package init(framesReceived: UInt64, diskStall: Seconds, load: Load) {
     self.framesReceived = framesReceived
@@ -39,10 +49,12 @@ extension Heartbeat: Field {
   init(from reader: inout FieldReader) throws(Fault) {
     try self.init(framesReceived: reader.take(), diskStall: reader.take(), load: Load())
     (load[.link], load[.disk], load[.processor]) = try (reader.take(), reader.take(), reader.take())
+    if reader.remaining > 0 { stalledTransfer = try StalledTransfer(id: reader.take(), isOutgoing: reader.take()) }
   }
 
   func write(to writer: inout FieldWriter) {
     writer.put(framesReceived, diskStall, load[.link], load[.disk], load[.processor])
+    if let stalledTransfer { writer.put(stalledTransfer.id, stalledTransfer.isOutgoing) }
   }
 }
 

@@ -4,14 +4,12 @@ import P2PSystem
 package struct ControlLog: Sendable {
   private var unsent = Queue<[UInt8]>()
   private var unacknowledged = Queue<[UInt8]>()
-  private var bytesHeld = 0
+  package private(set) var bytesHeld = 0
   package private(set) var framesAcknowledged: UInt64 = 0
   package private(set) var framesPosted: UInt64 = 0
 
   package init() {}
 
-  /// The windows keep an honest peer far below this.
-  package var isOverfull: Bool { bytesHeld > 32 << 20 }
   package var isEmpty: Bool { framesAcknowledged == framesPosted }
 
   package mutating func post(_ frame: [UInt8]) {

@@ -16,6 +16,7 @@ package struct Flights: Sendable {
 
   package init() {}
 
+  package var isEmpty: Bool { flights.isEmpty }
   package var oldestSerial: UInt64? { flights.keys.min() }
   /// Socket buffers fill long before this does, unless the receiver reads without acknowledging.
   package var isFull: Bool { flights.count >= 1 << 14 }

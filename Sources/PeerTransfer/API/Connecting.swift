@@ -86,11 +86,15 @@ extension Dialler {
   }
 
   private func start(_ open: @escaping @Sendable () throws -> (Connection, Peer)) async throws -> Presence {
-    try await offload("dial") { [self] in
-      let (connection, peer) = try open()
-      let presence = Presence(peer: peer, options: options)
+    // Only the connection is made on another thread. A cancelled task leaves that behind, and it closes by itself.
+    let (connection, peer) = try await offload("dial", open)
+    let presence = Presence(peer: peer, options: options)
+    do {
       try Dialled.start(connection, dialler: self, presence: presence)
-      return presence
+    } catch {
+      presence.release()
+      throw error
     }
+    return presence
   }
 }

@@ -140,7 +140,7 @@ public final class Offer: Sendable {
       do {
         try transfer.proceed()
         transfer.noteAcceptance()
-        transfer.crew.value.observer.value = observer
+        transfer.observer.value = observer
         try allowance?.reach(proposal.size ?? 0)
         return try await body(allowance)
       } catch {

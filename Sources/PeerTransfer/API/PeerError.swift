@@ -79,7 +79,8 @@ public struct PeerError: LocalizedError, Equatable, CustomStringConvertible {
   static func exposing(_ error: any Error) -> any Error {
     if Task.isCancelled, [.cancelled, .displaced].contains((error as? Fault)?.code) { return CancellationError() }
     guard
-      error is Fault || error is SecurityError || error is DiscoveryError || error is SystemError || error is TLSError
+      error is Fault || error is ThreadShortage || error is SecurityError || error is DiscoveryError
+        || error is SystemError || error is TLSError
     else { return error }
     let fault = Fault(error)
     return PeerError(codes[fault.code] ?? .other, fault.text, hint: fault.hint)

@@ -22,8 +22,7 @@ final class Dialled: Session.Role {
   static func start(_ first: Connection, dialler: Dialler, presence: Presence) throws {
     let role = Dialled(dialler, address: first.remoteAddress)
     let session = try Session(first, role: role, presence: presence)
-    presence.adopt(session)
-    if dialler.sockets.isClosed { session.sockets.close() }
+    guard presence.adopt(session) else { return }
     try spawn("control") {
       session.run()
       guard let fault = session.exchange.fault, fault.code == .displaced else {
@@ -59,8 +58,9 @@ final class Dialled: Session.Role {
     while true {
       // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
       let takesAnyKey = dialler.options.sharedKey != nil
-      let course = dialler.course(
+      var course = dialler.course(
         by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
+      course.largestSegment = session.exchange.lifecycle.withLock(\.largestSegment)
       let race = Race(course) { connection in
         guard takesAnyKey || connection.tls.peerFingerprint == session.ticket.peer else { throw Stranger() }
         return connection
@@ -89,30 +89,38 @@ final class Dialled: Session.Role {
       return sending ? state.sending : state.receiving
     }
     guard count > running, dialler.options.streams != 0 else { return }
-    // Without its streams a session is only slower: the control connection carries what they would.
-    for _ in running..<count {
-      try? spawn(sending ? "send" : "receive") { [self] in keepStream(sending: sending, for: session) }
-    }
+    for _ in running..<count { startStream(sending: sending, for: session) }
   }
 
-  /// Keeps one stream up for as long as the session lasts.
+  /// Without its streams a session is only slower: the control connection carries what they would.
+  private func startStream(sending: Bool, for session: Session) {
+    try? spawn(sending ? "send" : "receive") { [self] in keepStream(sending: sending, for: session) }
+  }
+
+  /// Keeps one stream up for as long as the session lasts, or until another thread has had to take over.
   private func keepStream(sending: Bool, for session: Session) {
+    let isReplaced = Locked(false)
+    @Sendable func replace() {
+      isReplaced.value = true
+      startStream(sending: sending, for: session)
+    }
     var pause: Seconds = 0
-    while session.closed.result == nil {
+    while session.closed.result == nil, !isReplaced.value {
       let start = Machine.now
-      if session.isConnected { try? runStream(sending: sending, for: session) }
-      pause = !session.isConnected || Machine.now - start > 2 ? 0.02 : min(2 * pause + 0.02, 2)
+      if session.exchange.isConnected { try? runStream(sending: sending, for: session, whenStuck: replace) }
+      pause = !session.exchange.isConnected || Machine.now - start > 2 ? 0.02 : min(2 * pause + 0.02, 2)
       _ = try? session.closed.wait(until: Machine.now + pause)
     }
   }
 
-  private func runStream(sending: Bool, for session: Session) throws {
+  private func runStream(sending: Bool, for session: Session, whenStuck: @escaping @Sendable () -> Void) throws {
     let (address, id) = state.withLock { state in
       state.nextStream += 1
       return (state.address, state.nextStream)
     }
     guard let address else { return }
-    let socket = try Socket(connectingTo: address)
+    let socket = try Socket(
+      connectingTo: address, largestSegment: session.exchange.lifecycle.withLock(\.largestSegment))
     let connection = try session.sockets.holding(socket) {
       let deadline = Machine.now + Limits.silence
       try socket.finishConnecting(by: deadline)
@@ -126,7 +134,7 @@ final class Dialled: Session.Role {
       }
       return connection
     }
-    try session.runStream(id, on: connection, sending: sending)
+    try session.runStream(id, on: connection, sending: sending, whenStuck: whenStuck)
   }
 
   /// Proves the session's secret, and has the listener prove it. Returns the count of frames that it has received.

@@ -15,6 +15,7 @@ struct Course: Sendable {
   let persists: Bool
   /// The peer's key is known, so it can be told from others even if a collision has renamed it.
   var knowsKey = false
+  var largestSegment: Int?
 }
 
 /// Tries all the addresses of a peer at once, each as soon as it is known, and keeps the first that passes a test.
@@ -113,7 +114,7 @@ final class Race<Prize: Sendable>: Sendable {
 
   private func attempt(_ address: SocketAddress, lane: Int) {
     let result = Result {
-      let socket = try Socket(connectingTo: address)
+      let socket = try Socket(connectingTo: address, largestSegment: course.largestSegment)
       return try sockets.holding(socket) {
         try socket.finishConnecting(by: course.persists ? Machine.now + 4 : course.deadline)
         return try test(

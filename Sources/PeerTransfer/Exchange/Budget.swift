@@ -36,7 +36,7 @@ final class Budget: Sendable {
     func ticket() -> Ticket { Ticket(self) }
   }
 
-  let workspaces = Pool(Workspace.init)
+  private let workspaces = Pool(Workspace.init)
   let compressors = Pool(Compressor.init)
   /// The weight of unsettled entries; each unit holds about half a KiB. It is also the most that one flush can serve.
   let entries = Share(16_384, least: Int(Limits.initialCredit))
@@ -47,49 +47,60 @@ final class Budget: Sendable {
   /// The windows of pipes. A window cannot shrink, so its size is fixed when the pipe starts.
   let windows = Share(8 << 20, least: 256 << 10)
 
+  /// Control frames that peers have not acknowledged. A session that holds too many is ended.
+  let controlLogs = Gauge(limit: 128 << 20, guaranteed: 2 << 20)
+  /// Chunks from control connections that wait for a disk. A session that holds too many stops reading.
+  let inlineChunks = Gauge(limit: 32 << 20, guaranteed: 2 * Limits.inlineChunk)
+
   let cores = Machine.cores
-  /// One session may not have them all, so that a sender that trickles its chunks holds up no other.
-  static let workspaceCount = (inAll: 12, inSession: 8)
+  private let workspacesOnLinks = Locked(0)
+  /// Only some may wait for a link, so that senders whose chunks trickle in hold up no other.
+  private static let workspaceCount = (inAll: 12, onLinks: 8)
+
+  /// Lends a workspace for one chunk. If too many are waiting for links, `gather` must first see the chunk arrive.
+  func withWorkspace(gather: () throws -> Void, _ body: (Workspace) throws -> Void) rethrows {
+    let mayWaitForLink = workspacesOnLinks.withLock { count in
+      guard count < Self.workspaceCount.onLinks else { return false }
+      count += 1
+      return true
+    }
+    defer { if mayWaitForLink { workspacesOnLinks.withLock { $0 -= 1 } } }
+    if !mayWaitForLink { try gather() }
+    try workspaces.borrow(oneOf: Self.workspaceCount.inAll, body)
+  }
 
   func compressorCount(atLevel level: Int) -> Int { max(1, min(cores, (32 << 20) / Compressor.memory(atLevel: level))) }
 }
 
-/// Lends things out in the order in which they were asked for, and makes no more of them than are ever in use at once.
-final class Pool<Item>: @unchecked Sendable {
-  private struct State {
-    var idle: [Item] = []
-    var lent = 0
-    var nextInLine = 0
-    var served = 0
+/// The bytes that all sessions hold of one kind, where each alone may hold more than its share of the budget.
+final class Gauge: Sendable {
+  /// One session's part.
+  final class Reading: Sendable {
+    private let gauge: Gauge
+    private let own = Locked(0)
+
+    fileprivate init(_ gauge: Gauge) { self.gauge = gauge }
+
+    deinit { _ = isExcessive(holding: 0) }
+
+    /// Whether the sessions together hold too much, and this one more than it is sure of.
+    func isExcessive(holding count: Int) -> Bool {
+      let total = own.withLock { own in
+        defer { own = count }
+        return gauge.total.withLock { total in
+          total += count - own
+          return total
+        }
+      }
+      return total > gauge.limit && count > gauge.guaranteed
+    }
   }
 
-  private let state = Locked(State())
-  private let bell = Bell()
-  private let make: () -> Item
+  private let limit: Int
+  private let guaranteed: Int
+  private let total = Locked(0)
 
-  init(_ make: @escaping () -> Item) { self.make = make }
+  init(limit: Int, guaranteed: Int) { (self.limit, self.guaranteed) = (limit, guaranteed) }
 
-  func borrow<Result>(oneOf limit: Int, _ body: (Item) throws -> Result) rethrows -> Result {
-    let place = state.withLock { state in
-      defer { state.nextInLine += 1 }
-      return state.nextInLine
-    }
-    let item = bell.wait {
-      state.withLock { state -> Item? in
-        guard state.served == place, state.lent < limit else { return nil }
-        state.served += 1
-        state.lent += 1
-        return state.idle.popLast() ?? make()
-      }
-    }!
-    bell.ring()
-    defer {
-      state.withLock { state in
-        state.idle.append(item)
-        state.lent -= 1
-      }
-      bell.ring()
-    }
-    return try body(item)
-  }
+  func reading() -> Reading { Reading(self) }
 }

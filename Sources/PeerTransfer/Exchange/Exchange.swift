@@ -17,10 +17,16 @@ final class Exchange: Sendable {
   let changes: Bell
   /// Success is the peer's or this end's plain goodbye.
   let ending = Promise<Void>()
+  let lifecycle: Locked<Lifecycle>
+  let clock: @Sendable () -> Seconds
   private let received = Locked<UInt64>(0)
 
-  init(changes: Bell = Bell(), wake: @escaping @Sendable () -> Void = {}) {
-    self.changes = changes
+  init(
+    timeout: Seconds = 60, changes: Bell = Bell(), clock: @escaping @Sendable () -> Seconds = { Machine.now },
+    wake: @escaping @Sendable () -> Void = {}
+  ) {
+    (self.changes, self.clock) = (changes, clock)
+    lifecycle = Locked(Lifecycle(timeout: timeout, now: clock()))
     outbox = Outbox(wake: wake)
     mailbox = Mailbox(outbox: outbox)
     outgoing = Outgoing(outbox: outbox)
@@ -34,7 +40,8 @@ final class Exchange: Sendable {
   func handle(_ frame: ControlFrame) throws {
     switch frame {
     case .heartbeat(let heartbeat):
-      return try outbox.state.withLock { try $0.log.acknowledge(upTo: heartbeat.framesReceived) }
+      try outbox.state.withLock { try $0.log.acknowledge(upTo: heartbeat.framesReceived) }
+      return try checkOutbox()
     case .toReceiver(let id, let message):
       try incoming.handle(message, for: id)
       if case .offer = message { changes.ring() }
@@ -45,7 +52,7 @@ final class Exchange: Sendable {
     case .received(let serials):
       outgoing.land(serials)
     case .streamLost(let stream):
-      outgoing.lose(stream)
+      streamLost(stream)
     case .message(let message):
       try mailbox.deliver(message)
       changes.ring()
@@ -53,20 +60,16 @@ final class Exchange: Sendable {
       mailbox.peerHasRead(cost)
       changes.ring()
     case .goodbye(let fault):
+      lifecycle.withLock { $0.notePeerLeft() }
       end(fault)
     case .needStreams:
       break
     }
     received.withLock { $0 += 1 }
-    try demand(!outbox.state.withLock { $0.log.isOverfull }, else: "the peer does not take what it is sent")
+    try checkOutbox()
   }
 
-  /// Ends the session from this side. The frames posted so far still go out.
-  func sayGoodbye(_ fault: Fault?) {
-    guard ending.result == nil else { return }
-    outbox.post(.goodbye(fault))
-    end(fault)
-  }
+  private func checkOutbox() throws { try demand(!outbox.isOverfull, else: "the peer does not take what it is sent") }
 
   func end(_ fault: Fault?) {
     guard ending.resolve(fault.map(Result.failure) ?? .success(())) else { return }

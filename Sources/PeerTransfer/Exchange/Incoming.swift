@@ -15,11 +15,13 @@ final class Incoming: Sendable {
     var inlineCost = 0
     var unreported: [UInt64] = []
     var damagedChunks = 0
+    var isClosed = false
   }
 
   /// Rings when a chunk has come over the control connection.
   let inlineWork = Bell()
   private let state = Locked(State())
+  private let inlineMemory = Budget.shared.inlineChunks.reading()
   private let outbox: Outbox
 
   /// A damaged chunk is sent again. Several mean bad memory, which trying again will not mend.
@@ -33,6 +35,9 @@ final class Incoming: Sendable {
       return state.receivers.values.map(\.transfer)
     }
   }
+
+  /// The process holds so many chunks from control connections that this one should not be read for now.
+  var isBackedUp: Bool { inlineMemory.isExcessive(holding: state.withLock(\.inlineCost)) }
 
   func handle(_ message: SenderMessage, for id: TransferID) throws {
     if case .offer(let proposal) = message { return try admit(proposal, as: id) }
@@ -52,6 +57,8 @@ final class Incoming: Sendable {
     try state.withLock { state in
       try demand(id == state.nextID, else: "a transfer has the wrong number")
       state.nextID += 1
+      // An offer that has crossed the goodbye fails at its sender, when that arrives.
+      guard !state.isClosed else { return }
       // Twice the limit, since the sender may hear of an end that is still being noted here.
       try demand(running < 2 * Limits.transfers, else: "more than \(Limits.transfers) transfers are offered at once")
       let receiver = FileReceiver(transfer)
@@ -74,12 +81,15 @@ final class Incoming: Sendable {
   {
     if let receiver = receiver(header.transfer) {
       watch.lap(.processor)
+      watch.assign(to: receiver.transfer, chunk: header.serial)
       guard let plain = decompressor.unpack(payload, as: header) else { throw damage(to: receiver.transfer) }
       do { try receiver.store(plain, as: header, watch) } catch { receiver.transfer.abort(error) }
       watch.lap(.processor)
     }
-    state.withLock { $0.unreported.append(header.serial) }
+    noteReceived(header.serial)
   }
+
+  func noteReceived(_ serial: UInt64) { state.withLock { $0.unreported.append(serial) } }
 
   private func damage(to transfer: Transfer) -> Damaged {
     let count = state.withLock { state in
@@ -125,13 +135,14 @@ final class Incoming: Sendable {
     } catch {
       // There is no stream whose loss would bring the chunk again.
       receiver(header.transfer)?.transfer.abort(Self.damageFault)
-      state.withLock { $0.unreported.append(header.serial) }
+      noteReceived(header.serial)
     }
     reportReceived()
     return true
   }
 
   func close(_ cause: Fault) {
+    state.withLock { $0.isClosed = true }
     for transfer in transfers { transfer.fail(cause) }
     state.withLock { ($0.receivers, $0.knocks) = ([:], Queue()) }
     inlineWork.ring()

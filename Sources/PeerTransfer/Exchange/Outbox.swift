@@ -12,10 +12,15 @@ final class Outbox: Sendable {
   let state = Locked(State())
   /// Tells the control connection's thread to look.
   let wake: @Sendable () -> Void
+  private let memory = Budget.shared.controlLogs.reading()
 
   init(wake: @escaping @Sendable () -> Void) { self.wake = wake }
 
-  var hasUndeliveredEssentials: Bool { state.withLock { $0.log.framesAcknowledged < $0.essentialFrames } }
+  /// The windows keep an honest peer far below this.
+  var isOverfull: Bool {
+    let held = state.withLock(\.log.bytesHeld)
+    return memory.isExcessive(holding: held) || held > 32 << 20
+  }
 
   func post(_ frame: ControlFrame) {
     let bytes = frame.encoded

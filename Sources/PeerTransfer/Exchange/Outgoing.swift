@@ -14,6 +14,7 @@ final class Outgoing: Sendable {
     /// In the order in which they get their next turn.
     var senders: [any Sending] = []
     var flights = Flights()
+    var chunksAcknowledged: UInt64 = 0
     var nextID: TransferID = 0
     var cause: Fault?
   }
@@ -34,6 +35,10 @@ final class Outgoing: Sendable {
 
   var flights: (oldest: UInt64?, next: UInt64, inlineCost: Int) {
     state.withLock { ($0.flights.oldestSerial, $0.flights.nextSerial, $0.flights.inlineCost) }
+  }
+
+  var delivery: (acknowledged: UInt64, isPending: Bool) {
+    state.withLock { ($0.chunksAcknowledged, !$0.flights.isEmpty) }
   }
 
   /// Offers a new transfer. Returns nil while as many as the limit allows are under way.
@@ -76,7 +81,7 @@ final class Outgoing: Sendable {
   }
 
   /// For a chunk of which nothing was left to send.
-  func cancel(_ job: Job) { state.withLock { $0.flights.land(job.serial) } }
+  func cancel(_ serial: UInt64) { state.withLock { $0.flights.land(serial) } }
 
   /// Gives a job's last extents back.
   func shorten(_ job: Job, by count: Int) {
@@ -85,17 +90,24 @@ final class Outgoing: Sendable {
   }
 
   func land(_ serials: [UInt64]) {
-    for flight in state.withLock({ state in serials.compactMap { state.flights.land($0) } }) {
+    let flights = state.withLock { state in
+      let flights = serials.compactMap { state.flights.land($0) }
+      state.chunksAcknowledged += UInt64(flights.count)
+      return flights
+    }
+    for flight in flights {
       let bytes = flight.extents.reduce(0) { $0 + UInt64($1.range.count) }
       sender(flight.transfer)?.transfer.tally.withLock { $0.moved += bytes }
     }
     work.ring()
   }
 
-  /// What a dead stream had taken goes back to the others.
-  func lose(_ stream: StreamID) {
-    for flight in state.withLock({ $0.flights.lose(stream) }) { sender(flight.transfer)?.putBack(flight.extents) }
+  /// What a dead stream had taken goes back to the others. Returns false if it had nothing.
+  func lose(_ stream: StreamID) -> Bool {
+    let flights = state.withLock { $0.flights.lose(stream) }
+    for flight in flights { sender(flight.transfer)?.putBack(flight.extents) }
     work.ring()
+    return !flights.isEmpty
   }
 
   func close(_ cause: Fault) {

@@ -3,7 +3,27 @@ import P2PWire
 
 /// Notes what one thread is doing. From these come the compression level, `limited_by`, and the word of a stalled disk.
 final class Stopwatch: Sendable {
+  /// A disk call that has not returned yet.
+  struct Stall {
+    let transfer: Transfer
+    let chunk: UInt64?
+    let duration: Seconds
+  }
+
+  /// Sees to the chunk with this serial, and to a new thread for the work of a stuck one.
+  typealias Replacement = @Sendable (_ chunk: UInt64) -> Void
+
   private let state = Locked<(activity: Load.Activity?, since: Seconds, load: Load)>((nil, 0, Load()))
+  private let assignment = Locked<(transfer: Transfer, chunk: UInt64?)?>(nil)
+  private let replacement: Locked<(action: Replacement?, isDone: Bool)>
+
+  init(replacement: Replacement? = nil) { self.replacement = Locked((replacement, false)) }
+
+  /// Another thread has taken over, so this one should end.
+  var isReplaced: Bool { replacement.withLock(\.isDone) }
+
+  /// Says whose disk calls follow.
+  func assign(to transfer: Transfer, chunk: UInt64? = nil) { assignment.value = (transfer, chunk) }
 
   /// Nil is time that counts for nothing.
   func lap(_ next: Load.Activity?) {
@@ -14,12 +34,21 @@ final class Stopwatch: Sendable {
     }
   }
 
-  var reading: (load: Load, diskStall: Seconds) {
+  var load: Load {
     var (activity, since, load) = state.value
-    guard let activity else { return (load, 0) }
-    let running = Machine.now - since
-    load[activity] += running
-    return (load, activity == .disk ? running : 0)
+    if let activity { load[activity] += Machine.now - since }
+    return load
+  }
+
+  var stall: Stall? {
+    guard case (.disk?, let since, _) = state.value, let (transfer, chunk) = assignment.value else { return nil }
+    return Stall(transfer: transfer, chunk: chunk, duration: Machine.now - since)
+  }
+
+  /// A thread that serves all transfers must not stay stuck in the disk call of one that has ended.
+  func replaceIfStuck() {
+    guard let stall, let chunk = stall.chunk, stall.duration > 1, stall.transfer.isOver else { return }
+    replacement.withLock { $0.isDone.turnOn() ? $0.action : nil }?(chunk)
   }
 }
 
@@ -27,23 +56,22 @@ final class Stopwatch: Sendable {
 final class Stopwatches: Sendable {
   private let state = Locked<(running: [Stopwatch], retired: Load)>(([], Load()))
 
-  func time(_ work: (Stopwatch) throws -> Void) rethrows {
-    let watch = Stopwatch()
+  func time(ifStuck replacement: Stopwatch.Replacement? = nil, _ work: (Stopwatch) throws -> Void) rethrows {
+    let watch = Stopwatch(replacement: replacement)
     state.withLock { $0.running.append(watch) }
     defer {
       state.withLock { state in
         state.running.removeAll { $0 === watch }
-        state.retired += watch.reading.load
+        state.retired += watch.load
       }
     }
     try work(watch)
   }
 
-  var reading: (load: Load, diskStall: Seconds) {
+  var running: [Stopwatch] { state.withLock(\.running) }
+
+  var load: Load {
     let (running, retired) = state.value
-    return running.map(\.reading).reduce(into: (retired, 0)) { sum, reading in
-      sum.0 += reading.load
-      sum.1 = max(sum.1, reading.diskStall)
-    }
+    return running.reduce(into: retired) { $0 += $1.load }
   }
 }

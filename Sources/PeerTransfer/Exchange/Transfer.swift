@@ -28,7 +28,11 @@ final class Transfer: Sendable {
   /// Rings when one of the transfer's own threads may have something to do.
   let bell = Bell()
   let outcome = Promise<TransferSummary>()
-  let crew = Locked(Crew())
+  /// How many of its own threads are running.
+  let threads = Locked(0)
+  let observer = Locked(Observer())
+  /// Held during each call of the observer, so that the calls come one at a time.
+  let callbackTurn = Locked(())
   private let outbox: Outbox
 
   init(id: TransferID, end: End, outbox: Outbox) {

@@ -8,6 +8,7 @@ final class Connection: @unchecked Sendable {
   let tls: TLSConnection
   let socket: Socket
   let remoteAddress: SocketAddress?
+  let openedAt = Machine.now
   /// What binds a proof to this connection and no other (RFC 9266).
   let binding: [UInt8]
   private var handshakeFrames = FrameReader(limit: Limits.handshakeFrame)

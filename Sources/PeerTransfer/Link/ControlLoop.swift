@@ -12,6 +12,7 @@ struct ControlLoop {
   private var lastHeartbeat = -Seconds.infinity
   private var framesReported: UInt64 = 0
   private var bytesHeard: Int
+  private var isBackedUp = false
 
   /// How often the ends report to each other while a transfer runs.
   static let tick: Seconds = 0.1
@@ -38,13 +39,16 @@ struct ControlLoop {
       }
       session.startWhatIsNeeded()
       try transmit(now: now)
-      if session.hasSaidAll, connection.tls.unflushed == 0, framesReported == exchange.framesReceived { return }
+      switch exchange.checkConnection() {
+      case .abandon: return
+      case .finish: if connection.tls.unflushed == 0, framesReported == exchange.framesReceived { return }
+      case .disconnect: if hasReadAll { throw SystemError(ETIMEDOUT) }
+      case .carryOn: break
+      }
       guard hasReadAll else { continue }
-      guard now - session.lastHeard < session.silenceLimit else { throw SystemError(ETIMEDOUT) }
 
-      var events = [
-        (connection.socket.descriptor, Descriptor.Readiness.readable), (session.wakeup.descriptor, .readable),
-      ]
+      var events = [(session.wakeup.descriptor, Descriptor.Readiness.readable)]
+      if !isBackedUp { events.append((connection.socket.descriptor, .readable)) }
       if connection.tls.unflushed > 0 { events.append((connection.socket.descriptor, .writable)) }
       Descriptor.wait(for: events, until: lastTick + (exchange.transfers.isEmpty ? 5 * Self.tick : Self.tick))
     }
@@ -53,13 +57,15 @@ struct ControlLoop {
   /// Returns false if it has stopped early, so that a flood of frames cannot keep heartbeats from going out.
   private mutating func receive() throws -> Bool {
     defer {
-      if connection.tls.bytesReceived != bytesHeard { session.noteContact() }
+      // A connection that is not read cannot be found silent.
+      if connection.tls.bytesReceived != bytesHeard || isBackedUp { exchange.noteContact() }
       bytesHeard = connection.tls.bytesReceived
     }
     for _ in 0..<64 {
-      guard !session.peerHasLeft, let frame = try frames.next(ControlFrame.self, reading: connection.tls.read) else {
-        return true
-      }
+      isBackedUp = exchange.incoming.isBackedUp
+      guard !exchange.peerHasLeft, !isBackedUp,
+        let frame = try frames.next(ControlFrame.self, reading: connection.tls.read)
+      else { return true }
       try session.handle(frame)
     }
     return false
@@ -87,6 +93,6 @@ struct ControlLoop {
       return exchange.outbox.state.withLock { $0.log.nextToSend() }
     }
     (lastHeartbeat, framesReported) = (now, received)
-    return ControlFrame.heartbeat(session.heartbeat(framesReceived: received)).encoded
+    return ControlFrame.heartbeat(session.monitor.heartbeat(framesReceived: received)).encoded
   }
 }

@@ -18,7 +18,15 @@ final class Monitor: Sendable {
   let chores = Stopwatches()
   private let state = Locked(State())
 
-  var diskStall: Seconds { [senders, receivers, chores].reduce(0) { max($0, $1.reading.diskStall) } }
+  private var watches: [Stopwatch] { senders.running + receivers.running + chores.running }
+  private var stalls: [Stopwatch.Stall] { watches.compactMap(\.stall).filter { !$0.transfer.isOver } }
+
+  func heartbeat(framesReceived: UInt64) -> Heartbeat {
+    let longest = stalls.max { $0.duration < $1.duration }
+    var heartbeat = Heartbeat(framesReceived: framesReceived, diskStall: longest?.duration ?? 0, load: receivers.load)
+    heartbeat.stalledTransfer = longest.map { .init(id: $0.transfer.id, isOutgoing: $0.transfer.end == .sender) }
+    return heartbeat
+  }
 
   func note(_ heartbeat: Heartbeat) {
     state.withLock { state in
@@ -29,14 +37,15 @@ final class Monitor: Sendable {
 
   func tick(_ session: Session, after interval: Seconds) {
     failStalledTransfers(of: session)
-    let (outgoing, load) = (session.exchange.outgoing, senders.reading.load)
+    for watch in watches { watch.replaceIfStuck() }
+    let (outgoing, load) = (session.exchange.outgoing, senders.load)
     let (transfers, flights) = (outgoing.senders, outgoing.flights)
     state.withLock { state in
       let own = load.since(state.lastLoad)
       state.lastLoad = load
       state.serials = state.serials.suffix(3) + [flights.next]
       state.polls = state.polls.filter { poll in transfers.contains { $0.transfer.id == poll.key } }
-      guard !transfers.isEmpty, session.isConnected, own.total > 0 else { return }
+      guard !transfers.isEmpty, session.exchange.isConnected, own.total > 0 else { return }
       session.tuning.note(sender: own, receiver: state.peerInterval, paths: session.streams.sendingPaths)
 
       // Idle streams whose chunks have been under way for several ticks are waiting for the link, not for work.
@@ -54,12 +63,16 @@ final class Monitor: Sendable {
   }
 
   private func failStalledTransfers(of session: Session) {
-    let (own, peer) = (diskStall, state.withLock(\.peer.diskStall))
-    guard max(own, peer) > session.timeout else { return }
+    func fail(_ transfer: Transfer, at end: Transfer.End, after duration: Seconds) {
+      guard duration > session.timeout else { return }
+      transfer.abort(Fault(.lost, "the \(end)'s disk has not answered for \(Int(duration)) s", hint: Fault.resumeHint))
+    }
+    for stall in stalls { fail(stall.transfer, at: stall.transfer.end, after: stall.duration) }
+    let peer = state.withLock(\.peer)
     for transfer in session.exchange.transfers {
-      let end = own > peer ? transfer.end : transfer.end == .sender ? .receiver : .sender
-      transfer.abort(
-        Fault(.lost, "the \(end)'s disk has not answered for \(Int(max(own, peer))) s", hint: Fault.resumeHint))
+      let asPeerSeesIt = Heartbeat.StalledTransfer(id: transfer.id, isOutgoing: transfer.end == .receiver)
+      guard peer.stalledTransfer ?? asPeerSeesIt == asPeerSeesIt else { continue }
+      fail(transfer, at: asPeerSeesIt.isOutgoing ? .sender : .receiver, after: peer.diskStall)
     }
   }
 }

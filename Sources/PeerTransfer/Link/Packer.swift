@@ -24,9 +24,10 @@ struct Packer {
 
   /// Nil if all of the job's files have changed, which ends the job. The payload is valid until the next call.
   func pack(_ job: Outgoing.Job) -> (header: ChunkHeader, payload: UnsafeRawBufferPointer)? {
+    watch.assign(to: job.sender.transfer, chunk: job.serial)
     let (extents, plain) = read(job)
     guard !extents.isEmpty else {
-      outgoing.cancel(job)
+      outgoing.cancel(job.serial)
       return nil
     }
     var header = ChunkHeader(
@@ -59,7 +60,7 @@ struct Packer {
 
   /// Tunes the next chunk. `queue` is how this one found the way out, unless it then had to wait.
   mutating func noteSent(_ header: ChunkHeader, finding queue: LevelChooser.Queue) {
-    let load = watch.reading.load
+    let load = watch.load
     let time = load.since(lastLoad)
     let busy = time.total - time[.idle]
     lastLoad = load

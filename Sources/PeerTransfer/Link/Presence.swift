@@ -49,9 +49,15 @@ final class Presence: Sendable {
     return session.flatMap { $0.isClosing ? nil : $0 }
   }
 
-  func adopt(_ session: Session) {
-    state.withLock { $0.session = session }
+  /// Returns false if the application has closed the session meanwhile, so that nobody would close the new one.
+  @discardableResult
+  func adopt(_ session: Session) -> Bool {
+    let isWanted = state.withLock { state in
+      if state.ending == nil { state.session = session }
+      return state.ending == nil
+    }
     publish(.connected)
+    return isWanted
   }
 
   func publish(_ next: PeerSession.State) {

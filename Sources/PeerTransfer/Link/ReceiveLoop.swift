@@ -10,23 +10,24 @@ struct ReceiveLoop {
   let session: Session
   let watch: Stopwatch
 
-  /// Ends only by throwing. The sender may not have noticed, so it is told over the control connection.
+  /// The sender may not notice when it ends, so it is told over the control connection.
   func run() throws {
     defer { session.exchange.outbox.post(.streamLost(id)) }
     let readAhead = Budget.shared.readAhead.ticket()
     if readAhead.amount >= 256 << 10 { connection.tls.widenForReading() }
     var frames = FrameReader(limit: Limits.frame)
-    // Slow links send small chunks. Gathering those here keeps them from tying up the workspaces that all share.
-    let own = Buffer(size: Limits.chunkSizes.lowerBound)
-    while true {
+    while !watch.isReplaced {
       guard let frame = try frames.next(DataFrame.self, reading: read), case .chunk(let header) = frame else {
         continue
       }
-      let isSmall = header.wireSize <= own.bytes.count
-      if isSmall { try fill(own.prefix(header.wireSize)) }
-      try session.withWorkspace { workspace in
-        let payload = (isSmall ? own : workspace.buffer).prefix(header.wireSize)
-        if !isSmall { try fill(payload) }
+      try Budget.shared.withWorkspace {
+        watch.lap(.link)
+        try connection.socket.waitForBytes(
+          connection.tls.bytesMissing(toRead: header.wireSize), silence: Limits.silence)
+        watch.lap(.processor)
+      } _: { workspace in
+        let payload = workspace.buffer.prefix(header.wireSize)
+        try fill(payload)
         try session.exchange.incoming.store(payload.readOnly, as: header, using: workspace.decompressor, watch)
       }
       connection.count(in: session.traffic)
@@ -60,7 +61,7 @@ struct InlineReceiveLoop {
   func run() throws {
     let (incoming, decompressor) = (session.exchange.incoming, Decompressor())
     func look() throws -> Void? {
-      guard session.exchange.ending.result == nil else { throw CancellationError() }
+      guard session.exchange.ending.result == nil, !watch.isReplaced else { throw CancellationError() }
       watch.lap(session.streams.canReceive ? nil : .link)
       return incoming.storeInline(using: decompressor, watch) ? () : nil
     }

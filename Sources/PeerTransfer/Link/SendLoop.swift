@@ -12,7 +12,7 @@ struct SendLoop {
 
   /// Ends only by throwing. What the stream had taken then goes back to the others.
   func run() throws {
-    defer { outgoing.lose(id) }
+    defer { session.exchange.streamLost(id) }
     connection.tls.widenForWriting()
     connection.socket.limitUnsentBytes(to: session.tuning.unsentLimit)
     var packer = Packer(session, watch)
@@ -91,7 +91,7 @@ struct InlineSendLoop {
   }
 
   private func nextJob(bytes: Int) throws -> Outgoing.Job? {
-    guard session.exchange.ending.result == nil else { throw CancellationError() }
+    guard session.exchange.ending.result == nil, !watch.isReplaced else { throw CancellationError() }
     guard !session.streams.canSend else {
       watch.lap(nil)
       return nil

@@ -13,9 +13,6 @@ final class Session: Sendable {
   }
 
   private struct State {
-    var isConnected = true
-    var lastHeard = Machine.now
-    var peerHasLeft = false
     var streamsProvided = 0
     var sendsInline = false
     var receivesInline = false
@@ -28,7 +25,6 @@ final class Session: Sendable {
   let streams = Streams()
   let monitor = Monitor()
   let sockets = SocketGroup()
-  private let turns = Pool {}
   let wakeup: Wakeup
   /// Resolved when the last connection has been let go.
   let closed = Promise<Void>()
@@ -43,7 +39,7 @@ final class Session: Sendable {
     self.role = role
     upcoming = Locked(first)
     self.presence = presence
-    exchange = Exchange(changes: presence.changes, wake: wakeup.signal)
+    exchange = Exchange(timeout: presence.options.timeout.seconds, changes: presence.changes, wake: wakeup.signal)
     ticket = Ticket(first)
     tuning = Tuning(presence.options, roundTrip: first.socket.pathStatus.leastRoundTrip)
     presence.noteLink(first)
@@ -51,34 +47,28 @@ final class Session: Sendable {
 
   var traffic: Locked<Traffic> { presence.traffic }
   var timeout: Seconds { presence.options.timeout.seconds }
-  /// A timeout shorter than two heartbeats would end a healthy session.
-  var silenceLimit: Seconds { min(Limits.silence, max(timeout, 2 * Limits.heartbeatInterval)) }
-  var isConnected: Bool { state.withLock(\.isConnected) }
-  var lastHeard: Seconds { state.withLock(\.lastHeard) }
-  var peerHasLeft: Bool { state.withLock(\.peerHasLeft) }
+  var lastHeard: Seconds { exchange.lifecycle.withLock(\.lastHeard) }
   var isClosing: Bool { exchange.ending.result != nil }
-  var hasSaidAll: Bool { peerHasLeft || isClosing && exchange.outbox.state.withLock(\.log.isEmpty) }
 
   /// Runs on the control thread until the session is over.
   func run() {
     defer {
+      exchange.lifecycle.withLock { $0.close() }
       sockets.close()
       streams.dropAll()
       closed.resolve(.success(()))
     }
     while let loss = upcoming.withLock({ $0.take() }).flatMap(serve) {
-      state.withLock { $0.isConnected = false }
+      guard !sockets.isClosed, let deadline = exchange.connectionLost() else { break }
       streams.dropAll()
-      guard !peerHasLeft, !sockets.isClosed, !isClosing || exchange.outbox.hasUndeliveredEssentials else { break }
       presence.publish(.reconnecting(reason: loss))
       do {
-        let (next, framesReceived) = try role.reconnect(self, by: lastHeard + timeout)
-        try exchange.outbox.state.withLock { try $0.log.rewind(to: framesReceived) }
+        let (next, framesReceived) = try role.reconnect(self, by: deadline)
+        try exchange.reconnected(peerHasReceived: framesReceived)
         upcoming.value = next
       } catch {
         return exchange.end(error as? Fault ?? lost(loss))
       }
-      state.withLock { ($0.isConnected, $0.lastHeard) = (true, Machine.now) }
       presence.publish(.connected)
     }
     exchange.end(lost("the session was closed"))
@@ -99,7 +89,7 @@ final class Session: Sendable {
         } catch let fault as Fault {
           // The peer's frames can no longer be trusted, but it should learn why.
           exchange.sayGoodbye(fault)
-          state.withLock { $0.peerHasLeft = true }
+          exchange.lifecycle.withLock { $0.notePeerLeft() }
           try loop.run()
         }
       }
@@ -114,29 +104,22 @@ final class Session: Sendable {
     }
   }
 
-  /// Says goodbye, and waits a little for it to be heard; for what the peer must not miss, as long as the timeout.
+  /// Sends `goodbye` and waits for the session to end, for as long as the `Lifecycle` allows.
   func close(_ fault: Fault?) async throws {
-    let owesMessages = exchange.ending.result == nil && fault == nil
     exchange.sayGoodbye(fault)
-    let patience = Task.isCancelled ? 0.08 : owesMessages && exchange.outbox.hasUndeliveredEssentials ? timeout : 1
-    if patience > 1 {
-      _ = try? await closed.value
-    } else if isConnected {
-      await closed.linger(for: patience)
-    }
+    if exchange.lifecycle.withLock(\.deservesWait) { _ = try? await closed.value }
+    if Task.isCancelled, exchange.isConnected { await closed.linger(for: 0.08) }
     sockets.close()
     presence.changes.ring()
     // A peer that has said a plain goodbye wants no more messages, however the two goodbyes have crossed.
-    guard fault == nil, exchange.mailbox.hasBeenUsed, exchange.outbox.hasUndeliveredEssentials,
-      !peerHasLeft || exchange.fault != nil
+    guard fault == nil, exchange.mailbox.hasBeenUsed, exchange.backlog.hasEssentials,
+      !exchange.peerHasLeft || exchange.fault != nil
     else { return }
     try Task.checkCancellation()
     throw exchange.fault ?? lost("the last messages to it may not have arrived")
   }
 
   // What the control loop asks and tells.
-
-  func noteContact() { state.withLock { $0.lastHeard = Machine.now } }
 
   func handle(_ frame: ControlFrame) throws {
     switch frame {
@@ -146,21 +129,12 @@ final class Session: Sendable {
       role.provideStreams(count, sending: false, for: self)
     case .streamLost(let stream):
       streams.drop(stream)
-    case .goodbye:
-      state.withLock { $0.peerHasLeft = true }
     case .chunk:
-      guard state.withLock({ $0.receivesInline.turnOn() }) else { break }
-      try spawn("receive") { [self] in
-        try? monitor.receivers.time { try InlineReceiveLoop(session: self, watch: $0).run() }
-      }
+      if state.withLock({ $0.receivesInline.turnOn() }) { startReceivingInline() }
     default:
       break
     }
     try exchange.handle(frame)
-  }
-
-  func heartbeat(framesReceived: UInt64) -> Heartbeat {
-    Heartbeat(framesReceived: framesReceived, diskStall: monitor.diskStall, load: monitor.receivers.reading.load)
   }
 
   func tick(after interval: Seconds, on socket: Socket) {
@@ -171,14 +145,8 @@ final class Session: Sendable {
   /// Threads and streams are started by the first transfer that needs them.
   func startWhatIsNeeded() {
     let transfers = exchange.outgoing.senders.map(\.transfer)
-    guard let first = transfers.first else { return }
-    if state.withLock({ $0.sendsInline.turnOn() }) {
-      do {
-        try spawn("send") { [self] in try? monitor.senders.time { try InlineSendLoop(session: self, watch: $0).run() } }
-      } catch {
-        exchange.sayGoodbye(Fault(error, at: first.end))
-      }
-    }
+    guard !transfers.isEmpty else { return }
+    if state.withLock({ $0.sendsInline.turnOn() }) { startSendingInline() }
     let wanted = tuning.streams
     guard wanted > state.withLock(\.streamsProvided), transfers.contains(where: { $0.tally.withLock(\.needsStreams) })
     else { return }
@@ -186,14 +154,44 @@ final class Session: Sendable {
     role.provideStreams(wanted, sending: true, for: self)
   }
 
-  func withWorkspace(_ body: (Budget.Workspace) throws -> Void) rethrows {
-    try turns.borrow(oneOf: Budget.workspaceCount.inSession) {
-      try Budget.shared.workspaces.borrow(oneOf: Budget.workspaceCount.inAll, body)
+  private func startSendingInline() {
+    start("send", at: .sender) { [self] in
+      try monitor.senders.time { [self] chunk in
+        exchange.outgoing.cancel(chunk)
+        startSendingInline()
+      } _: {
+        try InlineSendLoop(session: self, watch: $0).run()
+      }
     }
   }
 
+  private func startReceivingInline() {
+    start("receive", at: .receiver) { [self] in
+      try monitor.receivers.time { [self] chunk in
+        exchange.incoming.noteReceived(chunk)
+        startReceivingInline()
+      } _: {
+        try InlineReceiveLoop(session: self, watch: $0).run()
+      }
+    }
+  }
+
+  private func start(_ name: String, at end: Transfer.End, _ loop: @escaping @Sendable () throws -> Void) {
+    do { try spawn(name) { try? loop() } } catch { exchange.sayGoodbye(Fault(error, at: end)) }
+  }
+
   /// Runs a data stream that has proved that it belongs here, on the calling thread, until it fails.
-  func runStream(_ id: StreamID, on connection: Connection, sending: Bool, whenAdded: () throws -> Void = {}) throws {
+  ///
+  /// If the thread is stuck in a disk call, the stream is given up without it, and `whenStuck` is called.
+  func runStream(
+    _ id: StreamID, on connection: Connection, sending: Bool, whenAdded: () throws -> Void = {},
+    whenStuck: @escaping @Sendable () -> Void = {}
+  ) throws {
+    @Sendable func giveUp(_: UInt64) {
+      streams.drop(id)
+      if sending { exchange.streamLost(id) } else { exchange.outbox.post(.streamLost(id)) }
+      whenStuck()
+    }
     let count = try streams.add(id, connection.socket, sends: sending)
     traffic.withLock { $0.mostStreams = max($0.mostStreams, count) }
     defer {
@@ -204,9 +202,13 @@ final class Session: Sendable {
     try sockets.holding(connection.socket) {
       try whenAdded()
       if sending {
-        try monitor.senders.time { try SendLoop(id: id, connection: connection, session: self, watch: $0).run() }
+        try monitor.senders.time(ifStuck: giveUp) {
+          try SendLoop(id: id, connection: connection, session: self, watch: $0).run()
+        }
       } else {
-        try monitor.receivers.time { try ReceiveLoop(id: id, connection: connection, session: self, watch: $0).run() }
+        try monitor.receivers.time(ifStuck: giveUp) {
+          try ReceiveLoop(id: id, connection: connection, session: self, watch: $0).run()
+        }
       }
     }
   }

@@ -8,6 +8,7 @@ final class Accepted: Session.Role {
   /// Takes a connection that has proved the session's secret. The old one is dead, whether it has noticed or not.
   func welcomeBack(_ connection: Connection, framesReceived: UInt64, to session: Session) {
     returning.withLock { returning in
+      guard session.exchange.lifecycle.withLock({ $0.admitsReturn(openedAt: connection.openedAt) }) else { return }
       session.sockets.interrupt()
       returning = (connection, framesReceived)
     }

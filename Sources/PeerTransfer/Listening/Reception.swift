@@ -15,7 +15,7 @@ final class Reception: Sendable {
 
   private struct State {
     /// Connections that are not admitted yet, the oldest first.
-    var lobby: [Socket] = []
+    var lobby: [(socket: Socket, since: Seconds)] = []
     var guests: [[UInt8]: Guest] = [:]
     var isClosed = false
   }
@@ -27,6 +27,12 @@ final class Reception: Sendable {
   private let serve: Serve
   private let writers: Writers
   private let state = Locked(State())
+  private let lobbyChanges = Bell()
+  /// How many connections in the lobby, and how many connected sessions, the process has descriptors for.
+  private let room: (lobby: Int, sessions: Int)
+
+  /// Its connections, its stage, and the folders and files that it has open.
+  private static let descriptorsOfSession = 24
 
   init(_ listener: PeerListener, serve: @escaping Serve) throws {
     self.listener = listener
@@ -35,6 +41,8 @@ final class Reception: Sendable {
     doorman = try Doorman(listener)
     context = try TLSContext(identity: doorman.identity)
     writers = Writers()
+    let lobby = min(Limits.connectionsBeforeAdmission, max(ProcessLimits.descriptors / 8, 2))
+    room = (lobby, min(Limits.sessions, max((ProcessLimits.descriptors - lobby) / Self.descriptorsOfSession, 2)))
   }
 
   private static func listen(on host: String?, port: UInt16) throws -> Socket {
@@ -64,18 +72,25 @@ final class Reception: Sendable {
   func acceptConnections() {
     while socket.wait(until: .readable, by: .infinity), !state.withLock(\.isClosed) {
       do {
+        makeRoomInLobby()
         guard let guest = try socket.accept() else { continue }
-        // Whoever idles in the lobby is pushed out by newcomers, and so cannot keep an honest peer from coming in.
-        state.withLock { state in
-          if state.lobby.count >= Limits.connectionsBeforeAdmission { state.lobby.removeFirst().interrupt() }
-          state.lobby.append(guest)
-        }
+        state.withLock { $0.lobby.append((guest, Machine.now)) }
         do { try spawn("guest") { [self] in greet(guest) } } catch { leaveLobby(guest) }
       } catch {
         // Out of descriptors, most likely.
-        state.withLock { $0.lobby.first }?.interrupt()
+        state.withLock { $0.lobby.first }?.socket.interrupt()
         Machine.sleep(0.01)
       }
+    }
+  }
+
+  /// Whoever idles in the lobby is pushed out by newcomers, and so cannot keep an honest peer from coming in. Each
+  /// first gets the time for a handshake, so that a crowd of honest peers waits in the kernel's queue instead.
+  private func makeRoomInLobby() {
+    func oldest() -> Seconds? { state.withLock { $0.lobby.count < room.lobby ? nil : $0.lobby[0].since } }
+    while let since = oldest() {
+      guard lobbyChanges.wait(until: since + 1, for: { oldest() == since ? nil : () }) == nil else { continue }
+      state.withLock { $0.lobby.isEmpty ? nil : $0.lobby.removeFirst() }?.socket.interrupt()
     }
   }
 
@@ -83,7 +98,7 @@ final class Reception: Sendable {
   func close() async {
     let (lobby, guests) = state.withLock { state in
       state.isClosed = true
-      return (state.lobby, Array(state.guests.values))
+      return (state.lobby.map(\.socket), Array(state.guests.values))
     }
     for socket in [socket] + lobby { socket.interrupt() }
     for guest in guests {
@@ -95,7 +110,8 @@ final class Reception: Sendable {
   }
 
   private func leaveLobby(_ guest: Socket) {
-    state.withLock { $0.lobby.removeAll { $0.descriptor === guest.descriptor } }
+    state.withLock { $0.lobby.removeAll { $0.socket.descriptor === guest.descriptor } }
+    lobbyChanges.ring()
   }
 
   private func greet(_ guest: Socket) {
@@ -139,17 +155,14 @@ final class Reception: Sendable {
     case .control(let count):
       guest.role.welcomeBack(connection, framesReceived: count, to: guest.session)
     case .stream(let id, let diallerSends):
-      try? guest.session.runStream(id, on: connection, sending: !diallerSends) {
-        try connection.send(
-          .joined(proof: guest.session.ticket.proof(by: .listener, on: connection), framesReceived: 0))
-      }
+      let answer = Handshake.joined(proof: guest.session.ticket.proof(by: .listener, on: connection), framesReceived: 0)
+      try? guest.session.runStream(
+        id, on: connection, sending: !diallerSends, whenAdded: { try connection.send(answer) })
     }
   }
 
   private func admit(_ claim: Handshake.Claim, on connection: Connection, by deadline: Seconds) throws -> Session {
-    guard state.withLock(\.guests.count) < Limits.sessions else {
-      throw Fault(.limit, "the receiver is serving its limit of \(Limits.sessions) senders", hint: "Try again later.")
-    }
+    if let refusal = state.withLock({ refusalForLackOfRoom($0) }) { throw refusal }
     var candidate = try doorman.examine(claim, on: connection, by: deadline)
     try doorman.trying(candidate.pairing) {
       try invite(candidate.peer, on: connection)
@@ -160,12 +173,20 @@ final class Reception: Sendable {
     let session = try Session(connection, role: role, presence: presence)
     try state.withLock { state in
       guard !state.isClosed else { throw CancellationError() }
+      // Others may have come in since the first look, and this dialler may believe itself admitted already.
+      if let refusal = refusalForLackOfRoom(state) { return session.exchange.sayGoodbye(refusal) }
       presence.adopt(session)
       state.guests[session.ticket.id] = Guest(session: session, role: role, task: Task { await attend(session) })
     }
     leaveLobby(connection.socket)
     if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: listener.options.name)) }
     return session
+  }
+
+  private func refusalForLackOfRoom(_ state: State) -> Fault? {
+    let connected = state.guests.values.count { $0.session.exchange.isConnected }
+    guard state.guests.count >= Limits.sessions || connected >= room.sessions else { return nil }
+    return Fault(.limit, "the receiver is serving its limit of \(room.sessions) senders", hint: "Try again later.")
   }
 
   /// Waits for the application's yes or no, and keeps the dialler waiting meanwhile.

@@ -4,7 +4,7 @@ import P2PWire
 /// The transfers that are writing into folders, over all the sessions of one listener.
 ///
 /// A sender that was killed looks just like one that will reconnect, so its transfer lingers with its locks and its
-/// scraps. When any new transfer starts, those that are away are therefore let go. If they do return, they resume.
+/// scraps. When another session starts a transfer, those that are away are therefore let go. If they do return, they resume.
 final class Writers: Sendable {
   private struct Writer {
     let transfer: Transfer
@@ -17,7 +17,7 @@ final class Writers: Sendable {
   private let departures = Bell()
 
   func add(_ transfer: Transfer, of session: Session, canResume: Bool) {
-    displaceThoseAway()
+    displaceThoseAway(for: session)
     writers.withLock { $0.append(Writer(transfer: transfer, session: session, canResume: canResume)) }
   }
 
@@ -27,18 +27,25 @@ final class Writers: Sendable {
     departures.ring()
   }
 
-  /// Returns whether some writer is on its way out, or may turn out to be.
+  /// Aborts the transfers of other sessions whose sender is disconnected.
+  ///
+  /// True if a file lock may soon be free: a transfer has ended, its sender has been silent for 0.5 s, or the asking
+  /// transfer is the only one here, so that the lock is another process's.
   @discardableResult
-  func displaceThoseAway() -> Bool {
+  func displaceThoseAway(for session: Session) -> Bool {
     let resumable = writers.value.filter(\.canResume)
-    for writer in resumable where !writer.session.isConnected {
-      writer.transfer.abort(Fault(.displaced, "the sender was away when another transfer began"))
+    for writer in resumable where writer.session !== session && !writer.session.exchange.isConnected {
+      writer.transfer.abort(Fault.displacedWhileAway)
     }
-    return resumable.contains { $0.transfer.isOver || Machine.now - $0.session.lastHeard > 0.5 }
+    return resumable.count <= 1 || resumable.contains { $0.transfer.isOver || Machine.now - $0.session.lastHeard > 0.5 }
   }
 
   /// Gives the writers a moment for their last checkpoints.
   func linger(for duration: Seconds) async {
     await departures.linger(for: duration) { [writers] in writers.value.isEmpty }
   }
+}
+
+extension Fault {
+  static let displacedWhileAway = Fault(.displaced, "the sender was away when another transfer began")
 }

@@ -26,15 +26,17 @@ struct Intake: Sendable {
 
   func start(into folder: BytePath, options: ReceiveOptions) {
     let proposal = knock.proposal
-    writers.add(transfer, of: session, canResume: proposal.kind != .stream || proposal.version != nil)
+    let canResume = proposal.kind != .stream || proposal.version != nil
+    writers.add(transfer, of: session, canResume: canResume)
     let isHandedOver = Locked(false)
     transfer.start("receive", timedBy: session.monitor.chores) { watch in
       watch.lap(.disk)
       let destination = try Self.open(folder, rules: rules(options))
+      if canResume { yieldWhileAway(to: destination) }
       guard proposal.kind != .stream else {
         return try StreamSink(
           transfer: transfer, proposal: proposal, destination: destination, incoming: session.exchange.incoming,
-          allowance: allowance, mayBecomeFree: writers.displaceThoseAway
+          allowance: allowance, mayBecomeFree: mayBecomeFree
         ).run(watch)
       }
       startChores(destination)
@@ -44,11 +46,22 @@ struct Intake: Sendable {
     }
   }
 
+  @Sendable private func mayBecomeFree() -> Bool { writers.displaceThoseAway(for: session) }
+
+  /// Another receiver on the same folder is in no `Writers` of this one, and asks for a lock through the stage.
+  private func yieldWhileAway(to destination: Destination) {
+    transfer.start("yield", timedBy: session.monitor.chores) { _ in
+      while try transfer.outcome.wait(until: Machine.now + 0.25) == nil {
+        if !session.exchange.isConnected, destination.hasWaitingWriter { throw Fault.displacedWhileAway }
+      }
+    }
+  }
+
   private func startChores(_ destination: Destination) {
     let (receiver, watches) = (knock.receiver, session.monitor.chores)
     let planner = Planner(
       receiver, destination: destination, comparesContents: knock.proposal.comparesContents, allowance: allowance,
-      mayBecomeFree: writers.displaceThoseAway)
+      mayBecomeFree: mayBecomeFree)
     let publisher = Publisher(receiver, destination: destination)
     // The locks may only go once nobody can write any more.
     let running = Locked(3)

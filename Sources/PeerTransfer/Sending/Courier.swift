@@ -89,7 +89,7 @@ struct Courier: Sendable {
       try Task.checkCancellation()
       let session = try await presence.changes.next(presence.liveSession)
       let sender = try? session.exchange.outgoing.offer(proposal) { transfer in
-        transfer.crew.value.observer.value = observer
+        transfer.observer.value = observer
         transfer.tally.withLock { $0.total = proposal.size.map { ($0, 1) } }
         return make(transfer, session)
       }

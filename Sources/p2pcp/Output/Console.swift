@@ -23,8 +23,8 @@ final class Console: Sendable {
   init(_ style: Style) {
     self.style = style
     let patience: Seconds = style.waitsForReaders ? .infinity : 2
-    screen = Screen(Outlet(STDERR_FILENO, patience: patience))
-    output = style.outputIsPayload || Terminal.outputsAreJoined ? nil : Outlet(STDOUT_FILENO, patience: patience)
+    screen = Screen(Outlet(.standardError, patience: patience))
+    output = style.outputIsPayload || Terminal.outputsAreJoined ? nil : Outlet(.standardOutput, patience: patience)
   }
 
   private var speaks: Bool { !(style.writesJSON && style.outputIsPayload) }

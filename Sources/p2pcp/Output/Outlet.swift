@@ -16,14 +16,14 @@ final class Outlet: Sendable {
     var failure: SystemError?
   }
 
-  private let number: Int32
+  private let descriptor: Descriptor
   /// How long a reader may take nothing before it counts as gone.
   private let patience: Seconds
   private let state = Locked(State())
   private let bell = Bell()
 
-  init(_ number: Int32, patience: Seconds) {
-    self.number = number
+  init(_ descriptor: Descriptor, patience: Seconds) {
+    self.descriptor = descriptor
     self.patience = patience
   }
 
@@ -38,8 +38,10 @@ final class Outlet: Sendable {
       if state.unwritten == 0 { state.lastProgress = Machine.now }
       state.pending += text.utf8
       state.unwritten += text.utf8.count
-      if !state.hasThread { state.hasThread = (try? spawn("output") { self.pump() }) != nil }
+      if !state.hasThread { state.hasThread = (try? spawn("output") { self.pump(until: .infinity) }) != nil }
     }
+    // Without a thread the caller must wait for the reader after all, or the very lack of threads could not be told.
+    if !state.withLock(\.hasThread) { pump(until: 0) }
     bell.ring()
   }
 
@@ -63,10 +65,9 @@ final class Outlet: Sendable {
     }
   }
 
-  private func pump() {
+  private func pump(until deadline: Seconds) {
     do {
-      let descriptor = try Descriptor(duplicating: number)
-      while var rest = bell.wait(for: takePending) {
+      while var rest = bell.wait(until: deadline, for: takePending) {
         while !rest.isEmpty {
           // Whole lines within PIPE_BUF, so that commands which share a log never split each other's.
           let most = rest.prefix(Int(PIPE_BUF))

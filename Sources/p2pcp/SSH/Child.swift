@@ -12,7 +12,7 @@ final class Child: Sendable {
   let status = Promise<Int32>()
   private let id: pid_t
 
-  init(_ words: [BytePath]) throws(SystemError) {
+  init(_ words: [BytePath]) throws {
     let pairs = [try Self.pair(), try Self.pair(), try Self.pair()]
     (input, output, errors) = (pairs[0].ours, pairs[1].ours, pairs[2].ours)
 

@@ -44,6 +44,12 @@ final class Scheduler {
   func isBusy(_ role: String) -> Bool { busy.contains(role) }
   func note(_ event: String) { events[event, default: 0] += 1 }
 
+  /// Lets time pass for a worker that only waits.
+  func skip(_ duration: Seconds) -> Bool {
+    now += duration
+    return true
+  }
+
   /// Never throws, since it may be called deep inside the code under test, which would catch that.
   func expect(_ condition: Bool, _ problem: @autoclosure () -> String) {
     if !condition, failure == nil { failure = Failure(description: problem()) }

@@ -13,16 +13,6 @@ final class SimulatedLink {
     var rehashesDamage = false
   }
 
-  /// One direction of the control connection.
-  private final class Lane {
-    let from: Exchange
-    let to: Exchange
-    var bytes: [UInt8] = []
-    var reader = FrameReader(limit: Limits.frame)
-
-    init(from: Exchange, to: Exchange) { (self.from, self.to) = (from, to) }
-  }
-
   /// The two ends learn of a break at different times, and what was under way may arrive long after either.
   private final class Stream {
     let id: StreamID
@@ -34,14 +24,13 @@ final class SimulatedLink {
     init(id: StreamID) { self.id = id }
   }
 
-  let sender = Exchange()
-  let receiver = Exchange()
+  let sender: Exchange
+  let receiver: Exchange
   /// Nothing gets through any more, because one end has died.
   var isCut = false
   private(set) var bytesSent = 0
   private let scheduler: Scheduler
   private var weather: Weather
-  private var lanes: [Lane] = []
   private var streams: [Stream] = []
   private let compressor = Compressor()
   private let watch = Stopwatch()
@@ -50,8 +39,14 @@ final class SimulatedLink {
 
   init(_ scheduler: Scheduler, weather: Weather) {
     (self.scheduler, self.weather) = (scheduler, weather)
-    lanes = [Lane(from: sender, to: receiver), Lane(from: receiver, to: sender)]
-    for lane in lanes { add("control") { [self] in try transmit(on: lane) || deliver(on: lane) } }
+    let control = SimulatedControl(scheduler)
+    (sender, receiver) = (control.dialler, control.listener)
+    control.breaks = { [unowned self] in hasAccident(0.02, "reconnect") }
+    control.onFrame = { [unowned self] in note($0) }
+    control.onLoss = { [unowned self] in
+      for stream in streams where !stream.isBroken { sever(stream, senderKnows: true) }
+    }
+    for (role, step) in control.steps { add(role, step: step) }
     let count = dice.pick([0, 1, 2, 3, 4])
     for index in 0..<count { addStream(index) }
     guard count == 0 || dice.chance(0.3) else { return }
@@ -77,48 +72,14 @@ final class SimulatedLink {
     return true
   }
 
-  private func transmit(on lane: Lane) throws -> Bool {
-    lane.from.incoming.reportReceived()
-    guard let frame = lane.from.outbox.state.withLock({ $0.log.nextToSend() }) else { return false }
-    lane.bytes += frame
-    if dice.chance(0.2) {
-      let heartbeat = Heartbeat(framesReceived: lane.from.framesReceived, diskStall: 0, load: Load())
-      lane.bytes += ControlFrame.heartbeat(heartbeat).encoded
+  private func note(_ frame: ControlFrame) {
+    switch frame {
+    case .streamLost(let id): streams[Int(id)].senderKnows = true
+    case .toReceiver(_, .revise): scheduler.note("revision")
+    case .toReceiver(_, .commit(_, .some)): scheduler.note("commit of a grown file")
+    case .toReceiver(_, .blocks): scheduler.note("delta")
+    default: break
     }
-    if hasAccident(0.02, "reconnect") { try reconnect() } else if dice.chance(0.5) { _ = try deliver(on: lane) }
-    return true
-  }
-
-  private func deliver(on lane: Lane) throws -> Bool {
-    guard !lane.bytes.isEmpty else { return false }
-    let (bytes, end) = (lane.bytes, dice.chance(0.7) ? lane.bytes.count : dice.number(1...lane.bytes.count))
-    var start = 0
-    func read(into room: UnsafeMutableRawBufferPointer) -> Int {
-      let count = min(room.count, end - start)
-      bytes.withUnsafeBytes { room.copyMemory(from: $0.part(from: start, count: count)) }
-      start += count
-      return count
-    }
-    lane.bytes = Array(bytes[end...])
-    while let frame = try lane.reader.next(ControlFrame.self, reading: read) {
-      switch frame {
-      case .streamLost(let id): streams[Int(id)].senderKnows = true
-      case .toReceiver(_, .revise): scheduler.note("revision")
-      case .toReceiver(_, .commit(_, .some)): scheduler.note("commit of a grown file")
-      case .toReceiver(_, .blocks): scheduler.note("delta")
-      default: break
-      }
-      try lane.to.handle(frame)
-    }
-    return true
-  }
-
-  private func reconnect() throws {
-    for lane in lanes {
-      (lane.bytes, lane.reader) = ([], FrameReader(limit: Limits.frame))
-      try lane.from.outbox.state.withLock { try $0.log.rewind(to: lane.to.framesReceived) }
-    }
-    for stream in streams where !stream.isBroken { sever(stream, senderKnows: true) }
   }
 
   private func sever(_ stream: Stream, senderKnows: Bool) {
@@ -133,7 +94,7 @@ final class SimulatedLink {
     var own: [Stream] = []
     add("send \(index)") { [self] in
       guard let stream = own.last, !stream.senderKnows else {
-        if let old = own.last { sender.outgoing.lose(old.id) }
+        if let old = own.last { sender.streamLost(old.id) }
         streams.append(Stream(id: StreamID(streams.count)))
         own.append(streams[streams.count - 1])
         return true
@@ -154,7 +115,7 @@ final class SimulatedLink {
   private func pack(_ job: Outgoing.Job, in buffer: Buffer) -> (header: ChunkHeader, payload: [UInt8])? {
     let extents = job.sender.read(job.extents, into: buffer.bytes)
     guard !extents.isEmpty else {
-      sender.outgoing.cancel(job)
+      sender.outgoing.cancel(job.serial)
       return nil
     }
     let plain = buffer.prefix(extents.reduce(0) { $0 + $1.payloadSize })

@@ -73,6 +73,12 @@ import Testing
 
   @Test func streamsSurviveTheLink() async throws { _ = try await Self.playAll { try StreamScenario($0).play() } }
 
+  @Test func messagesSurviveTheLinkAndBothEndsClose() async throws {
+    let events = try await Self.playAll { try ClosingScenario($0).play() }
+    guard try Self.seeds().count >= Self.usualSeeds.count else { return }
+    #expect(["delayed hello refused", "replaced unnoticed", "lost while closing"].filter { events[$0] == nil } == [])
+  }
+
   @Test func aSeedAlwaysPlaysAlike() async throws {
     for seed in Self.usualSeeds.prefix(10) {
       #expect(try await Self.play(seed: seed, Self.files()) == Self.play(seed: seed, Self.files()))

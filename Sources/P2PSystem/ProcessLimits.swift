@@ -1,0 +1,23 @@
+import CLinux
+import Glibc
+
+/// What `ulimit` allows this process.
+package enum ProcessLimits {
+  package static var descriptors: Int { Int(clamping: limit(RLIMIT_NOFILE).rlim_cur) }
+  package static var addressSpace: Int { Int(clamping: limit(RLIMIT_AS).rlim_cur) }
+
+  /// Makes the most of the limits. That affects the whole process, so it is for a program and not for a library.
+  package static func adapt() {
+    var descriptors = limit(RLIMIT_NOFILE)
+    descriptors.rlim_cur = descriptors.rlim_max
+    setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &descriptors)
+    // Each of malloc's arenas reserves 64 MiB of address space, and it makes one for each thread.
+    if addressSpace != .max { linux_limit_malloc_arenas(1) }
+  }
+
+  private static func limit(_ resource: __rlimit_resource) -> rlimit {
+    var limit = rlimit()
+    getrlimit(__rlimit_resource_t(resource.rawValue), &limit)
+    return limit
+  }
+}
