@@ -124,13 +124,17 @@ extension SourceFile.Trouble {
   package static let unmeasurableCause =
     "it reports a wrong size, and only \(Snapshot.budget >> 20) MiB of such files fit at a time; pipe it to `send -`"
 
-  /// How the entry ends if there is no further attempt.
+  /// How the entry ends if there is no further attempt. Throws for a cause that would strike the other entries too.
   package var outcome: Outcome {
-    switch self {
-    case .changed: .failed("it changed at the sender during each of \(Limits.attempts) readings")
-    case .vanished: .skipped("it vanished at the sender")
-    case .unreadable(let error): .failed("the sender cannot read it: \(error)")
-    case .unmeasurable: .failed("the sender cannot read it: \(Self.unmeasurableCause)")
+    get throws {
+      switch self {
+      case .unreadable(let error) where error.isShortage:
+        throw Fault(.limit, "the sender cannot open its files: \(error)")
+      case .changed: .failed("it changed at the sender during each of \(Limits.attempts) readings")
+      case .vanished: .skipped("it vanished at the sender")
+      case .unreadable(let error): .failed("the sender cannot read it: \(error)")
+      case .unmeasurable: .failed("the sender cannot read it: \(Self.unmeasurableCause)")
+      }
     }
   }
 }

@@ -96,7 +96,7 @@ package final class Walk {
     }
     advance()
     guard let name = source.names.last else { return try enterContents(of: source, as: folder) }
-    var step = visit(name, in: folder, source: source, patternPath: source.isListed ? source.path : "")
+    var step = try visit(name, in: folder, source: source, patternPath: source.isListed ? source.path : "")
     step?.isNamed = !source.isListed
     return step
   }
@@ -139,11 +139,11 @@ package final class Walk {
       throw Fault(.source, "the sender cannot list \"\(folder.name?.path ?? ".")\": \(error)")
     }
     guard let name else { return levels.removeLast().isAnnounced ? Step(entry: .endOfFolder, folder: folder) : nil }
-    return visit(
+    return try visit(
       name, in: folder, source: nil, patternPath: plan.excludes.isEmpty ? "" : parentPattern.appending(name.path))
   }
 
-  private func visit(_ name: Name, in folder: Place, source: Source?, patternPath: BytePath) -> Step? {
+  private func visit(_ name: Name, in folder: Place, source: Source?, patternPath: BytePath) throws -> Step? {
     func omit(_ outcome: Outcome) -> Step { Step(entry: .omitted(name, outcome), folder: folder) }
     func isExcluded(isFolder: Bool) -> Bool {
       source == nil && !patternPath.isEmpty && plan.excludes.excludes(patternPath, isFolder: isFolder)
@@ -177,11 +177,12 @@ package final class Walk {
       }
     } catch {
       if isExcluded(isFolder: false) { return nil }
-      if let trouble = error as? SourceFile.Trouble { return omit(trouble.outcome) }
+      if let trouble = error as? SourceFile.Trouble { return try omit(trouble.outcome) }
       let error = error as? SystemError ?? SystemError(EIO)
       let isLink = (try? folders.open(home).status(of: path))?.kind == .link
       if isLink { return omit(.failed(error.code == ELOOP ? Self.loop : "its link leads nowhere: \(error)")) }
-      return omit((error.code == ENOENT && source == nil ? .vanished : SourceFile.Trouble.unreadable(error)).outcome)
+      return try omit(
+        (error.code == ENOENT && source == nil ? .vanished : SourceFile.Trouble.unreadable(error)).outcome)
     }
   }
 

@@ -31,7 +31,7 @@ final class Announcer: Chore, @unchecked Sendable {
     defer { sender.state.withLock { $0.isReading = false } }
     switch errand {
     case .answer(let attempt, let question): try answer(question, about: attempt, proceed: proceed)
-    case .report(let attempt, let trouble): report(trouble, with: attempt)
+    case .report(let attempt, let trouble): try report(trouble, with: attempt)
     case nil: return try mapHoles(proceed: proceed) || announce(proceed: proceed)
     }
     return true
@@ -111,7 +111,7 @@ final class Announcer: Chore, @unchecked Sendable {
   }
 
   /// Starts the next attempt at a file that has changed, or gives it up.
-  private func report(_ trouble: SourceFile.Trouble, with attempt: Attempt) {
+  private func report(_ trouble: SourceFile.Trouble, with attempt: Attempt) throws {
     guard let (item, file) = sender.state.withLock({ $0.items[attempt.entry].map { ($0, $0.file) } }), let file
     else { return }
     let next = Attempt(entry: attempt.entry, number: attempt.number + 1)
@@ -121,7 +121,7 @@ final class Announcer: Chore, @unchecked Sendable {
       sender.state.withLock { _ in (item.file, item.attempt, item.isTroubled) = (current, next.number, false) }
       transfer.tellReceiver(.revise(next, current.info))
     } catch {
-      transfer.tellReceiver(.withdraw(attempt.entry, (error as? SourceFile.Trouble ?? trouble).outcome))
+      transfer.tellReceiver(.withdraw(attempt.entry, try (error as? SourceFile.Trouble ?? trouble).outcome))
     }
   }
 
