@@ -3,24 +3,48 @@ import P2PSystem
 /// What no sender may touch, even inside the receiver's folder. It is known by inode, so no other name gets round it.
 package struct Protection: Sendable {
   private var ownFiles: Set<FileIdentity> = []
+  /// By folder. A name counts even while nothing has it, since what a sender put there would be believed.
+  private var ownNames: [FileIdentity: Set<Name>] = [:]
   private var homes: Set<FileIdentity> = []
+
+  /// The kernel gives up after as many.
+  private static let mostLinks = 40
+  private static var refusal: Refusal { Refusal("it is part of the receiver's own configuration") }
 
   package init() {}
 
   /// Protects the tool's own files and folders, each link on the way to them, and the dot names in the home folders.
   package init(ownPaths: [BytePath], homes: [BytePath], from root: any Handle) {
     for path in ownPaths {
-      var prefix: BytePath = path.isAbsolute ? "/" : ""
-      for component in path.components {
-        prefix = prefix.appending(component)
-        if let link = try? root.status(of: prefix), link.kind == .link { ownFiles.insert(link.identity) }
+      protect(path, from: root)
+      // A file in the folder may be a link too, as into a repository of dot files.
+      guard let folder = try? root.open(path, .folder(following: true)) else { continue }
+      try? folder.forEachName { name in
+        if (try? folder.status(of: name.path))?.kind == .link { protect(name.path, from: folder) }
       }
-      if let status = try? root.status(of: path, following: true) { ownFiles.insert(status.identity) }
     }
     self.homes = Set(homes.compactMap { try? root.status(of: $0, following: true)?.identity })
   }
 
+  /// Follows the path as the kernel does, and protects each link and the end. No sender can replace a folder.
+  private mutating func protect(_ path: BytePath, from start: any Handle) {
+    if let end = try? start.status(of: path, following: true) { ownFiles.insert(end.identity) }
+    var (folder, steps, linksLeft) = (start, path.steps[...], Self.mostLinks)
+    while let step = steps.popFirst() {
+      let status = try? folder.status(of: step)
+      if status?.kind == .folder, let inner = try? folder.open(step, .passage) {
+        folder = inner
+        continue
+      }
+      if let status { ownFiles.insert(status.identity) }
+      if let name = Name(step), let place = try? folder.status().identity { ownNames[place, default: []].insert(name) }
+      guard status?.kind == .link, linksLeft > 0, let target = try? folder.readLink(step) else { return }
+      (steps, linksLeft) = ((target.steps + Array(steps))[...], linksLeft - 1)
+    }
+  }
+
   func check(_ name: Name, inFolder folder: FileIdentity?) throws {
+    if let folder, ownNames[folder]?.contains(name) == true { throw Self.refusal }
     guard name.bytes.first == .dot else { return }
     if name.description.lowercased().hasPrefix(Stage.name.description) {
       throw Refusal("the receiver keeps names that start with \(Stage.name) for itself")
@@ -29,6 +53,10 @@ package struct Protection: Sendable {
   }
 
   func check(_ status: FileStatus) throws {
-    if ownFiles.contains(status.identity) { throw Refusal("it is part of the receiver's own configuration") }
+    if ownFiles.contains(status.identity) { throw Self.refusal }
   }
+}
+
+extension BytePath {
+  fileprivate var steps: [BytePath] { isAbsolute ? ["/"] + components : components }
 }
