@@ -14,6 +14,8 @@ package struct Contents {
   /// Small enough to stay in the processor's cache between the read and the hash.
   private static let readSize = 256 << 10
   private static let pageSize = 64 << 10
+  private static let smallestHole = 4096
+  private static let mostZerosPerByte = 8
 
   package init(of file: any ReadableFile, buffer: Buffer, proceed: @escaping () throws -> Void) {
     self.file = file
@@ -35,19 +37,33 @@ package struct Contents {
     return digest.finish()
   }
 
-  /// The blocks of a range, in order. Large holes lie between blocks.
+  /// The blocks of a range, in order. The work is in proportion to the data: a hole lies between blocks, unless it is
+  /// small beside the run of data before it.
   package func blocks(in range: Range<UInt64>, scale: Int, found: (Block) throws -> Void) throws {
-    var cutter = BlockCutter(scale: scale, offset: range.lowerBound)
-    var end = range.lowerBound
-    try readData(in: range, grain: 1 << scale) { offset, bytes in
-      if offset != end {
-        try cutter.finish(found: found)
-        cutter = BlockCutter(scale: scale, offset: offset)
-      }
-      try cutter.add(bytes, found: found)
-      end = offset + UInt64(bytes.count)
+    // The protocol allows twice as many blocks as fit at full length. A block that is left out is simply sent.
+    var shortBlocksLeft = range.count >> scale + 2
+    func report(_ block: Block) throws {
+      let isShort = block.range.count >> scale == 0
+      if isShort { shortBlocksLeft -= 1 }
+      if !isShort || shortBlocksLeft >= 0 { try found(block) }
     }
-    try cutter.finish(found: found)
+    let zeros = Buffer(size: Self.readSize)
+    var cutter = BlockCutter(scale: scale, offset: range.lowerBound)
+    var run = range.lowerBound..<range.lowerBound
+    try readData(in: range, grain: Self.smallestHole) { offset, bytes in
+      let hole = Int(offset - run.upperBound)
+      if hole > min(Self.mostZerosPerByte * run.count, 1 << scale) {
+        try cutter.finish(found: report)
+        cutter = BlockCutter(scale: scale, offset: offset)
+      } else {
+        for start in stride(from: 0, to: hole, by: Self.readSize) {
+          try cutter.add(zeros.prefix(min(Self.readSize, hole - start)).readOnly, found: report)
+        }
+      }
+      try cutter.add(bytes, found: report)
+      run = (hole > 0 ? offset : run.lowerBound)..<offset + UInt64(bytes.count)
+    }
+    try cutter.finish(found: report)
   }
 
   /// Valid until the next call. At most the size of the buffer.
