@@ -15,6 +15,7 @@ final class Reception: Sendable {
   private let single: SingleTransfer?
   private let console: Console
   private let interruption = Locked<ExitCode?>(nil)
+  private let lastMentionOfPartials = Locked(-Seconds.infinity)
 
   init(_ arguments: Arguments, timeout: Duration, console: Console) throws(Failure) {
     self.console = console
@@ -62,6 +63,12 @@ final class Reception: Sendable {
       if folder != nil { failure?.hint = "What has arrived is kept, and running both commands again resumes." }
     }
     let code = report.finish(failure)
+    // Where many send at once, there is always something unfinished.
+    if failure == nil, let folder, Machine.now > lastMentionOfPartials.value + 60,
+      await Partials.mention(in: RawPath(path: folder), on: console)
+    {
+      lastMentionOfPartials.value = Machine.now
+    }
     single?.end(session, with: code)
     try outcome.get()
   }

@@ -57,7 +57,7 @@ final class SSHProcess: Sendable {
   /// Gives the receiver a moment to end, so that it is gone when the command returns.
   func stop() async {
     child.closeInput()
-    _ = try? await within(1) { [child] in try await child.status.value }
+    if (try? await within(1, { try await self.lastWords().status })) == 0 { showErrors() }
     child.terminate()
   }
 

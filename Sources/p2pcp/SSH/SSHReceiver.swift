@@ -7,7 +7,7 @@ enum SSHReceiver {
   /// sshd may not notice for hours that the sender's machine is gone, so having no session also ends the receiver.
   private static let longestIdleness: Seconds = 30
 
-  static func run(_: Arguments, _: Console) async throws -> ExitCode {
+  static func run(_: Arguments, _ console: Console) async throws -> ExitCode {
     let (input, output) = (try Descriptor(duplicating: STDIN_FILENO), try Descriptor(duplicating: STDOUT_FILENO))
     guard let line = try await offload("request", { input.readLine() }), let request = try Handover.Request(line: line),
       let path = [UInt8](hex: request.folder).map({ BytePath($0) }), !path.bytes.contains(0),
@@ -47,6 +47,8 @@ enum SSHReceiver {
         }
       }
     }
+    // ssh takes the line to the sender, who alone has a reader.
+    await Partials.mention(in: folder, on: console)
     return .success
   }
 

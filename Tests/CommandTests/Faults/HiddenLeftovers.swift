@@ -1,0 +1,50 @@
+import TestSupport
+import Testing
+
+extension Faults {
+  /// A transfer that succeeds must not leave the user ignorant of what an earlier one has left.
+  @Suite struct HiddenLeftovers {
+    private static let pointer = "p2pcp partials --dir"
+
+    private let site: Site
+
+    init() throws { site = try Site() }
+
+    @Test func theStartOfARenamedSourceIsMentioned() async throws {
+      try site.files.write("film", noise(3.mebibytes))
+      try await site.leaveUnfinished("film", keeping: 1.mebibytes)
+      try await site.shell("mv film renamed")
+      for isLeft in [true, false] {
+        let receiver = try await site.receiver(["--once"])
+        try await site.send(["renamed"], to: receiver.address).run().expect(0)
+        #expect(try await receiver.process.finish().expect(0).errors.contains(Self.pointer) == isLeft)
+        #expect(try await site.partials(["--discard"]).count == (isLeft ? 1 : 0))
+      }
+    }
+
+    @Test func aPipeWhoseSenderDiedDuringACutIsMentioned() async throws {
+      let receiver = try await site.receiver()
+      let relay = try Relay(to: receiver.port)
+      let first = try await site.send(["-"], to: relay.address).with { $0.input = .pipe }.start()
+      try await first.write(noise(2.mebibytes))
+      try await waitUntil("the pipe's first bytes") { try await !site.partials().isEmpty }
+      relay.stall { _ in true }
+      try await first.killAndWait()
+      try await site.send(["-"], to: receiver.address).run().expect(0)
+      try await receiver.process.waitForErrors(containing: Self.pointer)
+      withExtendedLifetime(relay) {}
+    }
+
+    @Test(.needsNamespaces) func aSenderOverSSHIsTold() async throws {
+      try site.files.write("film", noise(3.mebibytes))
+      try await site.leaveUnfinished("film", keeping: 1.mebibytes)
+      let lab = try await Lab()
+      let (alpha, beta) = (try await lab.host("alpha"), try await lab.host("beta"))
+      let settings = try await beta.startSSH()
+      try alpha.home.write("renamed", "text")
+      let route = ["--to", "ssh://beta" + site.files["inbox"], "--ssh", "ssh -F \(settings)"]
+      try await alpha.command(.p2pcp(["send", "renamed", "--remote-p2pcp", Program.path] + route)).run()
+        .expect(0, saying: Self.pointer)
+    }
+  }
+}
