@@ -54,7 +54,7 @@ package struct PartialFile: Sendable {
     guard isUsable else { return try stage.folder.remove(key.part) }
     let scrap = stage.scrap()
     try stage.folder.rename(key.part, to: scrap.path, in: scrap.folder, replacing: true)
-    outdated = scrap
+    outdated = StagedFile(scrap.path, in: scrap.folder, of: stage, isReused: true)
   }
 
   /// For a file that is written from start to end with no help from an older one.

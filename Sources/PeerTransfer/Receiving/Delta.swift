@@ -7,32 +7,45 @@ import P2PWire
 ///
 /// Both ends cut and digest their own file at the same time. The copied blocks then take the way of any chunk: into
 /// the partial file beside the old one, and into its manifest.
+///
+/// A basis that is an outdated partial file is used up as it is copied, so the disk never needs room for both.
 final class Delta {
   enum Progress { case waiting, moved, done }
 
   /// Blocks that follow each other in both files.
   private typealias Run = (target: Range<UInt64>, source: UInt64)
+  private typealias Basis = (file: any Handle, status: FileStatus, isOutdatedPartial: Bool)
+
+  /// A run's source is freed only when all of it has been copied.
+  private static let longestRun = 1 << 20
 
   let arrival: Arrival
   private let receiver: FileReceiver
-  private let basis: (file: any Handle, status: FileStatus)?
+  private var basis: Basis?
   private let scale: Int
   /// Where the basis has each block, once it has been read.
   private var index: [Digest: Range<UInt64>]?
   /// What has been neither copied nor wanted.
   private var undecided: RangeSet
   private var scout: Scout?
+  /// What to copy from an outdated partial file, once the sender has described all its blocks.
+  private var deferredCopies: [Run] = []
 
   init(_ arrival: Arrival, receiver: FileReceiver, destination: Destination) {
     self.arrival = arrival
     self.receiver = receiver
     undecided = arrival.missingAtStart
-    let candidates = [
-      try? arrival.partial?.outdated?.openToRead(),
+    let outdated = try? arrival.partial?.outdated?.open()
+    let existing =
       arrival.existing?.kind == .file
-        ? try? destination.open(existing: arrival.slot.name, in: arrival.slot.folder.target) : nil,
-    ]
-    basis = candidates.compactMap { file in try? file.map { ($0, try $0.status()) } }.max { $0.1.size < $1.1.size }
+      ? try? destination.open(existing: arrival.slot.name, in: arrival.slot.folder.target) : nil
+    let candidates = [outdated, existing].compactMap { file -> Basis? in
+      guard let file, let status = try? file.status() else { return nil }
+      return (file, status, file === outdated)
+    }
+    let basis = candidates.max { $0.status.size < $1.status.size }
+    self.basis = basis
+    if basis?.isOutdatedPartial != true { arrival.partial?.outdated?.remove() }
     scale = BlockCutter.scale(forSize: max(arrival.info.size, basis?.status.size ?? 0))
     guard let basis else { return }
     if undecided.count >= Scout.smallestFile, !arrival.info.isSparse, !basis.status.isSparse {
@@ -63,9 +76,30 @@ final class Delta {
     try demand(page.blocks.allSatisfy { $0.range.upperBound <= arrival.info.size }, else: "a block lies past the end")
 
     let copies = matches(of: page.blocks, in: index)
+    if basis.isOutdatedPartial {
+      deferredCopies += copies
+      guard page.isLast else { return .moved }
+      try useUpBasis(contents)
+      return finish()
+    }
     want(upTo: page.blocks.last?.range.upperBound ?? 0)
     for (target, source) in copies { try copy(to: target, from: source, contents) }
     return page.isLast ? finish() : .moved
+  }
+
+  /// Copies from the end of the basis towards its start, and cuts off what is no longer needed. Any volume can do that,
+  /// while only some can punch holes.
+  private func useUpBasis(_ contents: Contents) throws {
+    guard let file = basis?.file else { return }
+    func end(of run: Run) -> UInt64 { run.source + UInt64(run.target.count) }
+    for run in deferredCopies.sorted(by: { end(of: $0) > end(of: $1) }) {
+      // If somebody else has changed the basis, `copy` must still see that.
+      if let known = basis?.status, (try? file.status().isSameVersion(as: known)) == true {
+        try? file.resize(to: end(of: run))
+        basis?.status = (try? file.status()) ?? known
+      }
+      try copy(to: run.target, from: run.source, contents)
+    }
   }
 
   private func follow(_ advice: Scout.Advice) -> Progress {
@@ -87,7 +121,7 @@ final class Delta {
       guard let source = index[block.digest], source.count == block.range.count, undecided.remove(block.range) > 0
       else { continue }
       if let last = runs.last, last.target.upperBound == block.range.lowerBound,
-        last.source + UInt64(last.target.count) == source.lowerBound
+        last.source + UInt64(last.target.count) == source.lowerBound, last.target.count < Self.longestRun
       {
         runs[runs.count - 1].target = last.target.lowerBound..<block.range.upperBound
       } else {
@@ -126,6 +160,8 @@ final class Delta {
   }
 
   private func finish() -> Progress {
+    basis = nil
+    arrival.partial?.outdated?.remove()
     want(upTo: arrival.info.size)
     return .done
   }
