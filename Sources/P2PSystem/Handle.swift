@@ -42,8 +42,8 @@ package protocol Handle: ReadableFile {
   func makeLink(_ path: BytePath, to target: BytePath) throws(SystemError)
   func readLink(_ path: BytePath) throws(SystemError) -> BytePath
   func setModified(of path: BytePath, _ time: Timestamp) throws(SystemError)
-  /// Gives a file a second name in this folder.
-  func hardLink(_ path: BytePath, as newPath: BytePath) throws(SystemError)
+  /// Gives a file a second name.
+  func hardLink(_ path: BytePath, as newPath: BytePath, in folder: any Handle) throws(SystemError)
   func rename(_ path: BytePath, to newPath: BytePath, in folder: any Handle, replacing: Bool) throws(SystemError)
   /// A name that is already gone is no error.
   func remove(_ path: BytePath, isFolder: Bool) throws(SystemError)

@@ -191,8 +191,9 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     }
   }
 
-  package func hardLink(_ path: BytePath, as newPath: BytePath) throws(SystemError) {
-    try both(path, newPath) { linkat(number, $0, number, $1, 0) }
+  package func hardLink(_ path: BytePath, as newPath: BytePath, in folder: any Handle) throws(SystemError) {
+    guard let folder = folder as? LinuxHandle else { throw SystemError(EXDEV) }
+    try both(path, newPath) { linkat(number, $0, folder.number, $1, 0) }
   }
 
   package func rename(_ path: BytePath, to newPath: BytePath, in folder: any Handle, replacing: Bool)

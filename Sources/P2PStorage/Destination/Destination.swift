@@ -19,8 +19,13 @@ package final class Destination: Sendable {
 
   package let root: TargetFolder
   package let rules: Rules
-  let folders: FolderCache
+  let backupNumbers = Locked(BackupNumbers())
+  private let cache: Locked<FolderCache>
+  /// Those that hold descriptors: the receiver's own, and each other until its top folder is settled.
   private let volumes: Locked<[Volume]>
+
+  var folders: FolderCache { cache.value }
+  package var openVolumeCount: Int { volumes.withLock { $0.count } }
 
   package init(root handle: any Handle, rules: Rules) throws {
     let (status, volume) = (try handle.status(), try Volume(top: handle))
@@ -31,7 +36,7 @@ package final class Destination: Sendable {
     }
     root = TargetFolder(nil, in: nil, status: status, isNew: false, on: volume)
     self.rules = rules
-    folders = FolderCache(root: handle)
+    cache = Locked(FolderCache(root: handle))
     volumes = Locked([volume])
   }
 
@@ -39,9 +44,13 @@ package final class Destination: Sendable {
   package init(missingBelow handle: any Handle, rules: Rules) throws {
     root = TargetFolder(nil, in: nil, status: nil, isNew: true, on: try Volume(top: handle))
     self.rules = rules
-    folders = FolderCache(root: handle)
+    cache = Locked(FolderCache(root: handle))
     volumes = Locked([])
   }
+
+  /// A folder that is held open can be moved anywhere. After this call each folder is found anew from the root,
+  /// so nothing more is written into a folder that has left its place.
+  package func forgetOpenFolders() { cache.value = FolderCache(root: folders.root) }
 
   /// What has the name now, if the sender may use that name at all.
   package func inspect(_ name: Name, in folder: TargetFolder) throws -> FileStatus? {
@@ -86,6 +95,8 @@ package final class Destination: Sendable {
     }
     if existing == nil, rules.isDryRun { return TargetFolder(missing: name, in: parent) }
 
+    // One cache throughout, or a folder that was reached through a forgotten parent would be remembered.
+    let folders = self.folders
     let outer = try folders.open(parent)
     let isNew = try existing == nil && outer.makeFolder(name.path, mode: (attributes?.mode ?? 0o777) | 0o700)
     if existing == nil, !isNew { _ = try lookUp(name, in: parent) }
@@ -108,17 +119,24 @@ package final class Destination: Sendable {
     return folder
   }
 
+  /// Lets go of the volume that begins at this folder, once nothing more will be put in it. Call it before `close`,
+  /// since removing the stage moves the folder's time.
+  package func leaveVolume(at top: TargetFolder, proceed: () throws -> Void) {
+    top.volume.leaveStage(proceed)
+    volumes.withLock { $0.removeAll { $0 === top.volume } }
+  }
+
+  /// Whether this is a dry run, and a real one would give an existing folder another mode.
+  package func wouldChangeMode(of folder: TargetFolder, _ attributes: Attributes) -> Bool {
+    rules.isDryRun && folder.status.map { $0.closingMode(for: attributes) != $0.mode } == true
+  }
+
   /// Gives a folder its mode and time, once nothing more will be put in it. Others never gain a right by that.
-  package func close(
-    _ folder: TargetFolder, _ attributes: Attributes, wasWritten: Bool, proceed: () throws -> Void = {}
-  ) throws {
+  package func close(_ folder: TargetFolder, _ attributes: Attributes, wasWritten: Bool) throws {
     guard let status = folder.status, !rules.isDryRun else { return }
-    let mode = attributes.mode & (status.mode | 0o1700) | status.mode & 0o3000
-    // Removing a mounted volume's stage would move the time again.
-    let isTop = folder.volume !== (folder.parent as? TargetFolder)?.volume
-    if isTop { folder.volume.leaveStage(proceed) }
+    let mode = status.closingMode(for: attributes)
     do {
-      if wasWritten || isTop || status.modified != attributes.modified {
+      if wasWritten || folder.isTopOfVolume || status.modified != attributes.modified {
         try folder.volume.times.set { try folders.open(folder).setModified(attributes.modified) }
       }
       if mode != status.mode { try folders.open(folder).setMode(mode, on: folder.volume.traits) }
@@ -165,4 +183,14 @@ package final class Destination: Sendable {
 
   /// Ends the transfer's use of the stages. Nothing may write after this.
   package func leave(_ proceed: () throws -> Void = {}) { for volume in volumes.value { volume.leaveStage(proceed) } }
+}
+
+extension TargetFolder {
+  package var isTopOfVolume: Bool { volume !== (parent as? TargetFolder)?.volume }
+}
+
+extension FileStatus {
+  fileprivate func closingMode(for attributes: Attributes) -> UInt16 {
+    attributes.mode & (mode | 0o1700) | mode & 0o3000
+  }
 }

@@ -17,7 +17,7 @@ extension Destination {
       guard let now = try target.status(of: name.path),
         keeps ? now.identity == existing.identity : now.isSameFile(as: existing)
       else { return try publishNew(file, as: name, in: folder, target: target) }
-      let backup = keeps ? try backUp(name, now, in: target) : nil
+      let backup = keeps ? try backUp(name, now, in: folder, target: target) : nil
       try file.folder.rename(file.path, to: name.path, in: target, replacing: true)
       return backup.map(Outcome.replaced) ?? .transferred
     }
@@ -75,40 +75,9 @@ extension Destination {
   func clearAway(_ name: Name, in folder: TargetFolder) throws -> Name? {
     let target = try folders.open(folder)
     guard let status = try target.status(of: name.path) else { return nil }
-    let backup = rules.onConflict == .backup ? try backUp(name, status, in: target) : nil
+    let backup = rules.onConflict == .backup ? try backUp(name, status, in: folder, target: target) : nil
     try target.remove(name.path)
     return backup
-  }
-
-  /// Links the file under the first free number, so that its own name is never missing.
-  private func backUp(_ name: Name, _ status: FileStatus, in folder: any Handle) throws -> Name {
-    var number = 0
-    while true {
-      number += 1
-      let backup = name.backup(number)
-      if let taken = try folder.status(of: backup.path) {
-        // A run that died between this link and its rename has made the backup already.
-        if taken.identity == status.identity { return backup }
-        continue
-      }
-      do {
-        try folder.hardLink(name.path, as: backup.path)
-      } catch {
-        guard [EPERM, EOPNOTSUPP, ENOSYS, EMLINK].contains(error.code) else { throw error }
-        try folder.rename(name.path, to: backup.path, in: folder, replacing: false)
-      }
-      return backup
-    }
-  }
-}
-
-extension Name {
-  /// `name.~1~`, shortened between characters where it would be too long.
-  package func backup(_ number: Int) -> Name {
-    let suffix = ".~\(number)~".utf8
-    var length = min(bytes.count, Self.longest - suffix.count)
-    for _ in 0..<3 where length < bytes.count && UTF8.isContinuation(bytes[length]) { length -= 1 }
-    return Name(BytePath(bytes.prefix(length) + suffix))!
   }
 }
 

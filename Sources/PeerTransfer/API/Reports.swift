@@ -1,3 +1,4 @@
+import P2PStorage
 import P2PSystem
 import P2PWire
 
@@ -58,7 +59,7 @@ public struct EntryReport: Sendable {
     switch outcome {
     case .transferred: add(.transferred)
     case .replaced(let backup):
-      add(.backedUp, "kept as \(backup)")
+      add(.backedUp, backup == Destination.backupFolder ? "kept under \(backup)" : "kept as \(backup)")
       add(.transferred)
     case .unchanged: add(.unchanged)
     case .skipped(let reason): add(.skipped, reason)

@@ -20,11 +20,16 @@ final class Planner: Chore, @unchecked Sendable {
   /// Asks whether a name that is locked may soon be free, because its writer has gone.
   private let mayBecomeFree: @Sendable () -> Bool
   private var folders: [OpenFolder]
+  /// Taken from the receiver's queue, and not yet planned.
+  private var entries: ArraySlice<Entry> = []
   private var nextID: EntryID = 0
   private var postponed: [(request: FileRequest, since: Seconds)] = []
   private var decisions = Decisions()
   /// The present step's.
   private var proceed: () throws -> Void = {}
+
+  /// Each mount or subvolume that is being written costs several descriptors.
+  private static let mostUnsettledVolumes = 4
 
   static var nameIsLocked: Refusal { Refusal("another sender is writing that name at the receiver") }
 
@@ -47,19 +52,32 @@ final class Planner: Chore, @unchecked Sendable {
 
   func step(now: Seconds, proceed: @escaping () throws -> Void) throws -> Bool {
     self.proceed = proceed
-    let (requests, entries) = receiver.state.withLock { ($0.requests.popFirst(256), $0.entries.popFirst(256)) }
+    let (requests, news) = receiver.state.withLock {
+      ($0.requests.popFirst(256), $0.entries.popFirst(256 - entries.count))
+    }
+    entries = (Array(entries) + news)[...]
+    let entryCount = entries.count
+    if entryCount > 0 { destination.forgetOpenFolders() }
     let retries = postponed
     postponed = []
     for (request, since) in retries + requests.map({ ($0, now) }) {
       try proceed()
       try decide(request.slot, size: request.info.size) { try plan(request, waitingSince: since, now: now) }
     }
-    for entry in entries {
+    while let entry = entries.first, !mustWaitForVolumes(entry) {
       try proceed()
+      entries.removeFirst()
       try plan(entry, now: now)
     }
     if let total = receiver.transfer.tally.withLock(\.total) { try allowance?.reach(total.bytes) }
-    return carryOut() || !entries.isEmpty
+    return carryOut() || entries.count < entryCount
+  }
+
+  /// Any folder may begin another volume. The volumes on the way to it do not count: they cannot be settled before it.
+  private func mustWaitForVolumes(_ entry: Entry) -> Bool {
+    guard case .folder = entry, case let excess = destination.openVolumeCount - Self.mostUnsettledVolumes, excess > 0
+    else { return false }
+    return excess >= folders.count(where: \.target.isTopOfVolume)
   }
 
   private func plan(_ entry: Entry, now: Seconds) throws {
@@ -136,6 +154,9 @@ final class Planner: Chore, @unchecked Sendable {
       request.compared = (existing, true)
     }
     if let (existing, isSame) = request.compared, isSame {
+      if destination.rules.isDryRun, Attributes(existing).mode != info.attributes.mode {
+        return decisions.conclusions.append(.decided(slot, .transferred, size: info.size))
+      }
       // To correct the mode or time of a file with other names would change those too, so it gets a new copy.
       if existing.links == 1 || Attributes(existing) == info.attributes || destination.rules.isDryRun {
         decisions.spared.increase(by: info.size)

@@ -59,8 +59,10 @@ final class Publisher: Chore, @unchecked Sendable {
       return try prepare(conclusion, &data)
     }
     try flush(&data, thenRecord: checkpoints)
-    for conclusion in prepared {
+    for (index, conclusion) in prepared.enumerated() {
       try proceed()
+      // A round can be long, so a folder that is moved away during it is noticed too.
+      if index % 256 == 0 { destination.forgetOpenFolders() }
       try carryOut(conclusion)
     }
     try names.run(proceed)
@@ -182,12 +184,17 @@ final class Publisher: Chore, @unchecked Sendable {
 
   private func closeIfSettled(_ folder: OpenFolder) throws {
     guard folder.settledEntries == folder.finalEntries, let slot = folder.slot else { return }
+    if folder.target.isTopOfVolume {
+      destination.leaveVolume(at: folder.target, proceed: proceed)
+      transfer.bell.ring()
+    }
     try settle(slot, size: 0, isFolder: true) {
       let isEmpty = folder.settledEntries == 0
       if let refusal = folder.refusal { return isEmpty ? refusal : .passed }
       if folder.target.isNew { slot.folder.wasWritten = true }
       guard let attributes = folder.attributes else { return .passed }
-      try destination.close(folder.target, attributes, wasWritten: folder.wasWritten, proceed: proceed)
+      if destination.wouldChangeMode(of: folder.target, attributes) { return .transferred }
+      try destination.close(folder.target, attributes, wasWritten: folder.wasWritten)
       names.add(namesIn: folder.target)
       return folder.target.backup.map(Outcome.replaced) ?? (folder.target.isNew && isEmpty ? .transferred : .passed)
     }

@@ -51,6 +51,7 @@ struct StreamSink: Sendable {
 
     let stage = try destination.stage(for: folder, proceed: proceed)
     let partial = try claimPartial(on: stage, watch)
+    partial?.outdated?.remove()
     let file = partial?.file ?? stage.scrap()
     data.add(file, for: folder)
     resumed = try partial.map { try provenPrefix(of: $0, proceed) } ?? 0
@@ -63,6 +64,7 @@ struct StreamSink: Sendable {
     try data.run(proceed)
     let isSame = existing != nil && destination.hasSameContents(file, as: name, in: folder, proceed: proceed)
     try proceed()
+    destination.forgetOpenFolders()
     let outcome = try destination.publish(file, as: name, in: folder, over: existing, isSame: isSame)
     if outcome == .unchanged { names.add(existing: name, in: folder) }
     partial?.close(keeping: false)

@@ -185,12 +185,13 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     program.meanwhile()
   }
 
-  func hardLink(_ name: BytePath, as newName: BytePath) throws(SystemError) {
+  func hardLink(_ name: BytePath, as newName: BytePath, in folder: any Handle) throws(SystemError) {
     try begin(.rename)
+    guard let target = folder as? SimulatedHandle else { throw SystemError(EXDEV) }
     guard disk.hasHardLinks else { throw SystemError(EPERM) }
-    guard self[newName] == nil else { throw SystemError(EEXIST) }
-    try checkWritable()
-    disk.change(inode, [(newName.text, try existing(name))])
+    guard target[newName] == nil else { throw SystemError(EEXIST) }
+    try target.checkWritable()
+    disk.change(target.inode, [(newName.text, try existing(name))])
     program.meanwhile()
   }
 
