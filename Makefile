@@ -56,9 +56,10 @@ soak: all
 	Tools/fuzz/run 600
 	$(MAKE) tsan
 
+# sudo would reset PATH, where the benchmark looks for wdt.
 bench: all
 	@Tools/packages bench
-	$(AS_ROOT) python3 -B Tools/bench run --p2pcp $(BINARY) $(BENCHFLAGS)
+	$(AS_ROOT) env PATH="$$PATH" python3 -B Tools/bench run --p2pcp $(BINARY) $(BENCHFLAGS)
 
 PROGRAM = $(DESTDIR)$(BINDIR)/p2pcp
 MAN1 = $(DESTDIR)$(DATADIR)/man/man1/p2pcp.1

@@ -1,4 +1,7 @@
-"""Times p2pcp beside rsync, scp and tar over ssh, between two network namespaces, and checks every copy."""
+"""Times p2pcp beside rsync, scp and tar over ssh, and beside WDT if `wdt` is on PATH.
+
+The tools run between two network namespaces, and every copy is checked.
+"""
 
 import argparse
 import os

@@ -1,15 +1,18 @@
-"""Draws p2pcp beside the fastest other tool, a pair of bars for each workload."""
+"""Draws p2pcp beside WDT and the fastest of the other tools, a group of bars for each workload."""
 
 from html import escape
 
 from results import OURS, Result, duration
+from workloads import WDT
 
 WIDTH = 820
 MARGIN = 20
 HEADER = 72
-ROW = 46
+PADDING = 6
+BAR_PITCH = 17
 BARS_LEFT = 300
-LONGEST_BAR = 310
+LONGEST_BAR = 250
+LEAD_COLUMN = 76
 
 # The chart brings its own background, so that it can be read even where the page's theme is not the browser's.
 STYLE = """
@@ -38,25 +41,42 @@ def bar(y: int, tool: str, seconds: float | None, slowest: float) -> list[str]:
     ]
 
 
+def contenders(result: Result) -> list[tuple[str, float | None]]:
+    found = [(OURS, result.ours)]
+    if WDT in result.seconds:
+        found.append((WDT, result.seconds[WDT]))
+    if result.best_rival:
+        found.append(result.best_rival)
+    return found
+
+
+def row_height(result: Result) -> int:
+    return 2 * PADDING + BAR_PITCH * len(contenders(result))
+
+
 def row(top: int, result: Result) -> list[str]:
-    rival = result.best_rival
-    slowest = max(result.ours or 0, rival[1] if rival else 0)
-    return [
+    slowest = max(seconds or 0 for _, seconds in contenders(result))
+    middle = top + row_height(result) // 2
+    parts = [
         f'<line x1="{MARGIN}" x2="{WIDTH - MARGIN}" y1="{top}" y2="{top}"/>',
-        label(MARGIN, top + 19, result.workload, "strong"),
-        label(MARGIN, top + 36, result.about, "note"),
-        *bar(top + 8, OURS, result.ours, slowest),
-        *(bar(top + 25, *rival, slowest) if rival else []),
-        label(WIDTH - MARGIN, top + 29, result.lead, "title", anchor="end"),
+        label(MARGIN, middle - 4, result.workload, "strong"),
+        label(MARGIN, middle + 13, result.about, "note"),
     ]
+    for index, (tool, seconds) in enumerate(contenders(result)):
+        parts += bar(top + PADDING + 2 + BAR_PITCH * index, tool, seconds, slowest)
+    for right, lead in ((WIDTH - MARGIN - LEAD_COLUMN, result.lead_over(WDT)), (WIDTH - MARGIN, result.lead)):
+        if lead:
+            parts.append(label(right, middle + 6, lead, "title", anchor="end"))
+    return parts
 
 
 def draw(results: list[Result]) -> str:
-    compared = [result for result in results if result.best_rival]
+    compared = [result for result in results if len(contenders(result)) > 1]
     if not compared:
         raise ValueError("no result has another tool to compare with")
-    height = HEADER + ROW * len(compared) + 10
-    title = "p2pcp beside the fastest other tool"
+    height = HEADER + sum(map(row_height, compared)) + 10
+    has_wdt = any(WDT in result.seconds for result in compared)
+    title = "p2pcp beside WDT and the fastest of the rest" if has_wdt else "p2pcp beside the fastest other tool"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}">',
         f"<title>{title}</title>",
@@ -64,8 +84,14 @@ def draw(results: list[Result]) -> str:
         f'<rect x="0.5" y="0.5" width="{WIDTH - 1}" height="{height - 1}" rx="8" class="card"/>',
         label(MARGIN, 34, title, "title"),
         label(MARGIN, 56, "Median time to a complete copy; shorter is better. Each row has its own scale.", "note"),
-        label(WIDTH - MARGIN, 56, "Lead", "note", anchor="end"),
     ]
-    for index, result in enumerate(compared):
-        parts += row(HEADER + ROW * index, result)
+    if has_wdt:
+        for right, whom in ((WIDTH - MARGIN - LEAD_COLUMN, "WDT"), (WIDTH - MARGIN, "the rest")):
+            parts += [label(right, y, words, "note", anchor="end") for y, words in ((41, "Lead over"), (56, whom))]
+    else:
+        parts.append(label(WIDTH - MARGIN, 56, "Lead", "note", anchor="end"))
+    top = HEADER
+    for result in compared:
+        parts += row(top, result)
+        top += row_height(result)
     return "\n".join([*parts, "</svg>\n"])

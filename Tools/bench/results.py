@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from workloads import WORKLOADS
+from workloads import WDT, WORKLOADS
 
 OURS = "p2pcp"
 
@@ -28,12 +28,17 @@ class Result:
 
     @property
     def best_rival(self) -> tuple[str, float] | None:
-        finishers = [(tool, time) for tool, time in self.seconds.items() if tool != OURS and time]
+        """The fastest apart from WDT, which not every machine has and which is therefore shown by itself."""
+        finishers = [(tool, time) for tool, time in self.seconds.items() if tool not in (OURS, WDT) and time]
         return min(finishers, key=lambda finisher: finisher[1], default=None)
+
+    def lead_over(self, tool: str) -> str:
+        theirs = self.seconds.get(tool)
+        return f"{theirs / self.ours:.2f}x" if theirs and self.ours else ""
 
     @property
     def lead(self) -> str:
-        return f"{self.best_rival[1] / self.ours:.2f}x" if self.best_rival and self.ours else ""
+        return self.lead_over(self.best_rival[0]) if self.best_rival else ""
 
 
 def append(result: Result, path: Path) -> None:
@@ -67,19 +72,27 @@ def duration(seconds: float | None) -> str:
     return f"{seconds:.3f}" if seconds < 1 else f"{seconds:.2f}" if seconds < 10 else f"{seconds:.1f}"
 
 
+def markdown(text_columns: list[str], number_columns: list[str], rows: list[list[str]]) -> str:
+    rule = ["---"] * len(text_columns) + ["--:"] * len(number_columns)
+    return "".join(f"| {' | '.join(row)} |\n" for row in [text_columns + number_columns, rule, *rows])
+
+
 def table(results: list[Result]) -> str:
-    rivals = sorted({tool for result in results for tool in result.seconds} - {OURS})
-    tools = [OURS, *rivals]
-    rows = [
-        ["Workload", "What", *tools, "Lead", "Peak MiB"],
-        ["---", "---", *["--:"] * (len(tools) + 2)],
-    ]
+    present = {tool for result in results for tool in result.seconds}
+    apart = [tool for tool in (WDT,) if tool in present]
+    tools = [OURS, *apart, *sorted(present - {OURS, *apart})]
+    leads = [*(f"Lead over {tool}" for tool in apart), "Lead over the rest" if apart else "Lead"]
+    rows = []
     for result in results:
         times = [duration(result.seconds[tool]) if tool in result.seconds else "" for tool in tools]
         peaks = " / ".join(f"{peak:.0f}" for peak in result.peak_mib.values())
-        rows.append([result.workload, result.about, *times, result.lead, peaks])
-    legend = (
-        "Times are medians, in seconds. Lead is the fastest other tool's time over p2pcp's.\n"
-        "Peak MiB is the most resident memory of p2pcp's sender / receiver."
+        rows.append([result.workload, result.about, *times, *map(result.lead_over, apart), result.lead, peaks])
+    meaning = (
+        "A lead is the other's time over p2pcp's; of the rest, the fastest counts."
+        if apart
+        else "Lead is the fastest other tool's time over p2pcp's."
     )
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + "\n" + legend
+    legend = (
+        f"Times are medians, in seconds. {meaning}\nPeak MiB is the most resident memory of p2pcp's sender / receiver."
+    )
+    return markdown(["Workload", "What"], [*tools, *leads, "Peak MiB"], rows) + "\n" + legend

@@ -6,6 +6,8 @@ import data
 from data import DataSet
 from hosts import Link
 
+WDT = "wdt"
+
 # Each runs in the folder that holds `data`, and leaves a copy of that in $INBOX on the host `beta`.
 RIVALS = {
     "rsync": 'rsync -a -e "$SSH" data "beta:$INBOX/"',
@@ -15,12 +17,13 @@ RIVALS = {
     "tar": 'tar -c data | $SSH beta "tar -x -C $INBOX"',
     "tar-zstd": 'tar -c data | zstd -1 -T2 | $SSH beta "zstd -d | tar -x -C $INBOX"',
     "tar-S": 'tar -c --sparse data | $SSH beta "tar -x -C $INBOX"',
+    WDT: 'wdt -directory data -progress_report_interval_millis 0 - < "$WDT_URL"',
 }
 
 UNLIMITED = Link()
 GIGABIT = Link(megabits=1000)
 # scp takes a round trip for each file, and would be most of the benchmark's time.
-TREE_RIVALS = ("rsync", "rsync-z", "tar", "tar-zstd")
+TREE_RIVALS = ("rsync", "rsync-z", "tar", "tar-zstd", WDT)
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Workload:
     about: str
     source: DataSet
     link: Link = UNLIMITED
-    rivals: tuple[str, ...] = ("rsync", "rsync-z", "scp", "tar", "tar-zstd")
+    rivals: tuple[str, ...] = ("rsync", "rsync-z", "scp", "tar", "tar-zstd", WDT)
     already_there: DataSet | None = None
     onto_disk: bool = False
     by_name: bool = False
@@ -50,7 +53,7 @@ WORKLOADS = {
         "Linux docs, 200 Mbit/s, 40 ms, 0.1% loss",
         data.kernel_documentation,
         Link(megabits=200, round_trip_ms=40, loss_percent=0.1),
-        rivals=("rsync", "rsync-z", "tar-zstd"),
+        rivals=("rsync", "rsync-z", "tar-zstd", WDT),
     ),
     "tiny": Workload("One file of 6 bytes", data.greeting),
     "again": Workload(
