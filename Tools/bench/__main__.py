@@ -5,6 +5,7 @@ The tools run between two network namespaces, and every copy is checked.
 
 import argparse
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -15,7 +16,7 @@ import results
 from course import measure
 from data import Store
 from hosts import BenchError
-from workloads import WORKLOADS
+from workloads import RIVALS, WDT, WORKLOADS
 
 
 def count(text: str) -> int:
@@ -28,6 +29,20 @@ def workload_name(text: str) -> str:
     if text not in WORKLOADS:
         raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(WORKLOADS)}")
     return text
+
+
+def installed_rivals() -> list[str]:
+    return [tool for tool in RIVALS if tool != WDT or shutil.which(WDT)]
+
+
+def rival_names(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        if name not in RIVALS:
+            raise argparse.ArgumentTypeError(f"{name!r} is none of {', '.join(RIVALS)}")
+        if name not in installed_rivals():
+            raise argparse.ArgumentTypeError(f"{name} is not on PATH")
+    return names
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -43,7 +58,10 @@ def parse_arguments() -> argparse.Namespace:
     run.add_argument("workloads", nargs="*", type=workload_name, metavar="WORKLOAD", help="default: all")
     run.add_argument("--p2pcp", type=Path, default=Path(".build/release/p2pcp"), metavar="BINARY")
     run.add_argument("--runs", type=count, default=3, metavar="N", help="take the median of N runs (default: 3)")
-    run.add_argument("--alone", action="store_true", help="leave the other tools out")
+    run.add_argument("--baseline", type=Path, metavar="BINARY", help="another p2pcp, to take turns with the first")
+    field = run.add_mutually_exclusive_group()
+    field.add_argument("--rivals", type=rival_names, metavar="A,B", help=f"only these, of {', '.join(RIVALS)}")
+    field.add_argument("--alone", action="store_true", help="leave the other tools out")
     run.add_argument("--disk", type=Path, default=Path("/var/tmp"), metavar="DIR", help="for the -disk workloads")
     run.add_argument("--save", type=Path, metavar="FILE", help="add the results to FILE, as JSON lines")
 
@@ -56,16 +74,17 @@ def parse_arguments() -> argparse.Namespace:
 def run(options: argparse.Namespace) -> list[results.Result]:
     if os.geteuid() != 0:
         raise BenchError("making network namespaces needs root")
-    binary = options.p2pcp.resolve(strict=True)
+    binaries = {results.OURS: options.p2pcp.resolve(strict=True)}
+    if options.baseline:
+        binaries[results.BASELINE] = options.baseline.resolve(strict=True)
+    rivals = [] if options.alone else options.rivals or installed_rivals()
     names = options.workloads or list(WORKLOADS)
     measured = []
     with TemporaryDirectory(prefix="p2pcp-bench.", dir="/dev/shm") as memory:
         store = Store(Path(memory))
         for index, name in enumerate(names):
             store.keep_only({data for later in names[index:] for data in WORKLOADS[later].data_sets})
-            place = options.disk if WORKLOADS[name].onto_disk else memory
-            with TemporaryDirectory(prefix="p2pcp-bench.", dir=place) as scratch:
-                result = measure(name, binary, store, Path(scratch).resolve(), runs=options.runs, alone=options.alone)
+            result = measure(name, binaries, store, options.disk, runs=options.runs, rivals=rivals)
             measured.append(result)
             if options.save:
                 results.append(result, options.save)

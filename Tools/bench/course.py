@@ -7,26 +7,31 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from shlex import quote
+from tempfile import TemporaryDirectory
 
 from data import Store
 from hosts import BenchError, Host, connect, listening
-from results import OURS, Result
+from results import BASELINE, OURS, Result
 from workloads import RIVALS, WDT, WORKLOADS, Workload
 
-PORT = 7878
+# One each, since the receiver of a failed run may stay behind.
+PORTS = {OURS: 7878, BASELINE: 7879}
 TIME_LIMIT = 300
 # A wrapper of its own, because a process inherits its parent's peak and Python's would hide a small one.
-METERED = "command time --quiet --format %M --output $HOME/peak-kib $P2PCP"
+METERED = "command time --quiet --format %M --output $HOME/peak-kib"
 
 
 class Course:
     """Two hosts, ready for any tool to send one workload."""
 
-    def __init__(self, workload: Workload, sender: Host, receiver: Host, binary: Path, store: Store) -> None:
+    def __init__(
+        self, workload: Workload, sender: Host, receiver: Host, binaries: dict[str, Path], store: Store
+    ) -> None:
         self.workload, self.sender, self.receiver, self.store = workload, sender, receiver, store
         self.source = store.folder(workload.source)
         self.inbox = receiver.home / "inbox"
@@ -36,8 +41,9 @@ class Course:
         ssh_config = sender.home / "ssh.conf"
         ssh_config.write_text(receiver.start_sshd())
         for host in (sender, receiver):
-            (host.home / "p2pcp").symlink_to(binary)
-            host.environment |= {"P2PCP": f"{host.home}/p2pcp", "INBOX": str(self.inbox)}
+            for name, binary in binaries.items():
+                (host.home / name).symlink_to(binary)
+            host.environment |= {"P2PCP": f"{host.home}/{OURS}", "INBOX": str(self.inbox)}
         sender.environment |= {"SSH": f"ssh -F {ssh_config}", "SSH_CONFIG": str(ssh_config)}
         for host in (sender, receiver):
             host.environment["WDT_URL"] = str(receiver.home / "wdt-url")
@@ -53,22 +59,24 @@ class Course:
 
     def run(self, tool: str) -> float:
         self.reset()
-        if tool == OURS:
-            return self.run_p2pcp()
+        if tool in PORTS:
+            return self.run_p2pcp(tool)
         if tool == WDT:
             return self.run_wdt()
         seconds = self.time(RIVALS[tool])
         self.compare(follows_links=tool == "scp")
         return seconds
 
-    def run_p2pcp(self) -> float:
-        peer = "beta" if self.workload.by_name else f"{self.receiver.address}:{PORT}"
+    def run_p2pcp(self, tool: str) -> float:
+        program, port = f"{METERED} $HOME/{tool}", PORTS[tool]
+        peer = "beta" if self.workload.by_name else f"{self.receiver.address}:{port}"
         # The rivals overwrite too.
-        script = f"{METERED} recv --once --port {PORT} --dir $INBOX --on-conflict overwrite"
-        with self.receiving(script, ready=listening(PORT)):
-            seconds = self.time(f"{METERED} send data --to {peer}")
-        for end, host in (("sender", self.sender), ("receiver", self.receiver)):
-            self.peak_mib[end] = max(self.peak_mib[end], int((host.home / "peak-kib").read_text()) / 1024)
+        script = f"{program} recv --once --port {port} --dir $INBOX --on-conflict overwrite"
+        with self.receiving(script, ready=listening(port)):
+            seconds = self.time(f"{program} send data --to {peer}")
+        if tool == OURS:
+            for end, host in (("sender", self.sender), ("receiver", self.receiver)):
+                self.peak_mib[end] = max(self.peak_mib[end], int((host.home / "peak-kib").read_text()) / 1024)
         self.compare()
         return seconds
 
@@ -132,26 +140,46 @@ class Course:
                 raise BenchError(f"a wrong copy: {copy} is missing or differs")
 
 
-def measure(name: str, binary: Path, store: Store, scratch: Path, *, runs: int, alone: bool) -> Result:
-    """The tools take turns, so that a busy moment does not fall on one of them. One that fails once has no time."""
-    workload = WORKLOADS[name]
-    tools = [OURS] if alone else [OURS, *(tool for tool in workload.rivals if tool != WDT or shutil.which(WDT))]
+@contextmanager
+def lay_course(workload: Workload, binaries: dict[str, Path], store: Store, disk: Path) -> Iterator[Course]:
+    with TemporaryDirectory(prefix="p2pcp-bench.", dir=disk if workload.onto_disk else store.root) as folder:
+        scratch = Path(folder).resolve()
+        with (
+            closing(Host("alpha", "10.78.0.1", scratch / "alpha")) as sender,
+            closing(Host("beta", "10.78.0.2", scratch / "beta")) as receiver,
+        ):
+            yield Course(workload, sender, receiver, binaries, store)
+
+
+def take_turns(name: str, contenders: dict[str, Callable[[], float]], runs: int) -> dict[str, float | None]:
+    """Median times. Turns keep a busy moment from falling on one contender. One that fails once has no time."""
     times: defaultdict[str, list[float]] = defaultdict(list)
     failed = set()
-    with (
-        closing(Host("alpha", "10.78.0.1", scratch / "alpha")) as sender,
-        closing(Host("beta", "10.78.0.2", scratch / "beta")) as receiver,
-    ):
-        course = Course(workload, sender, receiver, binary, store)
-        for tool in tools * runs:
+    order = list(contenders)
+    for _ in range(runs):
+        for tool in order:
             if tool in failed:
                 continue
             try:
-                times[tool].append(course.run(tool))
+                times[tool].append(contenders[tool]())
                 print(f"{name}: {tool} {times[tool][-1]:.3f} s", file=sys.stderr)
             except BenchError as error:
                 failed.add(tool)
                 print(f"{name}: {tool} failed: {error}", file=sys.stderr)
-    seconds = {tool: None if tool in failed else round(statistics.median(times[tool]), 4) for tool in tools}
-    peaks = {} if OURS in failed else {end: round(peak, 1) for end, peak in course.peak_mib.items()}
+        if BASELINE in order:
+            # A run inherits the state of memory and disk from the one before, so the two builds swap places.
+            ours, baseline = order.index(OURS), order.index(BASELINE)
+            order[ours], order[baseline] = BASELINE, OURS
+    return {tool: None if tool in failed else round(statistics.median(times[tool]), 4) for tool in contenders}
+
+
+def measure(
+    name: str, binaries: dict[str, Path], store: Store, disk: Path, *, runs: int, rivals: Collection[str]
+) -> Result:
+    """Of `rivals`, those run that suit the workload."""
+    workload = WORKLOADS[name]
+    tools = [*binaries, *(tool for tool in workload.rivals if tool in rivals)]
+    with lay_course(workload, binaries, store, disk) as course:
+        seconds = take_turns(name, {tool: partial(course.run, tool) for tool in tools}, runs)
+    peaks = {} if seconds[OURS] is None else {end: round(peak, 1) for end, peak in course.peak_mib.items()}
     return Result(name, seconds, peaks, runs)

@@ -7,6 +7,9 @@ from pathlib import Path
 from workloads import WDT, WORKLOADS
 
 OURS = "p2pcp"
+BASELINE = "baseline"
+# Each has a lead of its own: one is p2pcp too, and not every machine has the other.
+APART = (BASELINE, WDT)
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,7 @@ class Result:
 
     @property
     def best_rival(self) -> tuple[str, float] | None:
-        """The fastest apart from WDT, which not every machine has and which is therefore shown by itself."""
-        finishers = [(tool, time) for tool, time in self.seconds.items() if tool not in (OURS, WDT) and time]
+        finishers = [(tool, time) for tool, time in self.seconds.items() if tool not in (OURS, *APART) and time]
         return min(finishers, key=lambda finisher: finisher[1], default=None)
 
     def lead_over(self, tool: str) -> str:
@@ -79,7 +81,7 @@ def markdown(text_columns: list[str], number_columns: list[str], rows: list[list
 
 def table(results: list[Result]) -> str:
     present = {tool for result in results for tool in result.seconds}
-    apart = [tool for tool in (WDT,) if tool in present]
+    apart = [tool for tool in APART if tool in present]
     tools = [OURS, *apart, *sorted(present - {OURS, *apart})]
     leads = [*(f"Lead over {tool}" for tool in apart), "Lead over the rest" if apart else "Lead"]
     rows = []
