@@ -8,13 +8,16 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import chart
+import limits
 import results
 from course import measure
-from data import Store
+from data import LARGE_MEBIBYTES, Store
 from hosts import BenchError
 from workloads import RIVALS, WDT, WORKLOADS
 
@@ -49,21 +52,31 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 Tools/bench", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
 
+    timing = argparse.ArgumentParser(add_help=False)
+    timing.add_argument("--p2pcp", type=Path, default=Path(".build/release/p2pcp"), metavar="BINARY")
+    timing.add_argument("--runs", type=count, default=3, metavar="N", help="take the median of N runs (default: 3)")
+    timing.add_argument("--disk", type=Path, default=Path("/var/tmp"), metavar="DIR", help="for the -disk workloads")
+
     run = commands.add_parser(
         "run",
+        parents=[timing],
         help="measure, and print the table (needs root)",
         epilog="workloads:\n" + "\n".join(f"  {name:12}{each.about}" for name, each in WORKLOADS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     run.add_argument("workloads", nargs="*", type=workload_name, metavar="WORKLOAD", help="default: all")
-    run.add_argument("--p2pcp", type=Path, default=Path(".build/release/p2pcp"), metavar="BINARY")
-    run.add_argument("--runs", type=count, default=3, metavar="N", help="take the median of N runs (default: 3)")
     run.add_argument("--baseline", type=Path, metavar="BINARY", help="another p2pcp, to take turns with the first")
     field = run.add_mutually_exclusive_group()
     field.add_argument("--rivals", type=rival_names, metavar="A,B", help=f"only these, of {', '.join(RIVALS)}")
     field.add_argument("--alone", action="store_true", help="leave the other tools out")
-    run.add_argument("--disk", type=Path, default=Path("/var/tmp"), metavar="DIR", help="for the -disk workloads")
     run.add_argument("--save", type=Path, metavar="FILE", help="add the results to FILE, as JSON lines")
+
+    bounds = commands.add_parser(
+        "limits", parents=[timing], help="measure p2pcp against bare TCP, TLS and the disk (needs root)"
+    )
+    bounds.add_argument("--only", choices=limits.WORKLOAD_NAMES, help="default: both")
+    bounds.add_argument("--size", type=count, default=LARGE_MEBIBYTES, metavar="MIB", help="default: %(default)s")
+    bounds.add_argument("--streams", type=count, default=4, metavar="N", help="for bare TCP and TLS (default: 4)")
 
     report = commands.add_parser("report", help="print the table of saved results; a later line replaces an earlier")
     report.add_argument("files", nargs="+", type=Path, metavar="FILE")
@@ -71,17 +84,29 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+@contextmanager
+def store_in_memory() -> Iterator[Store]:
+    with TemporaryDirectory(prefix="p2pcp-bench.", dir="/dev/shm") as memory:
+        yield Store(Path(memory))
+
+
+def find_limits(options: argparse.Namespace) -> list[limits.Row]:
+    binary = options.p2pcp.resolve(strict=True)
+    names = [options.only] if options.only else list(limits.WORKLOAD_NAMES)
+    with store_in_memory() as store:
+        return limits.measure(
+            binary, store, options.disk, names=names, runs=options.runs, mebibytes=options.size, streams=options.streams
+        )
+
+
 def run(options: argparse.Namespace) -> list[results.Result]:
-    if os.geteuid() != 0:
-        raise BenchError("making network namespaces needs root")
     binaries = {results.OURS: options.p2pcp.resolve(strict=True)}
     if options.baseline:
         binaries[results.BASELINE] = options.baseline.resolve(strict=True)
     rivals = [] if options.alone else options.rivals or installed_rivals()
     names = options.workloads or list(WORKLOADS)
     measured = []
-    with TemporaryDirectory(prefix="p2pcp-bench.", dir="/dev/shm") as memory:
-        store = Store(Path(memory))
+    with store_in_memory() as store:
         for index, name in enumerate(names):
             store.keep_only({data for later in names[index:] for data in WORKLOADS[later].data_sets})
             result = measure(name, binaries, store, options.disk, runs=options.runs, rivals=rivals)
@@ -97,6 +122,12 @@ def main() -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
+        if options.command != "report" and os.geteuid() != 0:
+            raise BenchError("making network namespaces needs root")
+        if options.command == "limits":
+            rows = find_limits(options)
+            print(limits.table(rows, options.size))
+            return int(not all(row.seconds and row.ours for row in rows))
         if options.command == "run":
             measured = run(options)
             print(results.table(measured))

@@ -11,6 +11,7 @@ from pathlib import Path
 DataSet = Callable[[Path], None]
 
 MIB = 1 << 20
+LARGE_MEBIBYTES = 2048
 KERNEL = "linux-source-6.1"
 KERNEL_ARCHIVE = Path(f"/usr/src/{KERNEL}.tar.xz")
 
@@ -61,7 +62,7 @@ def greeting(folder: Path) -> None:
 
 
 def large_noise(folder: Path) -> None:
-    write(folder, random_mebibytes(2048))
+    write(folder, random_mebibytes(LARGE_MEBIBYTES))
 
 
 def noise(folder: Path) -> None:
