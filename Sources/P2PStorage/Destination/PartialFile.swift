@@ -39,7 +39,9 @@ package struct PartialFile: Sendable {
   private mutating func takeOver() throws {
     let log = try? stage.folder.open(key.manifest, .update)
     let found = try log.flatMap(Manifest.init(readingFrom:))
-    let isUsable = (try? stage.folder.open(key.part, .update).status().kind) == .file
+    // A power cut can leave a published file with its name in the stage too, and then it must not be changed.
+    let part = try? stage.folder.open(key.part, .update).status()
+    let isUsable = part.map { $0.kind == .file && $0.links <= 1 } == true
     if isUsable, let log, let found, found.version == manifest.version, found.size == manifest.size,
       found.path == manifest.path
     {
