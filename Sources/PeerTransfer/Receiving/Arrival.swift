@@ -61,6 +61,8 @@ final class Arrival: @unchecked Sendable {
   var isFinished = false
   /// Written, and not yet flushed and noted in the manifest.
   var records: [Manifest.Record] = []
+  /// It has the contents of `existing`, which therefore needs no backup.
+  var isSameAsExisting: Bool
   var resumedBytes: UInt64 = 0
   /// The `Examiner` wants to hear of each chunk.
   var isWatched = false
@@ -79,6 +81,7 @@ final class Arrival: @unchecked Sendable {
     self.existing = existing
     self.file = file
     self.partial = partial
+    isSameAsExisting = request.compared?.isSame == true
     assembly = Assembly(request.attempt, size: request.info.size)
   }
 

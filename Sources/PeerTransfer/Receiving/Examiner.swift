@@ -38,7 +38,14 @@ final class Examiner: Chore, @unchecked Sendable {
         guard try contents.digest(size: arrival.info.size) == expected else {
           return receiver.transfer.tellSender(.ask(arrival.attempt, .retry))
         }
-        receiver.state.withLock { _ in arrival.assembly.approve() }
+        // A source that has grown may also have been rewritten since it was compared.
+        let isSame =
+          arrival.isSameAsExisting
+          && destination.hasSameContents(file, as: arrival.slot.name, in: arrival.slot.folder.target, proceed: proceed)
+        receiver.state.withLock { _ in
+          arrival.isSameAsExisting = isSame
+          arrival.assembly.approve()
+        }
       }
     }
     return true

@@ -131,7 +131,7 @@ final class Publisher: Chore, @unchecked Sendable {
     switch conclusion {
     case .file(let arrival):
       guard let file = arrival.file else { break }
-      let (slot, isSame) = (arrival.slot, arrival.request.compared?.isSame == true)
+      let (slot, isSame) = (arrival.slot, arrival.isSameAsExisting)
       try settle(slot, size: arrival.info.size) {
         slot.folder.wasWritten = true
         do {
