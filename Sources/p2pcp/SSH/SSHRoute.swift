@@ -8,6 +8,11 @@ struct SSHRoute {
   /// A firewall that drops packets gives no answer to wait for.
   private static let timeToDial: Seconds = 2
 
+  /// As with scp, what `ssh_config` sets up for a person's login to the host must not apply.
+  private static let overrides = [
+    "RemoteCommand=none", "ClearAllForwardings=yes", "PermitLocalCommand=no", "ForwardAgent=no", "ForwardX11=no",
+  ]
+
   private let target: SSHTarget
   private let ssh: [BytePath]
   private let program: BytePath
@@ -107,6 +112,8 @@ struct SSHRoute {
 
   private func words(adding flag: String) -> [BytePath] {
     let login = (target.user.map { ["-l", $0] } ?? []) + (target.port.map { ["-p", String($0)] } ?? [])
-    return ssh + ([flag] + login + ["--", target.host]).map { BytePath($0) }
+    // Another program might not know these options.
+    let options = ssh.contains { $0.components.last == "ssh" } ? Self.overrides.flatMap { ["-o", $0] } : []
+    return ssh + ([flag] + options + login + ["--", target.host]).map { BytePath($0) }
   }
 }

@@ -34,9 +34,9 @@ enum Shell {
   /// A path as one word for the remote login shell, which expands only a leading `~/`.
   static func quote(_ path: BytePath) -> BytePath {
     let home = path.bytes.prefix(path.bytes.starts(with: "~/".utf8) ? 2 : 0)
-    // Backslashes stand outside the quotes too, since fish reads them inside and other shells do not.
+    // Even inside single quotes, fish reads a backslash and csh an exclamation mark. So both stand outside.
     let inside = path.bytes.dropFirst(home.count).flatMap {
-      $0 == single || $0 == backslash ? [single, backslash, $0, single] : [$0]
+      [single, backslash, UInt8(ascii: "!")].contains($0) ? [single, backslash, $0, single] : [$0]
     }
     return BytePath(Array(home) + [single] + inside + [single])
   }
