@@ -1,10 +1,10 @@
 // OpenSSL, and functions for those of its macros that Swift cannot import.
 #pragma once
 
+#include <openssl/conf.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-static const uint64_t openssl_middlebox_compatibility = SSL_OP_ENABLE_MIDDLEBOX_COMPAT;
 static const uint64_t openssl_server_preference = SSL_OP_CIPHER_SERVER_PREFERENCE;
 static const uint64_t openssl_prioritize_chacha = SSL_OP_PRIORITIZE_CHACHA;
 
@@ -21,8 +21,10 @@ static inline long openssl_set_groups(SSL_CTX *context, const char *list) {
 }
 
 static inline long openssl_set_signature_algorithms(SSL_CTX *context, const char *list) {
-  return SSL_CTX_set1_sigalgs_list(context, list);
+  return SSL_CTX_set1_sigalgs_list(context, list) && SSL_CTX_set1_client_sigalgs_list(context, list);
 }
+
+static inline void openssl_free(void *memory) { OPENSSL_free(memory); }
 
 static inline void openssl_set_mode(SSL_CTX *context, long mode) { SSL_CTX_set_mode(context, mode); }
 

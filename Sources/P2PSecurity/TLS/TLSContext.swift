@@ -1,4 +1,5 @@
 private import COpenSSL
+import P2PSystem
 
 /// What all of an identity's connections share, in either role.
 ///
@@ -6,6 +7,7 @@ private import COpenSSL
 /// welcome is decided afterwards, by its fingerprint.
 package final class TLSContext: @unchecked Sendable {
   static let applicationProtocol = Array("p2pcp/1".utf8)
+  private static let protocolList = [UInt8(applicationProtocol.count)] + applicationProtocol
 
   private let context: OpaquePointer
 
@@ -19,6 +21,7 @@ package final class TLSContext: @unchecked Sendable {
     ERR_clear_error()
     guard let context = SSL_CTX_new(TLS_method()) else { throw Self.failure }
     self.context = context
+    try dropSystemDefaults()
     try restrictAlgorithms(hasAES: hasAES)
     try offerApplicationProtocol()
     try present(identity)
@@ -33,8 +36,16 @@ package final class TLSContext: @unchecked Sendable {
 
   /// A new `SSL`, for the caller to free.
   func makeSSL() throws -> OpaquePointer {
-    guard let ssl = SSL_new(context) else { throw Self.failure }
+    guard let ssl = SSL_new(context) else { throw TLSError.queued("cannot set up TLS") }
     return ssl
+  }
+
+  /// A new context has the settings of `openssl.cnf`, which are meant for other protocols. The options can turn off
+  /// TLS 1.3, padding outgrows the room that `SocketBuffers` keeps, and names of authorities outgrow the handshake's.
+  private func dropSystemDefaults() throws {
+    SSL_CTX_clear_options(context, .max)
+    try check(SSL_CTX_set_block_padding(context, 0))
+    SSL_CTX_set0_CA_list(context, nil)
   }
 
   private func restrictAlgorithms(hasAES: Bool) throws {
@@ -46,25 +57,24 @@ package final class TLSContext: @unchecked Sendable {
     try check(SSL_CTX_set_ciphersuites(context, (hasAES ? suites : suites.reversed()).joined(separator: ":")))
     // Together these choose ChaCha20 if either end puts it first.
     SSL_CTX_set_options(context, openssl_server_preference | openssl_prioritize_chacha)
-    SSL_CTX_clear_options(context, openssl_middlebox_compatibility)
   }
 
   private func offerApplicationProtocol() throws {
-    let list = [UInt8(Self.applicationProtocol.count)] + Self.applicationProtocol
-    guard SSL_CTX_set_alpn_protos(context, list, UInt32(list.count)) == 0 else { throw Self.failure }
+    guard SSL_CTX_set_alpn_protos(context, Self.protocolList, UInt32(Self.protocolList.count)) == 0 else {
+      throw Self.failure
+    }
     SSL_CTX_set_alpn_select_cb(
       context,
       { _, chosen, chosenLength, list, listLength, _ in
-        var rest = UnsafeBufferPointer(start: list, count: Int(listLength))[...]
-        while let length = rest.popFirst() {
-          if rest.prefix(Int(length)).elementsEqual(TLSContext.applicationProtocol) {
-            chosen?.pointee = list?.advanced(by: rest.startIndex)
-            chosenLength?.pointee = length
-            return SSL_TLSEXT_ERR_OK
-          }
-          rest = rest.dropFirst(Int(length))
-        }
-        return SSL_TLSEXT_ERR_ALERT_FATAL
+        // OpenSSL points into its first list, so that must be the peer's, which outlives this call.
+        let ours = TLSContext.protocolList
+        var match: UnsafeMutablePointer<UInt8>?
+        guard
+          SSL_select_next_proto(&match, chosenLength, list, listLength, ours, UInt32(ours.count))
+            == OPENSSL_NPN_NEGOTIATED
+        else { return SSL_TLSEXT_ERR_ALERT_FATAL }
+        chosen?.pointee = UnsafePointer(match)
+        return SSL_TLSEXT_ERR_OK
       }, nil)
   }
 
@@ -90,7 +100,14 @@ package final class TLSContext: @unchecked Sendable {
     openssl_set_mode(context, Int(SSL_MODE_NO_AUTO_CHAIN))
   }
 
-  private static var failure: TLSError { .queued("cannot set up TLS") }
+  /// Setting up depends on nothing but OpenSSL's configuration, whose providers and security level are respected.
+  private static var failure: SecurityError {
+    let message = TLSError.queued("cannot set up TLS 1.3 with Ed25519 and X25519").description
+    let file = CONF_get1_default_config_file()
+    defer { openssl_free(file) }
+    let name = file.map { BytePath(cString: $0).description } ?? "openssl.cnf"
+    return SecurityError(message, hint: "Allow them in \(name), or name another such file in OPENSSL_CONF.")
+  }
 
   private func check(_ result: some SignedInteger) throws {
     guard result > 0 else { throw Self.failure }
