@@ -42,7 +42,7 @@ private struct Publisher: AvahiJob {
     var current = if let group { group } else { try EntryGroup(name: wantedName, listing, client: client) }
     while try current.standing() == .nameIsTaken {
       isAnnounced = false
-      current = try EntryGroup(name: current.alternativeName, listing, client: client)
+      current = try EntryGroup(name: ServiceName.alternative(to: current.name), listing, client: client)
     }
     group = current
     if !isAnnounced, try current.standing() == .established {

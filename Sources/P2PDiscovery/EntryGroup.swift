@@ -36,13 +36,6 @@ final class EntryGroup {
 
   deinit { avahi_entry_group_free(pointer) }
 
-  /// `beta #2` after `beta`, and so on.
-  var alternativeName: String {
-    let text: UnsafeMutablePointer<CChar> = avahi_alternative_service_name(name)
-    defer { avahi_free(text) }
-    return String(cString: text)
-  }
-
   func standing() throws(DiscoveryError) -> Standing {
     if isTakenHere { return .nameIsTaken }
     switch AvahiEntryGroupState(UInt32(truncatingIfNeeded: avahi_entry_group_get_state(pointer))) {

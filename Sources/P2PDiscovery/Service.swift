@@ -1,3 +1,4 @@
+internal import CAvahi
 import P2PSystem
 
 /// Something cannot be advertised or looked for.
@@ -30,8 +31,21 @@ struct ServiceType {
   var domain: DomainName { DomainName(labels: labels + ["local"]) }
 }
 
-enum ServiceName {
+package enum ServiceName {
   static let longest = 63
+
+  /// `beta #2` after `beta`, and so on. A long name is shortened to make room for the number.
+  static func alternative(to name: String) -> String {
+    let text: UnsafeMutablePointer<CChar> = avahi_alternative_service_name(name)
+    defer { avahi_free(text) }
+    return String(cString: text)
+  }
+
+  /// In lower case, the names that a service which asks for `name` may have after collisions, and `name` itself.
+  package static func variants(of name: String) -> Set<String> {
+    guard (try? check(name)) != nil else { return [name.lowercased()] }
+    return Set(sequence(first: name) { alternative(to: $0) }.prefix(Survey.mostServices).map { $0.lowercased() })
+  }
 
   static func check(_ name: String) throws(DiscoveryError) {
     guard (1...longest).contains(name.utf8.count) else {

@@ -16,7 +16,8 @@ struct Survey {
     self.answers = answers
     var names = ask(.instances, of: type.domain).compactMap { DomainName(wire: $0.data[...])?.labels.first }
     if let wantedName {
-      names = names.filter { ($0.lowercased() + " #").hasPrefix(wantedName.lowercased() + " #") }
+      let variants = ServiceName.variants(of: wantedName)
+      names = names.filter { variants.contains($0.lowercased()) }
       if (try? ServiceName.check(wantedName)) != nil {
         // Each round of questions can cost 100 ms, so guess the later ones. Most peers are named after their host.
         names.append(wantedName)

@@ -1,3 +1,4 @@
+import P2PDiscovery
 import P2PSecurity
 import P2PSystem
 import P2PWire
@@ -51,7 +52,8 @@ final class Dialler: Sendable {
     let named = target.address == nil ? peers?.destination(named: target.host) : nil
     let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? Target($0).address } : nil
-    let course = course(by: deadline, persists: persists, known: [lastAddress, remembered], knowsKey: expected != nil)
+    var course = course(by: deadline, persists: persists, known: [lastAddress], knowsKey: expected != nil)
+    course.rememberedAddress = remembered
     let connection = try Race(course) { connection in
       guard let expected, expected.fingerprint != connection.tls.peerFingerprint else { return connection }
       throw Fault.keyChanged(of: expected.name, at: connection.remoteAddress)
@@ -87,7 +89,7 @@ final class Dialler: Sendable {
 
   /// A paired peer may be reached by its host name. It must not get what is meant for another by advertising that name.
   private func checkAlias(of record: PeerRecord, at address: SocketAddress?) throws {
-    guard let name = target.advertisedName, !name.lowercased().hasPrefix(record.name.lowercased() + " #"),
+    guard let name = target.advertisedName, !ServiceName.variants(of: record.name).contains(name.lowercased()),
       (try? SocketAddress.lookUp(name, port: Target.defaultPort))?.contains(where: { $0 == address }) != true
     else { return }
     throw Fault(

@@ -8,8 +8,10 @@ struct Course: Sendable {
   let target: Target
   let serviceType: String
   let context: TLSContext
-  /// Where the peer has been before.
+  /// Where the peer has been during this session.
   var knownAddresses: [SocketAddress]
+  /// Where the peer was on an earlier day. Another machine may have been given that address since.
+  var rememberedAddress: SocketAddress?
   let deadline: Seconds
   /// Whether an address that has failed is tried again, until the deadline.
   let persists: Bool
@@ -24,8 +26,10 @@ struct Course: Sendable {
 final class Race<Prize: Sendable>: Sendable {
   private struct Lane {
     let address: SocketAddress
-    /// It was advertised under another name, so a wrong key there is no cause for alarm.
-    let isGuess: Bool
+    /// The address is only remembered, or advertised under another name, so a wrong key there is no cause for alarm.
+    var isGuess: Bool
+    /// The final answer that came from this address.
+    var fault: Fault?
     var running = 0
     var tries = 0
     var lastStart = -Seconds.infinity
@@ -63,6 +67,7 @@ final class Race<Prize: Sendable>: Sendable {
   func run(for owner: SocketGroup) throws -> Prize {
     defer { sockets.close() }
     add(course.knownAddresses + [course.target.address].compactMap { $0 })
+    add([course.rememberedAddress].compactMap { $0 }, isGuess: true)
     let browser = try course.target.advertisedName.map(browse)
     defer { browser?.stop() }
     while true {
@@ -92,12 +97,18 @@ final class Race<Prize: Sendable>: Sendable {
       try spawn("dial") { [self] in attempt(lane.address, lane: index) }
     }
 
+    // A guess stops being one when the name turns out to lead to the same address, which may be after its answer.
+    if state.verdict == nil, let fault = state.lanes.first(where: { !$0.isGuess && $0.fault != nil })?.fault {
+      state.verdict = (fault, now)
+    }
     let isRunning = state.lanes.contains { $0.running > 0 }
     if let verdict = state.verdict {
       let mayFindAnother = isRunning || state.isBrowsing || state.isLookingUp
       guard mayFindAnother, now - verdict.time < Self.patienceWithNames.answered else { throw verdict.fault }
     } else if !course.persists {
-      let isFoundElsewhere = state.lanes.count > course.knownAddresses.count
+      let isFoundElsewhere = state.lanes.contains {
+        $0.address != course.rememberedAddress && !course.knownAddresses.contains($0.address)
+      }
       let patience =
         isFoundElsewhere && !isRunning ? Self.patienceWithNames.answered : Self.patienceWithNames.unanswered
       let isSearching = (state.isBrowsing || state.isLookingUp) && now - start < patience
@@ -125,8 +136,8 @@ final class Race<Prize: Sendable>: Sendable {
       state.lanes[lane].running -= 1
       switch result {
       case .success(let prize): state.prize = state.prize ?? prize
-      case .failure(is Fault) where state.lanes[lane].isGuess: state.lanes[lane].failure = "another machine"
-      case .failure(let fault as Fault): state.verdict = state.verdict ?? (fault, Machine.now)
+      case .failure(let fault as Fault):
+        (state.lanes[lane].fault, state.lanes[lane].failure) = (fault, "a machine with another key")
       case .failure(let error): state.lanes[lane].failure = "\(error)"
       }
     }
@@ -135,8 +146,12 @@ final class Race<Prize: Sendable>: Sendable {
 
   private func add(_ addresses: [SocketAddress], isGuess: Bool = false) {
     state.withLock { state in
-      for address in addresses where state.lanes.count < 48 && !state.lanes.contains(where: { $0.address == address }) {
-        state.lanes.append(Lane(address: address, isGuess: isGuess))
+      for address in addresses {
+        if let index = state.lanes.firstIndex(where: { $0.address == address }) {
+          if !isGuess { state.lanes[index].isGuess = false }
+        } else if state.lanes.count < 48 {
+          state.lanes.append(Lane(address: address, isGuess: isGuess))
+        }
       }
     }
     bell.ring()
