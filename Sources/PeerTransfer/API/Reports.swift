@@ -86,6 +86,8 @@ public struct TransferSummary: Sendable {
   public package(set) var bytes = 0
   /// How much of that an earlier run had brought.
   public package(set) var resumedBytes = 0
+  /// The data that has crossed the link, before compression: no holes, and nothing that the receiver had already.
+  package var carriedBytes = 0
   /// False if an entry has failed, or was skipped because a different file has its name.
   public package(set) var isComplete = true
   /// Whether all that has arrived is flushed to the receiver's disk.
@@ -102,7 +104,7 @@ public struct TransferSummary: Sendable {
   /// The summary of two transfers, one after the other.
   package static func + (first: Self, second: Self) -> Self {
     var sum = first
-    for field in [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.bytes, \.resumedBytes] {
+    for field in [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.bytes, \.resumedBytes, \.carriedBytes] {
       sum[keyPath: field] = min(first[keyPath: field] + second[keyPath: field], Int(Limits.number))
     }
     sum.isComplete = first.isComplete && second.isComplete

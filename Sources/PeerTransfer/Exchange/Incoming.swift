@@ -83,6 +83,7 @@ final class Incoming: Sendable {
       watch.lap(.processor)
       watch.assign(to: receiver.transfer, chunk: header.serial)
       guard let plain = decompressor.unpack(payload, as: header) else { throw damage(to: receiver.transfer) }
+      receiver.transfer.tally.withLock { $0.summary.carriedBytes += plain.count }
       do { try receiver.store(plain, as: header, watch) } catch { receiver.transfer.abort(error) }
       watch.lap(.processor)
     }

@@ -30,6 +30,7 @@ struct Packer {
       outgoing.cancel(job.serial)
       return nil
     }
+    job.sender.transfer.tally.withLock { $0.summary.carriedBytes += plain.count }
     var header = ChunkHeader(
       serial: job.serial, transfer: job.sender.transfer.id, extents: extents, checksum: Checksum(of: plain.readOnly),
       wireSize: plain.count)

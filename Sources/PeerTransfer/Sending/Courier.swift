@@ -109,6 +109,7 @@ struct Courier: Sendable {
         let repeated = min(earlier.files, summary.unchanged)
         (summary.files, summary.unchanged) = (summary.files + repeated, summary.unchanged - repeated)
         (summary.bytes, summary.backedUp) = (summary.bytes + earlier.bytes, summary.backedUp + earlier.backedUp)
+        summary.carriedBytes += earlier.carriedBytes
         if let began { summary.duration = .seconds(Machine.now - began) }
         return summary
       } catch let fault as Fault where fault.code == .displaced {

@@ -18,7 +18,8 @@ final class Console: Sendable {
   let screen: Screen
   /// Nil where it is the screen's own outlet, or is not ours to write to.
   private let output: Outlet?
-  private let hasListed = Locked(false)
+  /// Whether a listing or JSON has been written: what the command was asked for, unlike the lines for people.
+  private let hasResults = Locked(false)
 
   init(_ style: Style) {
     self.style = style
@@ -37,10 +38,7 @@ final class Console: Sendable {
   }
 
   /// A line of what the command was asked for.
-  func list(_ line: String) {
-    hasListed.value = true
-    write(line)
-  }
+  func list(_ line: String) { write(line) }
 
   func emit(_ event: @autoclosure () -> Event) {
     if style.writesJSON { write(event().line) }
@@ -61,19 +59,21 @@ final class Console: Sendable {
     screen.outlet.waitForRoom()
   }
 
-  /// Writes what is left. A listing that could not be written is a failure, unless its reader just had enough.
+  /// Writes what is left. Results that could not be written are a failure, unless their reader just had enough.
   func close(after code: ExitCode) -> ExitCode {
     var code = code
     let patience: Seconds = Interruption.exitCode == nil ? .infinity : 0.2
     output?.drain(patience: patience)
-    if code == .success, hasListed.value, let error = output?.failure, error.code != EPIPE {
-      code = report(Failure(.destination, "cannot write to standard output: \(error)"))
-    }
     screen.outlet.drain(patience: patience)
+    if code == .success, hasResults.value, let error = outputFailure, error.code != EPIPE {
+      code = report(Failure(.destination, "cannot write to standard output: \(error)"))
+      screen.outlet.drain(patience: patience)
+    }
     return code
   }
 
   private func write(_ line: String) {
+    hasResults.value = true
     if let dropped = (output ?? screen.outlet).takeDroppedCount() {
       report(
         Failure(exitCode: .failed, code: "log_dropped", message: "\(dropped) lines were dropped: nobody read them"))

@@ -3,7 +3,10 @@ import PeerTransfer
 extension TransferSummary {
   /// As in "Sent 1,204 files (2.1 GiB) to beta in 19 s, 113 MiB/s. Limited by the network."
   func sentence(_ role: TransferReport.Role, peer: String, isDryRun: Bool) -> String {
-    let amount = "\(Wording.count(files, "file")) (\(Wording.size(bytes)))"
+    // A chunk may cross twice, or belong to a file that fails.
+    let carried = isDryRun ? bytes : min(carriedBytes, bytes)
+    let (part, whole) = (Wording.size(carried), Wording.size(bytes))
+    let amount = "\(Wording.count(files, "file")) (\(part == whole ? whole : "\(part) of \(whole)"))"
     let what = (files == 0 && bytes == 0 ? "nothing" : amount) + (role == .sender ? " to " : " from ") + peer
     let others = [(unchanged, "unchanged"), (backedUp, "backed up"), (skipped, "skipped"), (failed, "failed")]
       .filter { $0.0 > 0 }.map { "\(Wording.count($0)) \($1)" }
@@ -13,7 +16,7 @@ extension TransferSummary {
     let seconds = duration.inSeconds
     var text = "\(role == .sender ? "Sent" : "Received") \(what) in \(Wording.duration(seconds))"
     // The rate of a few bytes says nothing of the link.
-    if bytes >= 1 << 20, seconds > 0 { text += ", " + Wording.rate(Double(bytes) / seconds) }
+    if carried >= 1 << 20, seconds > 0 { text += ", " + Wording.rate(Double(carried) / seconds) }
     text += rest
     if resumedBytes > 0 { text += " Resumed with \(Wording.size(resumedBytes)) already there." }
     if let limitedBy { text += " Limited by \(limitedBy.phrase)." }
