@@ -4,15 +4,17 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// The parsers of outside input. `Tools/fuzz/run` compiles this file too, so it must not import Testing.
+/// What takes outside input. `Tools/fuzz/run` compiles this file too, so it must not import Testing.
 enum FuzzTarget: String, CaseIterable {
-  case frames, manifest, peers
+  case frames, exchange, manifest, peers
 
-  /// Whether the parser kept its promises; refusing the input does. `file` is overwritten.
+  /// Whether the target kept its promises; refusing the input does. `file` is overwritten.
   func withstands(_ input: [UInt8], using file: any Handle) throws -> Bool {
     switch self {
     case .frames:
       return read(Handshake.self, input) && read(ControlFrame.self, input) && read(DataFrame.self, input)
+    case .exchange:
+      return try FuzzedExchange().withstands(ControlFrame.all(in: input))
     case .manifest:
       return try readManifest(input, through: file) && readManifest(withChecksMended(input), through: file)
     case .peers:

@@ -1,0 +1,149 @@
+import P2PCodec
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+@testable import PeerTransfer
+
+/// One end of a session, on disks in memory, for a peer that may say anything. It accepts every offer, and has itself
+/// offered a tree as transfer 0 and a stream as transfer 1. `Tools/fuzz/run` compiles this file too.
+final class FuzzedExchange {
+  /// The transfers that it has offered, then those that it has accepted.
+  private(set) var transfers: [Transfer] = []
+  private let exchange = Exchange()
+  private let disk = SimulatedDisk()
+  private var steps: [(transfer: Transfer, run: (Seconds) throws -> Bool)] = []
+  private var publishers: [Publisher] = []
+  private var now: Seconds = 0
+  private let (buffer, decompressor, watch) = (Buffer(size: Limits.inlineChunk), Decompressor(), Stopwatch())
+  /// The disk keeps its holes in memory.
+  private let allowance = Allowance(limit: 4 << 20, spentBySession: Locked(0))
+
+  init() throws {
+    for folder in ["tree", "inbox"] { disk.add(.folder, at: folder, mode: 0o755) }
+    for file in ["tree/a", "inbox/old"] { disk.add(.file, at: file, bytes: Array("abc".utf8)) }
+    let (root, outgoing) = (disk.open(), exchange.outgoing)
+    let plan = Walk.Plan(sources: [try Source("tree", as: nil, followsLinks: false, from: root)])
+    let files = try outgoing.offer(Proposal(kind: .files, names: plan.sources[0].names)) {
+      FileSender($0, folders: FolderCache(root: root), work: outgoing.work)
+    }!
+    let stream = try outgoing.offer(Proposal(kind: .stream, names: [Name(known: "s")])) {
+      StreamSender($0, path: "s", work: outgoing.work)
+    }!
+    transfers = [files.transfer, stream.transfer]
+    add(Announcer(files, plan: plan, clock: { 0 }), to: files.transfer)
+    var hasEnded = false
+    add(to: stream.transfer) { _ in
+      guard !hasEnded, try stream.write([1, 2, 3]) != nil else { return false }
+      stream.end()
+      hasEnded = true
+      return true
+    }
+  }
+
+  /// Takes the frames up to the first that breaks the protocol. Returns whether this end has always come to rest, has
+  /// said only what a peer can read, has changed nothing outside its folder, and has ended every transfer.
+  func withstands(_ frames: [ControlFrame]) -> Bool {
+    var isSound = comesToRest()
+    for frame in frames where exchange.ending.result == nil {
+      do { try exchange.handle(Self.withChecksumMended(frame)) } catch { exchange.sayGoodbye(Fault(error)) }
+      isSound = isSound && comesToRest()
+    }
+    exchange.end(nil)
+    for publisher in publishers { publisher.windDown() }
+    while let frame = exchange.outbox.state.withLock({ $0.log.nextToSend() }) {
+      isSound = isSound && ControlFrame(whole: frame) != nil
+    }
+    return isSound && transfers.allSatisfy(\.isOver) && disk["tree/a"]?.bytes == Array("abc".utf8)
+      && disk.tree.map(\.path).filter { !$0.hasPrefix("inbox") } == ["tree", "tree/a"]
+  }
+
+  /// Does the work of the session's threads, until there is none.
+  private func comesToRest() -> Bool {
+    for _ in 0..<10_000 {
+      now += 1
+      var hasWorked = accept() || sendChunk() || exchange.incoming.storeInline(using: decompressor, watch)
+      for (transfer, run) in steps where !transfer.isOver {
+        do { hasWorked = try run(now) || hasWorked } catch { transfer.abort(error) }
+      }
+      if !hasWorked, exchange.mailbox.next() == nil { return true }
+    }
+    return false
+  }
+
+  private func accept() -> Bool {
+    guard let knock = exchange.incoming.nextKnock() else { return false }
+    let (receiver, transfer) = (knock.receiver, knock.receiver.transfer)
+    transfers.append(transfer)
+    guard knock.proposal.kind != .stream else {
+      acceptStream(transfer)
+      return true
+    }
+    do {
+      var rules = Destination.Rules()
+      rules.isDryRun = knock.proposal.isDryRun
+      let destination = try Destination(root: disk.open().open("inbox", .folder(following: false)), rules: rules)
+      let planner = Planner(
+        receiver, destination: destination, comparesContents: knock.proposal.comparesContents, allowance: allowance
+      ) { false }
+      let publisher = Publisher(receiver, destination: destination)
+      publishers.append(publisher)
+      add(planner, to: transfer)
+      add(Examiner(receiver, destination: destination), to: transfer)
+      add(publisher, to: transfer)
+    } catch {
+      transfer.abort(error)
+    }
+    return true
+  }
+
+  private func acceptStream(_ transfer: Transfer) {
+    let stream = StreamReceiver(transfer, incoming: exchange.incoming)
+    add(to: transfer) { _ in
+      guard let bytes = try stream.available() else { return false }
+      stream.consume(bytes.count)
+      if bytes.isEmpty { transfer.finishStream(.transferred, at: "s", size: stream.offset, isDurable: false) }
+      return true
+    }
+  }
+
+  private func sendChunk() -> Bool {
+    guard let job = exchange.outgoing.take(bytes: Limits.inlineChunk, for: 0) else { return false }
+    if job.sender.read(job.extents, into: buffer.bytes).isEmpty { exchange.outgoing.cancel(job.serial) }
+    return true
+  }
+
+  private func add(_ chore: any Chore, to transfer: Transfer) {
+    add(to: transfer) { try chore.step(now: $0, proceed: transfer.proceed) }
+  }
+
+  private func add(to transfer: Transfer, step: @escaping (Seconds) throws -> Bool) { steps.append((transfer, step)) }
+
+  /// No mutation guesses a checksum, so without this no changed chunk would be stored.
+  private static func withChecksumMended(_ frame: ControlFrame) -> ControlFrame {
+    guard case .chunk(var header, let payload) = frame else { return frame }
+    header.checksum = Checksum(of: payload)
+    return .chunk(header, payload: payload)
+  }
+}
+
+extension ControlFrame {
+  /// Whatever its length field says.
+  init?(whole bytes: [UInt8]) {
+    guard let frame = bytes.dropFirst(Framing.prefixSize).withUnsafeBytes({ try? ControlFrame(body: $0) }) else {
+      return nil
+    }
+    self = frame
+  }
+
+  /// Leaves out the frames that cannot be decoded, so that those after them still count.
+  static func all(in input: [UInt8]) -> [ControlFrame] {
+    var (frames, rest) = ([ControlFrame](), input[...])
+    while !rest.isEmpty {
+      let size = Framing.prefixSize + rest.prefix(Framing.prefixSize).reduce(0) { $0 << 8 | Int($1) }
+      if let frame = ControlFrame(whole: Array(rest.prefix(size))) { frames.append(frame) }
+      rest = rest.dropFirst(size)
+    }
+    return frames
+  }
+}
