@@ -20,14 +20,18 @@ import Testing
     #expect(try Tree(site.files.path).paths == ["file", "inbox"])
   }
 
-  @Test(arguments: [["file", "--into", "door"], ["file", "--as", "window"], ["folder", "--as", "door"]])
-  func aLinkThatTheSenderHasMadeIsNeverFollowed(arguments: [String]) async throws {
+  /// A link on the way to an entry is refused, and one that has the entry's own name is replaced.
+  @Test(arguments: [
+    (["file", "--into", "door"], 3), (["file", "--as", "window"], 0), (["folder", "--as", "door"], 0),
+  ])
+  func aLinkThatTheSenderHasMadeIsNeverFollowed(arguments: [String], code: Int) async throws {
     try site.write("file", "folder/file", "outside/file")
     try await site.shell("ln -s ../outside door; ln -s ../outside/file window")
     let outside = try Tree(site.files["outside"])
     try await site.transfer(["door", "window"]).expect(0)
     let outcome = try await site.transfer(arguments, receiving: ["--on-conflict", "overwrite"])
-    #expect([0, 1, 3].contains(outcome.status), "\(outcome)")
+    try outcome.expect(code, saying: code == 0 ? "Sent 1 file" : "a file or link has that name")
+    if code == 0 { try site.expectCopy(of: arguments[0], as: arguments[2]) }
     #expect(try Tree(site.files["outside"]) == outside)
   }
 
@@ -35,8 +39,9 @@ import Testing
     try site.write("tree/.p2pcp/file", "tree/deep/.P2PCP-x", "tree/fine")
     let outcome = try await site.transfer(["tree", "--as", "."]).expect(3)
     #expect(outcome.paths("failed") == [".p2pcp/file", "deep/.P2PCP-x"])
-    #expect(try await site.transfer(["tree/fine", "--into", ".p2pcp"]).status != 0)
-    #expect(try await site.transfer(["-", "--as", ".p2pcp-x"]).status != 0)
+    for arguments in [["tree/fine", "--into", ".p2pcp"], ["-", "--as", ".p2pcp-x"]] {
+      try await site.transfer(arguments).expect(3, saying: "keeps names that start with .p2pcp")
+    }
     #expect(try site.inbox() == ["deep", "fine"])
   }
 
@@ -49,7 +54,7 @@ import Testing
     let outcome = try await site.send(["tree", "--as", "."], to: receiver.address).run().expect(3)
     #expect(outcome.paths("failed") == ["settings/peers", "team.key"])
     for arguments in [["tree/settings/peers", "--into", "settings"], ["-", "--as", "team.key"]] {
-      #expect(try await site.send(arguments, to: receiver.address).run().status != 0)
+      try await site.send(arguments, to: receiver.address).run().expect(3, saying: "the receiver's own configuration")
     }
     #expect(try ["team.key", "settings"].map { try Tree(site.files["inbox/" + $0]) } == before)
     #expect(site.files.exists("inbox/fine"))
@@ -69,7 +74,8 @@ import Testing
     let file = try site.files.write("file", noise(2.mebibytes))
     let receiver = try await site.receiver(["--max-size", "1M"])
     let outcome = try await site.send([source], to: receiver.address).with { $0.input = .file(file) }.run()
-    #expect([1, 4].contains(outcome.status) && outcome.errors.contains("--max-size"), "\(outcome)")
+    try outcome.expect(1, saying: "--max-size")
+    #expect(outcome.events("error").map { $0.text("code") } == ["limit"])
     #expect(!site.files.exists("inbox/file") && !site.files.exists("inbox/stdin"))
   }
 }

@@ -32,8 +32,47 @@ struct WaitingTests {
     #expect(found == "found")
   }
 
-  @Test func aWaitEndsAtItsDeadline() throws {
-    #expect(try Promise<Int>().wait(until: Machine.now + 0.01) == nil)
+  /// A wait that had missed the ring would take a last look at its deadline, and so could find nothing in a third.
+  @Test func aRingBetweenTheLookAndTheBlockingWaitIsNotLost() {
+    let bell = Bell()
+    var looks = 0
+    let found: Int? = bell.wait(until: Machine.now + patience) {
+      looks += 1
+      if looks < 3 { bell.ring() }
+      return looks == 3 ? looks : nil
+    }
+    #expect(found == 3)
+  }
+
+  @Test func aRingFromAnotherThreadEndsABlockingWait() async throws {
+    let (bell, looks, isSet, found) = (Bell(), Locked(0), Locked(false), Locked<Bool?>(nil))
+    try spawn("test") {
+      found.value = bell.wait {
+        defer { looks.withLock { $0 += 1 } }
+        return isSet.value ? true : nil
+      }
+    }
+    try await waitUntil("the first look") { looks.value == 1 }
+    isSet.value = true
+    bell.ring()
+    try await waitUntil("the wait to end") { found.value == true }
+  }
+
+  @Test(arguments: [false, true]) func aWaitEndsAtItsDeadlineAndNoSooner(keepsRinging: Bool) async throws {
+    let (deadline, end) = (Machine.now + 0.05, Locked<(time: Seconds, looks: Int)?>(nil))
+    try spawn("test") {
+      let bell = Bell()
+      var looks = 0
+      let _: Void? = bell.wait(until: deadline) {
+        looks += 1
+        if keepsRinging { bell.ring() }
+        return nil
+      }
+      end.value = (Machine.now, looks)
+    }
+    let (time, looks) = try await eventually("the wait to end") { end.value }
+    #expect(time >= deadline - 1e-6)
+    #expect(keepsRinging || looks == 2)
   }
 
   @Test func onlyThePromisesFirstResultCounts() async throws {

@@ -9,21 +9,25 @@ extension Faults.Endurance {
     var receiverMemory = 0
   }
 
-  private static let memoryLimit = 96.mebibytes
+  /// A sanitizer multiplies the memory that a program takes.
+  private func expectWithinLimit(_ memory: Int, at place: SourceLocation = #_sourceLocation) {
+    guard ["TSAN_OPTIONS", "ASAN_OPTIONS"].allSatisfy({ Machine.environment($0) == nil }) else { return }
+    #expect((1...96.mebibytes).contains(memory), sourceLocation: place)
+  }
 
   @Test(.needsMounts, arguments: [false, true])
   func aMillionFilesTakeFlatMemoryAndFewDescriptors(inOneFolder: Bool) async throws {
     let many = count(2000, inSoak: 1_000_000)
     let few = Self.isSoak ? try await cost(ofFiles: many / 10, inOneFolder: inOneFolder) : nil
     let cost = try await cost(ofFiles: many, inOneFolder: inOneFolder)
-    let ratio = few.map { cost.time / $0.time }
     report(
       "\(many) files in \(inOneFolder ? "one folder" : "folders of 100"): \(cost.time.shown)"
         + (few.map { " (a tenth of them: \($0.time.shown))" } ?? "")
         + "; sender \(cost.senderMemory.shownInMebibytes), receiver \(cost.receiverMemory.shownInMebibytes)")
-    guard let ratio else { return }
-    #expect(max(cost.senderMemory, cost.receiverMemory) <= Self.memoryLimit)
-    withKnownIssue("docs/reliability.md gives the miss", isIntermittent: true) { #expect(ratio <= 12) }
+    expectWithinLimit(cost.senderMemory)
+    expectWithinLimit(cost.receiverMemory)
+    // The aim is 12, and docs/reliability.md gives the miss. A cost that grows with the square would make 100.
+    if let few { #expect(cost.time / few.time <= 40) }
   }
 
   /// On a volume of its own, which is dropped much faster than a million files are removed.
@@ -111,7 +115,8 @@ extension Faults.Endurance {
       "\(senders) senders: longest wait \(longestWait.shown); receiver \(memory.shownInMebibytes); descriptors "
         + "\(idle.descriptors), \(busy.descriptors), \(receiver.process.descriptors) and threads \(idle.threads), "
         + "\(busy.threads), \(receiver.process.threads) before, at the peak and after")
-    if Self.isSoak { #expect(memory <= Self.memoryLimit && longestWait <= 5) }
+    expectWithinLimit(memory)
+    if Self.isSoak { #expect(longestWait <= 5) }
   }
 }
 

@@ -4,8 +4,8 @@ import TestSupport
 import Testing
 
 extension Faults {
-  /// Tests that run a short seeded part, or with `P2PCP_SOAK=1` their full count. Only then are speed and memory
-  /// asserted, which takes a release binary and a machine that does nothing else.
+  /// Tests that run a short seeded part, or with `P2PCP_SOAK=1` their full count. Only then is speed asserted,
+  /// which takes a release binary and a machine that does nothing else.
   @Suite(.serialized) struct Endurance {
     static let isSoak = Machine.environment("P2PCP_SOAK") == "1"
 
