@@ -21,7 +21,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 # The crash backtracer can hold a dying test for half a minute.
 export SWIFT_BACKTRACE := enable=no
 
-.PHONY: all demo test lint tsan soak bench install uninstall deb clean
+.PHONY: all demo test compat lint tsan soak bench install uninstall deb clean
 .NOTPARALLEL:
 
 all: .build/release.stamp
@@ -41,6 +41,12 @@ demo: all
 test:
 	@Tools/packages build test
 	swift test $(SWIFTFLAGS) $(TESTFLAGS)
+
+# Checks the library's API against the release's, and runs the two binaries against each other.
+compat:
+	Tools/compat/run api $(SWIFTFLAGS)
+	released=$$(Tools/compat/run binary) && \
+	  P2PCP_RELEASED=$$released $(MAKE) test TESTFLAGS="--filter CompatibilityTests $(TESTFLAGS)"
 
 lint:
 	@Tools/packages lint
