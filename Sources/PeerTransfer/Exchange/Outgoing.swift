@@ -58,9 +58,9 @@ final class Outgoing: Sendable {
     guard var sender = sender(id) else { return }
     if case .abort(let fault) = message { return sender.transfer.fail(fault) }
     sender.transfer.noteAcceptance()
-    if case .acceptInOrder = message, let files = sender as? FileSender {
-      sender = try files.asStream()
-      state.withLock { $0.senders = $0.senders.filter { $0 !== files } + [sender] }
+    if case .acceptInOrder = message {
+      sender = try sender.inOrder()
+      state.withLock { $0.senders = $0.senders.filter { $0.transfer.id != id } + [sender] }
     }
     try sender.handle(message)
   }

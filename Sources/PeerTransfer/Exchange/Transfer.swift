@@ -105,6 +105,8 @@ protocol Sending: AnyObject, Sendable {
   var awaited: Limiter { get }
 
   func handle(_ message: ReceiverMessage) throws
+  /// The sender that takes over when the receiver wants the transfer as one stream.
+  func inOrder() throws -> any Sending
   /// The extents of the next chunk, or none.
   func take(bytes: Int) -> [Extent]
   /// Fills the buffer, and returns the extents that it holds: all but those whose file has changed.

@@ -67,7 +67,7 @@ final class FileSender: Sending {
 
   var awaited: Limiter { state.withLock(\.isReading) ? .source : .destination }
 
-  func asStream() throws -> any Sending {
+  func inOrder() throws -> any Sending {
     guard let stream else { throw Fault.violation("several files are wanted as one stream") }
     return stream(transfer)
   }

@@ -73,6 +73,8 @@ final class StreamSender: Sending {
     transfer.tellReceiver(.endOfStream(size: size))
   }
 
+  func inOrder() -> any Sending { self }
+
   var awaited: Limiter {
     state.withLock { !$0.hasEnded && $0.written - $0.consumed < ($0.ring?.capacity ?? 0) / 2 } ? .source : .destination
   }
