@@ -38,15 +38,15 @@ public final class Offer: Sendable {
     case stream
   }
 
-  private let knock: Exchange.Knock
+  private let knock: PendingOffer
   private let session: Session
   private let writers: Writers
   private let isAnswered = Locked(false)
 
   private var proposal: Proposal { knock.proposal }
-  private var transfer: Transfer { knock.receiver.transfer }
+  private var transfer: Transfer { knock.transfer }
 
-  init(_ knock: Exchange.Knock, in session: Session, writers: Writers) {
+  init(_ knock: PendingOffer, in session: Session, writers: Writers) {
     self.knock = knock
     self.session = session
     self.writers = writers

@@ -3,12 +3,6 @@ import P2PWire
 
 /// A session without its sockets and threads: frames go in, and frames and chunks come out.
 final class Exchange: Sendable {
-  /// An offer that the application has not looked at yet.
-  struct Knock {
-    let proposal: Proposal
-    let receiver: FileReceiver
-  }
-
   let outbox: Outbox
   let mailbox: Mailbox
   let outgoing: Outgoing

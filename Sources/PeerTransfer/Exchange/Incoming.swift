@@ -9,7 +9,7 @@ final class Incoming: Sendable {
 
   private struct State {
     var receivers: [TransferID: any Receiving] = [:]
-    var knocks = Queue<Exchange.Knock>()
+    var knocks = Queue<PendingOffer>()
     var nextID: TransferID = 0
     var inline = Queue<(header: ChunkHeader, payload: [UInt8])>()
     var inlineCost = 0
@@ -61,17 +61,22 @@ final class Incoming: Sendable {
       guard !state.isClosed else { return }
       // Twice the limit, since the sender may hear of an end that is still being noted here.
       try demand(running < 2 * Limits.transfers, else: "more than \(Limits.transfers) transfers are offered at once")
-      let receiver = FileReceiver(transfer)
-      let waiting = state.knocks.popFirst(.max).filter { !$0.receiver.transfer.isOver }
-      state.receivers[id] = receiver
-      state.knocks.append(contentsOf: waiting + [Exchange.Knock(proposal: proposal, receiver: receiver)])
+      let offer = PendingOffer(proposal, transfer)
+      let waiting = state.knocks.popFirst(.max).filter { !$0.transfer.isOver }
+      state.receivers[id] = offer
+      state.knocks.append(contentsOf: waiting + [offer])
     }
   }
 
-  func nextKnock() -> Exchange.Knock? { state.withLock { $0.knocks.popFirst() } }
+  func nextKnock() -> PendingOffer? { state.withLock { $0.knocks.popFirst() } }
 
   /// From now on the transfer's messages and chunks go to this receiver.
-  func install(_ receiver: any Receiving) { state.withLock { $0.receivers[receiver.transfer.id] = receiver } }
+  func install(_ receiver: any Receiving) {
+    let id = receiver.transfer.id
+    let offer = state.withLock { $0.receivers[id] as? PendingOffer }
+    do { try offer?.handOver(to: receiver) } catch { receiver.transfer.abort(error) }
+    state.withLock { $0.receivers[id] = receiver }
+  }
 
   /// Unpacks a chunk, checks it and has it written.
   func store(

@@ -45,7 +45,10 @@ final class FileReceiver: Receiving {
   let transfer: Transfer
   let state = Locked(State())
 
-  init(_ transfer: Transfer) { self.transfer = transfer }
+  init(_ transfer: Transfer, incoming: Incoming) {
+    self.transfer = transfer
+    incoming.install(self)
+  }
 
   func handle(_ message: SenderMessage) throws {
     try state.withLock { state in

@@ -5,12 +5,12 @@ import P2PWire
 
 /// Starts the threads that take an accepted offer into a folder.
 struct Intake: Sendable {
-  let knock: Exchange.Knock
+  let knock: PendingOffer
   let session: Session
   let writers: Writers
   let allowance: Allowance?
 
-  private var transfer: Transfer { knock.receiver.transfer }
+  private var transfer: Transfer { knock.transfer }
 
   static func open(_ folder: BytePath, rules: Destination.Rules) throws -> Destination {
     let here = LinuxHandle.workingFolder
@@ -58,7 +58,7 @@ struct Intake: Sendable {
   }
 
   private func startChores(_ destination: Destination) {
-    let (receiver, watches) = (knock.receiver, session.monitor.chores)
+    let (receiver, watches) = (FileReceiver(transfer, incoming: session.exchange.incoming), session.monitor.chores)
     let planner = Planner(
       receiver, destination: destination, comparesContents: knock.proposal.comparesContents, allowance: allowance,
       mayBecomeFree: mayBecomeFree)

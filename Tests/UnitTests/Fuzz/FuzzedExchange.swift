@@ -73,7 +73,7 @@ final class FuzzedExchange {
 
   private func accept() -> Bool {
     guard let knock = exchange.incoming.nextKnock() else { return false }
-    let (receiver, transfer) = (knock.receiver, knock.receiver.transfer)
+    let (receiver, transfer) = (knock.receiver, knock.transfer)
     transfers.append(transfer)
     guard knock.proposal.kind != .stream else {
       acceptStream(transfer)

@@ -77,8 +77,8 @@ final class FileRun {
   }
 
   private func accept() -> Bool {
-    guard let receiver = link.receiver.incoming.nextKnock()?.receiver else { return false }
-    let transfer = receiver.transfer
+    guard let transfer = link.receiver.incoming.nextKnock()?.transfer else { return false }
+    let receiver = FileReceiver(transfer, incoming: link.receiver.incoming)
     receiving = transfer
     do {
       let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
