@@ -73,10 +73,10 @@ public final class Offer: Sendable {
     into folder: RawPath, options: ReceiveOptions = ReceiveOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await answer(options, Observer(onEntry: onEntry, onProgress: progress)) { allowance in
+    try await answer(options, Observer(reporting: onEntry, progress: progress)) { allowance in
       let intake = Intake(knock: knock, session: session, writers: writers, allowance: allowance)
       intake.start(into: folder.path, options: options)
-      return try await transfer.completion()
+      return TransferSummary(try await transfer.completion())
     }
   }
 
@@ -86,7 +86,7 @@ public final class Offer: Sendable {
     writingTo descriptor: Int32, options: ReceiveOptions = ReceiveOptions(),
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await answer(options, Observer(onProgress: progress)) { allowance in
+    try await answer(options, Observer(reporting: nil, progress: progress)) { allowance in
       let output = try writingOutput { try Descriptor(duplicating: descriptor) }
       let stream = try openStream(allowance)
       output.widenPipe()
@@ -94,7 +94,7 @@ public final class Offer: Sendable {
         try writingOutput { try stream.drain(into: output.write) }
         finish(stream)
       }
-      return try await transfer.completion()
+      return TransferSummary(try await transfer.completion())
     }
   }
 

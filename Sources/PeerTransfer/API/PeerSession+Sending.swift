@@ -29,8 +29,8 @@ extension PeerSession {
     try await exposed {
       let shipment = try await offload("check") { try Shipment(resources, options: options) }
       let courier = Courier(
-        presence: presence, shipment: shipment, observer: Observer(onEntry: onEntry, onProgress: progress))
-      var summary = TransferSummary()
+        presence: presence, shipment: shipment, observer: Observer(reporting: onEntry, progress: progress))
+      var summary = Counts()
       if let plan = shipment.files { summary = try await courier.send(plan) }
       for (stream, name) in shipment.streams {
         switch stream {
@@ -39,7 +39,7 @@ extension PeerSession {
         case .descriptor(let number): summary = try await summary + courier.send(descriptor: number, as: name)
         }
       }
-      return summary
+      return TransferSummary(summary)
     }
   }
 
@@ -55,7 +55,7 @@ extension PeerSession {
       let shortfall = Shortfall()
       let courier = Courier(
         presence: presence, shipment: try Shipment([], options: SendOptions()),
-        observer: Observer(onEntry: shortfall.note))
+        observer: Observer(reporting: shortfall.note))
       let (sender, _) = try await courier.offerStream(
         courier.shipment.proposal(forStream: Name(chosen: BytePath(name))))
       do {
@@ -71,7 +71,7 @@ extension PeerSession {
           throw error
         }
       }
-      return try await shortfall.check(sender.transfer.completion())
+      return try await shortfall.check(TransferSummary(sender.transfer.completion()))
     }
   }
 }

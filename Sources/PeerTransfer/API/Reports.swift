@@ -17,9 +17,10 @@ public struct TransferProgress: Sendable {
   /// False while the receiver has yet to accept or decline.
   public let isAccepted: Bool
 
-  init(bytes: Int, totalBytes: Int?, files: Int, totalFiles: Int?, bytesPerSecond: Double, isAccepted: Bool) {
-    (self.bytes, self.totalBytes, self.files, self.totalFiles) = (bytes, totalBytes, files, totalFiles)
-    (self.bytesPerSecond, self.isAccepted) = (bytesPerSecond, isAccepted)
+  init(_ tally: Transfer.Tally, bytesPerSecond: Double) {
+    (bytes, files) = (Int(min(tally.moved + tally.spared, tally.total?.bytes ?? .max)), tally.filesSettled)
+    (totalBytes, totalFiles) = (tally.total.map { Int($0.bytes) }, tally.total.map { Int($0.files) })
+    (self.bytesPerSecond, isAccepted) = (bytesPerSecond, tally.start != nil)
   }
 }
 
@@ -40,23 +41,18 @@ public struct EntryReport: Sendable {
   }
 
   /// Relative to the receiver's folder.
-  public var path: RawPath { RawPath(path: makePath()) }
+  public var path: RawPath { RawPath(path: entry.path()) }
   /// In bytes.
-  public let size: Int
+  public var size: Int { Int(entry.size) }
   /// How it has ended.
   public let status: Status
   /// Why, in words that are safe to show.
   public let reason: String?
-  /// Most reports are never asked for their path.
-  private let makePath: @Sendable () -> BytePath
+  fileprivate let entry: SettledEntry
 
-  static func append(
-    _ outcome: Outcome, size: UInt64, path: @escaping @Sendable () -> BytePath, to reports: inout [Self]
-  ) {
-    func add(_ status: Status, _ reason: String? = nil) {
-      reports.append(Self(size: Int(size), status: status, reason: reason, makePath: path))
-    }
-    switch outcome {
+  fileprivate static func forEach(about entry: SettledEntry, _ body: (Self) -> Void) {
+    func add(_ status: Status, _ reason: String? = nil) { body(Self(status: status, reason: reason, entry: entry)) }
+    switch entry.outcome {
     case .transferred: add(.transferred)
     case .replaced(let backup):
       add(.backedUp, backup == Destination.backupFolder ? "kept under \(backup)" : "kept as \(backup)")
@@ -73,62 +69,53 @@ public struct EntryReport: Sendable {
 /// What a finished transfer has done.
 public struct TransferSummary: Sendable {
   /// The files and links that have arrived.
-  public package(set) var files = 0
+  public var files: Int { counts.files }
   /// Those that were there already.
-  public package(set) var unchanged = 0
+  public var unchanged: Int { counts.unchanged }
   /// The files that were kept under another name.
-  public package(set) var backedUp = 0
+  public var backedUp: Int { counts.backedUp }
   /// The entries that were passed over.
-  public package(set) var skipped = 0
+  public var skipped: Int { counts.skipped }
   /// The entries that have not arrived.
-  public package(set) var failed = 0
+  public var failed: Int { counts.failed }
   /// The size of the files that have arrived.
-  public package(set) var bytes = 0
+  public var bytes: Int { counts.bytes }
   /// How much of that an earlier run had brought.
-  public package(set) var resumedBytes = 0
+  public var resumedBytes: Int { counts.resumedBytes }
   /// The data that has crossed the link, before compression: no holes, and nothing that the receiver had already.
-  package var carriedBytes = 0
+  package var carriedBytes: Int { counts.carriedBytes }
   /// False if an entry has failed, or was skipped because a different file has its name.
-  public package(set) var isComplete = true
+  public var isComplete: Bool { counts.isComplete }
   /// Whether all that has arrived is flushed to the receiver's disk.
-  public package(set) var isDurable = true
+  public var isDurable: Bool { counts.isDurable }
   /// From the acceptance to the last acknowledgement.
-  public package(set) var duration = Duration.zero
+  public var duration: Duration { counts.duration }
   /// Nil if the transfer was too short to tell.
-  public package(set) var limitedBy: Bottleneck?
+  public var limitedBy: Bottleneck? { counts.limiter.map(Bottleneck.init) }
   /// False if the receiver's volume has refused to set a modification time.
-  package var keptTimes = true
+  package var keptTimes: Bool { counts.keptTimes }
+
+  var counts = Counts()
 
   package init() {}
+  init(_ counts: Counts) { self.counts = counts }
 
   /// The summary of two transfers, one after the other.
-  package static func + (first: Self, second: Self) -> Self {
-    var sum = first
-    for field in [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.bytes, \.resumedBytes, \.carriedBytes] {
-      sum[keyPath: field] = min(first[keyPath: field] + second[keyPath: field], Int(Limits.number))
-    }
-    sum.isComplete = first.isComplete && second.isComplete
-    sum.isDurable = first.isDurable && second.isDurable
-    sum.keptTimes = first.keptTimes && second.keptTimes
-    sum.duration += second.duration
-    if second.duration >= first.duration { sum.limitedBy = second.limitedBy }
-    return sum
-  }
+  package static func + (first: Self, second: Self) -> Self { Self(first.counts + second.counts) }
 
-  mutating func count(_ outcome: Outcome, size: UInt64, isFolder: Bool) {
-    switch outcome {
-    case .replaced:
-      backedUp += 1
-      fallthrough
-    case .transferred:
-      if !isFolder { files += 1 }
-      bytes = min(bytes + Int(min(size, Limits.number)), Int(Limits.number))
-    case .unchanged: unchanged += 1
-    case .skipped: skipped += 1
-    case .conflict: (skipped, isComplete) = (skipped + 1, false)
-    case .failed: (failed, isComplete) = (failed + 1, false)
-    case .passed: break
-    }
+  /// These three make a summary of a transfer that fails, and so returns none.
+  package mutating func note(_ report: EntryReport) { if report.status != .backedUp { counts.add(report.entry) } }
+  package mutating func note(_ progress: TransferProgress) { counts.bytes = progress.bytes }
+  package mutating func noteFailure(after duration: Duration) {
+    (counts.isDurable, counts.duration) = (false, duration)
+  }
+}
+
+extension Observer {
+  init(reporting onEntry: (@Sendable (EntryReport) -> Void)?, progress: (@Sendable (TransferProgress) -> Void)? = nil) {
+    self.init()
+    if let onEntry { self.onEntry = { EntryReport.forEach(about: $0, onEntry) } }
+    if let progress { onProgress = { progress(TransferProgress($0, bytesPerSecond: $1)) } }
   }
 }
 

@@ -55,7 +55,7 @@ extension Transfer {
   }
 
   /// Waits for the outcome and for the last callback. Cancelling the task ends the transfer.
-  func completion() async throws -> TransferSummary {
+  func completion() async throws -> Counts {
     defer { observer.value = Observer() }
     do {
       return try await offload("report", reportUntilOver)

@@ -44,7 +44,7 @@ final class Incoming: Sendable {
     guard let receiver = receiver(id) else { return }
     switch message {
     case .abort(let fault): receiver.transfer.fail(fault)
-    case .bottleneck(let limiter): receiver.transfer.tally.withLock { $0.limiter = limiter }
+    case .bottleneck(let limiter): receiver.transfer.tally.withLock { $0.summary.limiter = limiter }
     case .total(let bytes, let files): receiver.transfer.tally.withLock { $0.total = (bytes, files) }
     default: try receiver.handle(message)
     }

@@ -3,15 +3,17 @@ import P2PWire
 
 /// The application's callbacks. They may block, so only the library's own threads call them.
 struct Observer: Sendable {
-  var onEntry: (@Sendable (EntryReport) -> Void)?
-  var onProgress: (@Sendable (TransferProgress) -> Void)?
+  var onEntry: (@Sendable (SettledEntry) -> Void)?
+  var onProgress: (@Sendable (Transfer.Tally, _ bytesPerSecond: Double) -> Void)?
+
+  init() {}
 }
 
 extension Transfer {
   private static let progressInterval: Seconds = 0.205
 
   /// Blocks until the transfer is over and, if it has succeeded, until all of it has been reported.
-  @Sendable func reportUntilOver() throws -> TransferSummary {
+  @Sendable func reportUntilOver() throws -> Counts {
     var meter = RateMeter(now: Machine.now)
     while true {
       guard let summary = try outcome.wait(until: Machine.now + Self.progressInterval) else {
@@ -40,16 +42,7 @@ extension Transfer {
 
   /// Skipped while `onEntry` runs, so that a slow callback cannot keep a failure from being noticed.
   private func reportProgress(rate: Double) {
-    callbackTurn.withLockIfAvailable { _ in observer.withLock(\.onProgress)?(progress(rate: rate)) }
-  }
-
-  private func progress(rate: Double) -> TransferProgress {
-    tally.withLock { tally in
-      TransferProgress(
-        bytes: Int(min(tally.moved + tally.spared, tally.total?.bytes ?? .max)),
-        totalBytes: tally.total.map { Int($0.bytes) }, files: tally.filesSettled,
-        totalFiles: tally.total.map { Int($0.files) }, bytesPerSecond: rate, isAccepted: tally.start != nil)
-    }
+    callbackTurn.withLockIfAvailable { _ in observer.withLock(\.onProgress)?(tally.value, rate) }
   }
 }
 

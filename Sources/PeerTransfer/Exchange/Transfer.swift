@@ -6,7 +6,7 @@ final class Transfer: Sendable {
   enum End: String { case sender, receiver }
 
   struct Tally {
-    var summary = TransferSummary()
+    var summary = Counts()
     /// Bytes that have crossed the link, or are holes.
     var moved: UInt64 = 0
     /// Bytes that the receiver had already.
@@ -15,11 +15,10 @@ final class Transfer: Sendable {
     var total: (bytes: UInt64, files: UInt64)?
     /// It has more to send than the control connection should carry.
     var needsStreams = false
-    var limiter: Limiter?
     /// When the receiver said yes. Until then a person may be deciding, which is no time of the transfer's.
     var start: Seconds?
     /// Not yet given to the application.
-    var reports: [EntryReport] = []
+    var reports: [SettledEntry] = []
   }
 
   let id: TransferID
@@ -27,7 +26,7 @@ final class Transfer: Sendable {
   let tally = Locked(Tally())
   /// Rings when one of the transfer's own threads may have something to do.
   let bell = Bell()
-  let outcome = Promise<TransferSummary>()
+  let outcome = Promise<Counts>()
   /// How many of its own threads are running.
   let threads = Locked(0)
   let observer = Locked(Observer())
@@ -56,17 +55,17 @@ final class Transfer: Sendable {
   func tellSender(_ message: ReceiverMessage) { outbox.post(.toSender(id, message)) }
 
   func count(_ outcome: Outcome, size: UInt64, isFolder: Bool = false, path: @escaping @Sendable () -> BytePath) {
+    let entry = SettledEntry(outcome: outcome, size: size, isFolder: isFolder, path: path)
     tally.withLock { tally in
-      tally.summary.count(outcome, size: size, isFolder: isFolder)
+      tally.summary.add(entry)
       if !isFolder { tally.filesSettled += 1 }
-      EntryReport.append(outcome, size: size, path: path, to: &tally.reports)
+      if outcome != .passed { tally.reports.append(entry) }
     }
   }
 
   /// The receiver's word that all is settled. It is the only way to success, at either end.
   func finish(isDurable: Bool, resumedBytes: UInt64, keptTimes: Bool = true) {
     var summary = tally.withLock { tally in
-      tally.summary.limitedBy = tally.limiter.map(Bottleneck.init)
       tally.summary.duration = .seconds(tally.start.map { Machine.now - $0 } ?? 0)
       return tally.summary
     }

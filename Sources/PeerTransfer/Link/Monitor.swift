@@ -54,9 +54,10 @@ final class Monitor: Sendable {
         let awaited = sender.awaited == .destination && isDraining ? .network : sender.awaited
         let limiter = Limiter(sender: own, receiver: state.peerInterval, awaited: awaited)
         state.polls[sender.transfer.id, default: LimiterPoll()].add(limiter, for: min(interval, 2 * ControlLoop.tick))
-        guard let winner = state.polls[sender.transfer.id]?.winner, winner != sender.transfer.tally.withLock(\.limiter)
+        guard let winner = state.polls[sender.transfer.id]?.winner,
+          winner != sender.transfer.tally.withLock(\.summary.limiter)
         else { continue }
-        sender.transfer.tally.withLock { $0.limiter = winner }
+        sender.transfer.tally.withLock { $0.summary.limiter = winner }
         sender.transfer.tellReceiver(.bottleneck(winner))
       }
     }

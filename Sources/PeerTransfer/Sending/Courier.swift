@@ -8,7 +8,7 @@ struct Courier: Sendable {
   let shipment: Shipment
   let observer: Observer
 
-  func send(_ plan: Walk.Plan) async throws -> TransferSummary {
+  func send(_ plan: Walk.Plan) async throws -> Counts {
     let proposal = shipment.proposal(for: plan)
     let follows = shipment.options.followsLinks
     return try await resuming {
@@ -28,7 +28,7 @@ struct Courier: Sendable {
     }
   }
 
-  func send(url: String, as name: Name) async throws -> TransferSummary {
+  func send(url: String, as name: Name) async throws -> Counts {
     try await resuming {
       let source = try Fault.reading("the URL") {
         try HTTPSource(url: url, timeout: presence.options.timeout.seconds)
@@ -51,12 +51,12 @@ struct Courier: Sendable {
     }
   }
 
-  func send(descriptor number: Int32, as name: Name) async throws -> TransferSummary {
+  func send(descriptor number: Int32, as name: Name) async throws -> Counts {
     let input = try Fault.reading("\"\(name)\"") { try Descriptor(duplicating: number) }
     return try await send(as: name) { sender in try Fault.reading("\"\(name)\"") { try sender.pump(from: input) } }
   }
 
-  func send(_ pipe: PipeSource, as name: Name) async throws -> TransferSummary {
+  func send(_ pipe: PipeSource, as name: Name) async throws -> Counts {
     try await send(as: name) { sender in
       // Opening a FIFO sets its writer going, which a dry run or a refusal must not.
       _ = try sender.transfer.bell.wait(for: sender.startingOffset)
@@ -66,7 +66,7 @@ struct Courier: Sendable {
 
   /// Sends what can be read only once.
   private func send(as name: Name, pump: @escaping @Sendable (StreamSender) throws -> Void) async throws
-    -> TransferSummary
+    -> Counts
   {
     let (sender, session) = try await offerStream(shipment.proposal(forStream: name))
     sender.transfer.start("read", timedBy: session.monitor.chores) { _ in try pump(sender) }
@@ -99,8 +99,8 @@ struct Courier: Sendable {
   }
 
   /// What has arrived in an earlier round is found unchanged in the next, and is counted as sent all the same.
-  private func resuming(_ start: () async throws -> Transfer) async throws -> TransferSummary {
-    var earlier = TransferSummary()
+  private func resuming(_ start: () async throws -> Transfer) async throws -> Counts {
+    var earlier = Counts()
     var began: Seconds?
     for _ in 0..<100 {
       let transfer = try await start()

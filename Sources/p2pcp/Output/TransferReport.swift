@@ -73,7 +73,7 @@ final class TransferReport: Sendable {
     var code = ExitCode.success
     if let failure {
       code = console.report(failure, peer: peer)
-      (summary.isDurable, summary.duration) = (false, .seconds(Machine.now - start))
+      summary.noteFailure(after: .seconds(Machine.now - start))
     } else {
       console.say(summary.sentence(role, peer: printable(peer.utf8), isDryRun: state.isDryRun))
       if !summary.isComplete {
@@ -88,13 +88,13 @@ final class TransferReport: Sendable {
   /// For a peer that was not even tried, because of a failure that has been reported for all of them.
   func abandon(with code: ExitCode) {
     var summary = TransferSummary()
-    summary.isDurable = false
+    summary.noteFailure(after: .zero)
     console.emit(Event(summary, code: code, link: nil, streams: 0, peer: peer))
   }
 
   private func show(_ entry: EntryReport) {
     let isDryRun: Bool? = state.withLock { state in
-      state.running.count(entry)
+      state.running.note(entry)
       return state.isFinished ? nil : state.isDryRun
     }
     // Nothing happens at the receiver in a dry run, and its log must not say otherwise.
@@ -116,7 +116,7 @@ final class TransferReport: Sendable {
     noteStreams()
     state.withLock { state in
       guard !state.isFinished else { return }
-      state.running.bytes = progress.bytes
+      state.running.note(progress)
       // The library keeps the pace within a part, but a transfer may have many short ones.
       if Machine.now - state.lastProgressEvents[0] > 1 {
         state.lastProgressEvents = state.lastProgressEvents.dropFirst() + [Machine.now]
@@ -158,17 +158,5 @@ final class TransferReport: Sendable {
   private func noteStreams() {
     let streams = state.withLock { $0.session }?.link.streams ?? 0
     state.withLock { $0.streams = max($0.streams, streams) }
-  }
-}
-
-extension TransferSummary {
-  fileprivate mutating func count(_ entry: EntryReport) {
-    switch entry.status {
-    case .transferred: files += 1
-    case .backedUp: backedUp += 1
-    case .unchanged: unchanged += 1
-    case .skipped: skipped += 1
-    case .failed: failed += 1
-    }
   }
 }

@@ -117,8 +117,13 @@ final class FileRun {
       return tally.reports
     }
     for report in reports {
-      if report.status == .transferred || report.status == .unchanged { audit.checkAcknowledged("\(report.path)") }
-      if report.status == .backedUp { scheduler.note("backup") }
+      switch report.outcome {
+      case .replaced:
+        scheduler.note("backup")
+        fallthrough
+      case .transferred, .unchanged: audit.checkAcknowledged("\(report.path())")
+      default: break
+      }
     }
   }
 
