@@ -32,12 +32,14 @@ public func withPeerSession<Result>(
   _ body: (PeerSession) async throws -> Result
 ) async throws -> Result {
   try await exposed {
-    try options.check()
+    let settings = try options.settings()
     guard context.count <= Limits.context else { throw Fault(.limit, "an invitation's context has at most 2 KiB") }
     let target = try Target(peer)
-    let dialler = try await offload("dial") { try Dialler(target, options: options, context: context) }
+    let dialler = try await offload("dial") { try Dialler(target, settings: settings, context: context) }
     defer { dialler.sockets.close() }
-    let presence = try await dialler.connect(patience: patience?.seconds, pairingCode: pairingCode)
+    let presence = try await dialler.connect(patience: patience?.seconds) {
+      await pairingCode?(PairingRequest(peerName: target.shown, attempt: $0, formerPeer: $1))
+    }
     defer { presence.release() }
     func close(_ fault: Fault?) async throws {
       dialler.sockets.close()
@@ -53,48 +55,5 @@ public func withPeerSession<Result>(
     }
     try await close(nil)
     return result
-  }
-}
-
-extension Dialler {
-  fileprivate func connect(patience: Seconds?, pairingCode: (@Sendable (PairingRequest) async -> String?)?) async throws
-    -> Presence
-  {
-    let deadline = Machine.now + (patience ?? min(options.timeout.seconds, 60))
-    do {
-      return try await start { try self.open(by: deadline, persists: patience != nil) }
-    } catch let stranger as NeedsCode {
-      var failure = stranger.formerPeer.map { Fault.keyChanged(of: $0, at: stranger.address) }
-      guard stranger.isPairingOpen else { throw failure ?? .notPaired(with: target.shown) }
-      for attempt in 1...PairingCode.tries {
-        let request = PairingRequest(peerName: target.shown, attempt: attempt, formerPeer: stranger.formerPeer)
-        guard let typed = await pairingCode?(request) else { break }
-        do {
-          guard let code = PairingCode(typed) else { throw Fault(.wrongSecret, "a pairing code has six digits") }
-          return try await start { try self.pair(stranger, code: code) }
-        } catch let fault as Fault where fault.code == .wrongSecret {
-          let closed = Fault(fault.code, fault.text, hint: "Run `p2pcp pair` there for a new code.")
-          failure = attempt < PairingCode.tries ? fault : closed
-        }
-      }
-      try Task.checkCancellation()
-      throw failure
-        ?? Fault(
-          .notTrusted, "this machine is not paired with \"\(target.shown)\" yet",
-          hint: "Run this on a terminal, or put the code that the receiver shows in P2PCP_CODE.")
-    }
-  }
-
-  private func start(_ open: @escaping @Sendable () throws -> (Connection, Peer)) async throws -> Presence {
-    // Only the connection is made on another thread. A cancelled task leaves that behind, and it closes by itself.
-    let (connection, peer) = try await offload("dial", open)
-    let presence = Presence(peer: peer, options: options)
-    do {
-      try Dialled.start(connection, dialler: self, presence: presence)
-    } catch {
-      presence.release()
-      throw error
-    }
-    return presence
   }
 }

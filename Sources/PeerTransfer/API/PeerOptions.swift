@@ -29,7 +29,8 @@ public struct PeerOptions: Sendable {
   /// The defaults.
   public init() {}
 
-  func check() throws {
+  /// Throws if a value is out of range.
+  func settings() throws -> SessionSettings {
     func require(_ condition: Bool, _ rule: @autoclosure () -> String) throws {
       guard condition else { throw Fault(.invalidArgument, rule()) }
     }
@@ -43,6 +44,15 @@ public struct PeerOptions: Sendable {
     if case .level(let level) = compression {
       try require(Compressor.levels.contains(level) && level != 0, "a compression level is from -7 to 19, and not 0")
     }
+    var settings = SessionSettings()
+    (settings.name, settings.serviceType, settings.home, settings.sharedKey) = (
+      name, serviceType, home?.path, sharedKey?.file
+    )
+    (settings.timeout, settings.streams, settings.chunkSize) = (timeout.seconds, streams, chunkSize)
+    (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
+    if compression == .off { settings.compression = .fixed(level: nil) }
+    if case .level(let level) = compression { settings.compression = .fixed(level: level) }
+    return settings
   }
 }
 

@@ -7,18 +7,14 @@ import P2PWire
 public struct Peer: Sendable {
   /// The name that it is paired under. With a shared key, and in the invitation of a peer that is about to be paired,
   /// this proves nothing: it is what the peer calls itself, or what it was dialled as.
-  public let name: String
+  public var name: String { identity.name }
   /// The SHA-256 of its public key, in hex. A dialler with a shared key has a new one for each session.
-  public var fingerprint: String { key.description }
+  public var fingerprint: String { identity.key.description }
   /// What a dialler has sent with its invitation.
-  public let context: [UInt8]
+  public var context: [UInt8] { identity.context }
   /// Whether this very session has paired the two.
-  public let isNewlyPaired: Bool
-  let key: Fingerprint
-
-  init(name: String, key: Fingerprint, context: [UInt8] = [], isNewlyPaired: Bool = false) {
-    (self.name, self.key, self.context, self.isNewlyPaired) = (name, key, context, isNewlyPaired)
-  }
+  public var isNewlyPaired: Bool { identity.isNewlyPaired }
+  let identity: PeerIdentity
 }
 
 /// A message from the peer.
@@ -49,6 +45,13 @@ public final class PeerSession: Sendable {
     case reconnecting(reason: String)
     /// The session is over.
     case closed
+
+    fileprivate init(_ state: LinkState) {
+      self =
+        if case .reconnecting(let reason) = state { .reconnecting(reason: reason) } else {
+          state == .closed ? .closed : .connected
+        }
+    }
   }
 
   let presence: Presence
@@ -60,10 +63,10 @@ public final class PeerSession: Sendable {
   }
 
   /// Who is at the other end.
-  public var peer: Peer { presence.peer }
+  public var peer: Peer { Peer(identity: presence.peer) }
 
   /// The present state.
-  public var state: State { presence.state(numbered: presence.stateCount - 1)?.state ?? .closed }
+  public var state: State { State(presence.state(numbered: presence.stateCount - 1)?.state ?? .closed) }
 
   /// The present state, then each change. It ends after `closed`.
   public var states: some AsyncSequence<State, Never> & Sendable {
@@ -72,7 +75,7 @@ public final class PeerSession: Sendable {
       guard let number = next.value, let found = try? await presence.changes.next({ presence.state(numbered: number) })
       else { return nil }
       next.value = found.state == .closed ? nil : found.number + 1
-      return found.state
+      return State(found.state)
     }
   }
 

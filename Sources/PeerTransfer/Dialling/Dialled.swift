@@ -57,7 +57,7 @@ final class Dialled: Session.Role {
     let forgotten = Fault(.displaced, "the receiver has restarted")
     while true {
       // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
-      let takesAnyKey = dialler.options.sharedKey != nil
+      let takesAnyKey = dialler.settings.sharedKey != nil
       var course = dialler.course(
         by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
       course.largestSegment = session.exchange.lifecycle.withLock(\.largestSegment)
@@ -88,7 +88,7 @@ final class Dialled: Session.Role {
       }
       return sending ? state.sending : state.receiving
     }
-    guard count > running, dialler.options.streams != 0 else { return }
+    guard count > running, dialler.settings.streams != 0 else { return }
     for _ in running..<count { startStream(sending: sending, for: session) }
   }
 

@@ -15,7 +15,7 @@ final class Dialler: Sendable {
   }
 
   let target: Target
-  let options: PeerOptions
+  let settings: SessionSettings
   let context: TLSContext
   /// Closed to stop whatever the dialler is waiting for.
   let sockets = SocketGroup()
@@ -24,28 +24,28 @@ final class Dialler: Sendable {
   private let home: Home?
   private let introduction: @Sendable (_ tag: [UInt8]) -> Handshake
 
-  init(_ target: Target, options: PeerOptions, context invitation: [UInt8]) throws {
+  init(_ target: Target, settings: SessionSettings, context invitation: [UInt8]) throws {
     self.target = target
-    self.options = options
-    home = options.sharedKey == nil ? try Home(path: options.home?.path) : nil
+    self.settings = settings
+    home = settings.sharedKey == nil ? try Home(path: settings.home) : nil
     identity = try home?.identity() ?? Identity()
     context = try TLSContext(identity: identity)
-    introduction = { .introduction(tag: $0, name: options.name, context: invitation) }
+    introduction = { .introduction(tag: $0, name: settings.name, context: invitation) }
   }
 
   func course(by deadline: Seconds, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> Course {
     Course(
-      target: target, serviceType: options.serviceType, context: context,
+      target: target, serviceType: settings.serviceType, context: context,
       knownAddresses: known.compactMap { $0 }.filter { $0 != target.address }, deadline: deadline, persists: persists,
       knowsKey: knowsKey)
   }
 
   /// Opens a new session, with `former` again if it has lost the last. Throws `NeedsCode` if that takes pairing first.
   func open(by deadline: Seconds, persists: Bool, former: (key: Fingerprint, address: SocketAddress?)? = nil) throws
-    -> (Connection, Peer)
+    -> (Connection, PeerIdentity)
   {
     let lastAddress = former?.address
-    if let key = options.sharedKey {
+    if let key = settings.sharedKey {
       return try open(with: key, course(by: deadline, persists: persists, known: [lastAddress]))
     }
     let peers = try home?.peers()
@@ -73,7 +73,7 @@ final class Dialler: Sendable {
         if let address = address?.description, address != record.lastAddress {
           try? home?.updatePeers { $0.note(address: address, of: key) }
         }
-        return (connection, Peer(name: record.name, key: key))
+        return (connection, PeerIdentity(name: record.name, key: key))
       case (.refused(let fault, let isPairingOpen), _):
         guard fault.code == .notTrusted, isPairingOpen || record == nil else { throw fault }
         let former = peers?.records.first {
@@ -97,26 +97,26 @@ final class Dialler: Sendable {
       hint: "If you mean that peer, use its paired name.")
   }
 
-  private func open(with key: SharedKey, _ course: Course) throws -> (Connection, Peer) {
+  private func open(with key: KeyFile, _ course: Course) throws -> (Connection, PeerIdentity) {
     let (connection, tag, admits) = try Race(course) { [self] connection in
       let wrongKey = Fault(
         .wrongSecret, "the sender and the receiver have different keys",
         hint: "Use copies of one key file at both ends.")
-      let (tag, admits) = try prove(key.file.key, as: Handshake.Claim.sharedKey, on: connection, else: wrongKey)
+      let (tag, admits) = try prove(key.key, as: Handshake.Claim.sharedKey, on: connection, else: wrongKey)
       return (connection, tag, admits)
     }.run(for: sockets)
     try talk(over: connection) {
       try connection.send(introduction(tag))
       if !admits { _ = try admission(on: connection) }
     }
-    return (connection, Peer(name: target.shown, key: connection.tls.peerFingerprint))
+    return (connection, PeerIdentity(name: target.shown, key: connection.tls.peerFingerprint))
   }
 
   /// Tries one code, on the one peer that was asked about. Nothing is pinned unless both ends have proved it.
-  func pair(_ stranger: NeedsCode, code: PairingCode) throws -> (Connection, Peer) {
+  func pair(_ stranger: NeedsCode, code: PairingCode) throws -> (Connection, PeerIdentity) {
     guard let home, let address = stranger.address else { throw stranger }
     let course = Course(
-      target: try Target(address.description), serviceType: options.serviceType, context: context, knownAddresses: [],
+      target: try Target(address.description), serviceType: settings.serviceType, context: context, knownAddresses: [],
       deadline: Machine.now + Limits.admissionTime, persists: false)
     let connection = try Race(course) { $0 }.run(for: sockets)
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
@@ -136,7 +136,7 @@ final class Dialler: Sendable {
       try peers.pinDestination(stranger.key, as: name, address: address.description)
       return name
     }
-    return (connection, Peer(name: name, key: stranger.key, isNewlyPaired: true))
+    return (connection, PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true))
   }
 
   /// The dialler's half of CPace. Returns its tag, once the listener's has shown that it knows the password.

@@ -1,19 +1,24 @@
 import P2PSystem
 import P2PWire
 
+enum LinkState: Equatable, Sendable {
+  case connected, closed
+  case reconnecting(reason: String)
+}
+
 /// What the application sees of its peer. It outlasts a `Session` that is replaced because the peer has restarted.
 final class Presence: Sendable {
   private struct State {
     var session: Session?
     /// The last few states, and how many there have been in all.
-    var history: [PeerSession.State] = [.connected]
+    var history: [LinkState] = [.connected]
     var count = 1
     var ending: Result<Void, Fault>?
     var meter = RateMeter(now: Machine.now)
   }
 
-  let peer: Peer
-  let options: PeerOptions
+  let peer: PeerIdentity
+  let settings: SessionSettings
   let traffic = Locked(Traffic())
   /// Rings when anything here changes, and for the present session's offers and messages.
   let changes = Bell()
@@ -21,9 +26,9 @@ final class Presence: Sendable {
   let bytesAccepted = Locked<UInt64>(0)
   private let state = Locked(State())
 
-  init(peer: Peer, options: PeerOptions) {
+  init(peer: PeerIdentity, settings: SessionSettings) {
     self.peer = peer
-    self.options = options
+    self.settings = settings
   }
 
   /// The latest session, which may be over.
@@ -33,7 +38,7 @@ final class Presence: Sendable {
   var stateCount: Int { state.withLock(\.count) }
 
   /// The state with this number, or the oldest one remembered after it. Nil if it has not come yet.
-  func state(numbered number: Int) -> (state: PeerSession.State, number: Int)? {
+  func state(numbered number: Int) -> (state: LinkState, number: Int)? {
     state.withLock { state in
       let first = state.count - state.history.count
       return number < state.count ? (state.history[max(number, first) - first], max(number, first)) : nil
@@ -60,7 +65,7 @@ final class Presence: Sendable {
     return isWanted
   }
 
-  func publish(_ next: PeerSession.State) {
+  func publish(_ next: LinkState) {
     state.withLock { state in
       guard let last = state.history.last, last != .closed,
         (last == .connected) != (next == .connected) || next == .closed

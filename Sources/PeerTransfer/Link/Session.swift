@@ -39,14 +39,14 @@ final class Session: Sendable {
     self.role = role
     upcoming = Locked(first)
     self.presence = presence
-    exchange = Exchange(timeout: presence.options.timeout.seconds, changes: presence.changes, wake: wakeup.signal)
+    exchange = Exchange(timeout: presence.settings.timeout, changes: presence.changes, wake: wakeup.signal)
     ticket = Ticket(first)
-    tuning = Tuning(presence.options, roundTrip: first.socket.pathStatus.leastRoundTrip)
+    tuning = Tuning(presence.settings, roundTrip: first.socket.pathStatus.leastRoundTrip)
     presence.noteLink(first)
   }
 
   var traffic: Locked<Traffic> { presence.traffic }
-  var timeout: Seconds { presence.options.timeout.seconds }
+  var timeout: Seconds { presence.settings.timeout }
   var lastHeard: Seconds { exchange.lifecycle.withLock(\.lastHeard) }
   var isClosing: Bool { exchange.ending.result != nil }
 

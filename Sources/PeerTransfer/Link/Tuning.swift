@@ -11,36 +11,35 @@ final class Tuning: Sendable {
   }
 
   let pacer: Pacer?
-  private let options: PeerOptions
+  private let settings: SessionSettings
   private let state: Locked<State>
 
   /// From here on a path is long: a loss or a slow start costs many round trips, which more streams divide.
   private static let longPath: Seconds = 0.005
 
-  init(_ options: PeerOptions, roundTrip: Seconds) {
-    self.options = options
-    pacer = options.bytesPerSecond.map(Pacer.init)
+  init(_ settings: SessionSettings, roundTrip: Seconds) {
+    self.settings = settings
+    pacer = settings.bytesPerSecond.map(Pacer.init)
     // A stream is a thread that reads, compresses and encrypts, so a short path wants one for each core.
     let automatic = roundTrip > Self.longPath ? 8 : min(max(Budget.shared.cores, 2), 8)
-    state = Locked(State(streams: options.streams ?? (pacer == nil ? automatic : min(automatic, 4))))
+    state = Locked(State(streams: settings.streams ?? (pacer == nil ? automatic : min(automatic, 4))))
   }
 
   var streams: Int { state.withLock(\.streams) }
 
   var fixedChunkSize: Int? {
-    options.chunkSize ?? (options.serviceClass == .interactive ? Limits.chunkSizes.lowerBound : nil)
+    settings.chunkSize ?? (settings.isInteractive ? Limits.chunkSizes.lowerBound : nil)
   }
 
   /// Enough to keep the link fed while the streams make their next chunks. More would leave a slow one a long tail.
-  var unsentLimit: Int { options.serviceClass == .interactive ? 16 << 10 : max((2 << 20) / max(streams, 2), 64 << 10) }
+  var unsentLimit: Int { settings.isInteractive ? 16 << 10 : max((2 << 20) / max(streams, 2), 64 << 10) }
 
   /// How much may be under way on the control connection, where messages and heartbeats queue behind it.
-  var inlineWindow: Int { options.streams == 0 ? Limits.inlineWindow : Limits.inlineChunk }
+  var inlineWindow: Int { settings.streams == 0 ? Limits.inlineWindow : Limits.inlineChunk }
 
   var level: Int? {
-    switch options.compression {
-    case .off: nil
-    case .level(let level): level
+    switch settings.compression {
+    case .fixed(let level): level
     case .automatic: state.withLock(\.chooser.level)
     }
   }
@@ -59,7 +58,7 @@ final class Tuning: Sendable {
     let isLossy = sent > 2000 && resent * 200 > sent && paths.allSatisfy { $0.leastRoundTrip > Self.longPath }
     state.withLock { state in
       state.receiverIsBusy = receiver.share(.disk, .processor) > 0.6
-      if options.streams == nil, isLossy, sender.share(.link) > 0.5 { state.streams = 16 }
+      if settings.streams == nil, isLossy, sender.share(.link) > 0.5 { state.streams = 16 }
     }
   }
 }

@@ -6,7 +6,7 @@ import P2PWire
 struct Doorman: Sendable {
   /// A peer that has proved its claim, and whether it still waits to be told so.
   struct Candidate {
-    var peer: Peer
+    var peer: PeerIdentity
     var awaitsAnswer = true
     var pairing: PairingTry?
   }
@@ -23,11 +23,11 @@ struct Doorman: Sendable {
     var (home, identity): (Home?, Identity?) = (nil, nil)
     do {
       if listener.admitsPairedPeers {
-        let found = try Home(path: listener.options.home?.path)
+        let found = try Home(path: listener.settings.home)
         (identity, home) = (try found.identity(), found)
         _ = try found.peers()
       }
-    } catch let error as SecurityError where error.isUnwritable && listener.options.sharedKey != nil {
+    } catch let error as SecurityError where error.isUnwritable && listener.settings.sharedKey != nil {
       (home, identity) = (nil, nil)
     }
     (self.home, self.identity) = (home, identity ?? Identity())
@@ -54,14 +54,14 @@ struct Doorman: Sendable {
       let introduction = try introduction(on: connection, by: deadline)
       guard let record = try home?.peers().sender(with: key) else { throw notPaired }
       try checkAllowed(record.name)
-      return Candidate(peer: Peer(name: record.name, key: key, context: introduction.context))
+      return Candidate(peer: PeerIdentity(name: record.name, key: key, context: introduction.context))
     case .sharedKey(let share):
-      guard let secret = listener.options.sharedKey else {
+      guard let secret = listener.settings.sharedKey else {
         throw Fault(
           .notTrusted, "the receiver has no key file", hint: "Give both ends the same --key-file, or neither.")
       }
       let admits = listener.invitation == nil
-      let peer = try challenge(share, password: secret.file.key, admits: admits, on: connection, by: deadline)
+      let peer = try challenge(share, password: secret.key, admits: admits, on: connection, by: deadline)
       return Candidate(peer: peer, awaitsAnswer: !admits)
     case .code(let share):
       guard let attempt = gate?.beginTry() else {
@@ -85,7 +85,7 @@ struct Doorman: Sendable {
   }
 
   /// Uses up the code and pins the key, or does neither.
-  func pin(_ peer: Peer, with attempt: PairingTry) throws -> Peer {
+  func pin(_ peer: PeerIdentity, with attempt: PairingTry) throws -> PeerIdentity {
     guard let home else { return peer }
     let name = try home.updatePeers { peers in
       let name = peers.admitSender(peer.key, callingItself: peer.name)
@@ -96,7 +96,7 @@ struct Doorman: Sendable {
       }
       return name
     }
-    let paired = Peer(name: name, key: peer.key, context: peer.context, isNewlyPaired: true)
+    let paired = PeerIdentity(name: name, key: peer.key, context: peer.context, isNewlyPaired: true)
     listener.onEvent?(.paired(paired))
     return paired
   }
@@ -110,7 +110,7 @@ struct Doorman: Sendable {
   private func challenge(
     _ share: [UInt8], password: [UInt8], admits: Bool, on connection: Connection, by deadline: Seconds
   )
-    throws -> Peer
+    throws -> PeerIdentity
   {
     let key = connection.tls.peerFingerprint
     let exchange = CPace(
@@ -120,7 +120,7 @@ struct Doorman: Sendable {
     try connection.send(.challenge(0, share: exchange.share, tag: confirmation.tag, admits: admits))
     let introduction = try introduction(on: connection, by: deadline)
     guard confirmation.verifies(introduction.tag) else { throw Self.wrongSecret }
-    return Peer(name: PeerName.cleaned(introduction.name), key: key, context: introduction.context)
+    return PeerIdentity(name: PeerName.cleaned(introduction.name), key: key, context: introduction.context)
   }
 
   private static let wrongSecret = Fault(.wrongSecret, "the sender has the wrong key or code")

@@ -169,7 +169,7 @@ final class Reception: Sendable {
       if let attempt = candidate.pairing.take() { candidate.peer = try doorman.pin(candidate.peer, with: attempt) }
     }
 
-    let (role, presence) = (Accepted(), Presence(peer: candidate.peer, options: listener.options))
+    let (role, presence) = (Accepted(), Presence(peer: candidate.peer, settings: listener.settings))
     let session = try Session(connection, role: role, presence: presence)
     try state.withLock { state in
       guard !state.isClosed else { throw CancellationError() }
@@ -179,7 +179,7 @@ final class Reception: Sendable {
       state.guests[session.ticket.id] = Guest(session: session, role: role, task: Task { await attend(session) })
     }
     leaveLobby(connection.socket)
-    if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: listener.options.name)) }
+    if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: listener.settings.name)) }
     return session
   }
 
@@ -190,7 +190,7 @@ final class Reception: Sendable {
   }
 
   /// Waits for the application's yes or no, and keeps the dialler waiting meanwhile.
-  private func invite(_ peer: Peer, on connection: Connection) throws {
+  private func invite(_ peer: PeerIdentity, on connection: Connection) throws {
     guard let invitation = listener.invitation else { return }
     let answer = Promise<Bool>()
     let question = Task { answer.resolve(.success(await invitation(peer))) }

@@ -31,7 +31,7 @@ struct Courier: Sendable {
   func send(url: String, as name: Name) async throws -> Counts {
     try await resuming {
       let source = try Fault.reading("the URL") {
-        try HTTPSource(url: url, timeout: presence.options.timeout.seconds)
+        try HTTPSource(url: url, timeout: presence.settings.timeout)
       }
       do {
         let head = try await offload("fetch") { try Fault.reading(source.shownURL, source.open) }
