@@ -48,7 +48,7 @@ public func withPeerSession<Result>(
     }
     let result: Result
     do {
-      result = try await body(PeerSession(presence, writers: Writers()))
+      result = try await body(PeerSession(presence, options, writers: Writers()))
     } catch {
       try? await close(Fault(ending: error, at: .sender))
       throw error

@@ -78,10 +78,9 @@ public struct PeerError: LocalizedError, Equatable, CustomStringConvertible {
   /// What an error looks like from outside the library. Errors that are not the library's own pass unchanged.
   static func exposing(_ error: any Error) -> any Error {
     if Task.isCancelled, [.cancelled, .displaced].contains((error as? Fault)?.code) { return CancellationError() }
-    guard
-      error is Fault || error is ThreadShortage || error is SecurityError || error is DiscoveryError
-        || error is SystemError || error is TLSError
-    else { return error }
+    guard error is any FaultConvertible || error is ThreadShortage || error is SystemError || error is TLSError else {
+      return error
+    }
     let fault = Fault(error)
     return PeerError(codes[fault.code] ?? .other, fault.text, hint: fault.hint)
   }
@@ -98,33 +97,8 @@ func exposed<Result>(isolation: isolated (any Actor)? = #isolation, _ body: () a
   do { return try await body() } catch { throw PeerError.exposing(error) }
 }
 
-extension Fault {
-  static let resumeHint = "Run the same command again to resume."
-
-  /// `end` is blamed for an error that says nothing of itself.
-  init(_ error: any Error, at end: Transfer.End? = nil) {
-    switch error {
-    case let fault as Fault:
-      self = fault
-    case let error as PeerError:
-      let code = PeerError.codes.first { $0.value == error.code && $0.key != .displaced }?.key
-      self.init(code ?? .other, error.message, hint: error.hint)
-    case let error as SecurityError:
-      self.init(.configuration, error.message, hint: error.hint)
-    case let error as DiscoveryError:
-      self.init(.invalidArgument, error.message)
-    default:
-      let cause = printable("\(error)".utf8)
-      self.init(.other, end.map { "the \($0) has failed: \(cause)" } ?? cause)
-    }
-  }
-
-  /// What the peer is told when the application's closure throws. Its own errors may hold what the peer should not see.
-  init(ending error: any Error, at end: Transfer.End) {
-    if error is CancellationError {
-      self.init(.lost, "the \(end) was stopped", hint: Self.resumeHint)
-    } else {
-      self = error is PeerError || error is Fault ? Fault(error) : Fault(.other, "the \(end) has failed")
-    }
+extension PeerError: FaultConvertible {
+  var fault: Fault {
+    Fault(Self.codes.first { $0.value == code && $0.key != .displaced }?.key ?? .other, message, hint: hint)
   }
 }

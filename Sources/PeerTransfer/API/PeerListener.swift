@@ -68,8 +68,12 @@ public struct PeerListener: Sendable {
   /// A session lasts as long as its `serve`. An error thrown there ends only that session.
   public func run(_ serve: @escaping @Sendable (PeerSession) async throws -> Void) async throws {
     try await exposed {
-      try options.check()
-      let reception = try await offload("listen") { try Reception(self, serve: serve) }
+      let (policy, writers) = (try admissionPolicy(), Writers())
+      let reception = try await offload("listen") {
+        try Reception(address: address, port: port, policy) {
+          try await serve(PeerSession($0, options, writers: writers))
+        }
+      }
       guard let bound = reception.socket.localAddress else {
         throw Fault(.network, "the listening socket has no address")
       }
@@ -87,7 +91,23 @@ public struct PeerListener: Sendable {
       _ = try? await Promise<Void>().value
       advertisement?.stop()
       await reception.close()
+      await writers.linger(for: 0.6)
     }
+  }
+
+  private func admissionPolicy() throws -> AdmissionPolicy {
+    var policy = AdmissionPolicy(settings: try options.settings())
+    (policy.offersPairing, policy.refusesPairing) = (offersPairing, refusesPairing)
+    (policy.allowedPeers, policy.admitsPairedPeers) = (allowedPeers, admitsPairedPeers)
+    if let invitation { policy.invitation = { await invitation(Peer(identity: $0)) } }
+    policy.onEvent = { [onEvent] event in
+      switch event {
+      case .paired(let identity): onEvent?(.paired(Peer(identity: identity)))
+      case .pairingClosed: onEvent?(.pairingClosed)
+      case .refused(let address, let reason): onEvent?(.refused(address: address, reason: reason))
+      }
+    }
+    return policy
   }
 
   private func advertise(on address: SocketAddress, isWildcard: Bool, after announcement: Promise<Void>) throws

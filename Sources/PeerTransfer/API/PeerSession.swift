@@ -55,11 +55,11 @@ public final class PeerSession: Sendable {
   }
 
   let presence: Presence
+  let options: PeerOptions
   let writers: Writers
 
-  init(_ presence: Presence, writers: Writers) {
-    self.presence = presence
-    self.writers = writers
+  init(_ presence: Presence, _ options: PeerOptions, writers: Writers) {
+    (self.presence, self.options, self.writers) = (presence, options, writers)
   }
 
   /// Who is at the other end.
@@ -90,8 +90,8 @@ public final class PeerSession: Sendable {
 
   /// What the peer wants to send. It ends when the peer closes the session, and throws if the peer is lost or fails.
   public var offers: some AsyncSequence<Offer, any Error> & Sendable {
-    arrivals { [writers] session in
-      session.exchange.incoming.nextKnock().map { Offer($0, in: session, writers: writers) }
+    arrivals { [options, writers] session in
+      session.exchange.incoming.nextKnock().map { Offer($0, in: session, options, writers: writers) }
     }
   }
 

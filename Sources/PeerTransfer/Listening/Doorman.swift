@@ -16,24 +16,24 @@ struct Doorman: Sendable {
   /// Nil if only the shared key admits.
   let home: Home?
   private let gate: PairingGate?
-  private let listener: PeerListener
+  private let policy: AdmissionPolicy
 
-  init(_ listener: PeerListener) throws {
-    self.listener = listener
+  init(_ policy: AdmissionPolicy) throws {
+    self.policy = policy
     var (home, identity): (Home?, Identity?) = (nil, nil)
     do {
-      if listener.admitsPairedPeers {
-        let found = try Home(path: listener.settings.home)
+      if policy.admitsPairedPeers {
+        let found = try Home(path: policy.settings.home)
         (identity, home) = (try found.identity(), found)
         _ = try found.peers()
       }
-    } catch let error as SecurityError where error.isUnwritable && listener.settings.sharedKey != nil {
+    } catch let error as SecurityError where error.isUnwritable && policy.settings.sharedKey != nil {
       (home, identity) = (nil, nil)
     }
     (self.home, self.identity) = (home, identity ?? Identity())
-    code = home != nil && listener.offersPairing && !listener.refusesPairing ? PairingCode() : nil
+    code = home != nil && policy.offersPairing && !policy.refusesPairing ? PairingCode() : nil
     do {
-      gate = home == nil || listener.refusesPairing ? nil : try PairingGate(home: home, ownCode: code)
+      gate = home == nil || policy.refusesPairing ? nil : try PairingGate(home: home, ownCode: code)
     } catch let error as SecurityError where error.isUnwritable && code == nil {
       gate = nil  // A home that can only be read still says who is paired.
     }
@@ -56,11 +56,11 @@ struct Doorman: Sendable {
       try checkAllowed(record.name)
       return Candidate(peer: PeerIdentity(name: record.name, key: key, context: introduction.context))
     case .sharedKey(let share):
-      guard let secret = listener.settings.sharedKey else {
+      guard let secret = policy.settings.sharedKey else {
         throw Fault(
           .notTrusted, "the receiver has no key file", hint: "Give both ends the same --key-file, or neither.")
       }
-      let admits = listener.invitation == nil
+      let admits = policy.invitation == nil
       let peer = try challenge(share, password: secret.key, admits: admits, on: connection, by: deadline)
       return Candidate(peer: peer, awaitsAnswer: !admits)
     case .code(let share):
@@ -79,7 +79,7 @@ struct Doorman: Sendable {
   /// Runs a step of a try at a code, and tells if its failure has closed pairing.
   func trying<Result>(_ attempt: PairingTry?, _ step: () throws -> Result) rethrows -> Result {
     do { return try step() } catch {
-      if attempt?.isLast == true { listener.onEvent?(.pairingClosed) }
+      if attempt?.isLast == true { policy.onEvent?(.pairingClosed) }
       throw error
     }
   }
@@ -97,12 +97,12 @@ struct Doorman: Sendable {
       return name
     }
     let paired = PeerIdentity(name: name, key: peer.key, context: peer.context, isNewlyPaired: true)
-    listener.onEvent?(.paired(paired))
+    policy.onEvent?(.paired(paired))
     return paired
   }
 
   private func checkAllowed(_ name: String) throws {
-    guard listener.allowedPeers?.contains(where: { PeerName.same($0, name) }) == false else { return }
+    guard policy.allowedPeers?.contains(where: { PeerName.same($0, name) }) == false else { return }
     throw Fault(.declined, "the receiver takes nothing from \"\(name)\" now", hint: "Add it to --from at the receiver.")
   }
 

@@ -5,7 +5,7 @@ import P2PWire
 
 /// A listening port: gives each connection a thread, and leads it to a new session or to the one that it belongs to.
 final class Reception: Sendable {
-  typealias Serve = @Sendable (PeerSession) async throws -> Void
+  typealias Serve = @Sendable (Presence) async throws -> Void
 
   private struct Guest {
     let session: Session
@@ -22,10 +22,9 @@ final class Reception: Sendable {
 
   let doorman: Doorman
   let socket: Socket
-  private let listener: PeerListener
+  private let policy: AdmissionPolicy
   private let context: TLSContext
   private let serve: Serve
-  private let writers: Writers
   private let state = Locked(State())
   private let lobbyChanges = Bell()
   /// How many connections in the lobby, and how many connected sessions, the process has descriptors for.
@@ -34,13 +33,12 @@ final class Reception: Sendable {
   /// Its connections, its stage, and the folders and files that it has open.
   private static let descriptorsOfSession = 24
 
-  init(_ listener: PeerListener, serve: @escaping Serve) throws {
-    self.listener = listener
+  init(address: String?, port: UInt16, _ policy: AdmissionPolicy, serve: @escaping Serve) throws {
+    self.policy = policy
     self.serve = serve
-    socket = try Self.listen(on: listener.address, port: listener.port)
-    doorman = try Doorman(listener)
+    socket = try Self.listen(on: address, port: port)
+    doorman = try Doorman(policy)
     context = try TLSContext(identity: doorman.identity)
-    writers = Writers()
     let lobby = min(Limits.connectionsBeforeAdmission, max(ProcessLimits.descriptors / 8, 2))
     room = (lobby, min(Limits.sessions, max((ProcessLimits.descriptors - lobby) / Self.descriptorsOfSession, 2)))
   }
@@ -106,7 +104,6 @@ final class Reception: Sendable {
       guest.task.cancel()
     }
     for guest in guests { await guest.task.value }
-    await writers.linger(for: 0.6)
   }
 
   private func leaveLobby(_ guest: Socket) {
@@ -139,7 +136,7 @@ final class Reception: Sendable {
       let isPairingOpen = doorman.isPairingOpen
       let isRoutine = if case .member = claim { true } else { isPairingOpen && refusal.code == .notTrusted }
       if !isRoutine {
-        listener.onEvent?(.refused(address: connection.remoteAddress?.host ?? "", reason: Fault(error).text))
+        policy.onEvent?(.refused(address: connection.remoteAddress?.host ?? "", reason: Fault(error).text))
       }
       try connection.send(.refused(refusal, isPairingOpen: isPairingOpen))
     }
@@ -169,7 +166,7 @@ final class Reception: Sendable {
       if let attempt = candidate.pairing.take() { candidate.peer = try doorman.pin(candidate.peer, with: attempt) }
     }
 
-    let (role, presence) = (Accepted(), Presence(peer: candidate.peer, settings: listener.settings))
+    let (role, presence) = (Accepted(), Presence(peer: candidate.peer, settings: policy.settings))
     let session = try Session(connection, role: role, presence: presence)
     try state.withLock { state in
       guard !state.isClosed else { throw CancellationError() }
@@ -179,7 +176,7 @@ final class Reception: Sendable {
       state.guests[session.ticket.id] = Guest(session: session, role: role, task: Task { await attend(session) })
     }
     leaveLobby(connection.socket)
-    if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: listener.settings.name)) }
+    if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: policy.settings.name)) }
     return session
   }
 
@@ -191,7 +188,7 @@ final class Reception: Sendable {
 
   /// Waits for the application's yes or no, and keeps the dialler waiting meanwhile.
   private func invite(_ peer: PeerIdentity, on connection: Connection) throws {
-    guard let invitation = listener.invitation else { return }
+    guard let invitation = policy.invitation else { return }
     let answer = Promise<Bool>()
     let question = Task { answer.resolve(.success(await invitation(peer))) }
     defer { question.cancel() }
@@ -212,7 +209,7 @@ final class Reception: Sendable {
       presence.end(session.exchange.fault)
     }
     var fault: Fault?
-    do { try await serve(PeerSession(presence, writers: writers)) } catch {
+    do { try await serve(presence) } catch {
       fault = Fault(ending: error, at: .receiver)
     }
     try? await session.close(fault)
