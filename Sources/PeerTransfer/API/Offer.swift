@@ -3,29 +3,6 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// What becomes of a file that has the name of a different one that arrives. A folder is never replaced.
-@nonexhaustive public enum ConflictPolicy: Sendable {
-  /// It is kept as `name.~1~`, `name.~2~` and so on.
-  case backup
-  /// It is replaced.
-  case overwrite
-  /// It stays, and the new one is skipped.
-  case skip
-}
-
-/// How to take an offer.
-public struct ReceiveOptions: Sendable {
-  /// What to do when a different file has the name.
-  public var onConflict = ConflictPolicy.backup
-  /// Whether files are flushed to the disk before they are named and acknowledged.
-  public var flushes = true
-  /// The most bytes that the session's offers may add up to.
-  public var sizeLimit: Int?
-
-  /// The defaults.
-  public init() {}
-}
-
 /// Something that the peer wants to send. Answer it once; an offer that is dropped is declined.
 public final class Offer: Sendable {
   /// What is offered.
@@ -40,16 +17,15 @@ public final class Offer: Sendable {
 
   private let knock: PendingOffer
   private let session: Session
+  private let ownOptions: PeerOptions
   private let writers: Writers
   private let isAnswered = Locked(false)
 
   private var proposal: Proposal { knock.proposal }
   private var transfer: Transfer { knock.transfer }
 
-  init(_ knock: PendingOffer, in session: Session, writers: Writers) {
-    self.knock = knock
-    self.session = session
-    self.writers = writers
+  init(_ knock: PendingOffer, in session: Session, _ ownOptions: PeerOptions, writers: Writers) {
+    (self.knock, self.session, self.ownOptions, self.writers) = (knock, session, ownOptions, writers)
   }
 
   deinit { decline() }
@@ -74,8 +50,12 @@ public final class Offer: Sendable {
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
     try await answer(options, Observer(reporting: onEntry, progress: progress)) { allowance in
-      let intake = Intake(knock: knock, session: session, writers: writers, allowance: allowance)
-      intake.start(into: folder.path, options: options)
+      let intake = Intake(
+        knock: knock, exchange: session.exchange, watches: session.monitor.chores, writers: writers,
+        allowance: allowance)
+      intake.start(into: folder.path) { [ownOptions, isDryRun] in
+        options.rules(isDryRun: isDryRun, protecting: ownOptions)
+      }
       return TransferSummary(try await transfer.completion())
     }
   }

@@ -41,7 +41,7 @@ final class Dialled: Session.Role {
   }
 
   private func openAfresh(after session: Session) throws -> Connection {
-    let deadline = session.lastHeard + session.timeout
+    let deadline = session.exchange.lastHeard + session.timeout
     while true {
       do {
         return try dialler.open(by: deadline, persists: true, former: (session.ticket.peer, state.withLock(\.address)))

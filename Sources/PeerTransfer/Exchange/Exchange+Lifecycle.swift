@@ -13,6 +13,7 @@ extension Exchange {
   }
 
   var isConnected: Bool { lifecycle.withLock(\.phase) == .connected }
+  var lastHeard: Seconds { lifecycle.withLock(\.lastHeard) }
   var peerHasLeft: Bool { lifecycle.withLock(\.peerHasLeft) }
 
   func noteContact() { lifecycle.withLock { $0.noteContact(at: clock()) } }

@@ -47,7 +47,6 @@ final class Session: Sendable {
 
   var traffic: Locked<Traffic> { presence.traffic }
   var timeout: Seconds { presence.settings.timeout }
-  var lastHeard: Seconds { exchange.lifecycle.withLock(\.lastHeard) }
   var isClosing: Bool { exchange.ending.result != nil }
 
   /// Runs on the control thread until the session is over.

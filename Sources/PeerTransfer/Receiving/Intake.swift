@@ -1,4 +1,3 @@
-import P2PSecurity
 import P2PStorage
 import P2PSystem
 import P2PWire
@@ -6,7 +5,8 @@ import P2PWire
 /// Starts the threads that take an accepted offer into a folder.
 struct Intake: Sendable {
   let knock: PendingOffer
-  let session: Session
+  let exchange: Exchange
+  let watches: Stopwatches
   let writers: Writers
   let allowance: Allowance?
 
@@ -24,18 +24,19 @@ struct Intake: Sendable {
     }
   }
 
-  func start(into folder: BytePath, options: ReceiveOptions) {
+  /// `rules` may look at the disk.
+  func start(into folder: BytePath, rules: @escaping @Sendable () -> Destination.Rules) {
     let proposal = knock.proposal
     let canResume = proposal.kind != .stream || proposal.version != nil
-    writers.add(transfer, of: session, canResume: canResume)
+    writers.add(transfer, of: exchange, canResume: canResume)
     let isHandedOver = Locked(false)
-    transfer.start("receive", timedBy: session.monitor.chores) { watch in
+    transfer.start("receive", timedBy: watches) { watch in
       watch.lap(.disk)
-      let destination = try Self.open(folder, rules: rules(options))
+      let destination = try Self.open(folder, rules: rules())
       if canResume { yieldWhileAway(to: destination) }
       guard proposal.kind != .stream else {
         return try StreamSink(
-          transfer: transfer, proposal: proposal, destination: destination, incoming: session.exchange.incoming,
+          transfer: transfer, proposal: proposal, destination: destination, incoming: exchange.incoming,
           allowance: allowance, mayBecomeFree: mayBecomeFree
         ).run(watch)
       }
@@ -46,19 +47,19 @@ struct Intake: Sendable {
     }
   }
 
-  @Sendable private func mayBecomeFree() -> Bool { writers.displaceThoseAway(for: session) }
+  @Sendable private func mayBecomeFree() -> Bool { writers.displaceThoseAway(for: exchange) }
 
   /// Another receiver on the same folder is in no `Writers` of this one, and asks for a lock through the stage.
   private func yieldWhileAway(to destination: Destination) {
-    transfer.start("yield", timedBy: session.monitor.chores) { _ in
+    transfer.start("yield", timedBy: watches) { _ in
       while try transfer.outcome.wait(until: Machine.now + 0.25) == nil {
-        if !session.exchange.isConnected, destination.hasWaitingWriter { throw Fault.displacedWhileAway }
+        if !exchange.isConnected, destination.hasWaitingWriter { throw Fault.displacedWhileAway }
       }
     }
   }
 
   private func startChores(_ destination: Destination) {
-    let (receiver, watches) = (FileReceiver(transfer, incoming: session.exchange.incoming), session.monitor.chores)
+    let receiver = FileReceiver(transfer, incoming: exchange.incoming)
     let planner = Planner(
       receiver, destination: destination, comparesContents: knock.proposal.comparesContents, allowance: allowance,
       mayBecomeFree: mayBecomeFree)
@@ -78,17 +79,5 @@ struct Intake: Sendable {
     transfer.start("plan", planner, timedBy: watches, last: last)
     transfer.start("examine", Examiner(receiver, destination: destination), timedBy: watches, last: last)
     transfer.start("publish", publisher, timedBy: watches, reports: true, last: last)
-  }
-
-  private func rules(_ options: ReceiveOptions) -> Destination.Rules {
-    let peer = session.presence.options
-    let own = [try? Home(path: peer.home?.path).path, try? Home(path: nil).path, peer.sharedKey?.origin]
-    var rules = Destination.Rules()
-    rules.onConflict = options.onConflict == .backup ? .backup : options.onConflict == .skip ? .skip : .overwrite
-    (rules.flushes, rules.isDryRun) = (options.flushes, knock.proposal.isDryRun)
-    rules.protection = Protection(
-      ownPaths: own.compactMap { $0 }, homes: [Machine.home, Machine.accountHome].compactMap { $0 },
-      from: LinuxHandle.workingFolder)
-    return rules
   }
 }

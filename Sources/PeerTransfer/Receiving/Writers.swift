@@ -8,7 +8,7 @@ import P2PWire
 final class Writers: Sendable {
   private struct Writer {
     let transfer: Transfer
-    let session: Session
+    let session: Exchange
     /// A pipe cannot start again, and holds no name.
     let canResume: Bool
   }
@@ -16,7 +16,7 @@ final class Writers: Sendable {
   private let writers = Locked<[Writer]>([])
   private let departures = Bell()
 
-  func add(_ transfer: Transfer, of session: Session, canResume: Bool) {
+  func add(_ transfer: Transfer, of session: Exchange, canResume: Bool) {
     displaceThoseAway(for: session)
     writers.withLock { $0.append(Writer(transfer: transfer, session: session, canResume: canResume)) }
   }
@@ -32,9 +32,9 @@ final class Writers: Sendable {
   /// True if a file lock may soon be free: a transfer has ended, its sender has been silent for 0.5 s, or the asking
   /// transfer is the only one here, so that the lock is another process's.
   @discardableResult
-  func displaceThoseAway(for session: Session) -> Bool {
+  func displaceThoseAway(for session: Exchange) -> Bool {
     let resumable = writers.value.filter(\.canResume)
-    for writer in resumable where writer.session !== session && !writer.session.exchange.isConnected {
+    for writer in resumable where writer.session !== session && !writer.session.isConnected {
       writer.transfer.abort(Fault.displacedWhileAway)
     }
     return resumable.count <= 1 || resumable.contains { $0.transfer.isOver || Machine.now - $0.session.lastHeard > 0.5 }
