@@ -10,7 +10,15 @@ let package = Package(
     .executableTarget(name: "p2pcp", dependencies: ["PeerTransfer", "P2PSecurity", "P2PSystem", "CWideCharacters"]),
     .target(
       name: "PeerTransfer",
-      dependencies: ["P2PStorage", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire", "P2PSystem"]),
+      dependencies: [
+        "P2PSession", "P2PTransfers", "P2PExchange", "P2PStorage", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire",
+        "P2PSystem",
+      ]),
+    .target(
+      name: "P2PSession",
+      dependencies: ["P2PExchange", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire", "P2PSystem"]),
+    .target(name: "P2PTransfers", dependencies: ["P2PExchange", "P2PStorage", "P2PCodec", "P2PWire", "P2PSystem"]),
+    .target(name: "P2PExchange", dependencies: ["P2PCodec", "P2PWire", "P2PSystem"]),
     .target(name: "P2PStorage", dependencies: ["P2PCodec", "P2PWire", "P2PSystem", "CCurl"]),
     .target(name: "P2PDiscovery", dependencies: ["P2PSystem", "CAvahi"]),
     .target(name: "P2PSecurity", dependencies: ["P2PSystem", "COpenSSL", "CSodium"]),
@@ -37,7 +45,8 @@ let package = Package(
     .testTarget(
       name: "UnitTests",
       dependencies: [
-        "TestSupport", "p2pcp", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire",
+        "TestSupport", "p2pcp", "PeerTransfer", "P2PSession", "P2PTransfers", "P2PExchange", "P2PStorage",
+        "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire",
         "P2PSystem", "COpenSSL",
       ]),
   ]

@@ -71,5 +71,6 @@ package struct Name: Hashable, Sendable, CustomStringConvertible {
 
 extension UInt8 {
   package static var slash: UInt8 { UInt8(ascii: "/") }
+  package static var newline: UInt8 { UInt8(ascii: "\n") }
   package static var dot: UInt8 { UInt8(ascii: ".") }
 }

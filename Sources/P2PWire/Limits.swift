@@ -40,3 +40,8 @@ package enum Limits {
   /// A connection that has been silent for this long is dead.
   package static let silence: Seconds = 5
 }
+
+extension UInt64 {
+  /// For sums of a peer's numbers, which must not trap.
+  package mutating func increase(by amount: UInt64) { self = Swift.min(self + amount, Limits.number) }
+}

@@ -11,6 +11,13 @@ package enum Entry: Equatable, Sendable {
   /// The sender cannot send it. It travels all the same, so that both ends tell the same story.
   case omitted(Name, Outcome)
 
+  package var name: Name? {
+    switch self {
+    case .folder(let name, _), .file(let name, _), .link(let name, _, _), .omitted(let name, _): name
+    case .endOfFolder: nil
+    }
+  }
+
   /// What the entry costs of the receiver's credit: roughly the memory that it holds until it is settled.
   package var weight: UInt64 {
     switch self {

@@ -43,6 +43,8 @@ package struct Proposal: Equatable, Sendable {
   /// Present if the stream can start again at any offset, for as long as this stays the same.
   package var version: Checksum?
 
+  package var streamPath: BytePath { BytePath(folder + names) }
+
   package init(kind: Kind, names: [Name], count: Int = 1, size: UInt64? = nil) {
     self.kind = kind
     self.names = Array(names.prefix(Self.namesShown))

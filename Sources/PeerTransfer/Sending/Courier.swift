@@ -1,5 +1,8 @@
+import P2PExchange
+import P2PSession
 import P2PStorage
 import P2PSystem
+import P2PTransfers
 import P2PWire
 
 /// Offers each part of a shipment, starts its threads, and offers it again if the receiver has lost track of it.
@@ -23,7 +26,7 @@ struct Courier: Sendable {
         return FileSender(transfer, folders: folders, work: work, stream: proposal.kind == .file ? stream : nil)
       }
       sender.transfer.start("walk", Announcer(sender, plan: plan), timedBy: session.monitor.chores, reports: true)
-      if observer.onProgress != nil { count(plan, for: sender.transfer) }
+      if observer.onProgress != nil { WalkTotal.count(plan, followingLinks: follows, for: sender.transfer) }
       return sender.transfer
     }
   }
@@ -118,21 +121,5 @@ struct Courier: Sendable {
       }
     }
     throw Fault(.lost, "the transfer had to start again a hundred times", hint: Fault.resumeHint)
-  }
-
-  /// The real walk keeps only a window ahead of the data, so a large tree's total takes a walk of its own.
-  private func count(_ plan: Walk.Plan, for transfer: Transfer) {
-    try? spawn("count") { [follows = shipment.options.followsLinks] in
-      var isNeeded: Bool { !transfer.isOver && transfer.tally.withLock(\.total) == nil }
-      _ = try? transfer.outcome.wait(until: Machine.now + 0.3)
-      let walk = Walk(plan, folders: FolderCache(root: LinuxHandle.workingFolder, followsLinks: follows))
-      var total = Total()
-      do {
-        while isNeeded, let step = try walk.next(proceed: transfer.proceed) { total.add(step.entry) }
-        if isNeeded { total.publish(to: transfer) }
-      } catch {
-        // The real walk will meet the same trouble, and tell of it.
-      }
-    }
   }
 }

@@ -41,7 +41,7 @@ final class SingleTransfer: Sendable {
         // A sender that was interrupted says so at once, and gets the same time to return as one that fell silent.
         guard let timeout else { throw error }
         report.showStatus("waiting for it to be run again…")
-        try await pause(for: turn.lastHeard.value + timeout.inSeconds - Machine.now)
+        try await pause(for: turn.lastHeard.value + timeout.seconds - Machine.now)
         throw error
       }
     } against: {

@@ -79,5 +79,4 @@ extension Command {
 
 extension UInt8 {
   static var dash: UInt8 { UInt8(ascii: "-") }
-  static var newline: UInt8 { UInt8(ascii: "\n") }
 }

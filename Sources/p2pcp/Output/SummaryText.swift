@@ -13,7 +13,7 @@ extension TransferSummary {
     let rest = others.isEmpty ? "." : "; \(others.joined(separator: ", "))."
     guard !isDryRun else { return "Dry run: would \(role == .sender ? "send" : "receive") \(what)\(rest)" }
 
-    let seconds = duration.inSeconds
+    let seconds = duration.seconds
     var text = "\(role == .sender ? "Sent" : "Received") \(what) in \(Wording.duration(seconds))"
     // The rate of a few bytes says nothing of the link.
     if carried >= 1 << 20, seconds > 0 { text += ", " + Wording.rate(Double(carried) / seconds) }

@@ -33,13 +33,13 @@ struct SSHRoute {
     var options = options
     options.sharedKey = key
     let request = Handover.Request(
-      key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout.inSeconds)
+      key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout.seconds)
     let command = BytePath(Shell.quote(program).bytes + " \(Handover.command)".utf8)
     let process = try SSHProcess(words(adding: "-T") + [command], host: target.host, program: program, console: console)
 
     let outcome = await Result { [options] in
       // On a terminal ssh may be waiting for a password.
-      let limit = patience?.inSeconds ?? (Terminal.isPresent ? .infinity : options.timeout.inSeconds)
+      let limit = patience?.seconds ?? (Terminal.isPresent ? .infinity : options.timeout.seconds)
       guard let reply = try await within(limit, { try await process.hand(over: request) }) else {
         process.child.terminate()
         throw Failure(.notFound, "ssh has not reached \(target.host) within \(Wording.duration(limit))")

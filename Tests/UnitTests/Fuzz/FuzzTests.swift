@@ -4,7 +4,7 @@ import P2PWire
 import TestSupport
 import Testing
 
-@testable import PeerTransfer
+@testable import P2PExchange
 
 struct FuzzTests {
   /// The inputs in `Fixtures/Fuzz`, where `Tools/fuzz/run` saves its finds, are replayed and mutated with the rest.

@@ -3,7 +3,8 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-@testable import PeerTransfer
+@testable import P2PExchange
+@testable import P2PTransfers
 
 /// One end of a session, on disks in memory, for a peer that may say anything. It accepts every offer, and has itself
 /// offered a tree as transfer 0 and a stream as transfer 1. `Tools/fuzz/run` compiles this file too.

@@ -1,0 +1,99 @@
+import P2PSystem
+import P2PWire
+
+/// What every transfer has, at either end: its line to the peer, its counts and its one outcome.
+package final class Transfer: Sendable {
+  package enum End: String { case sender, receiver }
+
+  package struct Tally {
+    package var summary = Counts()
+    /// Bytes that have crossed the link, or are holes.
+    package var moved: UInt64 = 0
+    /// Bytes that the receiver had already.
+    package var spared: UInt64 = 0
+    package var filesSettled = 0
+    package var total: (bytes: UInt64, files: UInt64)?
+    /// It has more to send than the control connection should carry.
+    package var needsStreams = false
+    /// When the receiver said yes. Until then a person may be deciding, which is no time of the transfer's.
+    package var start: Seconds?
+    /// Not yet given to the application.
+    var reports: [SettledEntry] = []
+  }
+
+  package let id: TransferID
+  package let end: End
+  package let tally = Locked(Tally())
+  /// Rings when one of the transfer's own threads may have something to do.
+  package let bell = Bell()
+  package let outcome = Promise<Counts>()
+  /// How many of its own threads are running.
+  let threads = Locked(0)
+  package let observer = Locked(Observer())
+  /// Held during each call of the observer, so that the calls come one at a time.
+  let callbackTurn = Locked(())
+  private let outbox: Outbox
+
+  package init(id: TransferID, end: End, outbox: Outbox) {
+    self.id = id
+    self.end = end
+    self.outbox = outbox
+  }
+
+  package var isOver: Bool { outcome.result != nil }
+
+  /// Throws once the transfer is over, to stop work that nobody waits for any more.
+  package func proceed() throws {
+    guard let result = outcome.result else { return }
+    _ = try result.get()
+    throw CancellationError()
+  }
+
+  package func noteAcceptance() { tally.withLock { $0.start = $0.start ?? Machine.now } }
+
+  package func tellReceiver(_ message: SenderMessage) { outbox.post(.toReceiver(id, message)) }
+  package func tellSender(_ message: ReceiverMessage) { outbox.post(.toSender(id, message)) }
+
+  package func count(_ outcome: Outcome, size: UInt64, isFolder: Bool = false, path: @escaping @Sendable () -> BytePath)
+  {
+    let entry = SettledEntry(outcome: outcome, size: size, isFolder: isFolder, path: path)
+    tally.withLock { tally in
+      tally.summary.add(entry)
+      if !isFolder { tally.filesSettled += 1 }
+      if outcome != .passed { tally.reports.append(entry) }
+    }
+  }
+
+  /// The receiver's word that all is settled. It is the only way to success, at either end.
+  package func finish(isDurable: Bool, resumedBytes: UInt64, keptTimes: Bool = true) {
+    var summary = tally.withLock { tally in
+      tally.summary.duration = .seconds(tally.start.map { Machine.now - $0 } ?? 0)
+      return tally.summary
+    }
+    summary.isDurable = isDurable
+    summary.keptTimes = keptTimes
+    summary.resumedBytes = Int(resumedBytes)
+    outcome.resolve(.success(summary)) {
+      if end == .receiver {
+        tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes))
+      }
+    }
+    bell.ring()
+  }
+
+  /// Ends the transfer for a cause at this end. The peer hears of it before anything else that follows from it.
+  package func abort(_ error: any Error) {
+    let fault =
+      error is CancellationError ? Fault(.cancelled, "the \(end) cancelled the transfer") : Fault(error, at: end)
+    outcome.resolve(.failure(fault)) {
+      if end == .sender { tellReceiver(.abort(fault)) } else { tellSender(.abort(fault)) }
+    }
+    bell.ring()
+  }
+
+  /// Ends the transfer for a cause that the peer knows, or cannot be told.
+  package func fail(_ fault: Fault) {
+    outcome.resolve(.failure(fault))
+    bell.ring()
+  }
+}

@@ -1,0 +1,35 @@
+import P2PSystem
+import P2PWire
+
+/// The sending half of a transfer, as the session's threads see it. Only `read` may wait, and only for a disk.
+package protocol Sending: AnyObject, Sendable {
+  var transfer: Transfer { get }
+  /// What it lacks when it has nothing to give.
+  var awaited: Limiter { get }
+
+  func handle(_ message: ReceiverMessage) throws
+  /// The sender that takes over when the receiver wants the transfer as one stream.
+  func inOrder() throws -> any Sending
+  /// The extents of the next chunk, or none.
+  func take(bytes: Int) -> [Extent]
+  /// Fills the buffer, and returns the extents that it holds: all but those whose file has changed.
+  func read(_ extents: [Extent], into buffer: UnsafeMutableRawBufferPointer) -> [Extent]
+  func putBack(_ extents: [Extent])
+}
+
+/// The receiving half of a transfer. Only `store` may wait, and only for a disk.
+package protocol Receiving: AnyObject, Sendable {
+  var transfer: Transfer { get }
+
+  func handle(_ message: SenderMessage) throws
+  /// Takes a chunk that has passed its check. The watch hears of each file, so that many slow ones make no stall.
+  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ watch: Stopwatch) throws
+}
+
+/// A transfer's work on the disk, in steps that never wait for the peer or for each other.
+///
+/// In use each chore has a thread. In the simulation one thread takes the steps of all, in any order.
+package protocol Chore: AnyObject, Sendable {
+  /// Returns false if there was nothing to do. A long step calls `proceed` between its disk calls.
+  func step(now: Seconds, proceed: @escaping () throws -> Void) throws -> Bool
+}

@@ -1,0 +1,46 @@
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+extension Dialler {
+  /// Opens a session, and pairs first if need be. `pairingCode` is told the attempt and who had the address before.
+  package func connect(patience: Seconds?, pairingCode: @Sendable (Int, String?) async -> String?) async throws
+    -> Presence
+  {
+    let deadline = Machine.now + (patience ?? min(settings.timeout, 60))
+    do {
+      return try await start { try self.open(by: deadline, persists: patience != nil) }
+    } catch let stranger as NeedsCode {
+      var failure = stranger.formerPeer.map { Fault.keyChanged(of: $0, at: stranger.address) }
+      guard stranger.isPairingOpen else { throw failure ?? .notPaired(with: target.shown) }
+      for attempt in 1...PairingCode.tries {
+        guard let typed = await pairingCode(attempt, stranger.formerPeer) else { break }
+        do {
+          guard let code = PairingCode(typed) else { throw Fault(.wrongSecret, "a pairing code has six digits") }
+          return try await start { try self.pair(stranger, code: code) }
+        } catch let fault as Fault where fault.code == .wrongSecret {
+          let closed = Fault(fault.code, fault.text, hint: "Run `p2pcp pair` there for a new code.")
+          failure = attempt < PairingCode.tries ? fault : closed
+        }
+      }
+      try Task.checkCancellation()
+      throw failure
+        ?? Fault(
+          .notTrusted, "this machine is not paired with \"\(target.shown)\" yet",
+          hint: "Run this on a terminal, or put the code that the receiver shows in P2PCP_CODE.")
+    }
+  }
+
+  private func start(_ open: @escaping @Sendable () throws -> (Connection, PeerIdentity)) async throws -> Presence {
+    // Only the connection is made on another thread. A cancelled task leaves that behind, and it closes by itself.
+    let (connection, peer) = try await offload("dial", open)
+    let presence = Presence(peer: peer, settings: settings)
+    do {
+      try Dialled.start(connection, dialler: self, presence: presence)
+    } catch {
+      presence.release()
+      throw error
+    }
+    return presence
+  }
+}

@@ -1,0 +1,197 @@
+import P2PDiscovery
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// Finds a peer and gets admitted by it, in whichever of the three ways applies.
+package final class Dialler: Sendable {
+  /// The peer's key is not pinned here, or this one's is not pinned there, and the peer would take a code.
+  struct NeedsCode: Error {
+    let key: Fingerprint
+    let address: SocketAddress?
+    /// The paired peer that had this address before, under another key.
+    let formerPeer: String?
+    let isPairingOpen: Bool
+  }
+
+  let target: Target
+  package let settings: SessionSettings
+  package let context: TLSContext
+  /// Closed to stop whatever the dialler is waiting for.
+  package let sockets = SocketGroup()
+  private let identity: Identity
+  /// Nil with a shared key, which neither uses nor stores anything.
+  private let home: Home?
+  private let introduction: @Sendable (_ tag: [UInt8]) -> Handshake
+
+  package init(_ target: Target, settings: SessionSettings, context invitation: [UInt8]) throws {
+    self.target = target
+    self.settings = settings
+    home = settings.sharedKey == nil ? try Home(path: settings.home) : nil
+    identity = try home?.identity() ?? Identity()
+    context = try TLSContext(identity: identity)
+    introduction = { .introduction(tag: $0, name: settings.name, context: invitation) }
+  }
+
+  func course(by deadline: Seconds, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> Course {
+    Course(
+      target: target, serviceType: settings.serviceType, context: context,
+      knownAddresses: known.compactMap { $0 }.filter { $0 != target.address }, deadline: deadline, persists: persists,
+      knowsKey: knowsKey)
+  }
+
+  /// Opens a new session, with `former` again if it has lost the last. Throws `NeedsCode` if that takes pairing first.
+  package func open(by deadline: Seconds, persists: Bool, former: (key: Fingerprint, address: SocketAddress?)? = nil)
+    throws
+    -> (Connection, PeerIdentity)
+  {
+    let lastAddress = former?.address
+    if let key = settings.sharedKey {
+      return try open(with: key, course(by: deadline, persists: persists, known: [lastAddress]))
+    }
+    let peers = try home?.peers()
+    let named = target.address == nil ? peers?.destination(named: target.host) : nil
+    let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
+    let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? Target($0).address } : nil
+    var course = course(by: deadline, persists: persists, known: [lastAddress], knowsKey: expected != nil)
+    course.rememberedAddress = remembered
+    let connection = try Race(course) { connection in
+      guard let expected, expected.fingerprint != connection.tls.peerFingerprint else { return connection }
+      throw Fault.keyChanged(of: expected.name, at: connection.remoteAddress)
+    }.run(for: sockets)
+
+    let (key, address) = (connection.tls.peerFingerprint, connection.remoteAddress)
+    return try talk(over: connection) {
+      let record = peers?.destination(with: key)
+      if let record {
+        if expected == nil { try checkAlias(of: record, at: address) }
+        try connection.send(.hello(0, .pinnedKey), introduction([]))
+      } else {
+        try connection.send(.hello(0, .stranger))
+      }
+      switch (try answer(on: connection), record) {
+      case (.admitted, let record?):
+        if let address = address?.description, address != record.lastAddress {
+          try? home?.updatePeers { $0.note(address: address, of: key) }
+        }
+        return (connection, PeerIdentity(name: record.name, key: key))
+      case (.refused(let fault, let isPairingOpen), _):
+        guard fault.code == .notTrusted, isPairingOpen || record == nil else { throw fault }
+        let former = peers?.records.first {
+          $0.isDestination && $0.lastAddress == address?.description && $0.fingerprint != key
+        }
+        throw NeedsCode(
+          key: key, address: address, formerPeer: record == nil ? former?.name : nil, isPairingOpen: isPairingOpen)
+      default:
+        throw Fault.violation("the handshake is out of order")
+      }
+    }
+  }
+
+  /// A paired peer may be reached by its host name. It must not get what is meant for another by advertising that name.
+  private func checkAlias(of record: PeerRecord, at address: SocketAddress?) throws {
+    guard let name = target.advertisedName, !ServiceName.variants(of: record.name).contains(name.lowercased()),
+      (try? SocketAddress.lookUp(name, port: Target.defaultPort))?.contains(where: { $0 == address }) != true
+    else { return }
+    throw Fault(
+      .notTrusted, "\"\(target.shown)\" is advertised by the peer that is paired as \"\(record.name)\"",
+      hint: "If you mean that peer, use its paired name.")
+  }
+
+  private func open(with key: KeyFile, _ course: Course) throws -> (Connection, PeerIdentity) {
+    let (connection, tag, admits) = try Race(course) { [self] connection in
+      let wrongKey = Fault(
+        .wrongSecret, "the sender and the receiver have different keys",
+        hint: "Use copies of one key file at both ends.")
+      let (tag, admits) = try prove(key.key, as: Handshake.Claim.sharedKey, on: connection, else: wrongKey)
+      return (connection, tag, admits)
+    }.run(for: sockets)
+    try talk(over: connection) {
+      try connection.send(introduction(tag))
+      if !admits { _ = try admission(on: connection) }
+    }
+    return (connection, PeerIdentity(name: target.shown, key: connection.tls.peerFingerprint))
+  }
+
+  /// Tries one code, on the one peer that was asked about. Nothing is pinned unless both ends have proved it.
+  func pair(_ stranger: NeedsCode, code: PairingCode) throws -> (Connection, PeerIdentity) {
+    guard let home, let address = stranger.address else { throw stranger }
+    let course = Course(
+      target: try Target(address.description), serviceType: settings.serviceType, context: context, knownAddresses: [],
+      deadline: Machine.now + Limits.admissionTime, persists: false)
+    let connection = try Race(course) { $0 }.run(for: sockets)
+    guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
+    let claimedName = try talk(over: connection) {
+      let wrongCode = Fault(
+        .wrongSecret, "the pairing code is wrong", hint: "Type the six digits that the receiver shows.")
+      let (tag, _) = try prove(Array(code.digits.utf8), as: Handshake.Claim.code, on: connection, else: wrongCode)
+      try connection.send(introduction(tag))
+      return try admission(on: connection)
+    }
+    let name = try home.updatePeers { peers in
+      guard let typed = target.advertisedName else {
+        return peers.pinDestination(stranger.key, callingItself: claimedName, address: address.description)
+      }
+      // The user's own word for it is the name, in the peer's spelling if they agree.
+      let name = PeerName.cleaned(PeerName.same(typed, claimedName) ? claimedName : typed)
+      try peers.pinDestination(stranger.key, as: name, address: address.description)
+      return name
+    }
+    return (connection, PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true))
+  }
+
+  /// The dialler's half of CPace. Returns its tag, once the listener's has shown that it knows the password.
+  private func prove(
+    _ password: [UInt8], as claim: ([UInt8]) -> Handshake.Claim, on connection: Connection, else wrong: Fault
+  ) throws -> (tag: [UInt8], admits: Bool) {
+    let exchange = CPace(
+      role: .initiator, password: password, channelBinding: connection.binding, client: identity.fingerprint,
+      server: connection.tls.peerFingerprint)
+    try connection.send(.hello(0, claim(exchange.share)))
+    switch try connection.receive() {
+    case .challenge(_, let share, let tag, let admits):
+      if let confirmation = exchange.finish(peerShare: share), confirmation.verifies(tag) {
+        return (confirmation.tag, admits)
+      }
+      try? connection.send(.refused(wrong, isPairingOpen: false))
+      throw wrong
+    case .refused(let fault, _): throw fault
+    default: throw Fault.violation("the handshake is out of order")
+    }
+  }
+
+  /// Returns what the listener calls itself.
+  private func admission(on connection: Connection) throws -> String {
+    switch try answer(on: connection) {
+    case .admitted(_, let name): return name
+    case .refused(let fault, _): throw fault
+    default: throw Fault.violation("the handshake is out of order")
+    }
+  }
+
+  private func answer(on connection: Connection) throws -> Handshake {
+    while true {
+      if case let frame = try connection.receive(), frame != .waiting { return frame }
+    }
+  }
+
+  private func talk<Result>(over connection: Connection, _ body: () throws -> Result) throws -> Result {
+    do {
+      return try sockets.holding(connection.socket, body)
+    } catch let error where error is SystemError || error is TLSError {
+      throw Fault(.lost, "lost contact with \"\(target.shown)\" during the handshake: \(error)", hint: Fault.resumeHint)
+    }
+  }
+}
+
+extension Fault {
+  package static func keyChanged(of name: String, at address: SocketAddress?) -> Fault {
+    // The name may be the peer's own choice, and the hint may be pasted into a shell.
+    let word = name.allSatisfy { $0.isLetter || $0.isNumber || "-_.".contains($0) } ? name : "NAME"
+    return Fault(
+      .keyChanged,
+      "THE KEY OF \"\(name)\" HAS CHANGED\(address.map { " (at \($0))" } ?? ""). Nothing was sent. It may have been "
+        + "reinstalled, or another machine may have taken its name or address, perhaps to pose as it",
+      hint: "If you expect this, run `p2pcp forget \(word)` and pair again.")
+  }
+}

@@ -1,0 +1,74 @@
+import Glibc
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// A TLS connection that can wait. It belongs to one thread at a time; any other may only `interrupt` its socket.
+package final class Connection: @unchecked Sendable {
+  let tls: TLSConnection
+  package let socket: Socket
+  let remoteAddress: SocketAddress?
+  let openedAt = Machine.now
+  /// What binds a proof to this connection and no other (RFC 9266).
+  let binding: [UInt8]
+  private var handshakeFrames = FrameReader(limit: Limits.handshakeFrame)
+  private var counted = (sent: 0, received: 0)
+
+  init(_ socket: Socket, context: TLSContext, role: TLSConnection.Role, by deadline: Seconds) throws {
+    self.socket = socket
+    socket.preferBBR()
+    remoteAddress = socket.remoteAddress
+    tls = try TLSConnection(context: context, socket: socket, role: role, handshakeBy: deadline)
+    binding = tls.exporter(label: "EXPORTER-Channel-Binding")
+  }
+
+  /// Sends frames of the handshake, in one packet.
+  package func send(_ frames: Handshake...) throws {
+    let deadline = Machine.now + Limits.admissionTime
+    func flush() throws {
+      while tls.unflushed > 0 {
+        if try tls.flush() == 0, !socket.wait(until: .writable, by: deadline) { throw SystemError(ETIMEDOUT) }
+      }
+    }
+    try frames.flatMap(\.encoded).withUnsafeBytes { try write($0, makingRoom: flush) }
+    try flush()
+  }
+
+  func receive(by deadline: Seconds = Machine.now + Limits.admissionTime) throws -> Handshake {
+    while true {
+      if let frame = try handshakeFrames.next(Handshake.self, reading: tls.read) { return frame }
+      guard Machine.now < deadline, socket.wait(until: .readable, by: deadline) else { throw SystemError(ETIMEDOUT) }
+    }
+  }
+
+  /// Encrypts all of the bytes. `makingRoom` is called whenever what has been gathered must first be sent.
+  package func write(_ bytes: UnsafeRawBufferPointer, makingRoom: () throws -> Void) throws {
+    var rest = bytes
+    while !rest.isEmpty {
+      let count = try tls.write(rest)
+      if count == 0 { try makingRoom() }
+      rest = rest.part(from: count)
+    }
+  }
+
+  /// Adds what has crossed the socket since the last call.
+  package func count(in traffic: Locked<Traffic>) {
+    let (sent, received) = (tls.bytesSent - counted.sent, tls.bytesReceived - counted.received)
+    guard sent + received > 0 else { return }
+    counted = (tls.bytesSent, tls.bytesReceived)
+    traffic.withLock { traffic in
+      traffic.sent += sent
+      traffic.received += received
+    }
+  }
+}
+
+/// What a session has put on the wire, over all its connections.
+package struct Traffic {
+  package var sent = 0
+  package var received = 0
+  package var bytesPerSecond = 0.0
+  package var mostStreams = 0
+  package var roundTrip: Seconds = 0
+  package var addresses = (local: "", remote: "")
+}

@@ -1,0 +1,99 @@
+import Glibc
+import P2PExchange
+import P2PSystem
+import P2PWire
+
+/// One control connection. A single thread reads and writes it, and never waits for anything else.
+struct ControlLoop {
+  private let connection: Connection
+  private let session: Session
+  private var frames = FrameReader(limit: Limits.frame)
+  /// What is left of the frame that is being written.
+  private var unwritten: ArraySlice<UInt8> = []
+  private var lastHeartbeat = -Seconds.infinity
+  private var framesReported: UInt64 = 0
+  private var bytesHeard: Int
+  private var isBackedUp = false
+
+  /// How often the ends report to each other while a transfer runs.
+  static let tick: Seconds = 0.1
+
+  private var exchange: Exchange { session.exchange }
+
+  init(_ connection: Connection, _ session: Session) {
+    self.connection = connection
+    self.session = session
+    bytesHeard = connection.tls.bytesReceived
+  }
+
+  /// Returns when the session is over. Throws a `Fault` if the peer breaks the protocol, anything else if it is lost.
+  mutating func run() throws {
+    defer { connection.count(in: session.traffic) }
+    var lastTick = Machine.now
+    while true {
+      session.wakeup.clear()
+      let hasReadAll = try receive()
+      let now = Machine.now
+      if now - lastTick >= Self.tick {
+        session.tick(after: now - lastTick, on: connection.socket)
+        lastTick = now
+      }
+      session.startWhatIsNeeded()
+      try transmit(now: now)
+      switch exchange.checkConnection() {
+      case .abandon: return
+      case .finish: if connection.tls.unflushed == 0, framesReported == exchange.framesReceived { return }
+      case .disconnect: if hasReadAll { throw SystemError(ETIMEDOUT) }
+      case .carryOn: break
+      }
+      guard hasReadAll else { continue }
+
+      var events = [(session.wakeup.descriptor, Descriptor.Readiness.readable)]
+      if !isBackedUp { events.append((connection.socket.descriptor, .readable)) }
+      if connection.tls.unflushed > 0 { events.append((connection.socket.descriptor, .writable)) }
+      Descriptor.wait(for: events, until: lastTick + (exchange.transfers.isEmpty ? 5 * Self.tick : Self.tick))
+    }
+  }
+
+  /// Returns false if it has stopped early, so that a flood of frames cannot keep heartbeats from going out.
+  private mutating func receive() throws -> Bool {
+    defer {
+      // A connection that is not read cannot be found silent.
+      if connection.tls.bytesReceived != bytesHeard || isBackedUp { exchange.noteContact() }
+      bytesHeard = connection.tls.bytesReceived
+    }
+    for _ in 0..<64 {
+      isBackedUp = exchange.incoming.isBackedUp
+      guard !exchange.peerHasLeft, !isBackedUp,
+        let frame = try frames.next(ControlFrame.self, reading: connection.tls.read)
+      else { return true }
+      try session.handle(frame)
+    }
+    return false
+  }
+
+  private mutating func transmit(now: Seconds) throws {
+    exchange.incoming.reportReceived()
+    let sentBefore = connection.tls.bytesSent
+    while true {
+      if unwritten.isEmpty { unwritten = nextFrame(now: now)?[...] ?? [] }
+      if !unwritten.isEmpty, case let count = try unwritten.withUnsafeBytes(connection.tls.write), count > 0 {
+        unwritten = unwritten.dropFirst(count)
+      } else if try connection.tls.unflushed == 0 || connection.tls.flush() == 0 {
+        break
+      }
+    }
+    session.tuning.pacer?.charge(connection.tls.bytesSent - sentBefore)
+    connection.count(in: session.traffic)
+  }
+
+  private mutating func nextFrame(now: Seconds) -> [UInt8]? {
+    let received = exchange.framesReceived
+    let interval = received != framesReported || !exchange.transfers.isEmpty ? Self.tick : Limits.heartbeatInterval
+    guard now - lastHeartbeat >= interval || session.isClosing && received != framesReported else {
+      return exchange.outbox.state.withLock { $0.log.nextToSend() }
+    }
+    (lastHeartbeat, framesReported) = (now, received)
+    return ControlFrame.heartbeat(session.monitor.heartbeat(framesReceived: received)).encoded
+  }
+}

@@ -1,0 +1,32 @@
+import P2PSecurity
+import P2PSystem
+
+/// How this end appears and sends. `PeerOptions` describes each field.
+package struct SessionSettings: Sendable {
+  package enum Compression: Sendable {
+    case automatic
+    /// Nil is none.
+    case fixed(level: Int?)
+  }
+
+  package var name = ""
+  package var serviceType = ""
+  package var home: BytePath?
+  package var sharedKey: KeyFile?
+  package var timeout: Seconds = 0
+  package var streams: Int?
+  package var chunkSize: Int?
+  package var compression = Compression.automatic
+  package var bytesPerSecond: Int?
+  package var isInteractive = false
+
+  package init() {}
+}
+
+/// The other end of a session, as `Peer` shows it.
+package struct PeerIdentity: Sendable {
+  package let name: String
+  package let key: Fingerprint
+  package var context: [UInt8] = []
+  package var isNewlyPaired = false
+}

@@ -1,0 +1,25 @@
+import P2PSystem
+
+/// Sockets that other threads are waiting on, so that all those waits can be ended at once.
+package final class SocketGroup: Sendable {
+  private let state = Locked<(sockets: [Socket], isClosed: Bool)>(([], false))
+
+  var isClosed: Bool { state.withLock(\.isClosed) }
+
+  func holding<Result>(_ socket: Socket, _ body: () throws -> Result) throws -> Result {
+    try state.withLock { state in
+      if state.isClosed { throw CancellationError() }
+      state.sockets.append(socket)
+    }
+    defer { state.withLock { $0.sockets.removeAll { $0.descriptor === socket.descriptor } } }
+    return try body()
+  }
+
+  func interrupt() { for socket in state.withLock(\.sockets) { socket.interrupt() } }
+
+  /// Also refuses any socket from now on.
+  package func close() {
+    state.withLock { $0.isClosed = true }
+    interrupt()
+  }
+}

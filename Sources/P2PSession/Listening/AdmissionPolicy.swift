@@ -1,0 +1,18 @@
+/// Whom a listener lets in. `PeerListener` describes each field.
+package struct AdmissionPolicy: Sendable {
+  package enum Event: Sendable {
+    case paired(PeerIdentity)
+    case pairingClosed
+    case refused(address: String, reason: String)
+  }
+
+  package let settings: SessionSettings
+  package var offersPairing = false
+  package var refusesPairing = false
+  package var allowedPeers: [String]?
+  package var admitsPairedPeers = true
+  package var invitation: (@Sendable (PeerIdentity) async -> Bool)?
+  package var onEvent: (@Sendable (Event) -> Void)?
+
+  package init(settings: SessionSettings) { self.settings = settings }
+}

@@ -1,0 +1,18 @@
+extension Bool {
+  /// Returns true the first time.
+  package mutating func turnOn() -> Bool {
+    defer { self = true }
+    return !self
+  }
+}
+
+extension Array {
+  /// Splits a list so that each part fits a frame.
+  package func pages(of size: Int) -> [[Element]] {
+    stride(from: 0, to: count, by: size).map { Array(self[$0..<Swift.min($0 + size, count)]) }
+  }
+}
+
+extension Duration {
+  package var seconds: Seconds { self / .seconds(1) }
+}

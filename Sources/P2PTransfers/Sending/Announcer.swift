@@ -1,0 +1,156 @@
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// The sender's chore: walks the sources as far as its credit goes, and answers for each file until it is settled.
+package final class Announcer: Chore, @unchecked Sendable {
+  private let sender: FileSender
+  private let walk: Walk
+  private let clock: () -> Seconds
+  private let window = Budget.shared.entries.ticket()
+  private lazy var buffer = Buffer(size: 1 << 20)
+  /// Taken from the walk, and waiting for credit.
+  private var upcoming: Walk.Step?
+  private var nextID: EntryID = 0
+  private var announcedWeight: UInt64 = 0
+  private var total = WalkTotal()
+
+  private var transfer: Transfer { sender.transfer }
+
+  package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Seconds = { Machine.now }) {
+    self.sender = sender
+    self.clock = clock
+    walk = Walk(plan, folders: sender.folders)
+  }
+
+  package func step(now: Seconds, proceed: @escaping () throws -> Void) throws -> Bool {
+    let errand = sender.state.withLock { state in
+      state.isReading = true
+      return state.errands.popFirst()
+    }
+    defer { sender.state.withLock { $0.isReading = false } }
+    switch errand {
+    case .answer(let attempt, let question): try answer(question, about: attempt, proceed: proceed)
+    case .report(let attempt, let trouble): try report(trouble, with: attempt)
+    case nil: return try mapHoles(proceed: proceed) || announce(proceed: proceed)
+    }
+    return true
+  }
+
+  /// Sends the next page of entries.
+  private func announce(proceed: () throws -> Void) throws -> Bool {
+    let (credit, settled, hasEnded) = sender.state.withLock { ($0.credit, $0.settledWeight, $0.hasAnnouncedAll) }
+    guard !hasEnded else { return false }
+    let limit = min(credit, settled + UInt64(window.amount), announcedWeight + 256)
+    let deadline = clock() + 0.05  // On a slow disk, data must not wait for a full page.
+    var (entries, items): ([Entry], [(EntryID, FileSender.Item)]) = ([], [])
+    while let step = try upcoming.take() ?? walk.next(proceed: proceed) {
+      guard announcedWeight + step.entry.weight <= limit, entries.isEmpty || clock() < deadline else {
+        upcoming = step
+        break
+      }
+      announcedWeight += step.entry.weight
+      total.add(step.entry)
+      entries.append(step.entry)
+      guard let name = step.entry.name else { continue }
+      items.append((nextID, FileSender.Item(name: name, step)))
+      nextID += 1
+    }
+    sender.state.withLock { state in
+      for (id, item) in items { state.items[id] = item }
+      state.hasAnnouncedAll = upcoming == nil
+    }
+    if total.bytes > Limits.inlineChunk { transfer.tally.withLock { $0.needsStreams = true } }
+    if !entries.isEmpty { transfer.tellReceiver(.entries(entries)) }
+    if upcoming == nil {
+      total.publish(to: transfer)
+      transfer.tellReceiver(.endOfEntries)
+    }
+    return !entries.isEmpty || upcoming == nil
+  }
+
+  private func answer(_ question: Question, about attempt: Attempt, proceed: @escaping () throws -> Void) throws {
+    guard let file = sender.state.withLock({ $0.file(attempt) }) else { return }
+    func digest() throws -> Digest? {
+      var digest: Digest?
+      try file.read(through: sender.folders) {
+        digest = try Contents(of: $0, buffer: buffer, proceed: proceed).digest(size: file.status.size)
+      }
+      return digest
+    }
+    do {
+      switch question {
+      case .commit:
+        let isUntouched = try file.read(through: sender.folders) { _ in }
+        transfer.tellReceiver(.commit(attempt, isUntouched ? nil : try digest()))
+      case .retry:
+        throw SourceFile.Trouble.changed
+      case .digest:
+        if let digest = try digest() { transfer.tellReceiver(.digest(attempt, digest)) }
+      case .blocks(let range, let scale):
+        try describe(range.clamped(to: 0..<file.status.size), of: file, attempt, scale: scale, proceed: proceed)
+      }
+    } catch let trouble as SourceFile.Trouble {
+      sender.report(trouble, with: attempt)
+    }
+  }
+
+  private func describe(
+    _ range: Range<UInt64>, of file: SourceFile, _ attempt: Attempt, scale: Int, proceed: @escaping () throws -> Void
+  ) throws {
+    var page: [Block] = []
+    try file.read(through: sender.folders) { handle in
+      try Contents(of: handle, buffer: buffer, proceed: proceed).blocks(in: range, scale: scale) { block in
+        page.append(block)
+        guard page.count == 256 else { return }
+        transfer.tellReceiver(.blocks(attempt, page, isLast: false))
+        page = []
+      }
+    }
+    transfer.tellReceiver(.blocks(attempt, page, isLast: true))
+  }
+
+  /// Starts the next attempt at a file that has changed, or gives it up.
+  private func report(_ trouble: SourceFile.Trouble, with attempt: Attempt) throws {
+    guard let (item, file) = sender.state.withLock({ $0.items[attempt.entry].map { ($0, $0.file) } }), let file
+    else { return }
+    let next = Attempt(entry: attempt.entry, number: attempt.number + 1)
+    do {
+      guard case .changed = trouble, next.number < Limits.attempts else { throw trouble }
+      let current = try file.current(through: sender.folders)
+      sender.state.withLock { _ in (item.file, item.attempt, item.isTroubled) = (current, next.number, false) }
+      transfer.tellReceiver(.revise(next, current.info))
+    } catch {
+      transfer.tellReceiver(.withdraw(attempt.entry, try (error as? SourceFile.Trouble ?? trouble).outcome))
+    }
+  }
+
+  /// Splits the next stretch of a sparse file into data and holes, keeping only a little ahead of the streams.
+  private func mapHoles(proceed: () throws -> Void) throws -> Bool {
+    let next = sender.state.withLock { state -> (Extent, SourceFile?)? in
+      guard state.work.count < 1024, let extent = state.unmapped.popFirst() else { return nil }
+      return (extent, state.file(extent.attempt))
+    }
+    guard let (wanted, file) = next else { return false }
+    var (extents, rest): ([Extent], Range<UInt64>) = ([], wanted.range)
+    do {
+      try file?.read(through: sender.folders) { handle in
+        while !rest.isEmpty, extents.count < 1024 {
+          try proceed()
+          let data = try handle.nextData(from: rest.lowerBound)?.clamped(to: rest) ?? rest.upperBound..<rest.upperBound
+          extents += [Extent(wanted.attempt, rest.lowerBound..<data.lowerBound, .hole), Extent(wanted.attempt, data)]
+          rest = data.upperBound..<rest.upperBound
+        }
+      }
+      sender.state.withLock { state in
+        for extent in extents where !extent.range.isEmpty { state.work.append(extent) }
+        if !rest.isEmpty, file != nil { state.unmapped.prepend(Extent(wanted.attempt, rest)) }
+      }
+      sender.work.ring()
+    } catch let trouble as SourceFile.Trouble {
+      sender.report(trouble, with: wanted.attempt)
+    }
+    return true
+  }
+}

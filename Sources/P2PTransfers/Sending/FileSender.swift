@@ -1,0 +1,170 @@
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Sends files and folders: remembers each entry until it is settled, and reads what the receiver wants of it.
+package final class FileSender: Sending {
+  /// An entry that is announced and not settled. The lock guards what can change.
+  final class Item: @unchecked Sendable {
+    let folder: Place
+    let name: Name
+    let weight: UInt64
+    let isFolder: Bool
+    let isNamed: Bool
+    var file: SourceFile?
+    var attempt: UInt64 = 0
+    /// Its file has changed or gone, and the `Announcer` has yet to say so.
+    var isTroubled = false
+
+    init(name: Name, _ step: Walk.Step) {
+      (folder, self.name, weight, file) = (step.folder, name, step.entry.weight, step.file)
+      isNamed = step.isNamed
+      isFolder = if case .folder = step.entry { true } else { false }
+    }
+  }
+
+  /// What the `Announcer` must look at the disk for.
+  enum Errand {
+    case answer(Attempt, Question)
+    case report(Attempt, SourceFile.Trouble)
+  }
+
+  package struct State {
+    var items: [EntryID: Item] = [:]
+    package var work = WorkQueue()
+    /// Wanted of sparse files, and not yet split into data and holes.
+    var unmapped = Queue<Extent>()
+    var errands = Queue<Errand>()
+    var credit = Limits.initialCredit
+    var settledWeight: UInt64 = 0
+    var hasAnnouncedAll = false
+    var isReading = false
+
+    /// The file of this attempt, unless it has been overtaken.
+    package func file(_ attempt: Attempt) -> SourceFile? {
+      guard let item = items[attempt.entry], item.attempt == attempt.number, !item.isTroubled else { return nil }
+      return item.file
+    }
+  }
+
+  package let transfer: Transfer
+  let folders: FolderCache
+  package let state = Locked(State())
+  /// Rings when there are extents to take.
+  package let work: Bell
+  /// Set if the transfer is one file, to make a stream of it for a receiver that wants it in order.
+  private let stream: (@Sendable (Transfer) -> any Sending)?
+
+  /// Far more than a full window of entries can give rise to.
+  private static let longestQueue = 1 << 20
+
+  package init(
+    _ transfer: Transfer, folders: FolderCache, work: Bell, stream: (@Sendable (Transfer) -> any Sending)? = nil
+  ) {
+    self.transfer = transfer
+    self.folders = folders
+    self.work = work
+    self.stream = stream
+  }
+
+  package var awaited: Limiter { state.withLock(\.isReading) ? .source : .destination }
+
+  package func inOrder() throws -> any Sending {
+    guard let stream else { throw Fault.violation("several files are wanted as one stream") }
+    return stream(transfer)
+  }
+
+  package func handle(_ message: ReceiverMessage) throws {
+    switch message {
+    case .credit(let credit): state.withLock { $0.credit = max($0.credit, credit) }
+    case .want(let extents): return try want(extents)
+    case .ask(let attempt, let question):
+      try state.withLock { state in
+        try demand(state.errands.count < Self.longestQueue, else: "too much is asked at once")
+        state.errands.append(.answer(attempt, question))
+      }
+    case .settled(let settlements): try settle(settlements)
+    case .spared(let bytes): return transfer.tally.withLock { $0.spared = bytes }
+    case .finished(let isDurable, let resumedBytes, let keptTimes):
+      let isComplete = state.withLock { $0.hasAnnouncedAll && $0.items.isEmpty }
+      try demand(isComplete, else: "the receiver has finished with entries left")
+      transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
+    case .acceptInOrder, .consumed, .abort: throw Fault.violation("a message about a stream concerns files")
+    }
+    transfer.bell.ring()
+  }
+
+  private func want(_ extents: [Extent]) throws {
+    let needsMapping = try state.withLock { state in
+      try demand(state.work.count + state.unmapped.count < Self.longestQueue, else: "too much is wanted at once")
+      for extent in extents {
+        guard let status = state.file(extent.attempt)?.status else { continue }
+        try demand(extent.range.upperBound <= status.size, else: "bytes past the end of a file are wanted")
+        let wanted = Extent(extent.attempt, extent.range)
+        if status.isSparse { state.unmapped.append(wanted) } else { state.work.append(wanted) }
+      }
+      return !state.unmapped.isEmpty
+    }
+    if needsMapping { transfer.bell.ring() }
+    work.ring()
+  }
+
+  private func settle(_ settlements: [Settlement]) throws {
+    let items = try state.withLock { state in
+      try settlements.map { settlement in
+        guard let item = state.items.removeValue(forKey: settlement.entry) else {
+          throw Fault.violation("an entry is settled that was not open")
+        }
+        state.settledWeight += item.weight
+        return (item, item.file?.status.size ?? 0)
+      }
+    }
+    for (settlement, (item, size)) in zip(settlements, items) {
+      // Only what lies in a folder or a list may be passed over without harm.
+      if item.isNamed, case .skipped = settlement.outcome { transfer.tally.withLock { $0.summary.isComplete = false } }
+      transfer.count(settlement.outcome, size: size, isFolder: item.isFolder) { item.folder.path(of: item.name) }
+    }
+  }
+
+  package func take(bytes: Int) -> [Extent] {
+    let (extents, needsMapping) = state.withLock { state in
+      var work = WorkQueue()
+      swap(&work, &state.work)
+      defer { state.work = work }
+      return (work.take(bytes: bytes) { state.file($0) != nil }, !state.unmapped.isEmpty)
+    }
+    if needsMapping { transfer.bell.ring() }
+    return extents
+  }
+
+  package func putBack(_ extents: [Extent]) { state.withLock { $0.work.putBack(extents) } }
+
+  package func read(_ extents: [Extent], into buffer: UnsafeMutableRawBufferPointer) -> [Extent] {
+    let files = state.withLock { state in extents.map { state.file($0.attempt) } }
+    var filled = 0
+    return zip(extents, files).compactMap { extent, file in
+      guard let file else { return nil }
+      guard extent.kind != .hole else { return extent }
+      do {
+        let room = buffer.part(from: filled, count: extent.payloadSize)
+        let isUntouched = try file.read(through: folders) { try $0.fill(room, from: extent.range.lowerBound) }
+        filled += room.count
+        return Extent(
+          extent.attempt, extent.range, isUntouched && extent.range == 0..<file.status.size ? .sealed : .data)
+      } catch {
+        report(error as? SourceFile.Trouble ?? .changed, with: extent.attempt)
+        return nil
+      }
+    }
+  }
+
+  func report(_ trouble: SourceFile.Trouble, with attempt: Attempt) {
+    state.withLock { state in
+      guard state.file(attempt) != nil else { return }
+      state.items[attempt.entry]?.isTroubled = true
+      state.errands.append(.report(attempt, trouble))
+    }
+    transfer.bell.ring()
+  }
+}

@@ -1,0 +1,132 @@
+import P2PExchange
+import P2PSystem
+import P2PWire
+
+/// Sends bytes of unknown length. They stay in a ring until the receiver has read them, which is both the back
+/// pressure on the writer and the replay buffer for a lost stream.
+package final class StreamSender: Sending {
+  private struct State {
+    var ring: Ring?
+    var start: UInt64 = 0
+    /// Offsets in the stream: read by the receiver ≤ taken by a stream ≤ written by the source.
+    var consumed: UInt64 = 0
+    var taken: UInt64 = 0
+    var written: UInt64 = 0
+    var lost = WorkQueue()
+    var hasEnded = false
+    var isSettled = false
+  }
+
+  package let transfer: Transfer
+  private let path: BytePath
+  private let work: Bell
+  private let state = Locked(State())
+  private let writers = Locked(())
+
+  package init(_ transfer: Transfer, path: BytePath, work: Bell) {
+    self.transfer = transfer
+    self.path = path
+    self.work = work
+  }
+
+  /// Where the receiver wants the stream to start, once it has accepted.
+  package func startingOffset() throws -> UInt64? {
+    try transfer.proceed()
+    return state.withLock { $0.ring == nil ? nil : $0.start }
+  }
+
+  /// Free room for the one writer, or nil while the window is full. `commit` passes on what was put there.
+  func room() throws -> UnsafeMutableRawBufferPointer? {
+    try transfer.proceed()
+    return state.withLock { state in
+      guard let ring = state.ring, state.written < state.consumed + ring.capacity else { return nil }
+      return ring.span(state.written..<min(state.consumed + ring.capacity, state.written + 1 << 20))
+    }
+  }
+
+  func commit(_ count: Int) {
+    let total = state.withLock { state in
+      state.written += UInt64(count)
+      return state.written - state.start
+    }
+    if total > Limits.inlineChunk { transfer.tally.withLock { $0.needsStreams = true } }
+    work.ring()
+  }
+
+  /// For writers on any thread. Returns how many of the bytes have found room, or nil if none.
+  package func write(_ bytes: ArraySlice<UInt8>) throws -> Int? {
+    try writers.withLock { _ in
+      guard !state.withLock(\.hasEnded) else { throw Fault(.invalidArgument, "the stream has ended") }
+      guard let room = try room() else { return nil }
+      let count = min(room.count, bytes.count)
+      bytes.prefix(count).withUnsafeBytes(room.copyMemory)
+      commit(count)
+      return count
+    }
+  }
+
+  package func end() {
+    let size = state.withLock { state in
+      state.hasEnded = true
+      return state.written
+    }
+    transfer.tally.withLock { $0.total = (size, 1) }
+    transfer.tellReceiver(.endOfStream(size: size))
+  }
+
+  package func inOrder() -> any Sending { self }
+
+  package var awaited: Limiter {
+    state.withLock { !$0.hasEnded && $0.written - $0.consumed < ($0.ring?.capacity ?? 0) / 2 } ? .source : .destination
+  }
+
+  package func handle(_ message: ReceiverMessage) throws {
+    try state.withLock { state in
+      switch message {
+      case .acceptInOrder(let offset, let window):
+        try demand(state.ring == nil, else: "a stream is accepted twice")
+        state.ring = Ring(atMost: window)
+        (state.start, state.consumed, state.taken, state.written) = (offset, offset, offset, offset)
+        transfer.tally.withLock { $0.spared = offset }
+      case .consumed(let offset):
+        try demand((state.consumed...state.taken).contains(offset), else: "bytes are read that were not sent")
+        state.consumed = offset
+      case .settled(let settlements):
+        try demand(settlements.count == 1 && !state.isSettled, else: "a stream is settled twice")
+        state.isSettled = true
+        let size = transfer.tally.withLock(\.total)?.bytes ?? state.written
+        transfer.count(settlements[0].outcome, size: size) { [path] in path }
+      case .finished(let isDurable, let resumedBytes, let keptTimes):
+        try demand(state.isSettled, else: "the receiver has finished before the stream")
+        transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
+      case .credit, .want, .ask, .spared, .abort:
+        throw Fault.violation("a message about files concerns a stream")
+      }
+    }
+    transfer.bell.ring()
+  }
+
+  package func take(bytes: Int) -> [Extent] {
+    state.withLock { state in
+      guard state.lost.isEmpty else { return state.lost.take(bytes: bytes) { _ in true } }
+      let range = state.taken..<min(state.written, state.taken + UInt64(bytes))
+      state.taken = range.upperBound
+      return range.isEmpty ? [] : [Extent(Attempt(entry: 0), range)]
+    }
+  }
+
+  package func putBack(_ extents: [Extent]) { state.withLock { $0.lost.putBack(extents) } }
+
+  /// Copies under the lock, since a chunk that is sent again may be read by the receiver, and overwritten, meanwhile.
+  package func read(_ extents: [Extent], into buffer: UnsafeMutableRawBufferPointer) -> [Extent] {
+    state.withLock { state in
+      var filled = 0
+      return extents.compactMap { extent in
+        let range = extent.range.clamped(to: state.consumed..<state.written)
+        state.ring?.forEachSpan(range) { buffer.part(from: filled + $1).copyMemory(from: $0.readOnly) }
+        filled += range.count
+        return range.isEmpty ? nil : Extent(extent.attempt, range)
+      }
+    }
+  }
+}

@@ -1,0 +1,154 @@
+import P2PExchange
+import P2PSecurity
+import P2PSession
+import P2PStorage
+import P2PSystem
+import P2PTransfers
+import P2PWire
+
+/// Something that the peer wants to send. Answer it once; an offer that is dropped is declined.
+public final class Offer: Sendable {
+  /// What is offered.
+  @nonexhaustive public enum Kind: Sendable {
+    /// Files, folders and links, which can only go into a folder.
+    case files
+    /// Exactly one regular file.
+    case file
+    /// A stream, pipe or URL.
+    case stream
+  }
+
+  private let knock: PendingOffer
+  private let session: Session
+  private let ownOptions: PeerOptions
+  private let writers: Writers
+  private let isAnswered = Locked(false)
+
+  private var proposal: Proposal { knock.proposal }
+  private var transfer: Transfer { knock.transfer }
+
+  init(_ knock: PendingOffer, in session: Session, _ ownOptions: PeerOptions, writers: Writers) {
+    (self.knock, self.session, self.ownOptions, self.writers) = (knock, session, ownOptions, writers)
+  }
+
+  deinit { decline() }
+
+  /// What is offered.
+  public var kind: Kind { proposal.kind == .files ? .files : proposal.kind == .file ? .file : .stream }
+  /// The first few names at the top level, as the sender gives them. Only a stream is bound by its name.
+  public var names: [RawPath] { proposal.names.map { RawPath(path: BytePath(proposal.folder + [$0])) } }
+  /// How many names there are at the top level.
+  public var count: Int { proposal.count }
+  /// In bytes, if the sender has said so yet.
+  public var size: Int? { transfer.tally.withLock(\.total).map { Int($0.bytes) } }
+  /// The sender only wants to know what it would have to send.
+  public var isDryRun: Bool { proposal.isDryRun }
+
+  /// Takes it into a folder, which is made if it is missing. Nothing outside that folder can be touched.
+  ///
+  /// The callbacks are called one at a time, on no particular thread.
+  @discardableResult
+  public func accept(
+    into folder: RawPath, options: ReceiveOptions = ReceiveOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
+    progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    try await answer(options, Observer(reporting: onEntry, progress: progress)) { allowance in
+      let intake = Intake(
+        knock: knock, exchange: session.exchange, watches: session.monitor.chores, writers: writers,
+        allowance: allowance)
+      intake.start(into: folder.path) { [ownOptions, isDryRun] in
+        options.rules(isDryRun: isDryRun, protecting: ownOptions)
+      }
+      return TransferSummary(try await transfer.completion())
+    }
+  }
+
+  /// Writes one file or stream to a descriptor, such as a pipe, in order. The descriptor stays open.
+  @discardableResult
+  public func accept(
+    writingTo descriptor: Int32, options: ReceiveOptions = ReceiveOptions(),
+    progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    try await answer(options, Observer(reporting: nil, progress: progress)) { allowance in
+      let output = try writingOutput { try Descriptor(duplicating: descriptor) }
+      let stream = try openStream(allowance)
+      output.widenPipe()
+      transfer.start("write", timedBy: session.monitor.chores) { [self] _ in
+        try writingOutput { try stream.drain(into: output.write) }
+        finish(stream)
+      }
+      return TransferSummary(try await transfer.completion())
+    }
+  }
+
+  /// Reads one file or stream, in order. If `body` returns before the end, both ends fail with `cancelled`.
+  public func read<Result>(
+    isolation: isolated (any Actor)? = #isolation, _ body: (StreamReader) async throws -> Result
+  ) async throws -> Result {
+    try await answer(ReceiveOptions(), Observer()) { _ in
+      let stream = try openStream(nil)
+      let result = try await body(StreamReader(stream: stream))
+      // A reader that has all that was offered may be ahead of the sender's word that this is the end.
+      let rest =
+        stream.offset == proposal.size ? try await transfer.bell.next(stream.available) : try stream.available()
+      guard rest?.isEmpty == true else { throw Fault(.cancelled, "the receiver has stopped reading before the end") }
+      finish(stream)
+      return result
+    }
+  }
+
+  /// Tells the sender no.
+  public func decline(reason: String? = nil) {
+    guard isAnswered.withLock({ $0.turnOn() }) else { return }
+    transfer.abort(Fault(.declined, "the receiver has declined the transfer" + (reason.map { ": \($0)" } ?? "")))
+  }
+
+  /// Makes the folder and proves that it can be written, as `accept(into:)` would.
+  package static func prepare(_ folder: RawPath) throws {
+    try exposed {
+      let destination = try Intake.open(folder.path, rules: Destination.Rules())
+      do { try destination.proveWritable() } catch { throw Fault(writing: "to \"\(folder)\"", error) }
+    }
+  }
+
+  private func answer<Result>(
+    _ options: ReceiveOptions, _ observer: Observer, isolation: isolated (any Actor)? = #isolation,
+    _ body: (Allowance?) async throws -> Result
+  ) async throws -> Result {
+    try await exposed {
+      guard isAnswered.withLock({ $0.turnOn() }) else {
+        throw Fault(.invalidArgument, "the offer has been answered already")
+      }
+      let allowance = options.sizeLimit.map { Allowance(limit: $0, spentBySession: session.presence.bytesAccepted) }
+      do {
+        try transfer.proceed()
+        transfer.noteAcceptance()
+        transfer.observer.value = observer
+        try allowance?.reach(proposal.size ?? 0)
+        return try await body(allowance)
+      } catch {
+        transfer.abort(error is CancellationError ? error : Fault(ending: error, at: .receiver))
+        if (error as? Fault)?.code == .displaced { allowance?.refund() }
+        throw error
+      }
+    }
+  }
+
+  private func openStream(_ allowance: Allowance?) throws -> StreamReceiver {
+    guard kind != .files, !isDryRun else {
+      throw Fault(
+        .declined, "the receiver takes only one file or stream, and no dry run", hint: "Send a folder with tar.")
+    }
+    return StreamReceiver(transfer, incoming: session.exchange.incoming, allowance: allowance)
+  }
+
+  private func writingOutput<Result>(_ body: () throws -> Result) throws -> Result {
+    do { return try body() } catch let error as SystemError {
+      throw Fault(.destination, "the receiver cannot write \"\(proposal.streamPath)\" to its output: \(error)")
+    }
+  }
+
+  private func finish(_ stream: StreamReceiver) {
+    transfer.finishStream(.transferred, at: proposal.streamPath, size: stream.offset, isDurable: false)
+  }
+}

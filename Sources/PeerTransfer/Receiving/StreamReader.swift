@@ -1,0 +1,28 @@
+import P2PSystem
+import P2PTransfers
+
+/// The reading side of a stream: its bytes, in runs of any length. It throws if the stream is cut short.
+public struct StreamReader: AsyncSequence, AsyncIteratorProtocol, Sendable {
+  let stream: StreamReceiver
+  private let readers = Locked(())
+
+  init(stream: StreamReceiver) { self.stream = stream }
+
+  /// The reader itself: each byte is read once.
+  public func makeAsyncIterator() -> StreamReader { self }
+
+  /// The next bytes, or nil once the sender has ended the stream and all of it has been read.
+  public func next() async throws -> [UInt8]? {
+    try Task.checkCancellation()
+    let bytes = try await exposed {
+      try await stream.transfer.bell.next {
+        try readers.withLock { _ in
+          let bytes = try stream.available().map(Array.init)
+          stream.consume(bytes?.count ?? 0)
+          return bytes
+        }
+      }
+    }
+    return bytes.isEmpty ? nil : bytes
+  }
+}

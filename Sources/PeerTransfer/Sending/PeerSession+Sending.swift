@@ -1,0 +1,94 @@
+import FoundationEssentials
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+extension PeerSession {
+  /// Sends a file, a folder, or what an `http` or `https` URL holds, and returns when it is on the peer's disk.
+  ///
+  /// Cancelling the task ends this transfer and no other. Sending the same again resumes it. If the receiver
+  /// has refused an entry, or one cannot be read, the others still arrive and this throws `incomplete`.
+  @discardableResult
+  public func sendResource(
+    at url: URL, withName name: String? = nil, progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    let shortfall = Shortfall()
+    return try await shortfall.check(
+      send([.url(url, as: name.map { RawPath($0) })], onEntry: shortfall.note, progress: progress))
+  }
+
+  /// Sends several resources: first all files and folders as one offer, then each URL or descriptor as one.
+  ///
+  /// An entry that fails does not throw: see `TransferSummary.isComplete`. The callbacks are called one at a time, on
+  /// no particular thread; `progress` at most five times a second.
+  @discardableResult
+  public func send(
+    _ resources: [Resource], options: SendOptions = SendOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
+    progress: (@Sendable (TransferProgress) -> Void)? = nil
+  ) async throws -> TransferSummary {
+    try await exposed {
+      let shipment = try await offload("check") { try Shipment(resources, options: options) }
+      let courier = Courier(
+        presence: presence, shipment: shipment, observer: Observer(reporting: onEntry, progress: progress))
+      var summary = Counts()
+      if let plan = shipment.files { summary = try await courier.send(plan) }
+      for (stream, name) in shipment.streams {
+        switch stream {
+        case .url(let url): summary = try await summary + courier.send(url: url, as: name)
+        case .pipe(let pipe): summary = try await summary + courier.send(pipe, as: name)
+        case .descriptor(let number): summary = try await summary + courier.send(descriptor: number, as: name)
+        }
+      }
+      return TransferSummary(summary)
+    }
+  }
+
+  /// Sends bytes of unknown length. The stream is complete only if `body` returns; if it throws, or the task is
+  /// cancelled, both ends fail.
+  ///
+  /// It survives reconnects, but not a restart of the peer. `body` starts once the peer has accepted.
+  @discardableResult
+  public func startStream(
+    withName name: String, isolation: isolated (any Actor)? = #isolation, _ body: (StreamWriter) async throws -> Void
+  ) async throws -> TransferSummary {
+    try await exposed {
+      let shortfall = Shortfall()
+      let courier = Courier(
+        presence: presence, shipment: try Shipment([], options: SendOptions()),
+        observer: Observer(reporting: shortfall.note))
+      let (sender, _) = try await courier.offerStream(
+        courier.shipment.proposal(forStream: Name(chosen: BytePath(name))))
+      do {
+        _ = try await sender.transfer.bell.next(sender.startingOffset)
+        try await body(StreamWriter(sender: sender))
+        // Many loops end quietly in a cancelled task, and what they have written is then only a beginning.
+        try Task.checkCancellation()
+        sender.end()
+      } catch {
+        // A receiver that refuses the name ends the transfer in good order, and its report says why.
+        guard case .success = sender.transfer.outcome.result else {
+          sender.transfer.abort(error is CancellationError ? error : Fault(ending: error, at: .sender))
+          throw error
+        }
+      }
+      return try await shortfall.check(TransferSummary(sender.transfer.completion()))
+    }
+  }
+}
+
+/// Makes an error of an entry that has not arrived, for the calls whose summary is easily overlooked.
+private struct Shortfall {
+  private let culprit = Locked<EntryReport?>(nil)
+
+  /// A skipped entry is to blame only if none has failed, since most are skipped for harmless reasons.
+  @Sendable func note(_ report: EntryReport) {
+    guard report.status == .failed || report.status == .skipped else { return }
+    culprit.withLock { if $0?.status != .failed { $0 = report } }
+  }
+
+  func check(_ summary: TransferSummary) throws -> TransferSummary {
+    guard !summary.isComplete, let report = culprit.value else { return summary }
+    throw PeerError(.incomplete, "\"\(report.path)\" has not arrived: \(report.reason ?? "it was refused")")
+  }
+}

@@ -1,0 +1,15 @@
+import P2PTransfers
+
+/// The writing side of a stream.
+public struct StreamWriter: Sendable {
+  let sender: StreamSender
+
+  /// Suspends while the window is full, so that a slow reader slows the writer.
+  public func write(_ bytes: some Collection<UInt8>) async throws {
+    try Task.checkCancellation()
+    var rest = Array(bytes)[...]
+    try await exposed {
+      while !rest.isEmpty { rest = rest.dropFirst(try await sender.transfer.bell.next { try sender.write(rest) }) }
+    }
+  }
+}

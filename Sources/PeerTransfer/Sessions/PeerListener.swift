@@ -1,0 +1,134 @@
+import P2PDiscovery
+import P2PSession
+import P2PSystem
+import P2PTransfers
+import P2PWire
+
+/// Listens on one TCP port, advertises itself, and serves any number of peers at once.
+public struct PeerListener: Sendable {
+  /// Where and as whom a listener can be reached.
+  public struct Endpoint: Sendable {
+    /// The name that it has asked to be advertised under.
+    public let name: String
+    /// Its TCP port.
+    public let port: UInt16
+    /// As `host:port`, the likeliest first.
+    public let addresses: [String]
+    /// The SHA-256 of its public key, in hex.
+    public let fingerprint: String
+    /// Six digits, if it offers pairing.
+    public let pairingCode: String?
+  }
+
+  /// What a listener has to tell.
+  @nonexhaustive public enum Event: Sendable {
+    /// It is ready.
+    case listening(Endpoint)
+    /// Another machine has its name, so it is advertised under this one.
+    case renamed(String)
+    /// It can only be reached by address for now, for this reason.
+    case notAdvertised(String)
+    /// A peer has given the right code.
+    case paired(Peer)
+    /// Three tries at a code have failed.
+    case pairingClosed
+    /// Somebody has been turned away.
+    case refused(address: String, reason: String)
+  }
+
+  /// How it appears, and how it sends.
+  public var options: PeerOptions
+  /// 0 picks a free one.
+  public var port: UInt16 = 7878
+  /// The one address to listen on; nil for all, IPv4 and IPv6.
+  public var address: String?
+  /// Whether peers can find it by name.
+  public var advertises = true
+  /// Advertised with the name, for anybody on the network to read. The key `v` is taken.
+  public var discoveryInfo: [String: String] = [:]
+  /// Whether it starts with a pairing code of its own, good for one peer.
+  public var offersPairing = false
+  /// Rules out all pairing: by a code of its own, and by one that `p2pcp pair` offers.
+  public var refusesPairing = false
+  /// Of the paired peers, admits only these.
+  public var allowedPeers: [String]?
+  /// If false, only the shared key admits: there is no pairing, and no stored identity is used.
+  public var admitsPairedPeers = true
+  /// Asked about each peer that has proved who it is. False declines.
+  public var invitation: (@Sendable (Peer) async -> Bool)?
+  /// Called on no particular thread.
+  public var onEvent: (@Sendable (Event) -> Void)?
+
+  /// A listener under a name, or under that of the options.
+  public init(name: String? = nil, options: PeerOptions = PeerOptions()) {
+    self.options = options
+    if let name { self.options.name = name }
+  }
+
+  /// Runs `serve` for each session, all at once, until the task is cancelled. Then it waits for them and returns.
+  ///
+  /// A session lasts as long as its `serve`. An error thrown there ends only that session.
+  public func run(_ serve: @escaping @Sendable (PeerSession) async throws -> Void) async throws {
+    try await exposed {
+      let (policy, writers) = (try admissionPolicy(), Writers())
+      let reception = try await offload("listen") {
+        try Reception(address: address, port: port, policy) {
+          try await serve(PeerSession($0, options, writers: writers))
+        }
+      }
+      guard let bound = reception.socket.localAddress else {
+        throw Fault(.network, "the listening socket has no address")
+      }
+      let isWildcard = ["::", "0.0.0.0"].contains(bound.host)
+      let hasAnnounced = Promise<Void>()
+      let advertisement = advertises ? try advertise(on: bound, isWildcard: isWildcard, after: hasAnnounced) : nil
+      let addresses =
+        isWildcard ? SocketAddress.ofThisMachine(port: bound.port).filter { bound.isIPv6 || !$0.isIPv6 } : [bound]
+      let endpoint = Endpoint(
+        name: options.name, port: bound.port, addresses: addresses.map(\.description),
+        fingerprint: reception.doorman.identity.fingerprint.description, pairingCode: reception.doorman.code?.digits)
+      onEvent?(.listening(endpoint))
+      hasAnnounced.resolve(.success(()))
+      try spawn("listen", reception.acceptConnections)
+      _ = try? await Promise<Void>().value
+      advertisement?.stop()
+      await reception.close()
+      await writers.linger(for: 0.6)
+    }
+  }
+
+  private func admissionPolicy() throws -> AdmissionPolicy {
+    var policy = AdmissionPolicy(settings: try options.settings())
+    (policy.offersPairing, policy.refusesPairing) = (offersPairing, refusesPairing)
+    (policy.allowedPeers, policy.admitsPairedPeers) = (allowedPeers, admitsPairedPeers)
+    if let invitation { policy.invitation = { await invitation(Peer(identity: $0)) } }
+    policy.onEvent = { [onEvent] event in
+      switch event {
+      case .paired(let identity): onEvent?(.paired(Peer(identity: identity)))
+      case .pairingClosed: onEvent?(.pairingClosed)
+      case .refused(let address, let reason): onEvent?(.refused(address: address, reason: reason))
+      }
+    }
+    return policy
+  }
+
+  private func advertise(on address: SocketAddress, isWildcard: Bool, after announcement: Promise<Void>) throws
+    -> Advertisement
+  {
+    let told = Locked((name: options.name, ofOutage: false))
+    return try Advertisement(
+      name: options.name, serviceType: options.serviceType, port: address.port,
+      boundTo: isWildcard && address.isIPv6 ? nil : address, info: discoveryInfo
+    ) { event in
+      _ = try? announcement.wait()
+      switch event {
+      case .published(let name):
+        guard told.withLock(\.name) != name else { return }
+        told.withLock { $0.name = name }
+        onEvent?(.renamed(printable(name.utf8)))
+      case .unavailable(let reason):
+        if told.withLock({ $0.ofOutage.turnOn() }) { onEvent?(.notAdvertised(reason)) }
+      }
+    }
+  }
+}

@@ -1,0 +1,167 @@
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// How far a transfer has come.
+public struct TransferProgress: Sendable {
+  /// What the receiver has, including what it had before.
+  public let bytes: Int
+  /// Nil while it is unknown.
+  public let totalBytes: Int?
+  /// The files and links that are settled, one way or another.
+  public let files: Int
+  /// Nil while it is unknown.
+  public let totalFiles: Int?
+  /// Over the last two seconds, before compression.
+  public let bytesPerSecond: Double
+  /// False while the receiver has yet to accept or decline.
+  public let isAccepted: Bool
+
+  init(_ tally: Transfer.Tally, bytesPerSecond: Double) {
+    (bytes, files) = (Int(min(tally.moved + tally.spared, tally.total?.bytes ?? .max)), tally.filesSettled)
+    (totalBytes, totalFiles) = (tally.total.map { Int($0.bytes) }, tally.total.map { Int($0.files) })
+    (self.bytesPerSecond, isAccepted) = (bytesPerSecond, tally.start != nil)
+  }
+}
+
+/// What has become of a file, a link or an empty folder.
+public struct EntryReport: Sendable {
+  /// How an entry has ended.
+  @nonexhaustive public enum Status: String, Sendable {
+    /// It is flushed under its name. In a dry run: it would be sent.
+    case transferred
+    /// What had its name has been kept under another. A `transferred` report follows.
+    case backedUp = "backed_up"
+    /// It was there already.
+    case unchanged
+    /// It is a special file, has vanished, or meets a different file that the receiver keeps.
+    case skipped
+    /// It has not arrived.
+    case failed
+  }
+
+  /// Relative to the receiver's folder.
+  public var path: RawPath { RawPath(path: entry.path()) }
+  /// In bytes.
+  public var size: Int { Int(entry.size) }
+  /// How it has ended.
+  public let status: Status
+  /// Why, in words that are safe to show.
+  public let reason: String?
+  fileprivate let entry: SettledEntry
+
+  fileprivate static func forEach(about entry: SettledEntry, _ body: (Self) -> Void) {
+    func add(_ status: Status, _ reason: String? = nil) { body(Self(status: status, reason: reason, entry: entry)) }
+    switch entry.outcome {
+    case .transferred: add(.transferred)
+    case .replaced(let backup):
+      add(.backedUp, backup == Destination.backupFolder ? "kept under \(backup)" : "kept as \(backup)")
+      add(.transferred)
+    case .unchanged: add(.unchanged)
+    case .skipped(let reason): add(.skipped, reason)
+    case .conflict: add(.skipped, "a different file has that name, and the receiver keeps it")
+    case .failed(let reason): add(.failed, reason)
+    case .passed: break
+    }
+  }
+}
+
+/// What a finished transfer has done.
+public struct TransferSummary: Sendable {
+  /// The files and links that have arrived.
+  public var files: Int { counts.files }
+  /// Those that were there already.
+  public var unchanged: Int { counts.unchanged }
+  /// The files that were kept under another name.
+  public var backedUp: Int { counts.backedUp }
+  /// The entries that were passed over.
+  public var skipped: Int { counts.skipped }
+  /// The entries that have not arrived.
+  public var failed: Int { counts.failed }
+  /// The size of the files that have arrived.
+  public var bytes: Int { counts.bytes }
+  /// How much of that an earlier run had brought.
+  public var resumedBytes: Int { counts.resumedBytes }
+  /// The data that has crossed the link, before compression: no holes, and nothing that the receiver had already.
+  package var carriedBytes: Int { counts.carriedBytes }
+  /// False if an entry has failed, or was skipped because a different file has its name.
+  public var isComplete: Bool { counts.isComplete }
+  /// Whether all that has arrived is flushed to the receiver's disk.
+  public var isDurable: Bool { counts.isDurable }
+  /// From the acceptance to the last acknowledgement.
+  public var duration: Duration { counts.duration }
+  /// Nil if the transfer was too short to tell.
+  public var limitedBy: Bottleneck? { counts.limiter.map(Bottleneck.init) }
+  /// False if the receiver's volume has refused to set a modification time.
+  package var keptTimes: Bool { counts.keptTimes }
+
+  var counts = Counts()
+
+  package init() {}
+  init(_ counts: Counts) { self.counts = counts }
+
+  /// The summary of two transfers, one after the other.
+  package static func + (first: Self, second: Self) -> Self { Self(first.counts + second.counts) }
+
+  /// These three make a summary of a transfer that fails, and so returns none.
+  package mutating func note(_ report: EntryReport) { if report.status != .backedUp { counts.add(report.entry) } }
+  package mutating func note(_ progress: TransferProgress) { counts.bytes = progress.bytes }
+  package mutating func noteFailure(after duration: Duration) {
+    (counts.isDurable, counts.duration) = (false, duration)
+  }
+}
+
+extension Observer {
+  init(reporting onEntry: (@Sendable (EntryReport) -> Void)?, progress: (@Sendable (TransferProgress) -> Void)? = nil) {
+    self.init()
+    if let onEntry { self.onEntry = { EntryReport.forEach(about: $0, onEntry) } }
+    if let progress { onProgress = { progress(TransferProgress($0, bytesPerSecond: $1)) } }
+  }
+}
+
+/// What a transfer has waited for most.
+@nonexhaustive public enum Bottleneck: String, Sendable {
+  /// The link.
+  case network
+  /// The sender's disk, pipe or server.
+  case source
+  /// The receiver's disk or reader.
+  case destination
+  /// The sender's processor.
+  case senderCPU = "sender_cpu"
+  /// The receiver's processor.
+  case receiverCPU = "receiver_cpu"
+  /// `PeerOptions.bytesPerSecond`.
+  case rateLimit = "rate_limit"
+
+  init(_ limiter: Limiter) {
+    self =
+      switch limiter {
+      case .network: .network
+      case .source: .source
+      case .destination: .destination
+      case .senderProcessor: .senderCPU
+      case .receiverProcessor: .receiverCPU
+      case .rateLimit: .rateLimit
+      }
+  }
+}
+
+/// The state of the link to a peer.
+public struct LinkReport: Sendable {
+  /// As the kernel measures it on the control connection.
+  public let roundTrip: Duration
+  /// On the wire, both ways together, over the last two seconds.
+  public let bytesPerSecond: Double
+  /// On the wire since the session began, with TLS's own bytes.
+  public let bytesSent: Int
+  /// On the wire since the session began, with TLS's own bytes.
+  public let bytesReceived: Int
+  /// The most data connections that have been up in one direction. A small transfer needs none.
+  public let streams: Int
+  /// As `host:port`.
+  public let localAddress: String
+  /// As `host:port`.
+  public let remoteAddress: String
+}

@@ -1,0 +1,57 @@
+import P2PSystem
+
+/// What the command line asks for, or why it cannot be understood. Either way it has a style of output.
+struct Invocation {
+  let style: Console.Style
+  let run: @Sendable (Console) async throws -> ExitCode
+
+  init(_ words: [BytePath]) {
+    switch words.first {
+    case nil:
+      self.init(style: Console.Style()) { console in
+        console.say(Help.overview)
+        return .usage
+      }
+    case "--version":
+      self.init(listing: "p2pcp \(Program.version)")
+    case "--help", "-h":
+      self.init(listing: Help.overview)
+    case let name?:
+      do {
+        let command = try Command.named(name)
+        let arguments = try Arguments(parsing: words.dropFirst(), for: command)
+        if arguments.has(.help) {
+          self.init(listing: Help.page(for: command))
+        } else {
+          self.init(style: Console.Style(arguments, command: command)) { try await command.run(arguments, $0) }
+        }
+      } catch {
+        // A script that asked for JSON gets it, also when the mistake came before that word.
+        let flags = words.prefix { $0 != "--" }
+        let style = Console.Style(writesJSON: flags.contains("--json"), outputIsPayload: flags.contains("--stdout"))
+        self.init(style: style) { _ in throw error }
+      }
+    }
+  }
+
+  private init(style: Console.Style, run: @escaping @Sendable (Console) async throws -> ExitCode) {
+    self.style = style
+    self.run = run
+  }
+
+  private init(listing text: String) {
+    self.init(style: Console.Style()) { console in
+      console.list(text)
+      return .success
+    }
+  }
+}
+
+extension Console.Style {
+  fileprivate init(_ arguments: Arguments, command: Command) {
+    self.init(
+      writesJSON: arguments.has(.json), outputIsPayload: arguments.has(.stdout),
+      level: arguments.last(of: [.quiet, .verbose]).map { $0 == .quiet ? .quiet : .verbose } ?? .normal,
+      waitsForReaders: command.name != "recv")
+  }
+}

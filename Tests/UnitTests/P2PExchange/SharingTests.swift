@@ -1,0 +1,39 @@
+import P2PSystem
+import P2PWire
+import Testing
+
+@testable import P2PExchange
+
+/// What all sessions of a process share.
+struct SharingTests {
+  @Test func anOverdueLoanHoldsUpNobody() async throws {
+    let pool = Pool(overdueAfter: 0.05) { 7 }
+    #expect(try await offload("borrow") { pool.borrow(oneOf: 1) { one in pool.borrow(oneOf: 1) { $0 + one } } } == 14)
+  }
+
+  @Test func onlyThoseOverTheirGuaranteeAnswerForTheTotal() {
+    let gauge = Gauge(limit: 100, guaranteed: 10)
+    let modest = gauge.reading()
+    do {
+      let (first, second) = (gauge.reading(), gauge.reading())
+      #expect(!first.isExcessive(holding: 60))
+      #expect(second.isExcessive(holding: 60))
+      #expect(!modest.isExcessive(holding: 10))
+      withExtendedLifetime((first, second)) {}
+    }
+    #expect(!modest.isExcessive(holding: 100))
+  }
+
+  @Test func aThreadThatIsStuckForAnEndedTransferIsReplacedOnce() async throws {
+    let (transfer, chunks) = (Transfer(id: 0, end: .receiver, outbox: Outbox {}), Locked<[UInt64]>([]))
+    let watch = Stopwatch { chunk in chunks.withLock { $0.append(chunk) } }
+    watch.assign(to: transfer, chunk: 5)
+    watch.lap(.disk)
+    try await Task.sleep(for: .milliseconds(1100))
+    watch.replaceIfStuck()
+    #expect(!watch.isReplaced)
+    transfer.fail(Fault(.lost, "stalled"))
+    for _ in 0..<2 { watch.replaceIfStuck() }
+    #expect(watch.isReplaced && chunks.value == [5])
+  }
+}

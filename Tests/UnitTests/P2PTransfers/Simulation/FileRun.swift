@@ -1,0 +1,154 @@
+import Glibc
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+@testable import P2PExchange
+@testable import P2PTransfers
+
+/// One run of the command: a sender and a receiver, until both have ended or one has died.
+final class FileRun {
+  enum Mishap: Equatable {
+    case senderKilled, receiverKilled, powerCut
+    case diskError(Int32)
+    case sourceError
+  }
+
+  struct Script {
+    var weather = SimulatedLink.Weather()
+    var mishap: Mishap?
+    /// It strikes at the receiver's so-manieth disk call of this kind, or of any.
+    var trigger: (call: Program.Call?, count: Int) = (nil, 1)
+    var edits = 0
+  }
+
+  let link: SimulatedLink
+  /// The mishap, once it has struck.
+  private(set) var mishap: Mishap?
+  private(set) var wasEdited = false
+  private(set) var sending: Transfer?
+  private(set) var receiving: Transfer?
+  private(set) var hasWoundDown = false
+  let receiverProgram = Program()
+  private let senderProgram = Program()
+  private let world: World
+  private let audit: Audit
+  private let scheduler: Scheduler
+  private var script: Script
+
+  private var dice: Dice { scheduler.dice }
+
+  init(_ script: Script, _ world: World, _ audit: Audit, _ scheduler: Scheduler) throws {
+    (self.script, self.world, self.audit, self.scheduler) = (script, world, audit, scheduler)
+    link = SimulatedLink(scheduler, weather: script.weather)
+    try startSender()
+    for program in [senderProgram, receiverProgram] { program.meanwhile = scheduler.interleave }
+    senderProgram.onCall = { [unowned self] in sourceCall($0, on: $1) }
+    receiverProgram.onCall = { [unowned self] call, _ in destinationCall(call) }
+    receiverProgram.onRename = audit.checkPublished
+    scheduler.add("accept", for: self) { [self] in accept() }
+  }
+
+  var isOver: Bool { link.isCut || sending?.isOver == true && hasWoundDown }
+
+  /// The receiver notices that the sender has gone, or makes way for its next run.
+  func loseContact() {
+    link.receiver.end(Fault(.lost, "lost contact"))
+    if receiving == nil { hasWoundDown = true }
+  }
+
+  /// The processes end, and nothing of them is left.
+  func exit() {
+    (senderProgram.isAlive, receiverProgram.isAlive) = (false, false)
+    scheduler.dismiss(self)
+    scheduler.dismiss(link)
+  }
+
+  private func startSender() throws {
+    let root = world.source.open(for: senderProgram)
+    let plan = Walk.Plan(sources: [try Source(BytePath(World.top), as: nil, followsLinks: false, from: root)])
+    let outgoing = link.sender.outgoing
+    let sender = try outgoing.offer(Proposal(kind: .files, names: plan.sources[0].names)) {
+      FileSender($0, folders: FolderCache(root: root), work: outgoing.work)
+    }!
+    sending = sender.transfer
+    add(
+      "announce", Announcer(sender, plan: plan, clock: { [scheduler] in scheduler.now }), sender.transfer, senderProgram
+    )
+  }
+
+  private func accept() -> Bool {
+    guard let transfer = link.receiver.incoming.nextKnock()?.transfer else { return false }
+    let receiver = FileReceiver(transfer, incoming: link.receiver.incoming)
+    receiving = transfer
+    do {
+      let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
+      let planner = Planner(receiver, destination: destination, comparesContents: dice.chance(0.1)) { true }
+      let publisher = Publisher(receiver, destination: destination)
+      add("plan", planner, transfer, receiverProgram)
+      add("examine", Examiner(receiver, destination: destination), transfer, receiverProgram)
+      add("publish", publisher, transfer, receiverProgram)
+      scheduler.add("publish", for: self) { [self] in
+        guard transfer.isOver, !hasWoundDown, !scheduler.isBusy("plan"), !scheduler.isBusy("examine"),
+          receiver.state.withLock(\.writers) == 0
+        else { return false }
+        publisher.windDown()
+        hasWoundDown = true
+        return true
+      }
+    } catch {
+      transfer.abort(Fault(writing: "to its folder", error))
+      hasWoundDown = true
+    }
+    return true
+  }
+
+  private func add(_ role: String, _ chore: any Chore, _ transfer: Transfer, _ program: Program) {
+    scheduler.add(role, for: self) { [self] in
+      guard program.isAlive, !transfer.isOver else { return false }
+      defer { if role == "publish", program.isAlive { checkAcknowledgements(of: transfer) } }
+      do { return try chore.step(now: scheduler.now, proceed: transfer.proceed) } catch { transfer.abort(error) }
+      return true
+    }
+  }
+
+  private func checkAcknowledgements(of transfer: Transfer) {
+    let reports = transfer.tally.withLock { tally in
+      defer { tally.reports = [] }
+      return tally.reports
+    }
+    for report in reports {
+      switch report.outcome {
+      case .replaced:
+        scheduler.note("backup")
+        fallthrough
+      case .transferred, .unchanged: audit.checkAcknowledged("\(report.path())")
+      default: break
+      }
+    }
+  }
+
+  private func sourceCall(_ call: Program.Call, on inode: Inode) -> Int32? {
+    if script.edits > 0, dice.chance(inode.kind == .file ? 0.08 : 0.01) {
+      (script.edits, wasEdited) = (script.edits - 1, true)
+      world.edit(inode)
+    }
+    guard script.mishap == .sourceError, mishap == nil, dice.chance(0.03) else { return nil }
+    mishap = .sourceError
+    return EIO
+  }
+
+  private func destinationCall(_ call: Program.Call) -> Int32? {
+    guard let planned = script.mishap, planned != .sourceError, script.trigger.call ?? call == call else { return nil }
+    script.trigger.count -= 1
+    guard script.trigger.count == 0 else { return nil }
+    mishap = planned
+    if case .diskError(let code) = planned {
+      if call != .write, call != .flush { audit.hasFailedRead = true }
+      return code
+    }
+    (link.isCut, senderProgram.isAlive, receiverProgram.isAlive) = (true, false, planned == .senderKilled)
+    // A write can be torn by the death of its process.
+    return planned != .senderKilled && call == .write ? EIO : nil
+  }
+}

@@ -1,0 +1,73 @@
+import P2PSystem
+import P2PWire
+
+@testable import P2PExchange
+@testable import P2PTransfers
+
+/// A stream goes through its window over a link that breaks, between a writer and a reader of uneven pace.
+final class StreamScenario {
+  private let scheduler: Scheduler
+  private let link: SimulatedLink
+  private let bytes: [UInt8]
+  /// What the receiver has from an earlier run.
+  private let start: Int
+  private var written: Int?
+  private var hasEnded = false
+  private var receiver: StreamReceiver?
+
+  private var dice: Dice { scheduler.dice }
+
+  init(_ scheduler: Scheduler, rehashesDamage: Bool = false) {
+    let dice = scheduler.dice
+    self.scheduler = scheduler
+    link = SimulatedLink(scheduler, weather: .init(accidents: dice.pick([0, 3, 8]), rehashesDamage: rehashesDamage))
+    bytes = dice.bytes(dice.pick([0, 1, 256 << 10, dice.number(0...1_500_000), dice.number(0...1_500_000)]))
+    start = dice.chance(0.3) ? dice.number(0...bytes.count) : 0
+  }
+
+  func play() throws {
+    let outgoing = link.sender.outgoing
+    let sender = try outgoing.offer(Proposal(kind: .stream, names: [Name(known: "pipe")])) {
+      StreamSender($0, path: "pipe", work: outgoing.work)
+    }!
+    scheduler.add("write", for: self) { [self] in try write(to: sender) }
+    scheduler.add("read", for: self) { [self] in try read() }
+    try scheduler.run { sender.transfer.isOver }
+    let summary = try sender.transfer.outcome.result?.get()
+    scheduler.expect(summary?.bytes == bytes.count && summary?.files == 1, "wrong ending: \(summary as Any)")
+    try scheduler.verdict()
+  }
+
+  private func write(to sender: StreamSender) throws -> Bool {
+    guard !hasEnded, let offset = try written ?? sender.startingOffset().map(Int.init) else { return false }
+    if offset == bytes.count {
+      sender.end()
+      hasEnded = true
+      return true
+    }
+    guard let count = try sender.write(bytes[offset...].prefix(dice.magnitude(upTo: 1 << 20))) else { return false }
+    written = offset + count
+    return true
+  }
+
+  private func read() throws -> Bool {
+    guard let receiver else {
+      guard let transfer = link.receiver.incoming.nextKnock()?.transfer else { return false }
+      receiver = StreamReceiver(transfer, from: UInt64(start), incoming: link.receiver.incoming)
+      return true
+    }
+    guard !receiver.transfer.isOver, let available = try receiver.available() else { return false }
+    let offset = Int(receiver.offset)
+    if available.isEmpty {
+      scheduler.expect(offset == bytes.count, "wrong bytes: the stream ends at \(offset) of \(bytes.count)")
+      receiver.transfer.finishStream(.transferred, at: "pipe", size: receiver.offset, isDurable: false)
+      return true
+    }
+    // The bytes must stay as they are for as long as the reader has them.
+    scheduler.interleave()
+    let part = Array(available.part(from: 0, count: min(available.count, dice.magnitude(upTo: 4 << 20))))
+    scheduler.expect(Array(bytes[offset...].prefix(part.count)).equals(part), "wrong bytes: at \(offset) of the stream")
+    receiver.consume(part.count)
+    return true
+  }
+}
