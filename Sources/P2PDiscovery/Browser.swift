@@ -28,7 +28,7 @@ package final class Browser: Sendable {
     let type = try ServiceType(serviceType)
     thread = try AvahiThread()
     let emit = thread.untilStopped(onEvent)
-    try thread.start { Lookout(type: type, wantedName: named, emit: emit) }
+    try thread.start { SurveyJob(type: type, wantedName: named, emit: emit) }
   }
 
   deinit { stop() }
@@ -38,7 +38,7 @@ package final class Browser: Sendable {
 }
 
 /// Asks the questions that a survey needs, and reports how its sightings change.
-private struct Lookout: AvahiJob {
+private struct SurveyJob: AvahiJob {
   let type: ServiceType
   let wantedName: String?
   let emit: (Browser.Event) -> Void

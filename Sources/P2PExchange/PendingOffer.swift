@@ -39,5 +39,5 @@ package final class PendingOffer: Receiving {
   }
 
   /// Nothing has been asked for yet.
-  package func store(_: UnsafeRawBufferPointer, as _: ChunkHeader, _: Stopwatch) {}
+  package func store(_: UnsafeRawBufferPointer, as _: ChunkHeader, _: ActivityTimer) {}
 }

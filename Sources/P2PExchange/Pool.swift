@@ -13,7 +13,7 @@ package final class Pool<Item>: @unchecked Sendable {
   }
 
   private let state = Locked(State())
-  private let bell = Bell()
+  private let changes = ChangeSignal()
   private let overdueAfter: Seconds
   private let make: () -> Item
 
@@ -27,20 +27,20 @@ package final class Pool<Item>: @unchecked Sendable {
       return state.nextInLine
     }
     let item = take(at: place, limit: limit)
-    bell.ring()
+    changes.notify()
     defer {
       state.withLock { state in
         state.loans[place] = nil
         if state.idle.count < limit { state.idle.append(item) }
       }
-      bell.ring()
+      changes.notify()
     }
     return try body(item)
   }
 
   private func take(at place: Int, limit: Int) -> Item {
     while true {
-      let item = bell.wait(until: Machine.now + overdueAfter / 4) {
+      let item = changes.wait(until: Machine.now + overdueAfter / 4) {
         state.withLock { state -> Item? in
           let now = Machine.now
           guard state.served == place, state.loans.count < 4 * limit,

@@ -6,11 +6,11 @@ package final class Transfer: Sendable {
   package enum End: String { case sender, receiver }
 
   package struct Tally {
-    package var summary = Counts()
+    package var summary = TransferCounts()
     /// Bytes that have crossed the link, or are holes.
     package var moved: UInt64 = 0
     /// Bytes that the receiver had already.
-    package var spared: UInt64 = 0
+    package var alreadyPresent: UInt64 = 0
     package var filesSettled = 0
     package var total: (bytes: UInt64, files: UInt64)?
     /// It has more to send than the control connection should carry.
@@ -25,25 +25,25 @@ package final class Transfer: Sendable {
   package let end: End
   package let tally = Locked(Tally())
   /// Rings when one of the transfer's own threads may have something to do.
-  package let bell = Bell()
-  package let outcome = Promise<Counts>()
+  package let changes = ChangeSignal()
+  package let outcome = Promise<TransferCounts>()
   /// How many of its own threads are running.
   let threads = Locked(0)
-  package let observer = Locked(Observer())
+  package let observer = Locked(TransferObserver())
   /// Held during each call of the observer, so that the calls come one at a time.
   let callbackTurn = Locked(())
-  private let outbox: Outbox
+  private let control: ControlQueue
 
-  package init(id: TransferID, end: End, outbox: Outbox) {
+  package init(id: TransferID, end: End, control: ControlQueue) {
     self.id = id
     self.end = end
-    self.outbox = outbox
+    self.control = control
   }
 
   package var isOver: Bool { outcome.result != nil }
 
   /// Throws once the transfer is over, to stop work that nobody waits for any more.
-  package func proceed() throws {
+  package func throwIfOver() throws {
     guard let result = outcome.result else { return }
     _ = try result.get()
     throw CancellationError()
@@ -51,8 +51,8 @@ package final class Transfer: Sendable {
 
   package func noteAcceptance() { tally.withLock { $0.start = $0.start ?? Machine.now } }
 
-  package func tellReceiver(_ message: SenderMessage) { outbox.post(.toReceiver(id, message)) }
-  package func tellSender(_ message: ReceiverMessage) { outbox.post(.toSender(id, message)) }
+  package func tellReceiver(_ message: SenderMessage) { control.post(.toReceiver(id, message)) }
+  package func tellSender(_ message: ReceiverMessage) { control.post(.toSender(id, message)) }
 
   package func count(_ outcome: Outcome, size: UInt64, isFolder: Bool = false, path: @escaping @Sendable () -> BytePath)
   {
@@ -78,7 +78,7 @@ package final class Transfer: Sendable {
         tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes))
       }
     }
-    bell.ring()
+    changes.notify()
   }
 
   /// Ends the transfer for a cause at this end. The peer hears of it before anything else that follows from it.
@@ -88,12 +88,12 @@ package final class Transfer: Sendable {
     outcome.resolve(.failure(fault)) {
       if end == .sender { tellReceiver(.abort(fault)) } else { tellSender(.abort(fault)) }
     }
-    bell.ring()
+    changes.notify()
   }
 
   /// Ends the transfer for a cause that the peer knows, or cannot be told.
   package func fail(_ fault: Fault) {
     outcome.resolve(.failure(fault))
-    bell.ring()
+    changes.notify()
   }
 }

@@ -5,7 +5,7 @@ import P2PWire
 package protocol Sending: AnyObject, Sendable {
   var transfer: Transfer { get }
   /// What it lacks when it has nothing to give.
-  var awaited: Limiter { get }
+  var awaited: BottleneckKind { get }
 
   func handle(_ message: ReceiverMessage) throws
   /// The sender that takes over when the receiver wants the transfer as one stream.
@@ -23,13 +23,13 @@ package protocol Receiving: AnyObject, Sendable {
 
   func handle(_ message: SenderMessage) throws
   /// Takes a chunk that has passed its check. The watch hears of each file, so that many slow ones make no stall.
-  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ watch: Stopwatch) throws
+  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ timer: ActivityTimer) throws
 }
 
 /// A transfer's work on the disk, in steps that never wait for the peer or for each other.
 ///
 /// In use each chore has a thread. In the simulation one thread takes the steps of all, in any order.
-package protocol Chore: AnyObject, Sendable {
-  /// Returns false if there was nothing to do. A long step calls `proceed` between its disk calls.
-  func step(now: Seconds, proceed: @escaping () throws -> Void) throws -> Bool
+package protocol DiskWorker: AnyObject, Sendable {
+  /// Returns false if there was nothing to do. A long step calls `noteProgress` between its disk calls.
+  func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool
 }

@@ -27,12 +27,12 @@ package final class Descriptor: Sendable {
   /// Waits until one of the descriptors is ready, or has failed. Returns its index, or nil at the deadline.
   @discardableResult
   package static func wait(for events: [(Descriptor, Readiness)], until deadline: Seconds = .infinity) -> Int? {
-    var polls = events.map { pollfd(fd: $0.number, events: Int16($1 == .readable ? POLLIN : POLLOUT), revents: 0) }
+    var tallies = events.map { pollfd(fd: $0.number, events: Int16($1 == .readable ? POLLIN : POLLOUT), revents: 0) }
     _ = try? systemCall {
       let milliseconds = ((deadline - Machine.now) * 1000).rounded(.up)
-      return poll(&polls, nfds_t(polls.count), milliseconds > 2e9 ? -1 : Int32(max(0, milliseconds)))
+      return poll(&tallies, nfds_t(tallies.count), milliseconds > 2e9 ? -1 : Int32(max(0, milliseconds)))
     }
-    return withExtendedLifetime(events) { polls.firstIndex { $0.revents != 0 } }
+    return withExtendedLifetime(events) { tallies.firstIndex { $0.revents != 0 } }
   }
 
   /// Waits for some bytes of a pipe, terminal or file, and returns their count: 0 at the end.

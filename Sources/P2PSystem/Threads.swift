@@ -95,7 +95,7 @@ package final class Locked<State>: @unchecked Sendable {
 /// A result that is given once and awaited by any number of threads or tasks.
 package final class Promise<Value: Sendable>: Sendable {
   private let outcome = Locked<Result<Value, any Error>?>(nil)
-  private let bell = Bell()
+  private let changes = ChangeSignal()
 
   package init() {}
 
@@ -104,7 +104,7 @@ package final class Promise<Value: Sendable>: Sendable {
   /// If this is the first, `announce` runs before anybody can see it, and nothing that it sets off can overtake it.
   @discardableResult
   package func resolve(_ result: Result<Value, any Error>, announce: () -> Void = {}) -> Bool {
-    defer { bell.ring() }
+    defer { changes.notify() }
     return outcome.withLock { outcome in
       guard outcome == nil else { return false }
       announce()
@@ -114,12 +114,14 @@ package final class Promise<Value: Sendable>: Sendable {
   }
 
   package var result: Result<Value, any Error>? { outcome.value }
-  package var value: Value { get async throws { try await bell.next { try result?.get() } } }
+  package var value: Value { get async throws { try await changes.next { try result?.get() } } }
 
   /// Waits a short while for the result, even in a task that has been cancelled.
-  package func linger(for duration: Seconds) async { await bell.linger(for: duration) { self.result != nil } }
+  package func waitIgnoringCancellation(for duration: Seconds) async {
+    await changes.waitIgnoringCancellation(for: duration) { self.result != nil }
+  }
 
   package func wait(until deadline: Seconds = .infinity) throws -> Value? {
-    try bell.wait(until: deadline) { try result?.get() }
+    try changes.wait(until: deadline) { try result?.get() }
   }
 }

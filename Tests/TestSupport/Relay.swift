@@ -29,7 +29,7 @@ package final class Relay: Sendable {
   package let port: UInt16
   private let listener: Socket
   private let state: Locked<State>
-  private let changed = Bell()
+  private let changed = ChangeSignal()
 
   package init(to target: UInt16) throws {
     listener = try Socket(listeningOn: .loopback(0))
@@ -54,7 +54,7 @@ package final class Relay: Sendable {
   /// Holds back, in silence, each piece for which the rule holds, until the rule is replaced.
   package func stall(where rule: @escaping @Sendable (Passage) -> Bool) {
     state.withLock { $0.stalls = rule }
-    changed.ring()
+    changed.notify()
   }
 
   package func stall(afterBytes count: Int) { stall { $0.direction == .toReceiver && $0.total >= count } }
@@ -71,10 +71,10 @@ package final class Relay: Sendable {
         for socket in state.open.removeValue(forKey: number) ?? [] { socket.interrupt() }
       }
     }
-    changed.ring()
+    changed.notify()
   }
 
-  private static func forward(_ near: Socket, _ state: Locked<State>, _ changed: Bell) throws {
+  private static func forward(_ near: Socket, _ state: Locked<State>, _ changed: ChangeSignal) throws {
     let far = try Socket(connectingTo: .loopback(state.value.target))
     try far.finishConnecting(by: Machine.now + patience)
     let number = state.withLock { state in
@@ -100,7 +100,8 @@ package final class Relay: Sendable {
 
   /// Waits out a stall, and returns the time at which the piece may pass: nil if its connection has been reset.
   private static func admit(
-    _ count: Int, on connection: Int, _ direction: Direction, at offset: Int, _ state: Locked<State>, _ changed: Bell
+    _ count: Int, on connection: Int, _ direction: Direction, at offset: Int, _ state: Locked<State>,
+    _ changed: ChangeSignal
   ) -> Seconds? {
     var isStalled = false
     defer { if isStalled { state.withLock { $0.stalled -= 1 } } }

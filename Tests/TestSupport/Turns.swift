@@ -5,7 +5,7 @@ import Testing
 /// together would miss those on a small machine.
 package struct Turns: SuiteTrait, TestTrait, TestScoping {
   private static let free = Locked(2 * Machine.cores + 1)
-  private static let bell = Bell()
+  private static let changes = ChangeSignal()
 
   package var isRecursive: Bool { true }
 
@@ -13,10 +13,10 @@ package struct Turns: SuiteTrait, TestTrait, TestScoping {
     async throws
   {
     guard testCase != nil else { return try await body() }
-    try await Self.bell.next { Self.free.withLock { $0 > 0 ? $0 -= 1 : nil } }
+    try await Self.changes.next { Self.free.withLock { $0 > 0 ? $0 -= 1 : nil } }
     defer {
       Self.free.withLock { $0 += 1 }
-      Self.bell.ring()
+      Self.changes.notify()
     }
     try await body()
   }

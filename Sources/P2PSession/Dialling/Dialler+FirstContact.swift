@@ -5,7 +5,7 @@ import P2PWire
 extension Dialler {
   /// Opens a session, and pairs first if need be. `pairingCode` is told the attempt and who had the address before.
   package func connect(patience: Seconds?, pairingCode: @Sendable (Int, String?) async -> String?) async throws
-    -> Presence
+    -> PeerState
   {
     let deadline = Machine.now + (patience ?? min(settings.timeout, 60))
     do {
@@ -31,16 +31,16 @@ extension Dialler {
     }
   }
 
-  private func start(_ open: @escaping @Sendable () throws -> (Connection, PeerIdentity)) async throws -> Presence {
+  private func start(_ open: @escaping @Sendable () throws -> (Connection, PeerIdentity)) async throws -> PeerState {
     // Only the connection is made on another thread. A cancelled task leaves that behind, and it closes by itself.
     let (connection, peer) = try await offload("dial", open)
-    let presence = Presence(peer: peer, settings: settings)
+    let peerState = PeerState(peer: peer, settings: settings)
     do {
-      try Dialled.start(connection, dialler: self, presence: presence)
+      try DiallerRole.start(connection, dialler: self, peerState: peerState)
     } catch {
-      presence.release()
+      peerState.release()
       throw error
     }
-    return presence
+    return peerState
   }
 }

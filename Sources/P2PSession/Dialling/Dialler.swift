@@ -14,7 +14,7 @@ package final class Dialler: Sendable {
     let isPairingOpen: Bool
   }
 
-  let target: Target
+  let target: PeerAddress
   package let settings: SessionSettings
   package let context: TLSContext
   /// Closed to stop whatever the dialler is waiting for.
@@ -24,7 +24,7 @@ package final class Dialler: Sendable {
   private let home: Home?
   private let introduction: @Sendable (_ tag: [UInt8]) -> Handshake
 
-  package init(_ target: Target, settings: SessionSettings, context invitation: [UInt8]) throws {
+  package init(_ target: PeerAddress, settings: SessionSettings, context invitation: [UInt8]) throws {
     self.target = target
     self.settings = settings
     home = settings.sharedKey == nil ? try Home(path: settings.home) : nil
@@ -33,8 +33,8 @@ package final class Dialler: Sendable {
     introduction = { .introduction(tag: $0, name: settings.name, context: invitation) }
   }
 
-  func course(by deadline: Seconds, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> Course {
-    Course(
+  func plan(by deadline: Seconds, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> DialPlan {
+    DialPlan(
       target: target, serviceType: settings.serviceType, context: context,
       knownAddresses: known.compactMap { $0 }.filter { $0 != target.address }, deadline: deadline, persists: persists,
       knowsKey: knowsKey)
@@ -47,15 +47,15 @@ package final class Dialler: Sendable {
   {
     let lastAddress = former?.address
     if let key = settings.sharedKey {
-      return try open(with: key, course(by: deadline, persists: persists, known: [lastAddress]))
+      return try open(with: key, plan(by: deadline, persists: persists, known: [lastAddress]))
     }
     let peers = try home?.peers()
     let named = target.address == nil ? peers?.destination(named: target.host) : nil
     let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
-    let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? Target($0).address } : nil
-    var course = course(by: deadline, persists: persists, known: [lastAddress], knowsKey: expected != nil)
-    course.rememberedAddress = remembered
-    let connection = try Race(course) { connection in
+    let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? PeerAddress($0).address } : nil
+    var plan = plan(by: deadline, persists: persists, known: [lastAddress], knowsKey: expected != nil)
+    plan.rememberedAddress = remembered
+    let connection = try AddressRace(plan) { connection in
       guard let expected, expected.fingerprint != connection.tls.peerFingerprint else { return connection }
       throw Fault.keyChanged(of: expected.name, at: connection.remoteAddress)
     }.run(for: sockets)
@@ -91,15 +91,15 @@ package final class Dialler: Sendable {
   /// A paired peer may be reached by its host name. It must not get what is meant for another by advertising that name.
   private func checkAlias(of record: PeerRecord, at address: SocketAddress?) throws {
     guard let name = target.advertisedName, !ServiceName.variants(of: record.name).contains(name.lowercased()),
-      (try? SocketAddress.lookUp(name, port: Target.defaultPort))?.contains(where: { $0 == address }) != true
+      (try? SocketAddress.lookUp(name, port: PeerAddress.defaultPort))?.contains(where: { $0 == address }) != true
     else { return }
     throw Fault(
       .notTrusted, "\"\(target.shown)\" is advertised by the peer that is paired as \"\(record.name)\"",
       hint: "If you mean that peer, use its paired name.")
   }
 
-  private func open(with key: KeyFile, _ course: Course) throws -> (Connection, PeerIdentity) {
-    let (connection, tag, admits) = try Race(course) { [self] connection in
+  private func open(with key: KeyFile, _ plan: DialPlan) throws -> (Connection, PeerIdentity) {
+    let (connection, tag, admits) = try AddressRace(plan) { [self] connection in
       let wrongKey = Fault(
         .wrongSecret, "the sender and the receiver have different keys",
         hint: "Use copies of one key file at both ends.")
@@ -116,10 +116,11 @@ package final class Dialler: Sendable {
   /// Tries one code, on the one peer that was asked about. Nothing is pinned unless both ends have proved it.
   func pair(_ stranger: NeedsCode, code: PairingCode) throws -> (Connection, PeerIdentity) {
     guard let home, let address = stranger.address else { throw stranger }
-    let course = Course(
-      target: try Target(address.description), serviceType: settings.serviceType, context: context, knownAddresses: [],
+    let plan = DialPlan(
+      target: try PeerAddress(address.description), serviceType: settings.serviceType, context: context,
+      knownAddresses: [],
       deadline: Machine.now + Limits.admissionTime, persists: false)
-    let connection = try Race(course) { $0 }.run(for: sockets)
+    let connection = try AddressRace(plan) { $0 }.run(for: sockets)
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
     let claimedName = try talk(over: connection) {
       let wrongCode = Fault(

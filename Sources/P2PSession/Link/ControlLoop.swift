@@ -18,7 +18,7 @@ struct ControlLoop {
   /// How often the ends report to each other while a transfer runs.
   static let tick: Seconds = 0.1
 
-  private var exchange: Exchange { session.exchange }
+  private var core: SessionCore { session.core }
 
   init(_ connection: Connection, _ session: Session) {
     self.connection = connection
@@ -40,9 +40,9 @@ struct ControlLoop {
       }
       session.startWhatIsNeeded()
       try transmit(now: now)
-      switch exchange.checkConnection() {
+      switch core.checkConnection() {
       case .abandon: return
-      case .finish: if connection.tls.unflushed == 0, framesReported == exchange.framesReceived { return }
+      case .finish: if connection.tls.unflushed == 0, framesReported == core.framesReceived { return }
       case .disconnect: if hasReadAll { throw SystemError(ETIMEDOUT) }
       case .carryOn: break
       }
@@ -51,7 +51,7 @@ struct ControlLoop {
       var events = [(session.wakeup.descriptor, Descriptor.Readiness.readable)]
       if !isBackedUp { events.append((connection.socket.descriptor, .readable)) }
       if connection.tls.unflushed > 0 { events.append((connection.socket.descriptor, .writable)) }
-      Descriptor.wait(for: events, until: lastTick + (exchange.transfers.isEmpty ? 5 * Self.tick : Self.tick))
+      Descriptor.wait(for: events, until: lastTick + (core.transfers.isEmpty ? 5 * Self.tick : Self.tick))
     }
   }
 
@@ -59,12 +59,12 @@ struct ControlLoop {
   private mutating func receive() throws -> Bool {
     defer {
       // A connection that is not read cannot be found silent.
-      if connection.tls.bytesReceived != bytesHeard || isBackedUp { exchange.noteContact() }
+      if connection.tls.bytesReceived != bytesHeard || isBackedUp { core.noteContact() }
       bytesHeard = connection.tls.bytesReceived
     }
     for _ in 0..<64 {
-      isBackedUp = exchange.incoming.isBackedUp
-      guard !exchange.peerHasLeft, !isBackedUp,
+      isBackedUp = core.incoming.isBackedUp
+      guard !core.peerHasLeft, !isBackedUp,
         let frame = try frames.next(ControlFrame.self, reading: connection.tls.read)
       else { return true }
       try session.handle(frame)
@@ -73,7 +73,7 @@ struct ControlLoop {
   }
 
   private mutating func transmit(now: Seconds) throws {
-    exchange.incoming.reportReceived()
+    core.incoming.reportReceived()
     let sentBefore = connection.tls.bytesSent
     while true {
       if unwritten.isEmpty { unwritten = nextFrame(now: now)?[...] ?? [] }
@@ -83,15 +83,15 @@ struct ControlLoop {
         break
       }
     }
-    session.tuning.pacer?.charge(connection.tls.bytesSent - sentBefore)
+    session.tuning.rateLimiter?.charge(connection.tls.bytesSent - sentBefore)
     connection.count(in: session.traffic)
   }
 
   private mutating func nextFrame(now: Seconds) -> [UInt8]? {
-    let received = exchange.framesReceived
-    let interval = received != framesReported || !exchange.transfers.isEmpty ? Self.tick : Limits.heartbeatInterval
+    let received = core.framesReceived
+    let interval = received != framesReported || !core.transfers.isEmpty ? Self.tick : Limits.heartbeatInterval
     guard now - lastHeartbeat >= interval || session.isClosing && received != framesReported else {
-      return exchange.outbox.state.withLock { $0.log.nextToSend() }
+      return core.control.state.withLock { $0.log.nextToSend() }
     }
     (lastHeartbeat, framesReported) = (now, received)
     return ControlFrame.heartbeat(session.monitor.heartbeat(framesReceived: received)).encoded

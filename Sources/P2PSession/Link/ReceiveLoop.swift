@@ -9,27 +9,27 @@ struct ReceiveLoop {
   let id: StreamID
   let connection: Connection
   let session: Session
-  let watch: Stopwatch
+  let timer: ActivityTimer
 
   /// The sender may not notice when it ends, so it is told over the control connection.
   func run() throws {
-    defer { session.exchange.outbox.post(.streamLost(id)) }
-    let readAhead = Budget.shared.readAhead.ticket()
+    defer { session.core.control.post(.streamLost(id)) }
+    let readAhead = MemoryBudget.shared.readAhead.lease()
     if readAhead.amount >= 256 << 10 { connection.tls.widenForReading() }
     var frames = FrameReader(limit: Limits.frame)
-    while !watch.isReplaced {
+    while !timer.isReplaced {
       guard let frame = try frames.next(DataFrame.self, reading: read), case .chunk(let header) = frame else {
         continue
       }
-      try Budget.shared.withWorkspace {
-        watch.lap(.link)
+      try MemoryBudget.shared.withWorkspace {
+        timer.begin(.link)
         try connection.socket.waitForBytes(
           connection.tls.bytesMissing(toRead: header.wireSize), silence: Limits.silence)
-        watch.lap(.processor)
+        timer.begin(.processor)
       } _: { workspace in
         let payload = workspace.buffer.prefix(header.wireSize)
         try fill(payload)
-        try session.exchange.incoming.store(payload.readOnly, as: header, using: workspace.decompressor, watch)
+        try session.core.incoming.store(payload.readOnly, as: header, using: workspace.decompressor, timer)
       }
       connection.count(in: session.traffic)
       withExtendedLifetime(readAhead) {}
@@ -45,11 +45,11 @@ struct ReceiveLoop {
   private func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
     while true {
       if case let count = try connection.tls.read(into: buffer), count > 0 { return count }
-      watch.lap(.link)
+      timer.begin(.link)
       guard connection.socket.wait(until: .readable, by: Machine.now + Limits.silence) else {
         throw SystemError(ETIMEDOUT)
       }
-      watch.lap(.processor)
+      timer.begin(.processor)
     }
   }
 }
@@ -57,14 +57,14 @@ struct ReceiveLoop {
 /// Writes the chunks that come over the control connection.
 struct InlineReceiveLoop {
   let session: Session
-  let watch: Stopwatch
+  let timer: ActivityTimer
 
   func run() throws {
-    let (incoming, decompressor) = (session.exchange.incoming, Decompressor())
+    let (incoming, decompressor) = (session.core.incoming, Decompressor())
     func look() throws -> Void? {
-      guard session.exchange.ending.result == nil, !watch.isReplaced else { throw CancellationError() }
-      watch.lap(session.streams.canReceive ? nil : .link)
-      return incoming.storeInline(using: decompressor, watch) ? () : nil
+      guard session.core.ending.result == nil, !timer.isReplaced else { throw CancellationError() }
+      timer.begin(session.streams.canReceive ? nil : .link)
+      return incoming.storeInline(using: decompressor, timer) ? () : nil
     }
     while true { try incoming.inlineWork.wait(until: Machine.now + Limits.heartbeatInterval, for: look) }
   }

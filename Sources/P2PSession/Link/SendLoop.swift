@@ -7,18 +7,18 @@ struct SendLoop {
   let id: StreamID
   let connection: Connection
   let session: Session
-  let watch: Stopwatch
+  let timer: ActivityTimer
 
-  private var outgoing: Outgoing { session.exchange.outgoing }
+  private var outgoing: OutgoingTransfers { session.core.outgoing }
 
   /// Ends only by throwing. What the stream had taken then goes back to the others.
   func run() throws {
-    defer { session.exchange.streamLost(id) }
+    defer { session.core.streamLost(id) }
     connection.tls.widenForWriting()
     connection.socket.limitUnsentBytes(to: session.tuning.unsentLimit)
-    var packer = Packer(session, watch)
+    var packer = ChunkPacker(session, timer)
     while true {
-      watch.lap(.idle)
+      timer.begin(.idle)
       guard let job = try nextJob(bytes: packer.chunkSize) else {
         try send(.idle)
         continue
@@ -31,7 +31,7 @@ struct SendLoop {
   }
 
   /// Nil when it is time to show that the stream is alive.
-  private func nextJob(bytes: Int) throws -> Outgoing.Job? {
+  private func nextJob(bytes: Int) throws -> OutgoingTransfers.Job? {
     try outgoing.work.wait(until: Machine.now + Limits.heartbeatInterval) {
       guard session.streams.contains(id) else { throw CancellationError() }
       return outgoing.take(bytes: bytes, for: id)
@@ -48,18 +48,18 @@ struct SendLoop {
   private func flush() throws {
     while connection.tls.unflushed > 0 {
       var allowed = connection.tls.unflushed
-      if let pacer = session.tuning.pacer {
-        allowed = min(allowed, pacer.slice)
-        watch.lap(.rateLimit)
-        Machine.sleep(pacer.charge(allowed) - Machine.now)
-        watch.lap(.processor)
+      if let rateLimiter = session.tuning.rateLimiter {
+        allowed = min(allowed, rateLimiter.slice)
+        timer.begin(.rateLimit)
+        Machine.sleep(rateLimiter.charge(allowed) - Machine.now)
+        timer.begin(.processor)
       }
       while true {
         allowed -= try connection.tls.flush(atMost: allowed)
         guard allowed > 0 else { break }
-        watch.lap(.link)
+        timer.begin(.link)
         _ = connection.socket.wait(until: .writable, by: .infinity)
-        watch.lap(.processor)
+        timer.begin(.processor)
       }
       connection.count(in: session.traffic)
     }
@@ -71,34 +71,34 @@ struct SendLoop {
 /// That is all of a tiny transfer, the first round trips of a distant one, and everything that goes through a tunnel.
 struct InlineSendLoop {
   let session: Session
-  let watch: Stopwatch
+  let timer: ActivityTimer
 
-  private var outgoing: Outgoing { session.exchange.outgoing }
+  private var outgoing: OutgoingTransfers { session.core.outgoing }
 
   func run() throws {
-    var packer = Packer(session, watch)
+    var packer = ChunkPacker(session, timer)
     // The control connection is not paced, so under a rate limit its chunks must be small enough not to be bursts.
-    let largest = min(Limits.inlineChunk, session.tuning.pacer.map { max(8 * $0.slice, 4096) } ?? .max)
+    let largest = min(Limits.inlineChunk, session.tuning.rateLimiter.map { max(8 * $0.slice, 4096) } ?? .max)
     while let job = try outgoing.work.wait(for: { try nextJob(bytes: min(packer.chunkSize, largest)) }) {
       guard let (header, payload) = packer.pack(job) else { continue }
-      let resumption = session.tuning.pacer.map { Machine.now + $0.delay(after: payload.count) }
-      session.exchange.outbox.post(.chunk(header, payload: Array(payload)))
+      let resumption = session.tuning.rateLimiter.map { Machine.now + $0.delay(after: payload.count) }
+      session.core.control.post(.chunk(header, payload: Array(payload)))
       if let resumption {
-        watch.lap(.rateLimit)
-        _ = try session.exchange.ending.wait(until: resumption)
+        timer.begin(.rateLimit)
+        _ = try session.core.ending.wait(until: resumption)
       }
-      packer.noteSent(header, finding: 2 * outgoing.flights.inlineCost < session.tuning.inlineWindow ? .empty : .filled)
+      packer.noteSent(header, finding: 2 * outgoing.unacked.inlineCost < session.tuning.inlineWindow ? .empty : .filled)
     }
   }
 
-  private func nextJob(bytes: Int) throws -> Outgoing.Job? {
-    guard session.exchange.ending.result == nil, !watch.isReplaced else { throw CancellationError() }
+  private func nextJob(bytes: Int) throws -> OutgoingTransfers.Job? {
+    guard session.core.ending.result == nil, !timer.isReplaced else { throw CancellationError() }
     guard !session.streams.canSend else {
-      watch.lap(nil)
+      timer.begin(nil)
       return nil
     }
-    let hasRoom = outgoing.flights.inlineCost < session.tuning.inlineWindow
-    watch.lap(hasRoom ? .idle : .link)
+    let hasRoom = outgoing.unacked.inlineCost < session.tuning.inlineWindow
+    timer.begin(hasRoom ? .idle : .link)
     return hasRoom ? outgoing.take(bytes: bytes, for: nil) : nil
   }
 }

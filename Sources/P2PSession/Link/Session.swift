@@ -3,7 +3,7 @@ import P2PExchange
 import P2PSystem
 import P2PWire
 
-/// Gives an `Exchange` its connections and threads, and keeps it alive through the loss of any of them.
+/// Gives an `SessionCore` its connections and threads, and keeps it alive through the loss of any of them.
 package final class Session: Sendable {
   /// What differs between the end that dialled and the end that listens.
   package protocol Role: Sendable {
@@ -19,12 +19,12 @@ package final class Session: Sendable {
     var receivesInline = false
   }
 
-  package let exchange: Exchange
-  let ticket: Ticket
-  let tuning: Tuning
-  package let presence: Presence
-  package let streams = Streams()
-  package let monitor = Monitor()
+  package let core: SessionCore
+  let secret: SessionSecret
+  let tuning: SendTuning
+  package let peerState: PeerState
+  package let streams = DataStreams()
+  package let monitor = LoadMonitor()
   package let sockets = SocketGroup()
   let wakeup: Wakeup
   /// Resolved when the last connection has been let go.
@@ -34,53 +34,53 @@ package final class Session: Sendable {
   /// The control connection that is yet to be served.
   private let upcoming: Locked<Connection?>
 
-  init(_ first: Connection, role: any Role, presence: Presence) throws {
+  init(_ first: Connection, role: any Role, peerState: PeerState) throws {
     let wakeup = try Wakeup()
     self.wakeup = wakeup
     self.role = role
     upcoming = Locked(first)
-    self.presence = presence
-    exchange = Exchange(timeout: presence.settings.timeout, changes: presence.changes, wake: wakeup.signal)
-    ticket = Ticket(first)
-    tuning = Tuning(presence.settings, roundTrip: first.socket.pathStatus.leastRoundTrip)
-    presence.noteLink(first)
+    self.peerState = peerState
+    core = SessionCore(timeout: peerState.settings.timeout, changes: peerState.changes, wake: wakeup.signal)
+    secret = SessionSecret(first)
+    tuning = SendTuning(peerState.settings, roundTrip: first.socket.pathStatus.leastRoundTrip)
+    peerState.noteLink(first)
   }
 
-  package var traffic: Locked<Traffic> { presence.traffic }
-  package var timeout: Seconds { presence.settings.timeout }
-  var isClosing: Bool { exchange.ending.result != nil }
+  package var traffic: Locked<Traffic> { peerState.traffic }
+  package var timeout: Seconds { peerState.settings.timeout }
+  var isClosing: Bool { core.ending.result != nil }
 
   /// Runs on the control thread until the session is over.
   func run() {
     defer {
-      exchange.lifecycle.withLock { $0.close() }
+      core.lifecycle.withLock { $0.close() }
       sockets.close()
       streams.dropAll()
       closed.resolve(.success(()))
     }
     while let loss = upcoming.withLock({ $0.take() }).flatMap(serve) {
-      guard !sockets.isClosed, let deadline = exchange.connectionLost() else { break }
+      guard !sockets.isClosed, let deadline = core.connectionLost() else { break }
       streams.dropAll()
-      presence.publish(.reconnecting(reason: loss))
+      peerState.publish(.reconnecting(reason: loss))
       do {
         let (next, framesReceived) = try role.reconnect(self, by: deadline)
-        try exchange.reconnected(peerHasReceived: framesReceived)
+        try core.reconnected(peerHasReceived: framesReceived)
         upcoming.value = next
       } catch {
-        return exchange.end(error as? Fault ?? lost(loss))
+        return core.end(error as? Fault ?? lost(loss))
       }
-      presence.publish(.connected)
+      peerState.publish(.connected)
     }
-    exchange.end(lost("the session was closed"))
+    core.end(lost("the session was closed"))
   }
 
   package func lost(_ reason: String) -> Fault {
-    Fault(.lost, "lost contact with \"\(presence.peer.name)\": \(reason)", hint: Fault.resumeHint)
+    Fault(.lost, "lost contact with \"\(peerState.peer.name)\": \(reason)", hint: Fault.resumeHint)
   }
 
   /// Returns why the connection was lost, or nil if the session is over.
   private func serve(_ connection: Connection) -> String? {
-    presence.noteLink(connection)
+    peerState.noteLink(connection)
     var loop = ControlLoop(connection, self)
     do {
       try sockets.holding(connection.socket) {
@@ -88,8 +88,8 @@ package final class Session: Sendable {
           try loop.run()
         } catch let fault as Fault {
           // The peer's frames can no longer be trusted, but it should learn why.
-          exchange.sayGoodbye(fault)
-          exchange.lifecycle.withLock { $0.notePeerLeft() }
+          core.sayGoodbye(fault)
+          core.lifecycle.withLock { $0.notePeerLeft() }
           try loop.run()
         }
       }
@@ -106,17 +106,17 @@ package final class Session: Sendable {
 
   /// Sends `goodbye` and waits for the session to end, for as long as the `Lifecycle` allows.
   package func close(_ fault: Fault?) async throws {
-    exchange.sayGoodbye(fault)
-    if exchange.lifecycle.withLock(\.deservesWait) { _ = try? await closed.value }
-    if Task.isCancelled, exchange.isConnected { await closed.linger(for: 0.08) }
+    core.sayGoodbye(fault)
+    if core.lifecycle.withLock(\.deservesWait) { _ = try? await closed.value }
+    if Task.isCancelled, core.isConnected { await closed.waitIgnoringCancellation(for: 0.08) }
     sockets.close()
-    presence.changes.ring()
+    peerState.changes.notify()
     // A peer that has said a plain goodbye wants no more messages, however the two goodbyes have crossed.
-    guard fault == nil, exchange.mailbox.hasBeenUsed, exchange.backlog.hasEssentials,
-      !exchange.peerHasLeft || exchange.fault != nil
+    guard fault == nil, core.messages.hasBeenUsed, core.backlog.hasEssentials,
+      !core.peerHasLeft || core.fault != nil
     else { return }
     try Task.checkCancellation()
-    throw exchange.fault ?? lost("the last messages to it may not have arrived")
+    throw core.fault ?? lost("the last messages to it may not have arrived")
   }
 
   // What the control loop asks and tells.
@@ -134,17 +134,17 @@ package final class Session: Sendable {
     default:
       break
     }
-    try exchange.handle(frame)
+    try core.handle(frame)
   }
 
   func tick(after interval: Seconds, on socket: Socket) {
     monitor.tick(self, after: interval)
-    presence.noteRates(roundTrip: socket.pathStatus.roundTrip)
+    peerState.noteRates(roundTrip: socket.pathStatus.roundTrip)
   }
 
   /// Threads and streams are started by the first transfer that needs them.
   func startWhatIsNeeded() {
-    let transfers = exchange.outgoing.senders.map(\.transfer)
+    let transfers = core.outgoing.senders.map(\.transfer)
     guard !transfers.isEmpty else { return }
     if state.withLock({ $0.sendsInline.turnOn() }) { startSendingInline() }
     let wanted = tuning.streams
@@ -157,10 +157,10 @@ package final class Session: Sendable {
   private func startSendingInline() {
     start("send", at: .sender) { [self] in
       try monitor.senders.time { [self] chunk in
-        exchange.outgoing.cancel(chunk)
+        core.outgoing.cancel(chunk)
         startSendingInline()
       } _: {
-        try InlineSendLoop(session: self, watch: $0).run()
+        try InlineSendLoop(session: self, timer: $0).run()
       }
     }
   }
@@ -168,16 +168,16 @@ package final class Session: Sendable {
   private func startReceivingInline() {
     start("receive", at: .receiver) { [self] in
       try monitor.receivers.time { [self] chunk in
-        exchange.incoming.noteReceived(chunk)
+        core.incoming.noteReceived(chunk)
         startReceivingInline()
       } _: {
-        try InlineReceiveLoop(session: self, watch: $0).run()
+        try InlineReceiveLoop(session: self, timer: $0).run()
       }
     }
   }
 
   private func start(_ name: String, at end: Transfer.End, _ loop: @escaping @Sendable () throws -> Void) {
-    do { try spawn(name) { try? loop() } } catch { exchange.sayGoodbye(Fault(error, at: end)) }
+    do { try spawn(name) { try? loop() } } catch { core.sayGoodbye(Fault(error, at: end)) }
   }
 
   /// Runs a data stream that has proved that it belongs here, on the calling thread, until it fails.
@@ -189,25 +189,25 @@ package final class Session: Sendable {
   ) throws {
     @Sendable func giveUp(_: UInt64) {
       streams.drop(id)
-      if sending { exchange.streamLost(id) } else { exchange.outbox.post(.streamLost(id)) }
+      if sending { core.streamLost(id) } else { core.control.post(.streamLost(id)) }
       whenStuck()
     }
     let count = try streams.add(id, connection.socket, sends: sending)
     traffic.withLock { $0.mostStreams = max($0.mostStreams, count) }
     defer {
       streams.drop(id)
-      exchange.outgoing.work.ring()
+      core.outgoing.work.notify()
       connection.count(in: traffic)
     }
     try sockets.holding(connection.socket) {
       try whenAdded()
       if sending {
         try monitor.senders.time(ifStuck: giveUp) {
-          try SendLoop(id: id, connection: connection, session: self, watch: $0).run()
+          try SendLoop(id: id, connection: connection, session: self, timer: $0).run()
         }
       } else {
         try monitor.receivers.time(ifStuck: giveUp) {
-          try ReceiveLoop(id: id, connection: connection, session: self, watch: $0).run()
+          try ReceiveLoop(id: id, connection: connection, session: self, timer: $0).run()
         }
       }
     }

@@ -27,7 +27,7 @@ extension Destination {
   }
 
   private func isInRepository(_ folder: TargetFolder) throws -> Bool {
-    let way = sequence(first: folder as Place, next: \.parent).compactMap(\.name)
+    let way = sequence(first: folder as FolderNode, next: \.parent).compactMap(\.name)
     if way.contains(where: { $0.bytes.suffix(4).elementsEqual(".git".utf8) }) { return true }
     // The receiver's folder has no name here, and is known by what git itself looks for.
     return try ["HEAD", "objects", "refs"].allSatisfy { try root.volume.top.status(of: $0) != nil }

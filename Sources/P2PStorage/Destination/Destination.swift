@@ -62,7 +62,7 @@ package final class Destination: Sendable {
     let handle = try folders.open(folder)
     guard let status = try handle.status(of: name.path) else { return nil }
     try rules.protection.check(status)
-    guard try folder.spelling.withLock({ try $0.isExact(name, in: handle) }) else {
+    guard try folder.caseFoldCheck.withLock({ try $0.isExact(name, in: handle) }) else {
       throw Refusal("the receiver's volume takes its name for that of another file")
     }
     return status
@@ -121,8 +121,8 @@ package final class Destination: Sendable {
 
   /// Lets go of the volume that begins at this folder, once nothing more will be put in it. Call it before `close`,
   /// since removing the stage moves the folder's time.
-  package func leaveVolume(at top: TargetFolder, proceed: () throws -> Void) {
-    top.volume.leaveStage(proceed)
+  package func leaveVolume(at top: TargetFolder, noteProgress: () throws -> Void) {
+    top.volume.leaveStage(noteProgress)
     volumes.withLock { $0.removeAll { $0 === top.volume } }
   }
 
@@ -146,10 +146,10 @@ package final class Destination: Sendable {
   }
 
   /// The stage for files that go into this folder, made when it is first needed.
-  package func stage(for folder: TargetFolder, proceed: () throws -> Void) throws -> Stage {
+  package func stage(for folder: TargetFolder, noteProgress: () throws -> Void) throws -> Stage {
     do {
       let stage = try openStage(for: folder)
-      try stage.sweepOnce(proceed)
+      try stage.sweepOnce(noteProgress)
       return stage
     } catch {
       throw Fault(writing: "to its folder", error)
@@ -179,10 +179,12 @@ package final class Destination: Sendable {
   package var hasWaitingWriter: Bool { volumes.value.contains { $0.stage.value?.hasWaitingWriter == true } }
 
   /// Throws if nothing can be made in the receiver's folder.
-  package func proveWritable() throws { try Stage(in: root.volume.top, shelves: 0).leave(sweeping: false) }
+  package func proveWritable() throws { try Stage(in: root.volume.top, temporaryFolders: 0).leave(sweeping: false) }
 
   /// Ends the transfer's use of the stages. Nothing may write after this.
-  package func leave(_ proceed: () throws -> Void = {}) { for volume in volumes.value { volume.leaveStage(proceed) } }
+  package func leave(_ noteProgress: () throws -> Void = {}) {
+    for volume in volumes.value { volume.leaveStage(noteProgress) }
+  }
 }
 
 extension TargetFolder {

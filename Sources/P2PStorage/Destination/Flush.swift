@@ -51,8 +51,8 @@ package struct Flush {
 
   /// After a failure nothing that was added may be believed: a second flush can succeed with the data gone.
   ///
-  /// `proceed` only hears of the progress. A flush that has begun goes to its end, so that a rerun can use the data.
-  package func run(_ proceed: () throws -> Void = {}) throws {
+  /// `noteProgress` only hears of the progress. A flush that has begun goes to its end, so that a rerun can use the data.
+  package func run(_ noteProgress: () throws -> Void = {}) throws {
     guard destination.rules.flushes, !destination.rules.isDryRun else { return }
     try Self.failingTheTransfer {
       for batch in batches {
@@ -61,11 +61,11 @@ package struct Flush {
         for file in files where file.takeNeedForVolumeFlush() { needsVolume = true }
         for item in batch.items where !(needsVolume && isReliable) {
           if try !flush(item) { needsVolume = true }
-          try? proceed()
+          try? noteProgress()
         }
         if needsVolume { try batch.volume.top.flushVolume() }
         for file in files {
-          if try file.closeIfFinished() { try? proceed() }
+          if try file.closeIfFinished() { try? noteProgress() }
         }
       }
     }

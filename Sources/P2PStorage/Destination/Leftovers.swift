@@ -12,7 +12,7 @@ package struct Leftover: Sendable {
   /// With `discarding`, removes those that are not running, and returns only them.
   package static func all(in top: any Handle, discarding: Bool) throws -> [Leftover] {
     guard try top.status(of: Stage.name.path) != nil else { return [] }
-    let stage = try Stage(in: top, shelves: 0)
+    let stage = try Stage(in: top, temporaryFolders: 0)
     defer { try? stage.leave(sweeping: discarding) }
     return try stage.names().sorted { $0.key.text < $1.key.text }.compactMap { key, names in
       var leftover = Leftover(isRunning: try !stage.claim(key))

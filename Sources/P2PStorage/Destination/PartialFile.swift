@@ -54,9 +54,9 @@ package struct PartialFile: Sendable {
     }
     try stage.folder.remove(key.manifest)
     guard isUsable else { return try stage.folder.remove(key.part) }
-    let scrap = stage.scrap()
-    try stage.folder.rename(key.part, to: scrap.path, in: scrap.folder, replacing: true)
-    outdated = StagedFile(scrap.path, in: scrap.folder, of: stage, isReused: true)
+    let temporaryFile = stage.temporaryFile()
+    try stage.folder.rename(key.part, to: temporaryFile.path, in: temporaryFile.folder, replacing: true)
+    outdated = StagedFile(temporaryFile.path, in: temporaryFile.folder, of: stage, isReused: true)
   }
 
   /// For a file that is written from start to end with no help from an older one.

@@ -37,7 +37,7 @@ package struct Protection: Sendable {
         continue
       }
       if let status { ownFiles.insert(status.identity) }
-      if let name = Name(step), let place = try? folder.status().identity { ownNames[place, default: []].insert(name) }
+      if let name = Name(step), let node = try? folder.status().identity { ownNames[node, default: []].insert(name) }
       guard status?.kind == .link, linksLeft > 0, let target = try? folder.readLink(step) else { return }
       (steps, linksLeft) = ((target.steps + Array(steps))[...], linksLeft - 1)
     }

@@ -39,9 +39,9 @@ extension Destination {
     }
   }
 
-  /// `proceed` is as for `Contents`.
+  /// `noteProgress` is as for `FileScanner`.
   package func hasSameContents(
-    _ file: StagedFile, as name: Name, in folder: TargetFolder, proceed: @escaping () throws -> Void = {}
+    _ file: StagedFile, as name: Name, in folder: TargetFolder, noteProgress: @escaping () throws -> Void = {}
   ) -> Bool {
     guard let ours = try? file.folder.status(of: file.path), let target = try? folders.open(folder),
       let theirs = try? target.status(of: name.path), ours.kind == theirs.kind, ours.size == theirs.size
@@ -49,8 +49,9 @@ extension Destination {
     if ours.kind == .link { return (try? file.folder.readLink(file.path) == target.readLink(name.path)) == true }
     let buffer = Buffer(size: 1 << 20)
     func digest(_ path: BytePath, in folder: any Handle) throws -> Digest {
-      try Contents(of: folder.open(path, .read(following: false)), buffer: buffer, proceed: proceed).digest(
-        size: ours.size)
+      try FileScanner(of: folder.open(path, .read(following: false)), buffer: buffer, noteProgress: noteProgress)
+        .digest(
+          size: ours.size)
     }
     return (try? digest(file.path, in: file.folder) == digest(name.path, in: target)) == true
   }

@@ -49,15 +49,15 @@ package final class Stage: Sendable {
   /// Locks of one descriptor never exclude each other, so this transfer's own are also noted here.
   private let held = Locked<Set<Key>>([])
   /// Several, because threads that create files in one folder wait for each other.
-  private let shelves: [any Handle]
+  private let temporaryFolders: [any Handle]
   private let ownKey: Key
-  private let scrapCount = Locked(0)
+  private let temporaryCount = Locked(0)
 
   private static let (replacingByte, presenceByte): (UInt64, UInt64) = (0, 1)
   /// Past the bytes of all keys.
   private static let waitingByte: UInt64 = 1 << 57
 
-  init(in top: any Handle, shelves count: Int = 4, times: Times? = nil, flushes: Bool = true) throws {
+  init(in top: any Handle, temporaryFolders count: Int = 4, times: Times? = nil, flushes: Bool = true) throws {
     let (folder, locks) = try Self.enter(top)
     (self.top, self.folder, self.locks, traits) = (top, folder, Locked(locks), try top.traits())
     (self.times, self.flushes) = (times ?? Times(traits: traits, wereRefused: Locked(false)), flushes)
@@ -66,16 +66,16 @@ package final class Stage: Sendable {
     }
     let key = Key(Machine.randomBytes(16))
     try locks.lock(byte: key.byte, .exclusive, wait: false)
-    shelves = try (0..<count).map { index in
+    temporaryFolders = try (0..<count).map { index in
       let name = BytePath("\(key.text).\(index).scraps")
       try folder.makeFolder(name, mode: 0o777)
       return try folder.open(name, .folder(following: false))
     }
-    creatableMode = try shelves.first?.status().mode ?? 0
+    creatableMode = try temporaryFolders.first?.status().mode ?? 0
     ownKey = key
     var inherited: Set<Key> = []
     try folder.forEachName { name in
-      if let key = Key(of: name), !name.isShelf { inherited.insert(key) }
+      if let key = Key(of: name), !name.isTemporaryFolder { inherited.insert(key) }
     }
     self.inherited = inherited
   }
@@ -97,11 +97,11 @@ package final class Stage: Sendable {
   }
 
   /// Removes this transfer's scraps, and the folder too unless it holds partial files or another transfer.
-  /// `proceed` only hears of the progress.
-  func leave(sweeping: Bool = true, _ proceed: () throws -> Void = {}) throws {
+  /// `noteProgress` only hears of the progress.
+  func leave(sweeping: Bool = true, _ noteProgress: () throws -> Void = {}) throws {
     for open in openFiles.value.values { _ = open.file?.takeHandle() }
     for key in held.value { release(key) }
-    if sweeping { try sweep(alsoOwn: true) { try? proceed() } }
+    if sweeping { try sweep(alsoOwn: true) { try? noteProgress() } }
     guard try closeLocks() else { return }
     // NFS and FUSE keep a removed file under a hidden name until a moment after it is closed.
     for _ in 0..<(traits.isNative ? 1 : 10) {
@@ -128,21 +128,21 @@ package final class Stage: Sendable {
   }
 
   /// Removes the scraps of transfers that have died, to make room before the first write.
-  func sweepOnce(_ proceed: () throws -> Void) throws {
+  func sweepOnce(_ noteProgress: () throws -> Void) throws {
     guard !isSwept.value else { return }
     isSwept.value = true
-    try sweep(alsoOwn: false, proceed)
+    try sweep(alsoOwn: false, noteProgress)
   }
 
-  private func sweep(alsoOwn: Bool, _ proceed: () throws -> Void) throws {
+  private func sweep(alsoOwn: Bool, _ noteProgress: () throws -> Void) throws {
     try folder.forEachName { name in
-      guard let key = Key(of: name), name.isShelf, try key == ownKey ? alsoOwn : claim(key)
+      guard let key = Key(of: name), name.isTemporaryFolder, try key == ownKey ? alsoOwn : claim(key)
       else { return }
       defer { if key != ownKey { release(key) } }
-      guard let shelf = try? folder.open(name.path, .folder(following: false)) else { return }
-      try shelf.forEachName { scrap in
-        try shelf.remove(scrap.path)
-        try proceed()
+      guard let temporaryFolder = try? folder.open(name.path, .folder(following: false)) else { return }
+      try temporaryFolder.forEachName { temporaryFile in
+        try temporaryFolder.remove(temporaryFile.path)
+        try noteProgress()
       }
       try folder.remove(name.path, isFolder: true)
     }
@@ -194,15 +194,15 @@ package final class Stage: Sendable {
   }
 
   /// A name for something that is not worth resuming. Nothing is made yet.
-  package func scrap() -> StagedFile {
-    let number = scrapCount.withLock { count in
+  package func temporaryFile() -> StagedFile {
+    let number = temporaryCount.withLock { count in
       count += 1
       return count
     }
-    return StagedFile(BytePath(String(number)), in: shelves[number / 64 % shelves.count], of: self)
+    return StagedFile(BytePath(String(number)), in: temporaryFolders[number / 64 % temporaryFolders.count], of: self)
   }
 }
 
 extension Name {
-  fileprivate var isShelf: Bool { description.hasSuffix(".scraps") }
+  fileprivate var isTemporaryFolder: Bool { description.hasSuffix(".scraps") }
 }

@@ -2,7 +2,7 @@ import P2PSystem
 import P2PWire
 
 /// A folder under the receiver's, or that folder itself.
-package final class TargetFolder: Place, @unchecked Sendable {
+package final class TargetFolder: FolderNode, @unchecked Sendable {
   /// As it was found or made. Nil if it is not there: in a dry run, or because it was refused.
   let status: FileStatus?
   /// Made by this transfer, so there is nothing in it to look for.
@@ -10,7 +10,7 @@ package final class TargetFolder: Place, @unchecked Sendable {
   /// Where what had its name has gone.
   package let backup: Name?
   let volume: Volume
-  let spelling = Locked(Spelling())
+  let caseFoldCheck = Locked(CaseFoldCheck())
 
   init(
     _ name: Name?, in parent: TargetFolder?, status: FileStatus?, isNew: Bool, backup: Name? = nil, on volume: Volume

@@ -23,5 +23,5 @@ final class Volume: Sendable {
   /// Whether a file that is made in this volume's stage is as good as one that is made in `folder`.
   func canStage(for folder: any Handle) -> Bool { folder.inheritance().map { $0 == inheritance } ?? true }
 
-  func leaveStage(_ proceed: () throws -> Void = {}) { try? stage.withLock({ $0.take() })?.leave(proceed) }
+  func leaveStage(_ noteProgress: () throws -> Void = {}) { try? stage.withLock({ $0.take() })?.leave(noteProgress) }
 }

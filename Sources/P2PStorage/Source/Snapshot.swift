@@ -21,7 +21,7 @@ final class Snapshot: ReadableFile {
     let buffer = Buffer(size: 1 << 20)
     var bytes: [UInt8] = []
     while case let count = try file.read(into: buffer.bytes, at: UInt64(bytes.count)), count > 0 {
-      guard Self.held.value + bytes.count + count <= Self.budget else { throw SourceFile.Trouble.unmeasurable }
+      guard Self.held.value + bytes.count + count <= Self.budget else { throw SourceFile.ReadFailure.unmeasurable }
       bytes += buffer.prefix(count)
       if count < buffer.bytes.count { break }
     }

@@ -5,7 +5,7 @@ import P2PWire
 
 /// One version of a regular file. It is opened for each reading and checked after it, so it holds no descriptor.
 package final class SourceFile: Sendable {
-  package enum Trouble: Error {
+  package enum ReadFailure: Error {
     case changed
     case vanished
     case unreadable(SystemError)
@@ -14,7 +14,7 @@ package final class SourceFile: Sendable {
   }
 
   package let status: FileStatus
-  private let folder: Place
+  private let folder: FolderNode
   private let path: BytePath
   /// A checksum of this version's last bytes, once known. A file that still has them, and more, may have only grown.
   private let tail: Locked<Checksum?>?
@@ -23,7 +23,8 @@ package final class SourceFile: Sendable {
   /// A write within one tick of the kernel's clock may leave the times as they were.
   private static let clockTick: Seconds = 0.01
 
-  private init(_ path: BytePath, in folder: Place, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil) {
+  private init(_ path: BytePath, in folder: FolderNode, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil)
+  {
     self.path = path
     self.folder = folder
     self.status = snapshot?.fileStatus ?? status
@@ -33,7 +34,7 @@ package final class SourceFile: Sendable {
 
   /// A file that a walk has come upon. One that seems to hold nothing is looked into, since nobody will ask for its
   /// bytes. A wrong size of any other file shows when it is read.
-  convenience init(_ path: BytePath, in folder: Place, status: FileStatus, through folders: FolderCache) throws {
+  convenience init(_ path: BytePath, in folder: FolderNode, status: FileStatus, through folders: FolderCache) throws {
     var snapshot: Snapshot?
     if status.size == 0 || status.isSparse && status.size <= Limits.chunkSizes.lowerBound {
       let parent = try folders.open(folder)
@@ -78,13 +79,13 @@ package final class SourceFile: Sendable {
         now = try file.status()
       }
       if now.isSameVersion(as: status) {
-        guard hasNoMore else { throw Trouble.changed }
+        guard hasNoMore else { throw ReadFailure.changed }
         if let newTail { tail?.value = newTail }
         return true
       }
       guard now.identity == status.identity, now.size > status.size, let knownTail,
         try Self.tail(of: file, size: status.size) == knownTail
-      else { throw Trouble.changed }
+      else { throw ReadFailure.changed }
       return false
     }
   }
@@ -93,7 +94,7 @@ package final class SourceFile: Sendable {
   package func current(through folders: FolderCache) throws -> SourceFile {
     try opened(through: folders) { file in
       let status = try file.status()
-      guard status.kind == .file else { throw Trouble.vanished }
+      guard status.kind == .file else { throw ReadFailure.vanished }
       let snapshot = try Snapshot(ifMisreported: file)
       let tail = snapshot == nil ? try? Self.tail(of: file, size: status.size) : nil
       return SourceFile(path, in: folder, status: status, tail: tail, snapshot: snapshot)
@@ -104,9 +105,9 @@ package final class SourceFile: Sendable {
     do {
       return try body(folders.open(folder).open(path, .read(following: folders.followsLinks)))
     } catch let error as SystemError {
-      throw [ENOENT, ENOTDIR].contains(error.code) ? Trouble.vanished : Trouble.unreadable(error)
-    } catch is Contents.Truncated {
-      throw Trouble.changed
+      throw [ENOENT, ENOTDIR].contains(error.code) ? ReadFailure.vanished : ReadFailure.unreadable(error)
+    } catch is FileScanner.Truncated {
+      throw ReadFailure.changed
     }
   }
 
@@ -120,7 +121,7 @@ package final class SourceFile: Sendable {
   }
 }
 
-extension SourceFile.Trouble {
+extension SourceFile.ReadFailure {
   package static let unmeasurableCause =
     "it reports a wrong size, and only \(Snapshot.budget >> 20) MiB of such files fit at a time; pipe it to `send -`"
 

@@ -23,7 +23,7 @@ package final class Walk {
 
   package struct Step {
     package let entry: Entry
-    package let folder: Place
+    package let folder: FolderNode
     package var file: SourceFile?
     /// It is one of `Plan.sources`.
     package var isNamed = false
@@ -31,7 +31,7 @@ package final class Walk {
 
   /// A folder that is being listed.
   private struct Level {
-    let place: Place
+    let node: FolderNode
     let identity: FileIdentity
     /// What the excludes see: the path from the source's top.
     let patternPath: BytePath
@@ -42,12 +42,12 @@ package final class Walk {
 
   private let plan: Plan
   private let folders: FolderCache
-  private let top = Place()
+  private let top = FolderNode()
   private let laterSources: AnyIterator<Source>
   private var upcoming: Source?
   private var isUpcomingIncluded = false
   /// The folders that lead to the present source.
-  private var way: [Place] = []
+  private var way: [FolderNode] = []
   private var levels: [Level] = []
 
   package init(_ plan: Plan, folders: FolderCache) {
@@ -62,10 +62,10 @@ package final class Walk {
 
   /// Nil at the end. Trouble with an entry is told as that entry; only a listing that breaks off throws.
   ///
-  /// Any number of excluded names may lie before the next entry, so `proceed` is called for each.
-  package func next(proceed: () throws -> Void) throws -> Step? {
+  /// Any number of excluded names may lie before the next entry, so `noteProgress` is called for each.
+  package func next(noteProgress: () throws -> Void) throws -> Step? {
     while !levels.isEmpty || upcoming != nil || !way.isEmpty {
-      try proceed()
+      try noteProgress()
       if let step = levels.isEmpty ? try approachSource() : try continueListing() { return step }
     }
     return nil
@@ -89,10 +89,10 @@ package final class Walk {
         return Step(entry: .omitted(name, .failed(Self.tooDeep)), folder: folder)
       }
       let isPrefix = way.count < plan.prefix.count
-      let place = Place(
+      let node = FolderNode(
         parent: folder, name: name, localPath: way.count == plan.prefix.count ? name.path : nil, isPassage: true)
-      way.append(place)
-      return Step(entry: .folder(name, isPrefix ? nil : try? Attributes(folders.open(place).status())), folder: folder)
+      way.append(node)
+      return Step(entry: .folder(name, isPrefix ? nil : try? Attributes(folders.open(node).status())), folder: folder)
     }
     advance()
     guard let name = source.names.last else { return try enterContents(of: source, as: folder) }
@@ -116,13 +116,13 @@ package final class Walk {
     }
   }
 
-  private func enterContents(of source: Source, as folder: Place) throws -> Step? {
+  private func enterContents(of source: Source, as folder: FolderNode) throws -> Step? {
     do {
       let handle = try folders.root.open(source.path, .folder(following: true))
-      let place = Place(parent: folder, localPath: source.path)
+      let node = FolderNode(parent: folder, localPath: source.path)
       levels.append(
         Level(
-          place: place, identity: try handle.status().identity, patternPath: "", isAnnounced: false,
+          node: node, identity: try handle.status().identity, patternPath: "", isAnnounced: false,
           listing: try Listing(handle)))
       return nil
     } catch {
@@ -131,7 +131,7 @@ package final class Walk {
   }
 
   private func continueListing() throws -> Step? {
-    let (folder, parentPattern) = (levels[levels.count - 1].place, levels[levels.count - 1].patternPath)
+    let (folder, parentPattern) = (levels[levels.count - 1].node, levels[levels.count - 1].patternPath)
     let name: Name?
     do {
       name = try levels[levels.count - 1].listing.next()
@@ -143,7 +143,7 @@ package final class Walk {
       name, in: folder, source: nil, patternPath: plan.excludes.isEmpty ? "" : parentPattern.appending(name.path))
   }
 
-  private func visit(_ name: Name, in folder: Place, source: Source?, patternPath: BytePath) throws -> Step? {
+  private func visit(_ name: Name, in folder: FolderNode, source: Source?, patternPath: BytePath) throws -> Step? {
     func omit(_ outcome: Outcome) -> Step { Step(entry: .omitted(name, outcome), folder: folder) }
     func isExcluded(isFolder: Bool) -> Bool {
       source == nil && !patternPath.isEmpty && plan.excludes.excludes(patternPath, isFolder: isFolder)
@@ -167,22 +167,22 @@ package final class Walk {
         if levels.contains(where: { $0.identity == status.identity }) { return omit(.failed(Self.loop)) }
         if way.count + levels.count >= Limits.depth { return omit(.failed(Self.tooDeep)) }
         let handle = try parent.open(path, .folder(following: folders.followsLinks))
-        let place = Place(parent: folder, name: name, localPath: localPath)
+        let node = FolderNode(parent: folder, name: name, localPath: localPath)
         levels.append(
           Level(
-            place: place, identity: status.identity, patternPath: patternPath, isAnnounced: true,
+            node: node, identity: status.identity, patternPath: patternPath, isAnnounced: true,
             listing: try Listing(handle)))
-        folders.remember(handle, as: place)
+        folders.remember(handle, as: node)
         return Step(entry: .folder(name, Attributes(status)), folder: folder)
       }
     } catch {
       if isExcluded(isFolder: false) { return nil }
-      if let trouble = error as? SourceFile.Trouble { return try omit(trouble.outcome) }
+      if let failure = error as? SourceFile.ReadFailure { return try omit(failure.outcome) }
       let error = error as? SystemError ?? SystemError(EIO)
       let isLink = (try? folders.open(home).status(of: path))?.kind == .link
       if isLink { return omit(.failed(error.code == ELOOP ? Self.loop : "its link leads nowhere: \(error)")) }
       return try omit(
-        (error.code == ENOENT && source == nil ? .vanished : SourceFile.Trouble.unreadable(error)).outcome)
+        (error.code == ENOENT && source == nil ? .vanished : SourceFile.ReadFailure.unreadable(error)).outcome)
     }
   }
 

@@ -19,7 +19,7 @@ final class Delta {
   /// A run's source is freed only when all of it has been copied.
   private static let longestRun = 1 << 20
 
-  let arrival: Arrival
+  let incoming: IncomingFile
   private let receiver: FileReceiver
   private var basis: Basis?
   private let scale: Int
@@ -27,29 +27,29 @@ final class Delta {
   private var index: [Digest: Range<UInt64>]?
   /// What has been neither copied nor wanted.
   private var undecided: RangeSet
-  private var scout: Scout?
+  private var probe: DeltaProbe?
   /// What to copy from an outdated partial file, once the sender has described all its blocks.
   private var deferredCopies: [Run] = []
 
-  init(_ arrival: Arrival, receiver: FileReceiver, destination: Destination) {
-    self.arrival = arrival
+  init(_ incoming: IncomingFile, receiver: FileReceiver, destination: Destination) {
+    self.incoming = incoming
     self.receiver = receiver
-    undecided = arrival.missingAtStart
-    let outdated = try? arrival.partial?.outdated?.open()
+    undecided = incoming.missingAtStart
+    let outdated = try? incoming.partial?.outdated?.open()
     let existing =
-      arrival.existing?.kind == .file
-      ? try? destination.open(existing: arrival.slot.name, in: arrival.slot.folder.target) : nil
+      incoming.existing?.kind == .file
+      ? try? destination.open(existing: incoming.location.name, in: incoming.location.folder.target) : nil
     let candidates = [outdated, existing].compactMap { file -> Basis? in
       guard let file, let status = try? file.status() else { return nil }
       return (file, status, file === outdated)
     }
     let basis = candidates.max { $0.status.size < $1.status.size }
     self.basis = basis
-    if basis?.isOutdatedPartial != true { arrival.partial?.outdated?.remove() }
-    scale = BlockCutter.scale(forSize: max(arrival.info.size, basis?.status.size ?? 0))
+    if basis?.isOutdatedPartial != true { incoming.partial?.outdated?.remove() }
+    scale = BlockCutter.scale(forSize: max(incoming.info.size, basis?.status.size ?? 0))
     guard let basis else { return }
-    if undecided.count >= Scout.smallestFile, !arrival.info.isSparse, !basis.status.isSparse {
-      scout = Scout(arrival, receiver: receiver, basisSize: basis.status.size)
+    if undecided.count >= DeltaProbe.smallestFile, !incoming.info.isSparse, !basis.status.isSparse {
+      probe = DeltaProbe(incoming, receiver: receiver, basisSize: basis.status.size)
     } else {
       askForBlocks()
     }
@@ -57,39 +57,39 @@ final class Delta {
 
   private func askForBlocks() {
     guard let first = undecided.ranges.first, let last = undecided.ranges.last else { return }
-    receiver.askForBlocks(in: first.lowerBound..<last.upperBound, scale: scale, of: arrival)
+    receiver.askForBlocks(in: first.lowerBound..<last.upperBound, scale: scale, of: incoming)
   }
 
-  func advance(now: Seconds, buffer: Buffer, proceed: @escaping () throws -> Void) throws -> Progress {
-    guard receiver.state.withLock({ _ in arrival.assembly.isWanted }) else { return .done }
+  func advance(now: Seconds, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws -> Progress {
+    guard receiver.state.withLock({ _ in incoming.receiveState.isWanted }) else { return .done }
     guard let basis, !undecided.isEmpty else { return finish() }
-    let contents = Contents(of: basis.file, buffer: buffer, proceed: proceed)
-    if let advice = scout?.advance(contents, undecided: &undecided, now: now) { return follow(advice) }
+    let scanner = FileScanner(of: basis.file, buffer: buffer, noteProgress: noteProgress)
+    if let advice = probe?.advance(scanner, undecided: &undecided, now: now) { return follow(advice) }
     guard let index else {
       var index: [Digest: Range<UInt64>] = [:]
       // What cannot be read of the basis is simply not found in it.
-      try? contents.blocks(in: 0..<basis.status.size, scale: scale) { index[$0.digest] = $0.range }
+      try? scanner.blocks(in: 0..<basis.status.size, scale: scale) { index[$0.digest] = $0.range }
       self.index = index
       return .moved
     }
-    guard let page = receiver.state.withLock({ _ in arrival.description.pages.popFirst() }) else { return .waiting }
-    try demand(page.blocks.allSatisfy { $0.range.upperBound <= arrival.info.size }, else: "a block lies past the end")
+    guard let page = receiver.state.withLock({ _ in incoming.description.pages.popFirst() }) else { return .waiting }
+    try demand(page.blocks.allSatisfy { $0.range.upperBound <= incoming.info.size }, else: "a block lies past the end")
 
     let copies = matches(of: page.blocks, in: index)
     if basis.isOutdatedPartial {
       deferredCopies += copies
       guard page.isLast else { return .moved }
-      try useUpBasis(contents)
+      try useUpBasis(scanner)
       return finish()
     }
     want(upTo: page.blocks.last?.range.upperBound ?? 0)
-    for (target, source) in copies { try copy(to: target, from: source, contents) }
+    for (target, source) in copies { try copy(to: target, from: source, scanner) }
     return page.isLast ? finish() : .moved
   }
 
   /// Copies from the end of the basis towards its start, and cuts off what is no longer needed. Any volume can do that,
   /// while only some can punch holes.
-  private func useUpBasis(_ contents: Contents) throws {
+  private func useUpBasis(_ scanner: FileScanner) throws {
     guard let file = basis?.file else { return }
     func end(of run: Run) -> UInt64 { run.source + UInt64(run.target.count) }
     for run in deferredCopies.sorted(by: { end(of: $0) > end(of: $1) }) {
@@ -98,17 +98,17 @@ final class Delta {
         try? file.resize(to: end(of: run))
         basis?.status = (try? file.status()) ?? known
       }
-      try copy(to: run.target, from: run.source, contents)
+      try copy(to: run.target, from: run.source, scanner)
     }
   }
 
-  private func follow(_ advice: Scout.Advice) -> Progress {
+  private func follow(_ advice: DeltaProbe.Advice) -> Progress {
     switch advice {
     case .wait: return .waiting
     case .sendAll: return finish()
     case .goOn: return .moved
     case .patch:
-      scout = nil
+      probe = nil
       askForBlocks()
       return .moved
     }
@@ -131,24 +131,24 @@ final class Delta {
     return runs
   }
 
-  private func copy(to target: Range<UInt64>, from source: UInt64, _ contents: Contents) throws {
+  private func copy(to target: Range<UInt64>, from source: UInt64, _ scanner: FileScanner) throws {
     for start in stride(from: target.lowerBound, to: target.upperBound, by: 512 << 10) {
       let range = start..<min(start + 512 << 10, target.upperBound)
       let from = source + (start - target.lowerBound)
       // The digests hold only for as long as the basis stays as it was.
-      guard let bytes = try? contents.read(from..<from + UInt64(range.count)), let basis,
+      guard let bytes = try? scanner.read(from..<from + UInt64(range.count)), let basis,
         (try? basis.file.status().isSameVersion(as: basis.status)) == true
-      else { return receiver.want([start..<target.upperBound], of: arrival) }
-      let news = try receiver.state.withLock { _ in try arrival.assembly.claim(Extent(arrival.attempt, range)) }
+      else { return receiver.want([start..<target.upperBound], of: incoming) }
+      let news = try receiver.state.withLock { _ in try incoming.receiveState.claim(Extent(incoming.attempt, range)) }
       guard news > 0 else { continue }
-      let written = Result { try arrival.file?.write(bytes, at: start, keepingHoles: arrival.info.isSparse) }
+      let written = Result { try incoming.file?.write(bytes, at: start, keepingHoles: incoming.info.isSparse) }
       let record = Manifest.Record(range: range, checksum: Checksum(of: bytes))
       receiver.state.withLock { state in
-        if case .success = written { receiver.remember(record, of: arrival, &state) }
-        receiver.release(arrival, &state)
+        if case .success = written { receiver.remember(record, of: incoming, &state) }
+        receiver.release(incoming, &state)
       }
       try written.get()
-      receiver.spare(Int(news))
+      receiver.noteAlreadyPresent(Int(news))
     }
   }
 
@@ -156,13 +156,13 @@ final class Delta {
   private func want(upTo end: UInt64) {
     let ranges = undecided.ranges.map { $0.clamped(to: 0..<end) }.filter { !$0.isEmpty }
     undecided.remove(0..<end)
-    receiver.want(ranges, of: arrival)
+    receiver.want(ranges, of: incoming)
   }
 
   private func finish() -> Progress {
     basis = nil
-    arrival.partial?.outdated?.remove()
-    want(upTo: arrival.info.size)
+    incoming.partial?.outdated?.remove()
+    want(upTo: incoming.info.size)
     return .done
   }
 }

@@ -11,52 +11,52 @@ import P2PWire
 final class FileReceiver: Receiving {
   enum Check {
     /// What an earlier run left, against its manifest.
-    case kept(Arrival)
+    case kept(IncomingFile)
     /// The whole copy, against the digest of a source that grew.
-    case whole(Arrival, Digest)
+    case whole(IncomingFile, Digest)
   }
 
   struct State {
     var gate = EntryGate()
     var entries = Queue<Entry>()
     var requests = Queue<FileRequest>()
-    var arrivals: [EntryID: Arrival] = [:]
+    var files: [EntryID: IncomingFile] = [:]
     var checks = Queue<Check>()
-    var comparisons = Queue<Arrival>()
-    var deltas = Queue<Arrival>()
-    var conclusions: [Conclusion] = []
-    var concludedWeight: UInt64 = 0
+    var comparisons = Queue<IncomingFile>()
+    var deltas = Queue<IncomingFile>()
+    var actions: [PublishAction] = []
+    var queuedWeight: UInt64 = 0
     /// The arrivals that have records for their manifests.
-    var unrecorded: [Arrival] = []
+    var unrecorded: [IncomingFile] = []
     /// Streams that are inside `store`.
     var writers = 0
     var window = Limits.initialCredit
 
     /// Whether a flush would be worth its cost now: the batch is large, or little else will join it.
     var hasBatch: Bool {
-      !conclusions.isEmpty && (arrivals.isEmpty || concludedWeight >= min(window / 4, gate.outstanding / 2 + 1))
+      !actions.isEmpty && (files.isEmpty || queuedWeight >= min(window / 4, gate.outstanding / 2 + 1))
     }
 
-    mutating func conclude(_ conclusion: Conclusion) {
-      conclusions.append(conclusion)
-      concludedWeight += conclusion.weight
+    mutating func queue(_ action: PublishAction) {
+      actions.append(action)
+      queuedWeight += action.weight
     }
   }
 
   let transfer: Transfer
   let state = Locked(State())
 
-  init(_ transfer: Transfer, incoming: Incoming) {
+  init(_ transfer: Transfer, incoming: IncomingTransfers) {
     self.transfer = transfer
     incoming.install(self)
   }
 
   func handle(_ message: SenderMessage) throws {
     try state.withLock { state in
-      func update(_ entry: EntryID, _ change: (Arrival) throws -> Void) rethrows {
-        guard let arrival = state.arrivals[entry] else { return }
-        try change(arrival)
-        advance(arrival, &state)
+      func update(_ entry: EntryID, _ change: (IncomingFile) throws -> Void) rethrows {
+        guard let incoming = state.files[entry] else { return }
+        try change(incoming)
+        advance(incoming, &state)
       }
       switch message {
       case .entries(let entries):
@@ -65,51 +65,51 @@ final class FileReceiver: Receiving {
       case .endOfEntries:
         try state.gate.end()
       case .commit(let attempt, let digest):
-        try update(attempt.entry) { if $0.attempt == attempt { try $0.assembly.commit(digest: digest) } }
+        try update(attempt.entry) { if $0.attempt == attempt { try $0.receiveState.commit(digest: digest) } }
       case .revise(let attempt, let info):
-        try update(attempt.entry) { try $0.assembly.revise(attempt, info) }
+        try update(attempt.entry) { try $0.receiveState.revise(attempt, info) }
       case .withdraw(let entry, let outcome):
-        update(entry) { $0.assembly.giveUp(outcome) }
+        update(entry) { $0.receiveState.giveUp(outcome) }
       case .digest(let attempt, let digest):
         update(attempt.entry) { if $0.attempt == attempt { $0.digest = digest } }
       case .blocks(let attempt, let blocks, let isLast):
-        guard let arrival = state.arrivals[attempt.entry], arrival.attempt == attempt else { return }
-        arrival.description.allowance -= max(1, blocks.count)
-        try demand(arrival.description.allowance >= 0, else: "blocks come that were not asked for")
-        arrival.description.pages.append((blocks, isLast))
+        guard let incoming = state.files[attempt.entry], incoming.attempt == attempt else { return }
+        incoming.description.allowance -= max(1, blocks.count)
+        try demand(incoming.description.allowance >= 0, else: "blocks come that were not asked for")
+        incoming.description.pages.append((blocks, isLast))
       case .offer, .total, .bottleneck, .abort, .endOfStream:
         throw Fault.violation("a message about a stream concerns files")
       }
     }
-    transfer.bell.ring()
+    transfer.changes.notify()
   }
 
-  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ watch: Stopwatch) throws {
+  func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ timer: ActivityTimer) throws {
     var news: UInt64 = 0
     let claims = try state.withLock { state in
-      try transfer.proceed()
-      let claims = try header.extents.map { extent -> (arrival: Arrival, isWhole: Bool)? in
-        guard let arrival = state.arrivals[extent.attempt.entry] else { return nil }
-        let count = try arrival.assembly.claim(extent)
+      try transfer.throwIfOver()
+      let claims = try header.extents.map { extent -> (incoming: IncomingFile, isWhole: Bool)? in
+        guard let incoming = state.files[extent.attempt.entry] else { return nil }
+        let count = try incoming.receiveState.claim(extent)
         news.increase(by: count)
-        return count > 0 ? (arrival, count == arrival.info.size && arrival.partial == nil) : nil
+        return count > 0 ? (incoming, count == incoming.info.size && incoming.partial == nil) : nil
       }
       state.writers += 1
       return claims
     }
-    var written: [(arrival: Arrival, result: Written)] = []
+    var written: [(incoming: IncomingFile, result: Written)] = []
     defer { note(written) }
     var offset = 0
     for (extent, claim) in zip(header.extents, claims) {
       let part = bytes.part(from: offset, count: extent.payloadSize)
       offset += part.count
-      guard let (arrival, isWhole) = claim else { continue }
-      watch.lap(.disk)
+      guard let (incoming, isWhole) = claim else { continue }
+      timer.begin(.disk)
       do {
         let checksum = part.count == bytes.count ? header.checksum : nil
-        written.append((arrival, try write(part, extent, of: arrival, isWhole: isWhole, checksum: checksum)))
+        written.append((incoming, try write(part, extent, of: incoming, isWhole: isWhole, checksum: checksum)))
       } catch {
-        written.append((arrival, .failed(try Refusal(error, at: arrival.slot.path).outcome)))
+        written.append((incoming, .failed(try Refusal(error, at: incoming.location.path).outcome)))
       }
     }
     transfer.tally.withLock { $0.moved.increase(by: news) }
@@ -122,81 +122,82 @@ final class FileReceiver: Receiving {
   }
 
   private func write(
-    _ bytes: UnsafeRawBufferPointer, _ extent: Extent, of arrival: Arrival, isWhole: Bool, checksum: Checksum?
+    _ bytes: UnsafeRawBufferPointer, _ extent: Extent, of incoming: IncomingFile, isWhole: Bool, checksum: Checksum?
   ) throws
     -> Written
   {
     if extent.kind == .hole {
-      try arrival.file?.writeHole(extent.range)
+      try incoming.file?.writeHole(extent.range)
       return .part(nil)
     }
     if isWhole {
-      try arrival.file?.create(bytes, arrival.info.attributes)
+      try incoming.file?.create(bytes, incoming.info.attributes)
       return .whole
     }
-    try arrival.file?.write(bytes, at: extent.range.lowerBound)
+    try incoming.file?.write(bytes, at: extent.range.lowerBound)
     return .part(
-      arrival.partial.map { _ in Manifest.Record(range: extent.range, checksum: checksum ?? Checksum(of: bytes)) })
+      incoming.partial.map { _ in Manifest.Record(range: extent.range, checksum: checksum ?? Checksum(of: bytes)) })
   }
 
-  private func note(_ written: [(arrival: Arrival, result: Written)]) {
+  private func note(_ written: [(incoming: IncomingFile, result: Written)]) {
     let needsAttention = state.withLock { state in
-      for (arrival, result) in written {
+      for (incoming, result) in written {
         switch result {
-        case .whole: arrival.isFinished = true
-        case .part(let record): if let record { remember(record, of: arrival, &state) }
-        case .failed(let outcome): arrival.assembly.giveUp(outcome)
+        case .whole: incoming.isFinished = true
+        case .part(let record): if let record { remember(record, of: incoming, &state) }
+        case .failed(let outcome): incoming.receiveState.giveUp(outcome)
         }
-        release(arrival, &state)
+        release(incoming, &state)
       }
       state.writers -= 1
       return state.hasBatch || !state.requests.isEmpty || !state.checks.isEmpty
-        || written.contains(where: \.arrival.isWatched)
+        || written.contains(where: \.incoming.isWatched)
     }
-    if needsAttention || transfer.isOver { transfer.bell.ring() }
+    if needsAttention || transfer.isOver { transfer.changes.notify() }
   }
 
-  func remember(_ record: Manifest.Record, of arrival: Arrival, _ state: inout State) {
-    if arrival.records.isEmpty { state.unrecorded.append(arrival) }
-    arrival.records.append(record)
+  func remember(_ record: Manifest.Record, of incoming: IncomingFile, _ state: inout State) {
+    if incoming.records.isEmpty { state.unrecorded.append(incoming) }
+    incoming.records.append(record)
   }
 
-  func release(_ arrival: Arrival, _ state: inout State) {
-    arrival.assembly.release()
-    advance(arrival, &state)
+  func release(_ incoming: IncomingFile, _ state: inout State) {
+    incoming.receiveState.release()
+    advance(incoming, &state)
   }
 
   /// Passes a file on to whoever must act next.
-  func advance(_ arrival: Arrival, _ state: inout State) {
-    switch arrival.assembly.nextStep() {
+  func advance(_ incoming: IncomingFile, _ state: inout State) {
+    switch incoming.receiveState.nextStep() {
     case nil:
       return
     case .askForCommit:
-      return transfer.tellSender(.ask(arrival.attempt, .commit))
+      return transfer.tellSender(.ask(incoming.attempt, .commit))
     case .verify(let digest):
-      arrival.assembly.hold()
-      return state.checks.append(.whole(arrival, digest))
+      incoming.receiveState.hold()
+      return state.checks.append(.whole(incoming, digest))
     case .publish:
-      state.conclude(.file(arrival))
+      state.queue(.file(incoming))
     case .giveUp(let outcome):
-      arrival.records = []
-      state.conclude(.decided(arrival.slot, outcome, size: arrival.info.size, partial: arrival.partial))
+      incoming.records = []
+      state.queue(.decided(incoming.location, outcome, size: incoming.info.size, partial: incoming.partial))
     case .startOver(let attempt, let info):
-      arrival.records = []
-      let growth = info.size - min(info.size, arrival.info.size)
+      incoming.records = []
+      let growth = info.size - min(info.size, incoming.info.size)
       state.requests.append(
         FileRequest(
-          slot: arrival.slot, attempt: attempt, info: info, unchargedBytes: growth, predecessor: arrival.partial))
+          location: incoming.location, attempt: attempt, info: info, unchargedBytes: growth,
+          predecessor: incoming.partial))
     }
-    state.arrivals[arrival.slot.id] = nil
+    state.files[incoming.location.id] = nil
   }
 
   /// Tells the sender of bytes that it need not send.
-  func spare(_ count: Int) {
+  func noteAlreadyPresent(_ count: Int) {
     guard count != 0 else { return }
     transfer.tally.withLock { tally in
-      tally.spared = UInt64(clamping: min(Int(tally.spared) + count, Int(Limits.number)))
-      transfer.tellSender(.spared(tally.spared))
+      tally.alreadyPresent = UInt64(clamping: min(Int(tally.alreadyPresent) + count, Int(Limits.number)))
+      transfer.tellSender(.alreadyPresent(tally.alreadyPresent))
     }
   }
 }

@@ -17,18 +17,19 @@ package final class StreamReceiver: Receiving {
   }
 
   package let transfer: Transfer
-  private let ring = Ring()
+  private let ring = RingBuffer()
   private let start: UInt64
-  private let allowance: Allowance?
+  private let sizeLimit: SizeLimit?
   private let state: Locked<State>
 
   /// Accepts the transfer, from an offset on.
-  package init(_ transfer: Transfer, from offset: UInt64 = 0, incoming: Incoming, allowance: Allowance? = nil) {
+  package init(_ transfer: Transfer, from offset: UInt64 = 0, incoming: IncomingTransfers, sizeLimit: SizeLimit? = nil)
+  {
     self.transfer = transfer
-    self.allowance = allowance
+    self.sizeLimit = sizeLimit
     start = offset
     state = Locked(State(arrived: RangeSet(0..<offset), consumed: offset, reported: offset))
-    transfer.tally.withLock { $0.spared = offset }
+    transfer.tally.withLock { $0.alreadyPresent = offset }
     incoming.install(self)
     transfer.tellSender(.acceptInOrder(from: offset, window: Int(ring.capacity)))
   }
@@ -37,7 +38,7 @@ package final class StreamReceiver: Receiving {
 
   /// The next bytes in order, valid until `consume`. Empty at the stream's proper end; nil if none have come yet.
   package func available() throws -> UnsafeRawBufferPointer? {
-    try transfer.proceed()
+    try transfer.throwIfOver()
     return state.withLock { state in
       guard state.consumed < state.inOrder || state.consumed == state.size else { return nil }
       return ring.span(state.consumed..<min(state.inOrder, state.consumed + 1 << 20)).readOnly
@@ -56,7 +57,7 @@ package final class StreamReceiver: Receiving {
 
   /// Gives each run of bytes to a consumer that may block, up to the stream's end.
   package func drain(into consumer: (UnsafeRawBufferPointer) throws -> Void) throws {
-    while let bytes = try transfer.bell.wait(for: available), !bytes.isEmpty {
+    while let bytes = try transfer.changes.wait(for: available), !bytes.isEmpty {
       try consumer(bytes)
       consume(bytes.count)
     }
@@ -71,7 +72,7 @@ package final class StreamReceiver: Receiving {
         state.size = size
       }
       transfer.tally.withLock { $0.total = (size, 1) }
-      transfer.bell.ring()
+      transfer.changes.notify()
     case .entries, .endOfEntries:
       break  // Sent ahead, by a sender that could not know that its file would be wanted in order.
     default:
@@ -79,8 +80,8 @@ package final class StreamReceiver: Receiving {
     }
   }
 
-  package func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _: Stopwatch) throws {
-    try allowance?.reach(header.extents.map(\.range.upperBound).max() ?? 0)
+  package func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _: ActivityTimer) throws {
+    try sizeLimit?.reach(header.extents.map(\.range.upperBound).max() ?? 0)
     let arrived = try state.withLock { state in
       var rest = bytes
       for extent in header.extents {
@@ -97,7 +98,7 @@ package final class StreamReceiver: Receiving {
       return state.arrived.count
     }
     transfer.tally.withLock { $0.moved = max($0.moved, arrived - start) }
-    transfer.bell.ring()
+    transfer.changes.notify()
   }
 }
 

@@ -7,15 +7,15 @@ import P2PWire
 package final class FileSender: Sending {
   /// An entry that is announced and not settled. The lock guards what can change.
   final class Item: @unchecked Sendable {
-    let folder: Place
+    let folder: FolderNode
     let name: Name
     let weight: UInt64
     let isFolder: Bool
     let isNamed: Bool
     var file: SourceFile?
     var attempt: UInt64 = 0
-    /// Its file has changed or gone, and the `Announcer` has yet to say so.
-    var isTroubled = false
+    /// Its file has changed or gone, and the `EntrySender` has yet to say so.
+    var hasFailed = false
 
     init(name: Name, _ step: Walk.Step) {
       (folder, self.name, weight, file) = (step.folder, name, step.entry.weight, step.file)
@@ -24,10 +24,10 @@ package final class FileSender: Sending {
     }
   }
 
-  /// What the `Announcer` must look at the disk for.
-  enum Errand {
+  /// What the `EntrySender` must look at the disk for.
+  enum SourceRequest {
     case answer(Attempt, Question)
-    case report(Attempt, SourceFile.Trouble)
+    case report(Attempt, SourceFile.ReadFailure)
   }
 
   package struct State {
@@ -35,7 +35,7 @@ package final class FileSender: Sending {
     package var work = WorkQueue()
     /// Wanted of sparse files, and not yet split into data and holes.
     var unmapped = Queue<Extent>()
-    var errands = Queue<Errand>()
+    var requests = Queue<SourceRequest>()
     var credit = Limits.initialCredit
     var settledWeight: UInt64 = 0
     var hasAnnouncedAll = false
@@ -43,7 +43,7 @@ package final class FileSender: Sending {
 
     /// The file of this attempt, unless it has been overtaken.
     package func file(_ attempt: Attempt) -> SourceFile? {
-      guard let item = items[attempt.entry], item.attempt == attempt.number, !item.isTroubled else { return nil }
+      guard let item = items[attempt.entry], item.attempt == attempt.number, !item.hasFailed else { return nil }
       return item.file
     }
   }
@@ -52,7 +52,7 @@ package final class FileSender: Sending {
   let folders: FolderCache
   package let state = Locked(State())
   /// Rings when there are extents to take.
-  package let work: Bell
+  package let work: ChangeSignal
   /// Set if the transfer is one file, to make a stream of it for a receiver that wants it in order.
   private let stream: (@Sendable (Transfer) -> any Sending)?
 
@@ -60,7 +60,7 @@ package final class FileSender: Sending {
   private static let longestQueue = 1 << 20
 
   package init(
-    _ transfer: Transfer, folders: FolderCache, work: Bell, stream: (@Sendable (Transfer) -> any Sending)? = nil
+    _ transfer: Transfer, folders: FolderCache, work: ChangeSignal, stream: (@Sendable (Transfer) -> any Sending)? = nil
   ) {
     self.transfer = transfer
     self.folders = folders
@@ -68,7 +68,7 @@ package final class FileSender: Sending {
     self.stream = stream
   }
 
-  package var awaited: Limiter { state.withLock(\.isReading) ? .source : .destination }
+  package var awaited: BottleneckKind { state.withLock(\.isReading) ? .source : .destination }
 
   package func inOrder() throws -> any Sending {
     guard let stream else { throw Fault.violation("several files are wanted as one stream") }
@@ -81,18 +81,18 @@ package final class FileSender: Sending {
     case .want(let extents): return try want(extents)
     case .ask(let attempt, let question):
       try state.withLock { state in
-        try demand(state.errands.count < Self.longestQueue, else: "too much is asked at once")
-        state.errands.append(.answer(attempt, question))
+        try demand(state.requests.count < Self.longestQueue, else: "too much is asked at once")
+        state.requests.append(.answer(attempt, question))
       }
     case .settled(let settlements): try settle(settlements)
-    case .spared(let bytes): return transfer.tally.withLock { $0.spared = bytes }
+    case .alreadyPresent(let bytes): return transfer.tally.withLock { $0.alreadyPresent = bytes }
     case .finished(let isDurable, let resumedBytes, let keptTimes):
       let isComplete = state.withLock { $0.hasAnnouncedAll && $0.items.isEmpty }
       try demand(isComplete, else: "the receiver has finished with entries left")
       transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
     case .acceptInOrder, .consumed, .abort: throw Fault.violation("a message about a stream concerns files")
     }
-    transfer.bell.ring()
+    transfer.changes.notify()
   }
 
   private func want(_ extents: [Extent]) throws {
@@ -106,8 +106,8 @@ package final class FileSender: Sending {
       }
       return !state.unmapped.isEmpty
     }
-    if needsMapping { transfer.bell.ring() }
-    work.ring()
+    if needsMapping { transfer.changes.notify() }
+    work.notify()
   }
 
   private func settle(_ settlements: [Settlement]) throws {
@@ -134,7 +134,7 @@ package final class FileSender: Sending {
       defer { state.work = work }
       return (work.take(bytes: bytes) { state.file($0) != nil }, !state.unmapped.isEmpty)
     }
-    if needsMapping { transfer.bell.ring() }
+    if needsMapping { transfer.changes.notify() }
     return extents
   }
 
@@ -153,18 +153,18 @@ package final class FileSender: Sending {
         return Extent(
           extent.attempt, extent.range, isUntouched && extent.range == 0..<file.status.size ? .sealed : .data)
       } catch {
-        report(error as? SourceFile.Trouble ?? .changed, with: extent.attempt)
+        report(error as? SourceFile.ReadFailure ?? .changed, with: extent.attempt)
         return nil
       }
     }
   }
 
-  func report(_ trouble: SourceFile.Trouble, with attempt: Attempt) {
+  func report(_ failure: SourceFile.ReadFailure, with attempt: Attempt) {
     state.withLock { state in
       guard state.file(attempt) != nil else { return }
-      state.items[attempt.entry]?.isTroubled = true
-      state.errands.append(.report(attempt, trouble))
+      state.items[attempt.entry]?.hasFailed = true
+      state.requests.append(.report(attempt, failure))
     }
-    transfer.bell.ring()
+    transfer.changes.notify()
   }
 }

@@ -6,7 +6,7 @@ import P2PWire
 /// pressure on the writer and the replay buffer for a lost stream.
 package final class StreamSender: Sending {
   private struct State {
-    var ring: Ring?
+    var ring: RingBuffer?
     var start: UInt64 = 0
     /// Offsets in the stream: read by the receiver ≤ taken by a stream ≤ written by the source.
     var consumed: UInt64 = 0
@@ -19,11 +19,11 @@ package final class StreamSender: Sending {
 
   package let transfer: Transfer
   private let path: BytePath
-  private let work: Bell
+  private let work: ChangeSignal
   private let state = Locked(State())
   private let writers = Locked(())
 
-  package init(_ transfer: Transfer, path: BytePath, work: Bell) {
+  package init(_ transfer: Transfer, path: BytePath, work: ChangeSignal) {
     self.transfer = transfer
     self.path = path
     self.work = work
@@ -31,13 +31,13 @@ package final class StreamSender: Sending {
 
   /// Where the receiver wants the stream to start, once it has accepted.
   package func startingOffset() throws -> UInt64? {
-    try transfer.proceed()
+    try transfer.throwIfOver()
     return state.withLock { $0.ring == nil ? nil : $0.start }
   }
 
   /// Free room for the one writer, or nil while the window is full. `commit` passes on what was put there.
   func room() throws -> UnsafeMutableRawBufferPointer? {
-    try transfer.proceed()
+    try transfer.throwIfOver()
     return state.withLock { state in
       guard let ring = state.ring, state.written < state.consumed + ring.capacity else { return nil }
       return ring.span(state.written..<min(state.consumed + ring.capacity, state.written + 1 << 20))
@@ -50,7 +50,7 @@ package final class StreamSender: Sending {
       return state.written - state.start
     }
     if total > Limits.inlineChunk { transfer.tally.withLock { $0.needsStreams = true } }
-    work.ring()
+    work.notify()
   }
 
   /// For writers on any thread. Returns how many of the bytes have found room, or nil if none.
@@ -76,7 +76,7 @@ package final class StreamSender: Sending {
 
   package func inOrder() -> any Sending { self }
 
-  package var awaited: Limiter {
+  package var awaited: BottleneckKind {
     state.withLock { !$0.hasEnded && $0.written - $0.consumed < ($0.ring?.capacity ?? 0) / 2 } ? .source : .destination
   }
 
@@ -85,9 +85,9 @@ package final class StreamSender: Sending {
       switch message {
       case .acceptInOrder(let offset, let window):
         try demand(state.ring == nil, else: "a stream is accepted twice")
-        state.ring = Ring(atMost: window)
+        state.ring = RingBuffer(atMost: window)
         (state.start, state.consumed, state.taken, state.written) = (offset, offset, offset, offset)
-        transfer.tally.withLock { $0.spared = offset }
+        transfer.tally.withLock { $0.alreadyPresent = offset }
       case .consumed(let offset):
         try demand((state.consumed...state.taken).contains(offset), else: "bytes are read that were not sent")
         state.consumed = offset
@@ -99,11 +99,11 @@ package final class StreamSender: Sending {
       case .finished(let isDurable, let resumedBytes, let keptTimes):
         try demand(state.isSettled, else: "the receiver has finished before the stream")
         transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
-      case .credit, .want, .ask, .spared, .abort:
+      case .credit, .want, .ask, .alreadyPresent, .abort:
         throw Fault.violation("a message about files concerns a stream")
       }
     }
-    transfer.bell.ring()
+    transfer.changes.notify()
   }
 
   package func take(bytes: Int) -> [Extent] {

@@ -30,7 +30,7 @@ package struct WalkTotal {
       let walk = Walk(plan, folders: FolderCache(root: LinuxHandle.workingFolder, followsLinks: follows))
       var total = WalkTotal()
       do {
-        while isNeeded, let step = try walk.next(proceed: transfer.proceed) { total.add(step.entry) }
+        while isNeeded, let step = try walk.next(noteProgress: transfer.throwIfOver) { total.add(step.entry) }
         if isNeeded { total.publish(to: transfer) }
       } catch {
         // The real walk will meet the same trouble, and tell of it.

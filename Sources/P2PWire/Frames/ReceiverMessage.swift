@@ -9,7 +9,7 @@ package enum ReceiverMessage: Equatable, Sendable {
   /// These entries are on the disk under their names, or never will be.
   case settled([Settlement])
   /// So many bytes in all were there already, and need not be sent.
-  case spared(UInt64)
+  case alreadyPresent(UInt64)
   /// The stream has been read up to here, which frees as much window and replay buffer.
   case consumed(UInt64)
   /// A last byte of 1 says that the times were not kept. Release 1.0.0 neither sends nor reads it.
@@ -75,7 +75,7 @@ extension ReceiverMessage: Field {
     case 3: self = try .want(reader.take())
     case 4: self = try .ask(reader.take(), reader.take())
     case 5: self = try .settled(reader.take())
-    case 6: self = try .spared(reader.take())
+    case 6: self = try .alreadyPresent(reader.take())
     case 7: self = try .consumed(reader.take())
     case 8:
       let (isDurable, resumedBytes) = try (reader.take(Bool.self), reader.take(UInt64.self))
@@ -93,7 +93,7 @@ extension ReceiverMessage: Field {
     case .want(let extents): writer.put(tag: 3, extents)
     case .ask(let attempt, let question): writer.put(tag: 4, attempt, question)
     case .settled(let settlements): writer.put(tag: 5, settlements)
-    case .spared(let bytes): writer.put(tag: 6, bytes)
+    case .alreadyPresent(let bytes): writer.put(tag: 6, bytes)
     case .consumed(let offset): writer.put(tag: 7, offset)
     case .finished(let isDurable, let resumedBytes, let keptTimes):
       writer.put(tag: 8, isDurable, resumedBytes)

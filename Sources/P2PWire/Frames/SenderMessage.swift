@@ -15,7 +15,7 @@ package enum SenderMessage: Equatable, Sendable {
   case digest(Attempt, Digest)
   case blocks(Attempt, [Block], isLast: Bool)
   case endOfStream(size: UInt64)
-  case bottleneck(Limiter)
+  case bottleneck(BottleneckKind)
   case abort(Fault)
 }
 
@@ -114,7 +114,7 @@ extension SenderMessage: Field {
     case .digest(let attempt, let digest): writer.put(tag: 8, attempt, digest)
     case .blocks(let attempt, let blocks, let isLast): writer.put(tag: 9, attempt, blocks, isLast)
     case .endOfStream(let size): writer.put(tag: 10, size)
-    case .bottleneck(let limiter): writer.put(tag: 11, limiter)
+    case .bottleneck(let bottleneck): writer.put(tag: 11, bottleneck)
     case .abort(let fault): writer.put(tag: 12, fault)
     }
   }

@@ -29,13 +29,13 @@ package struct Load: Equatable, Sendable {
 }
 
 /// What holds a transfer back.
-package enum Limiter: UInt8, CaseIterable, Sendable, Field {
+package enum BottleneckKind: UInt8, CaseIterable, Sendable, Field {
   case network, source, destination, senderProcessor, receiverProcessor, rateLimit
 
   /// Whom the sending threads were waiting for, and if that was the receiver, whom it was waiting for in turn.
   /// `awaited` is what the transfer lacked while they had nothing to do.
-  package init(sender: Load, receiver: Load, awaited: Limiter) {
-    let busyReceiver: Limiter? =
+  package init(sender: Load, receiver: Load, awaited: BottleneckKind) {
+    let busyReceiver: BottleneckKind? =
       receiver.share(.disk, .processor) < 0.6
       ? nil : receiver[.disk] > receiver[.processor] ? .destination : .receiverProcessor
     // Spare processor time goes into compression, so even a short wait for the link shows that the link is full.
@@ -52,15 +52,17 @@ package enum Limiter: UInt8, CaseIterable, Sendable, Field {
 }
 
 /// Adds up for how long each limiter was the one.
-package struct LimiterPoll: Sendable {
+package struct BottleneckTally: Sendable {
   private var seconds = SIMD8<Seconds>.zero
 
   package init() {}
 
-  package mutating func add(_ limiter: Limiter, for duration: Seconds) { seconds[Int(limiter.rawValue)] += duration }
+  package mutating func add(_ bottleneck: BottleneckKind, for duration: Seconds) {
+    seconds[Int(bottleneck.rawValue)] += duration
+  }
 
   /// Nil while the transfer is too short to tell.
-  package var winner: Limiter? {
-    seconds.sum() < 0.5 ? nil : Limiter.allCases.max { seconds[Int($0.rawValue)] < seconds[Int($1.rawValue)] }
+  package var winner: BottleneckKind? {
+    seconds.sum() < 0.5 ? nil : BottleneckKind.allCases.max { seconds[Int($0.rawValue)] < seconds[Int($1.rawValue)] }
   }
 }

@@ -18,17 +18,17 @@ public final class Offer: Sendable {
     case stream
   }
 
-  private let knock: PendingOffer
+  private let offer: PendingOffer
   private let session: Session
   private let ownOptions: PeerOptions
-  private let writers: Writers
+  private let receives: ActiveReceives
   private let isAnswered = Locked(false)
 
-  private var proposal: Proposal { knock.proposal }
-  private var transfer: Transfer { knock.transfer }
+  private var proposal: Proposal { offer.proposal }
+  private var transfer: Transfer { offer.transfer }
 
-  init(_ knock: PendingOffer, in session: Session, _ ownOptions: PeerOptions, writers: Writers) {
-    (self.knock, self.session, self.ownOptions, self.writers) = (knock, session, ownOptions, writers)
+  init(_ offer: PendingOffer, in session: Session, _ ownOptions: PeerOptions, receives: ActiveReceives) {
+    (self.offer, self.session, self.ownOptions, self.receives) = (offer, session, ownOptions, receives)
   }
 
   deinit { decline() }
@@ -52,11 +52,11 @@ public final class Offer: Sendable {
     into folder: RawPath, options: ReceiveOptions = ReceiveOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await answer(options, Observer(reporting: onEntry, progress: progress)) { allowance in
-      let intake = Intake(
-        knock: knock, exchange: session.exchange, watches: session.monitor.chores, writers: writers,
-        allowance: allowance)
-      intake.start(into: folder.path) { [ownOptions, isDryRun] in
+    try await answer(options, TransferObserver(reporting: onEntry, progress: progress)) { sizeLimit in
+      let operation = ReceiveOperation(
+        offer, in: session.core, timers: session.monitor.workers, receives: receives,
+        sizeLimit: sizeLimit)
+      operation.start(into: folder.path) { [ownOptions, isDryRun] in
         options.rules(isDryRun: isDryRun, protecting: ownOptions)
       }
       return TransferSummary(try await transfer.completion())
@@ -69,11 +69,11 @@ public final class Offer: Sendable {
     writingTo descriptor: Int32, options: ReceiveOptions = ReceiveOptions(),
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await answer(options, Observer(reporting: nil, progress: progress)) { allowance in
+    try await answer(options, TransferObserver(reporting: nil, progress: progress)) { sizeLimit in
       let output = try writingOutput { try Descriptor(duplicating: descriptor) }
-      let stream = try openStream(allowance)
+      let stream = try openStream(sizeLimit)
       output.widenPipe()
-      transfer.start("write", timedBy: session.monitor.chores) { [self] _ in
+      transfer.start("write", timedBy: session.monitor.workers) { [self] _ in
         try writingOutput { try stream.drain(into: output.write) }
         finish(stream)
       }
@@ -85,12 +85,12 @@ public final class Offer: Sendable {
   public func read<Result>(
     isolation: isolated (any Actor)? = #isolation, _ body: (StreamReader) async throws -> Result
   ) async throws -> Result {
-    try await answer(ReceiveOptions(), Observer()) { _ in
+    try await answer(ReceiveOptions(), TransferObserver()) { _ in
       let stream = try openStream(nil)
       let result = try await body(StreamReader(stream: stream))
       // A reader that has all that was offered may be ahead of the sender's word that this is the end.
       let rest =
-        stream.offset == proposal.size ? try await transfer.bell.next(stream.available) : try stream.available()
+        stream.offset == proposal.size ? try await transfer.changes.next(stream.available) : try stream.available()
       guard rest?.isEmpty == true else { throw Fault(.cancelled, "the receiver has stopped reading before the end") }
       finish(stream)
       return result
@@ -106,40 +106,40 @@ public final class Offer: Sendable {
   /// Makes the folder and proves that it can be written, as `accept(into:)` would.
   package static func prepare(_ folder: RawPath) throws {
     try exposed {
-      let destination = try Intake.open(folder.path, rules: Destination.Rules())
+      let destination = try ReceiveOperation.open(folder.path, rules: Destination.Rules())
       do { try destination.proveWritable() } catch { throw Fault(writing: "to \"\(folder)\"", error) }
     }
   }
 
   private func answer<Result>(
-    _ options: ReceiveOptions, _ observer: Observer, isolation: isolated (any Actor)? = #isolation,
-    _ body: (Allowance?) async throws -> Result
+    _ options: ReceiveOptions, _ observer: TransferObserver, isolation: isolated (any Actor)? = #isolation,
+    _ body: (SizeLimit?) async throws -> Result
   ) async throws -> Result {
     try await exposed {
       guard isAnswered.withLock({ $0.turnOn() }) else {
         throw Fault(.invalidArgument, "the offer has been answered already")
       }
-      let allowance = options.sizeLimit.map { Allowance(limit: $0, spentBySession: session.presence.bytesAccepted) }
+      let sizeLimit = options.sizeLimit.map { SizeLimit(limit: $0, spentBySession: session.peerState.bytesAccepted) }
       do {
-        try transfer.proceed()
+        try transfer.throwIfOver()
         transfer.noteAcceptance()
         transfer.observer.value = observer
-        try allowance?.reach(proposal.size ?? 0)
-        return try await body(allowance)
+        try sizeLimit?.reach(proposal.size ?? 0)
+        return try await body(sizeLimit)
       } catch {
         transfer.abort(error is CancellationError ? error : Fault(ending: error, at: .receiver))
-        if (error as? Fault)?.code == .displaced { allowance?.refund() }
+        if (error as? Fault)?.code == .displaced { sizeLimit?.refund() }
         throw error
       }
     }
   }
 
-  private func openStream(_ allowance: Allowance?) throws -> StreamReceiver {
+  private func openStream(_ sizeLimit: SizeLimit?) throws -> StreamReceiver {
     guard kind != .files, !isDryRun else {
       throw Fault(
         .declined, "the receiver takes only one file or stream, and no dry run", hint: "Send a folder with tar.")
     }
-    return StreamReceiver(transfer, incoming: session.exchange.incoming, allowance: allowance)
+    return StreamReceiver(transfer, incoming: session.core.incoming, sizeLimit: sizeLimit)
   }
 
   private func writingOutput<Result>(_ body: () throws -> Result) throws -> Result {

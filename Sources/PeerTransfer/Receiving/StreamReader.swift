@@ -15,7 +15,7 @@ public struct StreamReader: AsyncSequence, AsyncIteratorProtocol, Sendable {
   public func next() async throws -> [UInt8]? {
     try Task.checkCancellation()
     let bytes = try await exposed {
-      try await stream.transfer.bell.next {
+      try await stream.transfer.changes.next {
         try readers.withLock { _ in
           let bytes = try stream.available().map(Array.init)
           stream.consume(bytes?.count ?? 0)

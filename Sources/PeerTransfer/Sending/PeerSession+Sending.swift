@@ -13,7 +13,7 @@ extension PeerSession {
   public func sendResource(
     at url: URL, withName name: String? = nil, progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    let shortfall = Shortfall()
+    let shortfall = FirstFailure()
     return try await shortfall.check(
       send([.url(url, as: name.map { RawPath($0) })], onEntry: shortfall.note, progress: progress))
   }
@@ -28,16 +28,16 @@ extension PeerSession {
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
     try await exposed {
-      let shipment = try await offload("check") { try Shipment(resources, options: options) }
-      let courier = Courier(
-        presence: presence, shipment: shipment, observer: Observer(reporting: onEntry, progress: progress))
-      var summary = Counts()
-      if let plan = shipment.files { summary = try await courier.send(plan) }
-      for (stream, name) in shipment.streams {
+      let sendPlan = try await offload("check") { try SendPlan(resources, options: options) }
+      let operation = SendOperation(
+        peerState: peerState, sendPlan: sendPlan, observer: TransferObserver(reporting: onEntry, progress: progress))
+      var summary = TransferCounts()
+      if let plan = sendPlan.files { summary = try await operation.send(plan) }
+      for (stream, name) in sendPlan.streams {
         switch stream {
-        case .url(let url): summary = try await summary + courier.send(url: url, as: name)
-        case .pipe(let pipe): summary = try await summary + courier.send(pipe, as: name)
-        case .descriptor(let number): summary = try await summary + courier.send(descriptor: number, as: name)
+        case .url(let url): summary = try await summary + operation.send(url: url, as: name)
+        case .pipe(let pipe): summary = try await summary + operation.send(pipe, as: name)
+        case .descriptor(let number): summary = try await summary + operation.send(descriptor: number, as: name)
         }
       }
       return TransferSummary(summary)
@@ -53,14 +53,14 @@ extension PeerSession {
     withName name: String, isolation: isolated (any Actor)? = #isolation, _ body: (StreamWriter) async throws -> Void
   ) async throws -> TransferSummary {
     try await exposed {
-      let shortfall = Shortfall()
-      let courier = Courier(
-        presence: presence, shipment: try Shipment([], options: SendOptions()),
-        observer: Observer(reporting: shortfall.note))
-      let (sender, _) = try await courier.offerStream(
-        courier.shipment.proposal(forStream: Name(chosen: BytePath(name))))
+      let shortfall = FirstFailure()
+      let operation = SendOperation(
+        peerState: peerState, sendPlan: try SendPlan([], options: SendOptions()),
+        observer: TransferObserver(reporting: shortfall.note))
+      let (sender, _) = try await operation.offerStream(
+        operation.sendPlan.proposal(forStream: Name(chosen: BytePath(name))))
       do {
-        _ = try await sender.transfer.bell.next(sender.startingOffset)
+        _ = try await sender.transfer.changes.next(sender.startingOffset)
         try await body(StreamWriter(sender: sender))
         // Many loops end quietly in a cancelled task, and what they have written is then only a beginning.
         try Task.checkCancellation()
@@ -78,7 +78,7 @@ extension PeerSession {
 }
 
 /// Makes an error of an entry that has not arrived, for the calls whose summary is easily overlooked.
-private struct Shortfall {
+private struct FirstFailure {
   private let culprit = Locked<EntryReport?>(nil)
 
   /// A skipped entry is to blame only if none has failed, since most are skipped for harmless reasons.

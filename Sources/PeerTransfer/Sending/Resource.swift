@@ -54,7 +54,7 @@ public struct Resource: Sendable {
   /// Returns the paths that can be read only once.
   @discardableResult
   package static func check(_ resources: [Resource], options: SendOptions = SendOptions()) throws -> [BytePath] {
-    try exposed { try Shipment(resources, options: options).pipes }
+    try exposed { try SendPlan(resources, options: options).pipes }
   }
 }
 

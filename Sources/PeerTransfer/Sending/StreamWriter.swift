@@ -9,7 +9,7 @@ public struct StreamWriter: Sendable {
     try Task.checkCancellation()
     var rest = Array(bytes)[...]
     try await exposed {
-      while !rest.isEmpty { rest = rest.dropFirst(try await sender.transfer.bell.next { try sender.write(rest) }) }
+      while !rest.isEmpty { rest = rest.dropFirst(try await sender.transfer.changes.next { try sender.write(rest) }) }
     }
   }
 }

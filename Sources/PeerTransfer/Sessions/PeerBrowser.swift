@@ -33,10 +33,10 @@ public struct PeerBrowser: Sendable {
   /// The peers that are there, then each change, until the task is cancelled or the sequence dropped.
   public var changes: some AsyncSequence<Change, Never> & Sendable {
     // Only the latest change of each name waits, so a slow reader costs no more memory than the network has peers.
-    let (pending, bell) = (Locked<[(name: String?, change: Change)]>([]), Bell())
+    let (pending, changes) = (Locked<[(name: String?, change: Change)]>([]), ChangeSignal())
     @Sendable func note(_ change: Change, of name: String?) {
       pending.withLock { $0 = $0.filter { $0.name != name }.suffix(1000) + [(name, change)] }
-      bell.ring()
+      changes.notify()
     }
     let browser = Result {
       try Browser(serviceType: serviceType, named: nil) { event in
@@ -51,7 +51,7 @@ public struct PeerBrowser: Sendable {
     return AsyncStream {
       defer { withExtendedLifetime(browser) {} }
       if case .failure = browser, pending.value.isEmpty { return nil }
-      return try? await bell.next { pending.withLock { $0.isEmpty ? nil : $0.removeFirst().change } }
+      return try? await changes.next { pending.withLock { $0.isEmpty ? nil : $0.removeFirst().change } }
     }
   }
 }

@@ -70,13 +70,13 @@ public struct PeerListener: Sendable {
   /// A session lasts as long as its `serve`. An error thrown there ends only that session.
   public func run(_ serve: @escaping @Sendable (PeerSession) async throws -> Void) async throws {
     try await exposed {
-      let (policy, writers) = (try admissionPolicy(), Writers())
-      let reception = try await offload("listen") {
-        try Reception(address: address, port: port, policy) {
-          try await serve(PeerSession($0, options, writers: writers))
+      let (policy, receives) = (try admissionPolicy(), ActiveReceives())
+      let acceptor = try await offload("listen") {
+        try ConnectionAcceptor(address: address, port: port, policy) {
+          try await serve(PeerSession($0, options, receives: receives))
         }
       }
-      guard let bound = reception.socket.localAddress else {
+      guard let bound = acceptor.socket.localAddress else {
         throw Fault(.network, "the listening socket has no address")
       }
       let isWildcard = ["::", "0.0.0.0"].contains(bound.host)
@@ -86,14 +86,15 @@ public struct PeerListener: Sendable {
         isWildcard ? SocketAddress.ofThisMachine(port: bound.port).filter { bound.isIPv6 || !$0.isIPv6 } : [bound]
       let endpoint = Endpoint(
         name: options.name, port: bound.port, addresses: addresses.map(\.description),
-        fingerprint: reception.doorman.identity.fingerprint.description, pairingCode: reception.doorman.code?.digits)
+        fingerprint: acceptor.authenticator.identity.fingerprint.description,
+        pairingCode: acceptor.authenticator.code?.digits)
       onEvent?(.listening(endpoint))
       hasAnnounced.resolve(.success(()))
-      try spawn("listen", reception.acceptConnections)
+      try spawn("listen", acceptor.acceptConnections)
       _ = try? await Promise<Void>().value
       advertisement?.stop()
-      await reception.close()
-      await writers.linger(for: 0.6)
+      await acceptor.close()
+      await receives.waitIgnoringCancellation(for: 0.6)
     }
   }
 

@@ -56,25 +56,26 @@ public final class PeerSession: Sendable {
     }
   }
 
-  let presence: Presence
+  let peerState: PeerState
   let options: PeerOptions
-  let writers: Writers
+  let receives: ActiveReceives
 
-  init(_ presence: Presence, _ options: PeerOptions, writers: Writers) {
-    (self.presence, self.options, self.writers) = (presence, options, writers)
+  init(_ peerState: PeerState, _ options: PeerOptions, receives: ActiveReceives) {
+    (self.peerState, self.options, self.receives) = (peerState, options, receives)
   }
 
   /// Who is at the other end.
-  public var peer: Peer { Peer(identity: presence.peer) }
+  public var peer: Peer { Peer(identity: peerState.peer) }
 
   /// The present state.
-  public var state: State { State(presence.state(numbered: presence.stateCount - 1)?.state ?? .closed) }
+  public var state: State { State(peerState.state(numbered: peerState.stateCount - 1)?.state ?? .closed) }
 
   /// The present state, then each change. It ends after `closed`.
   public var states: some AsyncSequence<State, Never> & Sendable {
-    let next = Locked<Int?>(presence.stateCount - 1)
-    return AsyncStream { [presence] in
-      guard let number = next.value, let found = try? await presence.changes.next({ presence.state(numbered: number) })
+    let next = Locked<Int?>(peerState.stateCount - 1)
+    return AsyncStream { [peerState] in
+      guard let number = next.value,
+        let found = try? await peerState.changes.next({ peerState.state(numbered: number) })
       else { return nil }
       next.value = found.state == .closed ? nil : found.number + 1
       return State(found.state)
@@ -83,7 +84,7 @@ public final class PeerSession: Sendable {
 
   /// What is known of the link now.
   public var link: LinkReport {
-    let traffic = presence.traffic.value
+    let traffic = peerState.traffic.value
     return LinkReport(
       roundTrip: .seconds(traffic.roundTrip), bytesPerSecond: traffic.bytesPerSecond, bytesSent: traffic.sent,
       bytesReceived: traffic.received, streams: traffic.mostStreams, localAddress: traffic.addresses.local,
@@ -92,14 +93,14 @@ public final class PeerSession: Sendable {
 
   /// What the peer wants to send. It ends when the peer closes the session, and throws if the peer is lost or fails.
   public var offers: some AsyncSequence<Offer, any Error> & Sendable {
-    arrivals { [options, writers] session in
-      session.exchange.incoming.nextKnock().map { Offer($0, in: session, options, writers: writers) }
+    arrivals { [options, receives] session in
+      session.core.incoming.nextOffer().map { Offer($0, in: session, options, receives: receives) }
     }
   }
 
   /// The peer's messages, each once and in order. It ends, or throws, as `offers` does.
   public var messages: some AsyncSequence<PeerMessage, any Error> & Sendable {
-    arrivals { $0.exchange.mailbox.next().map(PeerMessage.init) }
+    arrivals { $0.core.messages.next().map(PeerMessage.init) }
   }
 
   /// Sends up to 64 KiB, reliably and in order. Suspends while the peer has 1 MiB of messages unread.
@@ -109,7 +110,7 @@ public final class PeerSession: Sendable {
     }
     try Task.checkCancellation()
     try await exposed {
-      try await presence.changes.next { try presence.liveSession()?.exchange.mailbox.send(message) == true ? () : nil }
+      try await peerState.changes.next { try peerState.liveSession()?.core.messages.send(message) == true ? () : nil }
     }
   }
 
@@ -130,12 +131,12 @@ public final class PeerSession: Sendable {
 
   /// A sequence that takes each element only when it is asked for one, so that nothing piles up or is dropped.
   private func arrivals<Element: Sendable>(_ take: @escaping @Sendable (Session) -> Element?) -> Arrivals<Element> {
-    Arrivals(presence: presence, take: take)
+    Arrivals(peerState: peerState, take: take)
   }
 }
 
 private struct Arrivals<Element: Sendable>: AsyncSequence, AsyncIteratorProtocol, Sendable {
-  let presence: Presence
+  let peerState: PeerState
   let take: @Sendable (Session) -> Element?
 
   func makeAsyncIterator() -> Self { self }
@@ -143,9 +144,9 @@ private struct Arrivals<Element: Sendable>: AsyncSequence, AsyncIteratorProtocol
   func next() async throws -> Element? {
     try Task.checkCancellation()
     return try await exposed {
-      try await presence.changes.next { () -> Element?? in
-        let ending = presence.ending
-        if let element = presence.session.flatMap(take) { return element }
+      try await peerState.changes.next { () -> Element?? in
+        let ending = peerState.ending
+        if let element = peerState.session.flatMap(take) { return element }
         try ending?.get()
         return ending == nil ? nil : .some(nil)
       }

@@ -99,7 +99,7 @@ func exposed<Result>(isolation: isolated (any Actor)? = #isolation, _ body: () a
 }
 
 extension PeerError: FaultConvertible {
-  var fault: Fault {
+  package var fault: Fault {
     Fault(Self.codes.first { $0.value == code && $0.key != .displaced }?.key ?? .other, message, hint: hint)
   }
 }

@@ -19,7 +19,7 @@ public struct TransferProgress: Sendable {
   public let isAccepted: Bool
 
   init(_ tally: Transfer.Tally, bytesPerSecond: Double) {
-    (bytes, files) = (Int(min(tally.moved + tally.spared, tally.total?.bytes ?? .max)), tally.filesSettled)
+    (bytes, files) = (Int(min(tally.moved + tally.alreadyPresent, tally.total?.bytes ?? .max)), tally.filesSettled)
     (totalBytes, totalFiles) = (tally.total.map { Int($0.bytes) }, tally.total.map { Int($0.files) })
     (self.bytesPerSecond, isAccepted) = (bytesPerSecond, tally.start != nil)
   }
@@ -92,14 +92,14 @@ public struct TransferSummary: Sendable {
   /// From the acceptance to the last acknowledgement.
   public var duration: Duration { counts.duration }
   /// Nil if the transfer was too short to tell.
-  public var limitedBy: Bottleneck? { counts.limiter.map(Bottleneck.init) }
+  public var limitedBy: Bottleneck? { counts.bottleneck.map(Bottleneck.init) }
   /// False if the receiver's volume has refused to set a modification time.
   package var keptTimes: Bool { counts.keptTimes }
 
-  var counts = Counts()
+  var counts = TransferCounts()
 
   package init() {}
-  init(_ counts: Counts) { self.counts = counts }
+  init(_ counts: TransferCounts) { self.counts = counts }
 
   /// The summary of two transfers, one after the other.
   package static func + (first: Self, second: Self) -> Self { Self(first.counts + second.counts) }
@@ -112,7 +112,7 @@ public struct TransferSummary: Sendable {
   }
 }
 
-extension Observer {
+extension TransferObserver {
   init(reporting onEntry: (@Sendable (EntryReport) -> Void)?, progress: (@Sendable (TransferProgress) -> Void)? = nil) {
     self.init()
     if let onEntry { self.onEntry = { EntryReport.forEach(about: $0, onEntry) } }
@@ -135,9 +135,9 @@ extension Observer {
   /// `PeerOptions.bytesPerSecond`.
   case rateLimit = "rate_limit"
 
-  init(_ limiter: Limiter) {
+  init(_ bottleneck: BottleneckKind) {
     self =
-      switch limiter {
+      switch bottleneck {
       case .network: .network
       case .source: .source
       case .destination: .destination

@@ -40,7 +40,7 @@ extension Command {
       "help", "Describe a command", operands: Operands(synopsis: "[COMMAND]", count: 0...1, completion: .command),
       run: Help.run),
     Command(Completions.namesCommand, nil, run: Completions.listPairedNames),
-    Command(Handover.command, nil, run: SSHReceiver.run),
+    Command(SSHSetup.command, nil, run: SSHReceiver.run),
   ]
 
   static var listed: [Command] { all.filter { $0.summary != nil } }

@@ -14,16 +14,16 @@ enum Peers {
       _ = try? await within(wait ?? .infinity) { await watch(paired: paired, console) }
       return .success
     }
-    let neighbourhood = Neighbourhood()
+    let found = NearbyPeers()
     _ = try await within(wait ?? usualWait) {
-      await neighbourhood.browse { change in
+      await found.browse { change in
         guard case .unavailable(let reason) = change else { return true }
-        console.say(Neighbourhood.advice(reason))
+        console.say(NearbyPeers.advice(reason))
         return false
       }
     }
     try Task.checkCancellation()
-    let nearby = neighbourhood.peers.map { Listing($0, among: paired) }
+    let nearby = found.peers.map { Listing($0, among: paired) }
     let away = paired.filter { peer in !nearby.contains { peer.isCalled($0.name) } }.map { Listing($0) }
     show(nearby + away, on: console)
     if nearby.isEmpty, away.isEmpty { console.say("No peers. Start `p2pcp recv` on another machine.") }
@@ -31,12 +31,12 @@ enum Peers {
   }
 
   private static func watch(paired atStart: [PairedPeer], _ console: Console) async {
-    await Neighbourhood().browse { change in
+    await NearbyPeers().browse { change in
       let paired = (try? PairedPeer.all()) ?? atStart
       switch change {
       case .found(let peer): show([Listing(peer, among: paired)], on: console)
       case .lost(let name): show([Listing(name: name, isPaired: paired.contains { $0.isCalled(name) })], on: console)
-      case .unavailable(let reason): console.say(Neighbourhood.advice(reason))
+      case .unavailable(let reason): console.say(NearbyPeers.advice(reason))
       }
       return console.outputFailure == nil
     }

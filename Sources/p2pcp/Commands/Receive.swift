@@ -6,33 +6,33 @@ enum Receive {
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     var options = PeerOptions()
     options.timeout = try arguments.timeout(.receiverTimeout) ?? options.timeout
-    let reception = try Reception(arguments, timeout: options.timeout, console: console)
+    let handler = try OfferHandler(arguments, timeout: options.timeout, console: console)
     let port = try arguments.integer(.port, in: 0...65_535)
     options.sharedKey = try await arguments.sharedKey(.receiverKey)
 
     var listener = try PeerListener(arguments, options: options)
     listener.port = port.map(UInt16.init) ?? listener.port
-    let place = try await reception.prepare()
+    let place = try await handler.prepare()
     listener.onEvent = { show($0, place: place, on: console) }
     // Somebody at a terminal can read which port was picked instead. A script counts on the one it knows.
     let mayChangePort = port == nil && Terminal.isPresent
     do {
       try await promptly(grace: 0.7) { [listener] in
         try await race {
-          try await listen(listener, mayChangePort: mayChangePort, reception)
+          try await listen(listener, mayChangePort: mayChangePort, handler)
         } against: {
-          try await reception.waitUntilDone()
+          try await handler.waitUntilDone()
         }
       }
     } catch is CancellationError {
       // Being stopped is how a receiver ends. Whether that cut a transfer short is the reception's to say.
     }
-    return reception.exitCode
+    return handler.exitCode
   }
 
-  private static func listen(_ listener: PeerListener, mayChangePort: Bool, _ reception: Reception) async throws {
+  private static func listen(_ listener: PeerListener, mayChangePort: Bool, _ handler: OfferHandler) async throws {
     do {
-      try await listener.run(reception.serve)
+      try await listener.run(handler.serve)
     } catch let error as PeerError where error.code == .portInUse {
       guard mayChangePort else {
         let hint = "Another receiver may be running; stop it, or choose a port with --port (0 picks a free one)."
@@ -40,7 +40,7 @@ enum Receive {
       }
       var listener = listener
       listener.port = 0
-      try await listener.run(reception.serve)
+      try await listener.run(handler.serve)
     }
   }
 
@@ -62,7 +62,7 @@ enum Receive {
       console.say("Another machine has that name. This one is now listed as \(Wording.quoted(name)).")
       console.emit(Event("renamed", ["name": name]))
     case .notAdvertised(let reason):
-      console.say(Neighbourhood.advice(reason))
+      console.say(NearbyPeers.advice(reason))
     case .paired(let peer):
       console.announceSender(peer.name, fingerprint: peer.fingerprint)
     case .pairingClosed:

@@ -32,7 +32,7 @@ struct Send {
       return code
     }
     if send.destinations.isEmpty, let keyboard {
-      send.destinations = [Destination(name: try await Picker(keyboard: keyboard, console: console).pick())]
+      send.destinations = [Destination(name: try await PeerPicker(keyboard: keyboard, console: console).pick())]
     }
     return await withTaskGroup(of: ExitCode.self) { [send] group in
       for destination in send.destinations { group.addTask { await send.transfer(to: destination) } }

@@ -17,20 +17,21 @@ final class Console: Sendable {
   let style: Style
   let screen: Screen
   /// Nil where it is the screen's own outlet, or is not ours to write to.
-  private let output: Outlet?
+  private let output: OutputWriter?
   /// Whether a listing or JSON has been written: what the command was asked for, unlike the lines for people.
   private let hasResults = Locked(false)
 
   init(_ style: Style) {
     self.style = style
     let patience: Seconds = style.waitsForReaders ? .infinity : 2
-    screen = Screen(Outlet(.standardError, patience: patience))
-    output = style.outputIsPayload || Terminal.outputsAreJoined ? nil : Outlet(.standardOutput, patience: patience)
+    screen = Screen(OutputWriter(.standardError, patience: patience))
+    output =
+      style.outputIsPayload || Terminal.outputsAreJoined ? nil : OutputWriter(.standardOutput, patience: patience)
   }
 
   private var speaks: Bool { !(style.writesJSON && style.outputIsPayload) }
   var showsProgress: Bool { speaks && style.level > .quiet && Terminal.canRedraw }
-  var outputFailure: SystemError? { (output ?? screen.outlet).failure }
+  var outputFailure: SystemError? { (output ?? screen.writer).failure }
 
   /// A line for people, shown from `level` up.
   func say(_ line: String, at level: Level = .normal) {
@@ -56,7 +57,7 @@ final class Console: Sendable {
   /// Comes before each line of a kind that has no bound. It may block, so it is not for a task to call.
   func waitForRoom() {
     output?.waitForRoom()
-    screen.outlet.waitForRoom()
+    screen.writer.waitForRoom()
   }
 
   /// Writes what is left. Results that could not be written are a failure, unless their reader just had enough.
@@ -64,17 +65,17 @@ final class Console: Sendable {
     var code = code
     let patience: Seconds = Interruption.exitCode == nil ? .infinity : 0.2
     output?.drain(patience: patience)
-    screen.outlet.drain(patience: patience)
+    screen.writer.drain(patience: patience)
     if code == .success, hasResults.value, let error = outputFailure, error.code != EPIPE {
       code = report(Failure(.destination, "cannot write to standard output: \(error)"))
-      screen.outlet.drain(patience: patience)
+      screen.writer.drain(patience: patience)
     }
     return code
   }
 
   private func write(_ line: String) {
     hasResults.value = true
-    if let dropped = (output ?? screen.outlet).takeDroppedCount() {
+    if let dropped = (output ?? screen.writer).takeDroppedCount() {
       report(
         Failure(exitCode: .failed, code: "log_dropped", message: "\(dropped) lines were dropped: nobody read them"))
     }

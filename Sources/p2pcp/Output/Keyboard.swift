@@ -6,7 +6,7 @@ final class Keyboard: Sendable {
   private let input: Descriptor
   private let screen: Screen
   private let isTaken = Locked(false)
-  private let bell = Bell()
+  private let changes = ChangeSignal()
 
   /// Nil without a terminal. Standard input may be the payload, and then the answer comes from `/dev/tty`.
   init?(_ console: Console) {
@@ -20,7 +20,7 @@ final class Keyboard: Sendable {
 
   /// Runs a dialogue once every earlier one has ended.
   func inTurn<Value>(_ dialogue: () async throws -> Value) async throws -> Value {
-    try await bell.next {
+    try await changes.next {
       isTaken.withLock { isTaken in
         defer { isTaken = true }
         return isTaken ? nil : ()
@@ -28,7 +28,7 @@ final class Keyboard: Sendable {
     }
     defer {
       isTaken.value = false
-      bell.ring()
+      changes.notify()
     }
     return try await dialogue()
   }

@@ -13,10 +13,10 @@ final class Screen: Sendable {
     var hasDrawn = false
   }
 
-  let outlet: Outlet
+  let writer: OutputWriter
   private let state = Locked(State())
 
-  init(_ outlet: Outlet) { self.outlet = outlet }
+  init(_ writer: OutputWriter) { self.writer = writer }
 
   func print(_ line: String) {
     update { state in state.question.map { "\n\(line)\n\($0)" } ?? line + "\n" }
@@ -53,10 +53,10 @@ final class Screen: Sendable {
       let erasure = state.hasDrawn ? "\r \u{1b}[J\r" : ""
       let text = change(&state)
       // Rows would only pile up behind a terminal that is paused.
-      let draws = !state.rows.isEmpty && state.question == nil && outlet.backlog < 16_384 && Terminal.isInForeground
+      let draws = !state.rows.isEmpty && state.question == nil && writer.backlog < 16_384 && Terminal.isInForeground
       state.hasDrawn = draws
       let all = erasure + text + (draws ? Self.drawing(of: state.rows.map(\.text)) : "")
-      if !all.isEmpty { outlet.write(all) }
+      if !all.isEmpty { writer.write(all) }
     }
   }
 

@@ -7,7 +7,7 @@ final class SSHProcess: Sendable {
   /// More than any login script prints.
   private static let mostNoise = 1 << 20
 
-  let child: Child
+  let child: ChildProcess
   private let host: String
   private let program: BytePath
   private let console: Console
@@ -17,7 +17,7 @@ final class SSHProcess: Sendable {
 
   init(_ words: [BytePath], host: String, program: BytePath, console: Console) throws {
     do {
-      child = try Child(words)
+      child = try ChildProcess(words)
     } catch {
       throw Failure(
         .configuration, "cannot run \(words[0]): \(error)", hint: "Install an ssh client, or name one with --ssh.")
@@ -28,13 +28,13 @@ final class SSHProcess: Sendable {
     try spawn("ssh errors") { self.collectErrors() }
   }
 
-  func hand(over request: Handover.Request) async throws -> Handover.Reply {
-    let reply = try await offload("handover") { [child] () -> Handover.Reply? in
+  func hand(over request: SSHSetup.Request) async throws -> SSHSetup.Reply {
+    let reply = try await offload("handover") { [child] () -> SSHSetup.Reply? in
       // If ssh has failed already, its status says more than a broken pipe.
       try? child.input.write(request.line())
       var noise = 0
       while let line = child.output.readLine() {
-        if let reply = try Handover.Reply(line: line) { return reply }
+        if let reply = try SSHSetup.Reply(line: line) { return reply }
         noise += line.count + 1
         guard noise < Self.mostNoise else {
           throw Failure(.protocolViolation, "\(self.host) prints endless text instead of starting p2pcp")

@@ -9,7 +9,7 @@ enum SSHReceiver {
 
   static func run(_: Arguments, _ console: Console) async throws -> ExitCode {
     let (input, output) = (try Descriptor(duplicating: STDIN_FILENO), try Descriptor(duplicating: STDOUT_FILENO))
-    guard let line = try await offload("request", { input.readLine() }), let request = try Handover.Request(line: line),
+    guard let line = try await offload("request", { input.readLine() }), let request = try SSHSetup.Request(line: line),
       let path = [UInt8](hex: request.folder).map({ BytePath($0) }), !path.bytes.contains(0),
       let policy = ConflictPolicy(named: request.onConflict), (0...1e9).contains(request.timeout)
     else { throw Failure.usage("this command is for `p2pcp send --to ssh://…` to run, and got no valid request") }
@@ -35,11 +35,11 @@ enum SSHReceiver {
       }
     } against: {
       try await race {
-        let reply = Handover.Reply(port: try await port.value, address: ownAddress)
+        let reply = SSHSetup.Reply(port: try await port.value, address: ownAddress)
         try await offload("relay") {
           // A login script may have left its last line open.
           try output.write([.newline] + reply.line())
-          Relay(input: input, output: output).runExit(toPort: reply.port)
+          SSHTunnel(input: input, output: output).runExit(toPort: reply.port)
         }
       } against: {
         while activity.withLock({ $0.sessions > 0 || Machine.now < $0.lastEnd + longestIdleness }) {

@@ -32,9 +32,9 @@ struct SSHRoute {
     let key = SharedKey()
     var options = options
     options.sharedKey = key
-    let request = Handover.Request(
+    let request = SSHSetup.Request(
       key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout.seconds)
-    let command = BytePath(Shell.quote(program).bytes + " \(Handover.command)".utf8)
+    let command = BytePath(Shell.quote(program).bytes + " \(SSHSetup.command)".utf8)
     let process = try SSHProcess(words(adding: "-T") + [command], host: target.host, program: program, console: console)
 
     let outcome = await Result { [options] in
@@ -49,7 +49,7 @@ struct SSHRoute {
         console.say("No direct route to \(target.host) (port \(reply.port)): sending through ssh, which is slower.")
         var options = options
         options.streams = 0
-        let entrance = try Relay(input: process.child.output, output: process.child.input).startEntrance()
+        let entrance = try SSHTunnel(input: process.child.output, output: process.child.input).startEntrance()
         try await withPeerSession(to: entrance.description, options: options, body)
       } against: {
         throw try await process.loss()
@@ -60,7 +60,7 @@ struct SSHRoute {
   }
 
   /// Runs `body` on the first direct session. Returns false if there was none in time.
-  private func dial(_ reply: Handover.Reply, options: PeerOptions, _ body: @escaping Body) async throws -> Bool {
+  private func dial(_ reply: SSHSetup.Reply, options: PeerOptions, _ body: @escaping Body) async throws -> Bool {
     // Whoever resolves this first, a session or the clock, decides.
     let isDirect = Promise<Bool>()
     @Sendable func attempt(_ host: String?) async throws -> Bool {
@@ -100,7 +100,9 @@ struct SSHRoute {
   /// The host as the user's ssh configuration spells it out.
   private func configuredHost() async throws -> String {
     // Another program might not know the option, and would log in once more.
-    guard ssh[0].components.last == "ssh", let child = try? Child(words(adding: "-G")) else { return target.host }
+    guard ssh[0].components.last == "ssh", let child = try? ChildProcess(words(adding: "-G")) else {
+      return target.host
+    }
     defer { child.terminate() }
     return try await offload("ssh -G") {
       while let line = child.output.readLine() {

@@ -47,7 +47,7 @@ enum Conversations {
     let attempt = Attempt(entry: 1)
     return [
       .toSender(0, .credit(2048)), .toSender(0, .ask(attempt, .digest)),
-      .toSender(0, .ask(attempt, .blocks(0..<3, scale: 10))), .toSender(0, .spared(1)),
+      .toSender(0, .ask(attempt, .blocks(0..<3, scale: 10))), .toSender(0, .alreadyPresent(1)),
       .toSender(0, .want([Extent(attempt, 1..<3)])), .streamLost(0), .received([1]),
       .toSender(0, .ask(attempt, .commit)),
       .toSender(0, .settled([Settlement(1, .replaced(backup: b)), Settlement(0, .passed)])),

@@ -11,14 +11,14 @@ import P2PWire
 final class FuzzedExchange {
   /// The transfers that it has offered, then those that it has accepted.
   private(set) var transfers: [Transfer] = []
-  private let exchange = Exchange()
+  private let exchange = SessionCore()
   private let disk = SimulatedDisk()
   private var steps: [(transfer: Transfer, run: (Seconds) throws -> Bool)] = []
   private var publishers: [Publisher] = []
   private var now: Seconds = 0
-  private let (buffer, decompressor, watch) = (Buffer(size: Limits.inlineChunk), Decompressor(), Stopwatch())
+  private let (buffer, decompressor, watch) = (Buffer(size: Limits.inlineChunk), Decompressor(), ActivityTimer())
   /// The disk keeps its holes in memory.
-  private let allowance = Allowance(limit: 4 << 20, spentBySession: Locked(0))
+  private let allowance = SizeLimit(limit: 4 << 20, spentBySession: Locked(0))
 
   init() throws {
     for folder in ["tree", "inbox"] { disk.add(.folder, at: folder, mode: 0o755) }
@@ -32,7 +32,7 @@ final class FuzzedExchange {
       StreamSender($0, path: "s", work: outgoing.work)
     }!
     transfers = [files.transfer, stream.transfer]
-    add(Announcer(files, plan: plan, clock: { 0 }), to: files.transfer)
+    add(EntrySender(files, plan: plan, clock: { 0 }), to: files.transfer)
     var hasEnded = false
     add(to: stream.transfer) { _ in
       guard !hasEnded, try stream.write([1, 2, 3]) != nil else { return false }
@@ -52,7 +52,7 @@ final class FuzzedExchange {
     }
     exchange.end(nil)
     for publisher in publishers { publisher.windDown() }
-    while let frame = exchange.outbox.state.withLock({ $0.log.nextToSend() }) {
+    while let frame = exchange.control.state.withLock({ $0.log.nextToSend() }) {
       isSound = isSound && ControlFrame(whole: frame) != nil
     }
     return isSound && transfers.allSatisfy(\.isOver) && disk["tree/a"]?.bytes == Array("abc".utf8)
@@ -67,30 +67,31 @@ final class FuzzedExchange {
       for (transfer, run) in steps where !transfer.isOver {
         do { hasWorked = try run(now) || hasWorked } catch { transfer.abort(error) }
       }
-      if !hasWorked, exchange.mailbox.next() == nil { return true }
+      if !hasWorked, exchange.messages.next() == nil { return true }
     }
     return false
   }
 
   private func accept() -> Bool {
-    guard let knock = exchange.incoming.nextKnock() else { return false }
-    let (receiver, transfer) = (knock.receiver, knock.transfer)
+    guard let offer = exchange.incoming.nextOffer() else { return false }
+    let transfer = offer.transfer
     transfers.append(transfer)
-    guard knock.proposal.kind != .stream else {
+    guard offer.proposal.kind != .stream else {
       acceptStream(transfer)
       return true
     }
     do {
+      let receiver = FileReceiver(transfer, incoming: exchange.incoming)
       var rules = Destination.Rules()
-      rules.isDryRun = knock.proposal.isDryRun
+      rules.isDryRun = offer.proposal.isDryRun
       let destination = try Destination(root: disk.open().open("inbox", .folder(following: false)), rules: rules)
-      let planner = Planner(
-        receiver, destination: destination, comparesContents: knock.proposal.comparesContents, allowance: allowance
+      let planner = ReceivePlanner(
+        receiver, destination: destination, comparesContents: offer.proposal.comparesContents, sizeLimit: allowance
       ) { false }
       let publisher = Publisher(receiver, destination: destination)
       publishers.append(publisher)
       add(planner, to: transfer)
-      add(Examiner(receiver, destination: destination), to: transfer)
+      add(ContentChecker(receiver, destination: destination), to: transfer)
       add(publisher, to: transfer)
     } catch {
       transfer.abort(error)
@@ -114,8 +115,8 @@ final class FuzzedExchange {
     return true
   }
 
-  private func add(_ chore: any Chore, to transfer: Transfer) {
-    add(to: transfer) { try chore.step(now: $0, proceed: transfer.proceed) }
+  private func add(_ worker: any DiskWorker, to transfer: Transfer) {
+    add(to: transfer) { try worker.step(now: $0, noteProgress: transfer.throwIfOver) }
   }
 
   private func add(to transfer: Transfer, step: @escaping (Seconds) throws -> Bool) { steps.append((transfer, step)) }

@@ -28,7 +28,7 @@ struct HashTests {
     let scratch = try Scratch()
     let file = try scratch.open().open("file", .updateOrCreate(mode: 0o600))
     for (offset, bytes) in pieces { try file.write(bytes, at: offset) }
-    let contents = Contents(of: file, buffer: Buffer(size: 1 << 20)) {}
+    let contents = FileScanner(of: file, buffer: Buffer(size: 1 << 20)) {}
     return try contents.digest(size: file.status().size).bytes
   }
 }

@@ -12,7 +12,7 @@ struct SharingTests {
   }
 
   @Test func onlyThoseOverTheirGuaranteeAnswerForTheTotal() {
-    let gauge = Gauge(limit: 100, guaranteed: 10)
+    let gauge = MemoryGauge(limit: 100, guaranteed: 10)
     let modest = gauge.reading()
     do {
       let (first, second) = (gauge.reading(), gauge.reading())
@@ -25,15 +25,15 @@ struct SharingTests {
   }
 
   @Test func aThreadThatIsStuckForAnEndedTransferIsReplacedOnce() async throws {
-    let (transfer, chunks) = (Transfer(id: 0, end: .receiver, outbox: Outbox {}), Locked<[UInt64]>([]))
-    let watch = Stopwatch { chunk in chunks.withLock { $0.append(chunk) } }
-    watch.assign(to: transfer, chunk: 5)
-    watch.lap(.disk)
+    let (transfer, chunks) = (Transfer(id: 0, end: .receiver, control: ControlQueue {}), Locked<[UInt64]>([]))
+    let timer = ActivityTimer { chunk in chunks.withLock { $0.append(chunk) } }
+    timer.assign(to: transfer, chunk: 5)
+    timer.begin(.disk)
     try await Task.sleep(for: .milliseconds(1100))
-    watch.replaceIfStuck()
-    #expect(!watch.isReplaced)
+    timer.replaceIfStuck()
+    #expect(!timer.isReplaced)
     transfer.fail(Fault(.lost, "stalled"))
-    for _ in 0..<2 { watch.replaceIfStuck() }
-    #expect(watch.isReplaced && chunks.value == [5])
+    for _ in 0..<2 { timer.replaceIfStuck() }
+    #expect(timer.isReplaced && chunks.value == [5])
   }
 }

@@ -72,13 +72,14 @@ struct UnfinishedTests {
 
   /// Plays the sender to a real receiver. A real sender could not: its version of a file depends on the inode.
   private func resume() throws -> (wanted: [Range<UInt64>], outcomes: [Outcome]) {
-    let (outbox, destination) = (Outbox {}, try Destination(root: inbox.open(), rules: Destination.Rules()))
-    let receiver = FileReceiver(Transfer(id: 0, end: .receiver, outbox: outbox))
+    let (control, destination) = (ControlQueue {}, try Destination(root: inbox.open(), rules: Destination.Rules()))
+    let receiver = FileReceiver(
+      Transfer(id: 0, end: .receiver, control: control), incoming: IncomingTransfers(control: control))
     let publisher = Publisher(receiver, destination: destination)
     defer { publisher.windDown() }
-    let chores: [any Chore] = [
-      Planner(receiver, destination: destination, comparesContents: false) { false },
-      Examiner(receiver, destination: destination), publisher,
+    let workers: [any DiskWorker] = [
+      ReceivePlanner(receiver, destination: destination, comparesContents: false) { false },
+      ContentChecker(receiver, destination: destination), publisher,
     ]
     let attributes = Attributes(mode: 0o644, modified: Timestamp(seconds: 0))
     let info = FileInfo(attributes: attributes, size: Self.size, version: Self.version, isSparse: false)
@@ -88,8 +89,8 @@ struct UnfinishedTests {
 
     var (wanted, outcomes) = (RangeSet(), [Outcome]())
     for now in 0..<100 where !receiver.transfer.isOver {
-      for chore in chores where !receiver.transfer.isOver { _ = try chore.step(now: Seconds(now)) {} }
-      while let frame = outbox.state.withLock({ $0.log.nextToSend() }) {
+      for worker in workers where !receiver.transfer.isOver { _ = try worker.step(now: Seconds(now)) {} }
+      while let frame = control.state.withLock({ $0.log.nextToSend() }) {
         switch try ControlFrame(decoding: frame.dropFirst(Framing.prefixSize)) {
         case .toSender(_, .want(let extents)):
           for extent in extents {
@@ -110,7 +111,7 @@ struct UnfinishedTests {
     try source[Int(extent.range.lowerBound)..<Int(extent.range.upperBound)].withUnsafeBytes { bytes in
       let header = ChunkHeader(
         serial: 0, transfer: 0, extents: [extent], checksum: Checksum(of: bytes), wireSize: bytes.count)
-      try receiver.store(bytes, as: header, Stopwatch())
+      try receiver.store(bytes, as: header, ActivityTimer())
     }
   }
 }

@@ -22,11 +22,11 @@ struct WaitingTests {
   }
 
   @Test func aRingBetweenTheLookAndTheWaitIsNotLost() async throws {
-    let bell = Bell()
+    let changes = ChangeSignal()
     var looks = 0
-    let found = try await bell.next {
+    let found = try await changes.next {
       looks += 1
-      if looks == 1 { bell.ring() }
+      if looks == 1 { changes.notify() }
       return looks == 2 ? "found" : nil
     }
     #expect(found == "found")
@@ -34,38 +34,38 @@ struct WaitingTests {
 
   /// A wait that had missed the ring would take a last look at its deadline, and so could find nothing in a third.
   @Test func aRingBetweenTheLookAndTheBlockingWaitIsNotLost() {
-    let bell = Bell()
+    let changes = ChangeSignal()
     var looks = 0
-    let found: Int? = bell.wait(until: Machine.now + patience) {
+    let found: Int? = changes.wait(until: Machine.now + patience) {
       looks += 1
-      if looks < 3 { bell.ring() }
+      if looks < 3 { changes.notify() }
       return looks == 3 ? looks : nil
     }
     #expect(found == 3)
   }
 
   @Test func aRingFromAnotherThreadEndsABlockingWait() async throws {
-    let (bell, looks, isSet, found) = (Bell(), Locked(0), Locked(false), Locked<Bool?>(nil))
+    let (changes, looks, isSet, found) = (ChangeSignal(), Locked(0), Locked(false), Locked<Bool?>(nil))
     try spawn("test") {
-      found.value = bell.wait {
+      found.value = changes.wait {
         defer { looks.withLock { $0 += 1 } }
         return isSet.value ? true : nil
       }
     }
     try await waitUntil("the first look") { looks.value == 1 }
     isSet.value = true
-    bell.ring()
+    changes.notify()
     try await waitUntil("the wait to end") { found.value == true }
   }
 
   @Test(arguments: [false, true]) func aWaitEndsAtItsDeadlineAndNoSooner(keepsRinging: Bool) async throws {
     let (deadline, end) = (Machine.now + 0.05, Locked<(time: Seconds, looks: Int)?>(nil))
     try spawn("test") {
-      let bell = Bell()
+      let changes = ChangeSignal()
       var looks = 0
-      let _: Void? = bell.wait(until: deadline) {
+      let _: Void? = changes.wait(until: deadline) {
         looks += 1
-        if keepsRinging { bell.ring() }
+        if keepsRinging { changes.notify() }
         return nil
       }
       end.value = (Machine.now, looks)

@@ -26,7 +26,9 @@ struct FrameTests {
       .other, .invalidArgument, .notTrusted, .wrongSecret, .keyChanged, .declined, .notFound, .lost, .source,
       .destination, .configuration, .network, .portInUse, .limit, .protocolViolation, .cancelled, .displaced,
     ]
-    let limiters: [Limiter] = [.network, .source, .destination, .senderProcessor, .receiverProcessor, .rateLimit]
+    let limiters: [BottleneckKind] = [
+      .network, .source, .destination, .senderProcessor, .receiverProcessor, .rateLimit,
+    ]
     #expect(codes.map(\.rawValue) == Array(0...16))
     #expect(limiters.map(\.rawValue) == Array(0...5))
   }

@@ -38,9 +38,9 @@ struct LifecycleTests {
   }
 
   @Test func anOfferThatCrossesTheGoodbyeIsNeverHandedOut() throws {
-    let exchange = Exchange()
+    let exchange = SessionCore()
     exchange.sayGoodbye(nil)
     try exchange.handle(.toReceiver(0, .offer(Proposal(kind: .files, names: []))))
-    #expect(exchange.incoming.nextKnock() == nil && exchange.transfers.isEmpty)
+    #expect(exchange.incoming.nextOffer() == nil && exchange.transfers.isEmpty)
   }
 }

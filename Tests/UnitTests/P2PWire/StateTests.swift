@@ -9,11 +9,11 @@ struct StateTests {
 
   @Test func aShortenedFlightAnswersOnlyForWhatItKeeps() {
     let extents = (0..<5).map { Extent(Attempt(entry: $0), 0..<100) }
-    var flights = Flights()
-    let serial = flights.launch(extents, of: 0, on: nil)
-    #expect(flights.shorten(serial, by: 2) == Array(extents[3...]))
-    #expect(flights.inlineCost == Flights.inlineCost(of: Array(extents[..<3])))
-    #expect(flights.land(serial)?.extents == Array(extents[..<3]) && flights.inlineCost == 0)
+    var unacked = UnackedChunks()
+    let serial = unacked.add(extents, of: 0, on: nil)
+    #expect(unacked.shorten(serial, by: 2) == Array(extents[3...]))
+    #expect(unacked.inlineCost == UnackedChunks.inlineCost(of: Array(extents[..<3])))
+    #expect(unacked.acknowledge(serial)?.extents == Array(extents[..<3]) && unacked.inlineCost == 0)
   }
 
   @Test(arguments: seeds) func aRangeSetHoldsWhatASetWould(seed: UInt64) {
@@ -107,39 +107,39 @@ struct StateTests {
 
   @Test(arguments: seeds) func aFileIsPublishedOnlyWhenWholeWrittenAndCommitted(seed: UInt64) throws {
     let attempt = Attempt(entry: 1, number: 1)
-    var (random, assembly) = (SeededGenerator(seed: seed), Assembly(attempt, size: 100))
+    var (random, receiveState) = (SeededGenerator(seed: seed), FileReceiveState(attempt, size: 100))
     var (missing, holders) = (Set<UInt64>(0..<100), 1)
-    assembly.need(0..<100)
+    receiveState.need(0..<100)
     while !missing.isEmpty || holders > 0 {
-      #expect(assembly.nextStep() == nil)
+      #expect(receiveState.nextStep() == nil)
       let range = random.range(below: 100)
-      #expect(try assembly.claim(Extent(Attempt(entry: 1), range)) == 0)
-      let news = try assembly.claim(Extent(attempt, range))
+      #expect(try receiveState.claim(Extent(Attempt(entry: 1), range)) == 0)
+      let news = try receiveState.claim(Extent(attempt, range))
       #expect(news == UInt64(missing.intersection(range).count))
       missing.subtract(range)
       if news > 0 { holders += 1 }
       if holders > 0, random.chance(0.5) {
-        assembly.release()
+        receiveState.release()
         holders -= 1
       }
     }
-    #expect(throws: Fault.self) { try assembly.commit(digest: nil) }
-    #expect([assembly.nextStep(), assembly.nextStep()] == [.askForCommit, nil])
-    try assembly.commit(digest: nil)
-    #expect([assembly.nextStep(), assembly.nextStep()] == [.publish, nil])
+    #expect(throws: Fault.self) { try receiveState.commit(digest: nil) }
+    #expect([receiveState.nextStep(), receiveState.nextStep()] == [.askForCommit, nil])
+    try receiveState.commit(digest: nil)
+    #expect([receiveState.nextStep(), receiveState.nextStep()] == [.publish, nil])
   }
 
   @Test func onlyAWholeFileMayBeSealedAndThenNeedsNoCommit() throws {
     let attempt = Attempt(entry: 0)
-    var assembly = Assembly(attempt, size: 10)
-    assembly.need(0..<10)
-    assembly.release()
+    var receiveState = FileReceiveState(attempt, size: 10)
+    receiveState.need(0..<10)
+    receiveState.release()
     for wrong in [Extent(attempt, 0..<9, .sealed), Extent(attempt, 5..<11)] {
-      #expect(throws: Fault.self) { try assembly.claim(wrong) }
+      #expect(throws: Fault.self) { try receiveState.claim(wrong) }
     }
-    #expect(try assembly.claim(Extent(attempt, 0..<10, .sealed)) == 10)
-    assembly.release()
-    #expect(assembly.nextStep() == .publish)
+    #expect(try receiveState.claim(Extent(attempt, 0..<10, .sealed)) == 10)
+    receiveState.release()
+    #expect(receiveState.nextStep() == .publish)
   }
 }
 

@@ -81,7 +81,7 @@ enum StoredFrames {
     "ask-digest": .ask(attempt, .digest),
     "ask-blocks": .ask(attempt, .blocks(range, scale: 15)),
     "settled": .settled(zip(0..., outcomes).map { Settlement($0, $1) }),
-    "spared": .spared(300),
+    "spared": .alreadyPresent(300),
     "consumed": .consumed(300),
     "finished": .finished(isDurable: true, resumedBytes: 300),
     "receiver-abort": .abort(fault(.destination)),

@@ -62,7 +62,7 @@ import Testing
 
   @Test func anOutletDropsLinesRatherThanWaitForAReaderWhoHasStopped() async throws {
     let pipe = try makePipe()
-    let outlet = Outlet(pipe.writing, patience: 0.05)
+    let outlet = OutputWriter(pipe.writing, patience: 0.05)
     let line = String(repeating: "x", count: 9999) + "\n"
     try await offload("producer") {
       for _ in 0..<1000 {

@@ -41,15 +41,15 @@ import Testing
   @Test func readsTheFirstVersionOfTheHandover() throws {
     let lines = try Array(Data(contentsOf: URL(filePath: Repository.fixture("ssh-handover.txt")))).split(separator: 10)
     #expect(
-      try Handover.Request(line: Array(lines[0]))
-        == Handover.Request(key: Array(0..<32).hex, folder: "./in".utf8.hex, onConflict: "skip", timeout: 60))
-    #expect(try Handover.Reply(line: Array(lines[1])) == Handover.Reply(port: 40123, address: "192.0.2.7"))
-    #expect(try Handover.Reply(line: Array("Welcome!".utf8)) == nil)
+      try SSHSetup.Request(line: Array(lines[0]))
+        == SSHSetup.Request(key: Array(0..<32).hex, folder: "./in".utf8.hex, onConflict: "skip", timeout: 60))
+    #expect(try SSHSetup.Reply(line: Array(lines[1])) == SSHSetup.Reply(port: 40123, address: "192.0.2.7"))
+    #expect(try SSHSetup.Reply(line: Array("Welcome!".utf8)) == nil)
   }
 
   @Test func refusesANewerHandover() {
     let failure = #expect(throws: Failure.self) {
-      try Handover.Request(line: Array(#"p2pcp-request {"version":2}"#.utf8))
+      try SSHSetup.Request(line: Array(#"p2pcp-request {"version":2}"#.utf8))
     }
     #expect(failure?.hint == "Update the older p2pcp.")
   }
@@ -58,8 +58,10 @@ import Testing
     let echoed = try await offload("relay test") {
       let (there, back) = (try makePipe(), try makePipe())
       let server = try Socket(listeningOn: SocketAddress(host: "127.0.0.1", port: 0)!)
-      try spawn("exit") { Relay(input: there.reading, output: back.writing).runExit(toPort: server.localAddress!.port) }
-      let entrance = try Relay(input: back.reading, output: there.writing).startEntrance()
+      try spawn("exit") {
+        SSHTunnel(input: there.reading, output: back.writing).runExit(toPort: server.localAddress!.port)
+      }
+      let entrance = try SSHTunnel(input: back.reading, output: there.writing).startEntrance()
       return try ["one", "two"].map { word in
         let client = try Socket(connectingTo: entrance)
         try client.finishConnecting(by: Machine.now + patience)

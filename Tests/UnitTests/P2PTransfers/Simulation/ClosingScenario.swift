@@ -23,7 +23,7 @@ final class ClosingScenario {
     for (role, step) in control.steps { scheduler.add(role, for: self, step: step) }
     scheduler.add("speak", for: self) {
       guard speaker.ending.result == nil else { return false }
-      if let message = unsent.popFirst() { return speaker.mailbox.send(message) }
+      if let message = unsent.popFirst() { return speaker.messages.send(message) }
       speaker.sayGoodbye(nil)
       return true
     }
@@ -33,7 +33,7 @@ final class ClosingScenario {
       return phases.contains(.closed) && phases.contains(.reconnecting) && scheduler.skip(10)
     }
     try scheduler.run { [speaker, hearer].allSatisfy { $0.lifecycle.withLock(\.phase) == .closed } }
-    while let message = hearer.mailbox.next() { heard.append(message) }
+    while let message = hearer.messages.next() { heard.append(message) }
     scheduler.expect(heard == messages, "\(heard.count) of \(messages.count) messages, or not in order")
     scheduler.expect(hearer.fault?.code != .protocolViolation, "the session broke")
     try scheduler.verdict()

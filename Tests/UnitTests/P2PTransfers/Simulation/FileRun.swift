@@ -73,20 +73,21 @@ final class FileRun {
     }!
     sending = sender.transfer
     add(
-      "announce", Announcer(sender, plan: plan, clock: { [scheduler] in scheduler.now }), sender.transfer, senderProgram
+      "announce", EntrySender(sender, plan: plan, clock: { [scheduler] in scheduler.now }), sender.transfer,
+      senderProgram
     )
   }
 
   private func accept() -> Bool {
-    guard let transfer = link.receiver.incoming.nextKnock()?.transfer else { return false }
+    guard let transfer = link.receiver.incoming.nextOffer()?.transfer else { return false }
     let receiver = FileReceiver(transfer, incoming: link.receiver.incoming)
     receiving = transfer
     do {
       let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
-      let planner = Planner(receiver, destination: destination, comparesContents: dice.chance(0.1)) { true }
+      let planner = ReceivePlanner(receiver, destination: destination, comparesContents: dice.chance(0.1)) { true }
       let publisher = Publisher(receiver, destination: destination)
       add("plan", planner, transfer, receiverProgram)
-      add("examine", Examiner(receiver, destination: destination), transfer, receiverProgram)
+      add("examine", ContentChecker(receiver, destination: destination), transfer, receiverProgram)
       add("publish", publisher, transfer, receiverProgram)
       scheduler.add("publish", for: self) { [self] in
         guard transfer.isOver, !hasWoundDown, !scheduler.isBusy("plan"), !scheduler.isBusy("examine"),
@@ -103,11 +104,13 @@ final class FileRun {
     return true
   }
 
-  private func add(_ role: String, _ chore: any Chore, _ transfer: Transfer, _ program: Program) {
+  private func add(_ role: String, _ worker: any DiskWorker, _ transfer: Transfer, _ program: Program) {
     scheduler.add(role, for: self) { [self] in
       guard program.isAlive, !transfer.isOver else { return false }
       defer { if role == "publish", program.isAlive { checkAcknowledgements(of: transfer) } }
-      do { return try chore.step(now: scheduler.now, proceed: transfer.proceed) } catch { transfer.abort(error) }
+      do { return try worker.step(now: scheduler.now, noteProgress: transfer.throwIfOver) } catch {
+        transfer.abort(error)
+      }
       return true
     }
   }

@@ -19,7 +19,7 @@ final class SimulatedControl {
   }
 
   private final class End {
-    let exchange: Exchange
+    let exchange: SessionCore
     var connection: Connection?
     /// On their way to this end.
     var bytes: [UInt8] = []
@@ -27,7 +27,9 @@ final class SimulatedControl {
     var framesReported: UInt64 = 0
     var deadline: Seconds?
 
-    init(_ exchange: Exchange, _ connection: Connection) { (self.exchange, self.connection) = (exchange, connection) }
+    init(_ exchange: SessionCore, _ connection: Connection) {
+      (self.exchange, self.connection) = (exchange, connection)
+    }
 
     func attach(_ next: Connection, peerHasReceived count: UInt64) throws {
       (connection, bytes, reader, deadline) = (next, [], FrameReader(limit: Limits.frame), nil)
@@ -47,14 +49,14 @@ final class SimulatedControl {
   private var tries = 0
 
   private var dice: Dice { scheduler.dice }
-  var dialler: Exchange { ends.dialler.exchange }
-  var listener: Exchange { ends.listener.exchange }
+  var dialler: SessionCore { ends.dialler.exchange }
+  var listener: SessionCore { ends.listener.exchange }
 
   init(_ scheduler: Scheduler) {
     self.scheduler = scheduler
     nonisolated(unsafe) let time = scheduler
     let first = Connection(openedAt: 0, framesReceived: 0)
-    func end() -> End { End(Exchange(timeout: 600, clock: { time.now }), first) }
+    func end() -> End { End(SessionCore(timeout: 600, clock: { time.now }), first) }
     ends = (end(), end())
   }
 
@@ -87,7 +89,7 @@ final class SimulatedControl {
 
   private func transmit(from end: End, to peer: End, on connection: Connection) throws -> Bool {
     end.exchange.incoming.reportReceived()
-    let (frame, received) = (end.exchange.outbox.state.withLock { $0.log.nextToSend() }, end.exchange.framesReceived)
+    let (frame, received) = (end.exchange.control.state.withLock { $0.log.nextToSend() }, end.exchange.framesReceived)
     let isClosing = end.exchange.ending.result != nil
     var bytes = frame ?? []
     if frame == nil ? isClosing && received != end.framesReported : dice.chance(0.2) {

@@ -24,8 +24,8 @@ final class SimulatedLink {
     init(id: StreamID) { self.id = id }
   }
 
-  let sender: Exchange
-  let receiver: Exchange
+  let sender: SessionCore
+  let receiver: SessionCore
   /// Nothing gets through any more, because one end has died.
   var isCut = false
   private(set) var bytesSent = 0
@@ -33,7 +33,7 @@ final class SimulatedLink {
   private var weather: Weather
   private var streams: [Stream] = []
   private let compressor = Compressor()
-  private let watch = Stopwatch()
+  private let timer = ActivityTimer()
 
   private var dice: Dice { scheduler.dice }
 
@@ -52,13 +52,13 @@ final class SimulatedLink {
     guard count == 0 || dice.chance(0.3) else { return }
     let (buffer, decompressor) = (Buffer(size: Limits.inlineChunk), Decompressor())
     add("send inline") { [self] in
-      guard sender.outgoing.flights.inlineCost < 2 * Limits.inlineChunk,
+      guard sender.outgoing.unacked.inlineCost < 2 * Limits.inlineChunk,
         let job = sender.outgoing.take(bytes: Limits.inlineChunk, for: nil)
       else { return false }
-      if let (header, payload) = pack(job, in: buffer) { sender.outbox.post(.chunk(header, payload: payload)) }
+      if let (header, payload) = pack(job, in: buffer) { sender.control.post(.chunk(header, payload: payload)) }
       return true
     }
-    add("receive inline") { [self] in receiver.incoming.storeInline(using: decompressor, watch) }
+    add("receive inline") { [self] in receiver.incoming.storeInline(using: decompressor, timer) }
   }
 
   private func add(_ role: String, step: @escaping () throws -> Bool) {
@@ -112,7 +112,7 @@ final class SimulatedLink {
     }
   }
 
-  private func pack(_ job: Outgoing.Job, in buffer: Buffer) -> (header: ChunkHeader, payload: [UInt8])? {
+  private func pack(_ job: OutgoingTransfers.Job, in buffer: Buffer) -> (header: ChunkHeader, payload: [UInt8])? {
     let extents = job.sender.read(job.extents, into: buffer.bytes)
     guard !extents.isEmpty else {
       sender.outgoing.cancel(job.serial)
@@ -146,10 +146,10 @@ final class SimulatedLink {
       }
       if stream.senderKnows { scheduler.note("late chunk") }
       do {
-        return try payload.withUnsafeBytes { try receiver.incoming.store($0, as: header, using: decompressor, watch) }
-      } catch is Incoming.Damaged {}
+        return try payload.withUnsafeBytes { try receiver.incoming.store($0, as: header, using: decompressor, timer) }
+      } catch is IncomingTransfers.Damaged {}
     }
     (stream.isBroken, stream.receiverKnows, stream.chunks) = (true, true, [])
-    receiver.outbox.post(.streamLost(stream.id))
+    receiver.control.post(.streamLost(stream.id))
   }
 }

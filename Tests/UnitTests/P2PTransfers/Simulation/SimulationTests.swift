@@ -20,7 +20,7 @@ import Testing
   {
     try await offload("seed \(seed)") {
       // With this many rivals every window is at its smallest: small trees fill it, and other tests cannot change it.
-      let rivals = (0..<32).flatMap { _ in [Budget.shared.entries.ticket(), Budget.shared.windows.ticket()] }
+      let rivals = (0..<32).flatMap { _ in [MemoryBudget.shared.entries.lease(), MemoryBudget.shared.windows.lease()] }
       let scheduler = Scheduler(seed: seed)
       defer { withExtendedLifetime(rivals, scheduler.dismissAll) }
       try scenario(scheduler)

@@ -52,7 +52,7 @@ final class StreamScenario {
 
   private func read() throws -> Bool {
     guard let receiver else {
-      guard let transfer = link.receiver.incoming.nextKnock()?.transfer else { return false }
+      guard let transfer = link.receiver.incoming.nextOffer()?.transfer else { return false }
       receiver = StreamReceiver(transfer, from: UInt64(start), incoming: link.receiver.incoming)
       return true
     }

@@ -1,0 +1,78 @@
+import P2PSystem
+import P2PWire
+
+/// A session without its sockets and threads: frames go in, and frames and chunks come out.
+package final class SessionCore: Sendable {
+  package let control: ControlQueue
+  package let messages: MessageChannel
+  package let outgoing: OutgoingTransfers
+  package let incoming: IncomingTransfers
+  /// Rings when the application may have something to do: an offer, a message, room for one, the end.
+  package let changes: ChangeSignal
+  /// Success is the peer's or this end's plain goodbye.
+  package let ending = Promise<Void>()
+  package let lifecycle: Locked<Lifecycle>
+  package let clock: @Sendable () -> Seconds
+  private let received = Locked<UInt64>(0)
+
+  package init(
+    timeout: Seconds = 60, changes: ChangeSignal = ChangeSignal(),
+    clock: @escaping @Sendable () -> Seconds = { Machine.now },
+    wake: @escaping @Sendable () -> Void = {}
+  ) {
+    (self.changes, self.clock) = (changes, clock)
+    lifecycle = Locked(Lifecycle(timeout: timeout, now: clock()))
+    control = ControlQueue(wake: wake)
+    messages = MessageChannel(control: control)
+    outgoing = OutgoingTransfers(control: control)
+    incoming = IncomingTransfers(control: control)
+  }
+
+  /// Nil after a plain goodbye.
+  package var fault: Fault? { if case .failure(let error) = ending.result { error as? Fault } else { nil } }
+  package var framesReceived: UInt64 { received.value }
+  package var transfers: [Transfer] { outgoing.senders.map(\.transfer) + incoming.transfers }
+
+  /// Takes a frame from the control connection. It never waits; an error means that the peer has broken the protocol.
+  package func handle(_ frame: ControlFrame) throws {
+    switch frame {
+    case .heartbeat(let heartbeat):
+      try control.state.withLock { try $0.log.acknowledge(upTo: heartbeat.framesReceived) }
+      return try checkOutbox()
+    case .toReceiver(let id, let message):
+      try incoming.handle(message, for: id)
+      if case .offer = message { changes.notify() }
+    case .toSender(let id, let message):
+      try outgoing.handle(message, for: id)
+    case .chunk(let header, let payload):
+      try incoming.enqueue(payload, as: header)
+    case .received(let serials):
+      outgoing.acknowledge(serials)
+    case .streamLost(let stream):
+      streamLost(stream)
+    case .message(let message):
+      try messages.deliver(message)
+      changes.notify()
+    case .messagesRead(let cost):
+      messages.peerHasRead(cost)
+      changes.notify()
+    case .goodbye(let fault):
+      lifecycle.withLock { $0.notePeerLeft() }
+      end(fault)
+    case .needStreams:
+      break
+    }
+    received.withLock { $0 += 1 }
+    try checkOutbox()
+  }
+
+  private func checkOutbox() throws { try demand(!control.isOverfull, else: "the peer does not take what it is sent") }
+
+  package func end(_ fault: Fault?) {
+    guard ending.resolve(fault.map(Result.failure) ?? .success(())) else { return }
+    let cause = fault ?? Fault(.lost, "the session was closed before the transfer had finished")
+    outgoing.close(cause)
+    incoming.close(cause)
+    changes.notify()
+  }
+}

@@ -1,0 +1,60 @@
+import P2PSystem
+import P2PWire
+
+/// The application's callbacks. They may block, so only the library's own threads call them.
+package struct TransferObserver: Sendable {
+  package var onEntry: (@Sendable (SettledEntry) -> Void)?
+  package var onProgress: (@Sendable (Transfer.Tally, _ bytesPerSecond: Double) -> Void)?
+
+  package init() {}
+}
+
+extension Transfer {
+  private static let progressInterval: Seconds = 0.205
+
+  /// Blocks until the transfer is over and, if it has succeeded, until all of it has been reported.
+  @Sendable func reportUntilOver() throws -> TransferCounts {
+    var meter = RateMeter(now: Machine.now)
+    while true {
+      guard let summary = try outcome.wait(until: Machine.now + Self.progressInterval) else {
+        reportProgress(rate: meter.note(tally.withLock(\.moved), at: Machine.now))
+        continue
+      }
+      changes.wait { threads.value == 0 ? () : nil }
+      deliverReports()
+      // `finished` can arrive before the last `received`, and resent chunks may go uncounted. Force progress to 100%.
+      if summary.isComplete { tally.withLock { $0.alreadyPresent = max($0.alreadyPresent, $0.total?.bytes ?? 0) } }
+      reportProgress(rate: Double(tally.withLock(\.moved)) / max(summary.duration.seconds, 1e-6))
+      return summary
+    }
+  }
+
+  func deliverReports() {
+    guard tally.withLock({ !$0.reports.isEmpty }) else { return }
+    callbackTurn.withLock { _ in
+      let reports = tally.withLock { tally in
+        defer { tally.reports = [] }
+        return tally.reports
+      }
+      for report in reports { observer.withLock(\.onEntry)?(report) }
+    }
+  }
+
+  /// Skipped while `onEntry` runs, so that a slow callback cannot keep a failure from being noticed.
+  private func reportProgress(rate: Double) {
+    callbackTurn.withLockIfAvailable { _ in observer.withLock(\.onProgress)?(tally.value, rate) }
+  }
+}
+
+/// A rate over the last few seconds.
+package struct RateMeter {
+  private var samples: [(time: Seconds, count: UInt64)]
+
+  package init(now: Seconds) { samples = [(now, 0)] }
+
+  package mutating func note(_ count: UInt64, at now: Seconds) -> Double {
+    while samples.count > 1, now - samples[1].time > 2 { samples.removeFirst() }
+    samples.append((now, count))
+    return Double(count - samples[0].count) / max(now - samples[0].time, 1e-6)
+  }
+}

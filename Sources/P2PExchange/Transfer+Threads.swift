@@ -1,0 +1,69 @@
+import P2PSystem
+import P2PWire
+
+extension Transfer {
+  /// Runs work on a thread of its own. An error ends the transfer; `last` runs whatever happens.
+  package func start(
+    _ name: String, timedBy timers: ActivityTimers, _ work: @escaping @Sendable (ActivityTimer) throws -> Void,
+    last: @escaping @Sendable () -> Void = {}
+  ) {
+    @Sendable func leave() {
+      threads.withLock { $0 -= 1 }
+      changes.notify()
+    }
+    threads.withLock { $0 += 1 }
+    do {
+      try spawn(name) { [self] in
+        do {
+          try timers.time { timer in
+            timer.assign(to: self)
+            try work(timer)
+          }
+        } catch { abort(error) }
+        last()
+        deliverReports()
+        leave()
+      }
+    } catch {
+      abort(error)
+      last()
+      leave()
+    }
+  }
+
+  /// Gives a chore its thread. The chore that settles entries `reports` them, so a slow callback slows it down.
+  package func start(
+    _ name: String, _ worker: any DiskWorker, timedBy timers: ActivityTimers, reports: Bool = false,
+    last: @escaping @Sendable () -> Void = {}
+  ) {
+    start(
+      name, timedBy: timers,
+      { [self] timer in
+        func look() throws -> Void? {
+          guard !isOver else { return () }
+          timer.begin(.disk)
+          let hasWorked = try worker.step(now: Machine.now) { [self] in
+            timer.begin(.disk)
+            try throwIfOver()
+          }
+          timer.begin(nil)
+          if reports { deliverReports() }
+          return hasWorked ? () : nil
+        }
+        while !isOver { try changes.wait(until: Machine.now + 0.1, for: look) }
+      }, last: last)
+  }
+
+  /// Waits for the outcome and for the last callback. Cancelling the task ends the transfer.
+  package func completion() async throws -> TransferCounts {
+    defer { observer.value = TransferObserver() }
+    do {
+      return try await offload("report", reportUntilOver)
+    } catch {
+      abort(error)
+      // The threads save what they can. One that is stuck in a disk call or a callback is left behind.
+      await changes.waitIgnoringCancellation(for: Task.isCancelled ? 0.1 : 1) { [threads] in threads.value == 0 }
+      throw error
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import P2PSystem
+import P2PWire
+
+/// What a transfer has done. `TransferSummary` shows it to the application, and describes each field.
+package struct TransferCounts: Sendable {
+  package var files = 0
+  package var unchanged = 0
+  package var backedUp = 0
+  package var skipped = 0
+  package var failed = 0
+  package var bytes = 0
+  package var resumedBytes = 0
+  package var carriedBytes = 0
+  package var isComplete = true
+  package var isDurable = true
+  package var keptTimes = true
+  package var duration = Duration.zero
+  package var bottleneck: BottleneckKind?
+
+  package init() {}
+
+  /// Of two transfers, one after the other.
+  package static func + (first: Self, second: Self) -> Self {
+    var sum = first
+    for field in [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.bytes, \.resumedBytes, \.carriedBytes] {
+      sum[keyPath: field] = min(first[keyPath: field] + second[keyPath: field], Int(Limits.number))
+    }
+    for field in [\Self.isComplete, \.isDurable, \.keptTimes] where !second[keyPath: field] {
+      sum[keyPath: field] = false
+    }
+    sum.duration += second.duration
+    if second.duration >= first.duration { sum.bottleneck = second.bottleneck }
+    return sum
+  }
+
+  package mutating func add(_ entry: SettledEntry) {
+    switch entry.outcome {
+    case .replaced:
+      backedUp += 1
+      fallthrough
+    case .transferred:
+      if !entry.isFolder { files += 1 }
+      bytes = min(bytes + Int(min(entry.size, Limits.number)), Int(Limits.number))
+    case .unchanged: unchanged += 1
+    case .skipped: skipped += 1
+    case .conflict: (skipped, isComplete) = (skipped + 1, false)
+    case .failed: (failed, isComplete) = (failed + 1, false)
+    case .passed: break
+    }
+  }
+}
+
+package struct SettledEntry: Sendable {
+  package let outcome: Outcome
+  package let size: UInt64
+  package let isFolder: Bool
+  /// Made on demand, since most entries are never asked for it.
+  package let path: @Sendable () -> BytePath
+}

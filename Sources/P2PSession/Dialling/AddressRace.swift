@@ -1,0 +1,190 @@
+import P2PDiscovery
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// Where and for how long a `AddressRace` is run.
+struct DialPlan: Sendable {
+  let target: PeerAddress
+  let serviceType: String
+  let context: TLSContext
+  /// Where the peer has been during this session.
+  var knownAddresses: [SocketAddress]
+  /// Where the peer was on an earlier day. Another machine may have been given that address since.
+  var rememberedAddress: SocketAddress?
+  let deadline: Seconds
+  /// Whether an address that has failed is tried again, until the deadline.
+  let persists: Bool
+  /// The peer's key is known, so it can be told from others even if a collision has renamed it.
+  var knowsKey = false
+  var largestSegment: Int?
+}
+
+/// Tries all the addresses of a peer at once, each as soon as it is known, and keeps the first that passes a test.
+///
+/// Discovery gives addresses and never identity, so an address that fails the test does not end the race.
+final class AddressRace<Value: Sendable>: Sendable {
+  private struct Candidate {
+    let address: SocketAddress
+    /// The address is only remembered, or advertised under another name, so a wrong key there is no cause for alarm.
+    var isGuess: Bool
+    /// The final answer that came from this address.
+    var fault: Fault?
+    var running = 0
+    var tries = 0
+    var lastStart = -Seconds.infinity
+    var failure = "no answer"
+  }
+
+  private struct State {
+    var candidates: [Candidate] = []
+    var winner: Value?
+    /// An answer that trying again will not change, and when it came.
+    var verdict: (fault: Fault, time: Seconds)?
+    var isLookingUp = false
+    var lastLookUp = -Seconds.infinity
+    var isBrowsing = false
+    var lacksDaemon = false
+  }
+
+  private let plan: DialPlan
+  private let test: @Sendable (Connection) throws -> Value
+  private let start = Machine.now
+  private let state = Locked(State())
+  private let sockets = SocketGroup()
+  private let changes = ChangeSignal()
+
+  /// How long a name may take to be answered, and how long once somebody else has answered in its place.
+  private static var patienceWithNames: (unanswered: Seconds, answered: Seconds) { (5, 2) }
+
+  /// `test` throws a `Fault` for a final answer, and anything else for a connection that merely failed.
+  init(_ plan: DialPlan, test: @escaping @Sendable (Connection) throws -> Value) {
+    self.plan = plan
+    self.test = test
+  }
+
+  /// `owner` stops the race by being closed.
+  func run(for owner: SocketGroup) throws -> Value {
+    defer { sockets.close() }
+    add(plan.knownAddresses + [plan.target.address].compactMap { $0 })
+    add([plan.rememberedAddress].compactMap { $0 }, isGuess: true)
+    let browser = try plan.target.advertisedName.map(browse)
+    defer { browser?.stop() }
+    while true {
+      let winner = try changes.wait(until: Machine.now + 0.05) {
+        if owner.isClosed { throw CancellationError() }
+        return try state.withLock { state in
+          if state.winner == nil { try advance(&state, now: Machine.now) }
+          return state.winner
+        }
+      }
+      if let winner { return winner }
+    }
+  }
+
+  private func advance(_ state: inout State, now: Seconds) throws {
+    guard now < plan.deadline else { throw failure(state) }
+    if plan.target.address == nil, !state.isLookingUp,
+      now - state.lastLookUp > (plan.persists ? 2 : .greatestFiniteMagnitude)
+    {
+      (state.isLookingUp, state.lastLookUp) = (true, now)
+      try spawn("look up", lookUp)
+    }
+    for (index, candidate) in state.candidates.enumerated() where isDue(candidate, now: now) {
+      state.candidates[index].running += 1
+      state.candidates[index].tries += 1
+      state.candidates[index].lastStart = now
+      try spawn("dial") { [self] in attempt(candidate.address, candidate: index) }
+    }
+
+    // A guess stops being one when the name turns out to lead to the same address, which may be after its answer.
+    if state.verdict == nil, let fault = state.candidates.first(where: { !$0.isGuess && $0.fault != nil })?.fault {
+      state.verdict = (fault, now)
+    }
+    let isRunning = state.candidates.contains { $0.running > 0 }
+    if let verdict = state.verdict {
+      let mayFindAnother = isRunning || state.isBrowsing || state.isLookingUp
+      guard mayFindAnother, now - verdict.time < Self.patienceWithNames.answered else { throw verdict.fault }
+    } else if !plan.persists {
+      let isFoundElsewhere = state.candidates.contains {
+        $0.address != plan.rememberedAddress && !plan.knownAddresses.contains($0.address)
+      }
+      let patience =
+        isFoundElsewhere && !isRunning ? Self.patienceWithNames.answered : Self.patienceWithNames.unanswered
+      let isSearching = (state.isBrowsing || state.isLookingUp) && now - start < patience
+      guard isSearching || isRunning && (isFoundElsewhere || now - start < patience) else { throw failure(state) }
+    }
+  }
+
+  /// A new try each second, even beside an unanswered one, so that a link that returns is noticed at once.
+  private func isDue(_ candidate: Candidate, now: Seconds) -> Bool {
+    guard candidate.tries > 0 else { return true }
+    let pause = candidate.running > 0 ? 1 : min(0.1 * Seconds(candidate.tries), 0.7)
+    return plan.persists && candidate.running < 12 && now - candidate.lastStart >= pause
+  }
+
+  private func attempt(_ address: SocketAddress, candidate: Int) {
+    let result = Result {
+      let socket = try Socket(connectingTo: address, largestSegment: plan.largestSegment)
+      return try sockets.holding(socket) {
+        try socket.finishConnecting(by: plan.persists ? Machine.now + 4 : plan.deadline)
+        return try test(
+          Connection(socket, context: plan.context, role: .client, by: Machine.now + Limits.admissionTime))
+      }
+    }
+    state.withLock { state in
+      state.candidates[candidate].running -= 1
+      switch result {
+      case .success(let winner): state.winner = state.winner ?? winner
+      case .failure(let fault as Fault):
+        (state.candidates[candidate].fault, state.candidates[candidate].failure) = (fault, "a machine with another key")
+      case .failure(let error): state.candidates[candidate].failure = "\(error)"
+      }
+    }
+    changes.notify()
+  }
+
+  private func add(_ addresses: [SocketAddress], isGuess: Bool = false) {
+    state.withLock { state in
+      for address in addresses {
+        if let index = state.candidates.firstIndex(where: { $0.address == address }) {
+          if !isGuess { state.candidates[index].isGuess = false }
+        } else if state.candidates.count < 48 {
+          state.candidates.append(Candidate(address: address, isGuess: isGuess))
+        }
+      }
+    }
+    changes.notify()
+  }
+
+  @Sendable private func lookUp() {
+    add((try? SocketAddress.lookUp(plan.target.host, port: plan.target.port ?? PeerAddress.defaultPort)) ?? [])
+    state.withLock { $0.isLookingUp = false }
+    changes.notify()
+  }
+
+  private func browse(for name: String) throws -> Browser {
+    state.withLock { $0.isBrowsing = true }
+    return try Browser(serviceType: plan.serviceType, named: name) { [weak self] event in
+      switch event {
+      case .found(let sighting):
+        let isRenamed = !PeerName.same(sighting.name, name)
+        if !isRenamed || self?.plan.knowsKey == true { self?.add(sighting.addresses, isGuess: isRenamed) }
+      case .unavailable: self?.state.withLock { ($0.isBrowsing, $0.lacksDaemon) = (false, true) }
+      case .lost: break
+      }
+      self?.changes.notify()
+    }
+  }
+
+  private func failure(_ state: State) -> Fault {
+    if let verdict = state.verdict { return verdict.fault }
+    let name = plan.target.shown
+    let tried = state.candidates.map { "\($0.address) (\($0.failure))" }.joined(separator: ", ")
+    return Fault(
+      .notFound, tried.isEmpty ? "nobody answers to \"\(name)\"" : "cannot reach \"\(name)\"; tried \(tried)",
+      hint: state.lacksDaemon && tried.isEmpty
+        ? "Names need the Avahi daemon (apt install avahi-daemon). Until it runs, use the receiver's address."
+        : "Is `p2pcp recv` running there, and is its port open in the firewall?")
+  }
+}

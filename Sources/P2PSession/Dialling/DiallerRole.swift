@@ -1,0 +1,158 @@
+import P2PSystem
+import P2PWire
+
+/// The dialling end of one session. Connections only ever go this way, whichever way the data does.
+final class DiallerRole: Session.Role {
+  private struct State {
+    var address: SocketAddress?
+    var sending = 0
+    var receiving = 0
+    var nextStream: StreamID = 0
+  }
+
+  private let dialler: Dialler
+  private let state: Locked<State>
+
+  private init(_ dialler: Dialler, address: SocketAddress?) {
+    self.dialler = dialler
+    state = Locked(State(address: address))
+  }
+
+  /// Runs the session on a thread of its own, and starts another in its place whenever the peer has forgotten it.
+  static func start(_ first: Connection, dialler: Dialler, peerState: PeerState) throws {
+    let role = DiallerRole(dialler, address: first.remoteAddress)
+    let session = try Session(first, role: role, peerState: peerState)
+    guard peerState.adopt(session) else { return }
+    try spawn("control") {
+      session.run()
+      guard let fault = session.core.fault, fault.code == .displaced else {
+        return peerState.end(session.core.fault)
+      }
+      // Messages are promised to arrive, and nobody can say which of them a restarted peer has seen.
+      guard !session.core.messages.hasBeenUsed else { return peerState.end(session.lost(fault.text)) }
+      peerState.publish(.reconnecting(reason: fault.text))
+      do {
+        try start(role.openAfresh(after: session), dialler: dialler, peerState: peerState)
+      } catch {
+        let refusal = error is Dialler.NeedsCode ? Fault.notPaired(with: dialler.target.shown) : error as? Fault
+        peerState.end(refusal.flatMap { [.notFound, .lost].contains($0.code) ? nil : $0 } ?? session.lost(fault.text))
+      }
+    }
+  }
+
+  private func openAfresh(after session: Session) throws -> Connection {
+    let deadline = session.core.lastHeard + session.timeout
+    while true {
+      do {
+        return try dialler.open(by: deadline, persists: true, former: (session.secret.peer, state.withLock(\.address)))
+          .0
+      } catch let fault as Fault where fault.code == .lost && Machine.now < deadline {
+        Machine.sleep(0.1)
+      }
+    }
+  }
+
+  func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64) {
+    struct Stranger: Error {}
+    let forgotten = Fault(.displaced, "the receiver has restarted")
+    while true {
+      // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
+      let takesAnyKey = dialler.settings.sharedKey != nil
+      var plan = dialler.plan(
+        by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
+      plan.largestSegment = session.core.lifecycle.withLock(\.largestSegment)
+      let race = AddressRace(plan) { connection in
+        guard takesAnyKey || connection.tls.peerFingerprint == session.secret.peer else { throw Stranger() }
+        return connection
+      }
+      // Whatever keeps the peer from being found, the session has lost it.
+      guard let connection = try? race.run(for: session.sockets) else { throw CancellationError() }
+      guard connection.tls.peerFingerprint == session.secret.peer else { throw forgotten }
+      do {
+        let purpose = Handshake.Purpose.control(framesReceived: session.core.framesReceived)
+        let count = try session.sockets.holding(connection.socket) { try join(session, over: connection, for: purpose) }
+        state.withLock { $0.address = connection.remoteAddress }
+        return (connection, count)
+      } catch is Fault {
+        throw forgotten
+      } catch {
+        Machine.sleep(0.1)
+      }
+    }
+  }
+
+  func provideStreams(_ count: Int, sending: Bool, for session: Session) {
+    let running = state.withLock { state in
+      defer {
+        if sending { state.sending = max(state.sending, count) } else { state.receiving = max(state.receiving, count) }
+      }
+      return sending ? state.sending : state.receiving
+    }
+    guard count > running, dialler.settings.streams != 0 else { return }
+    for _ in running..<count { startStream(sending: sending, for: session) }
+  }
+
+  /// Without its streams a session is only slower: the control connection carries what they would.
+  private func startStream(sending: Bool, for session: Session) {
+    try? spawn(sending ? "send" : "receive") { [self] in keepStream(sending: sending, for: session) }
+  }
+
+  /// Keeps one stream up for as long as the session lasts, or until another thread has had to take over.
+  private func keepStream(sending: Bool, for session: Session) {
+    let isReplaced = Locked(false)
+    @Sendable func replace() {
+      isReplaced.value = true
+      startStream(sending: sending, for: session)
+    }
+    var pause: Seconds = 0
+    while session.closed.result == nil, !isReplaced.value {
+      let start = Machine.now
+      if session.core.isConnected { try? runStream(sending: sending, for: session, whenStuck: replace) }
+      pause = !session.core.isConnected || Machine.now - start > 2 ? 0.02 : min(2 * pause + 0.02, 2)
+      _ = try? session.closed.wait(until: Machine.now + pause)
+    }
+  }
+
+  private func runStream(sending: Bool, for session: Session, whenStuck: @escaping @Sendable () -> Void) throws {
+    let (address, id) = state.withLock { state in
+      state.nextStream += 1
+      return (state.address, state.nextStream)
+    }
+    guard let address else { return }
+    let socket = try Socket(
+      connectingTo: address, largestSegment: session.core.lifecycle.withLock(\.largestSegment))
+    let connection = try session.sockets.holding(socket) {
+      let deadline = Machine.now + Limits.silence
+      try socket.finishConnecting(by: deadline)
+      let connection = try Connection(socket, context: dialler.context, role: .client, by: deadline)
+      do {
+        _ = try join(session, over: connection, for: .stream(id, diallerSends: sending))
+      } catch {
+        // A listener that sends starts as soon as it has answered, and waits for this word with the chunks it took.
+        if !sending { session.core.control.post(.streamLost(id)) }
+        throw error
+      }
+      return connection
+    }
+    try session.runStream(id, on: connection, sending: sending, whenStuck: whenStuck)
+  }
+
+  /// Proves the session's secret, and has the listener prove it. Returns the count of frames that it has received.
+  private func join(_ session: Session, over connection: Connection, for purpose: Handshake.Purpose) throws -> UInt64 {
+    let secret = session.secret
+    try connection.send(
+      .hello(0, .member(session: secret.id, proof: secret.proof(by: .dialler, on: connection), purpose)))
+    guard case .joined(let proof, let count) = try connection.receive(by: Machine.now + Limits.silence),
+      secret.verifies(proof, by: .listener, on: connection)
+    else { throw Fault(.notTrusted, "the peer does not know this session") }
+    return count
+  }
+}
+
+extension Fault {
+  static func notPaired(with name: String) -> Fault {
+    Fault(
+      .notTrusted, "this machine is not paired with \"\(name)\", which offers no pairing code now",
+      hint: "Run `p2pcp pair` there, or give both ends the same --key-file.")
+  }
+}

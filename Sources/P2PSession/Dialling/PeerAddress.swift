@@ -1,0 +1,45 @@
+import P2PSystem
+import P2PWire
+
+/// A peer as the user names it: `beta`, `host:port`, `192.0.2.1`, `[fe80::1%eth0]:7878`.
+package struct PeerAddress: Sendable {
+  static let defaultPort: UInt16 = 7878
+
+  /// As it was typed, made printable.
+  package let shown: String
+  package let host: String
+  package let port: UInt16?
+
+  package init(_ typed: String) throws {
+    let text = typed.trimmed
+    shown = printable(text.utf8)
+    let problem = Fault(
+      .invalidArgument, "\"\(shown)\" is not a peer",
+      hint: text.contains(":/") || text.contains("@")
+        ? "The receiver chooses the folder. To go through ssh instead, write ssh://[user@]host/dir."
+        : "Give a name, host, host:port or [address]:port, with a port from 1 to 65535.")
+    var (host, port): (Substring, Substring?) = (text[...], nil)
+    if text.hasPrefix("["), let close = text.firstIndex(of: "]"), text[..<close].contains(":") {
+      let rest = text[close...].dropFirst()
+      guard rest.isEmpty || rest.hasPrefix(":") else { throw problem }
+      (host, port) = (text[..<close].dropFirst(), rest.isEmpty ? nil : rest.dropFirst())
+      guard SocketAddress(host: String(host), port: 0) != nil else { throw problem }
+    } else if text.count(where: { $0 == ":" }) == 1, let colon = text.firstIndex(of: ":") {
+      (host, port) = (text[..<colon], text[colon...].dropFirst())
+    }
+    self.host = String(host)
+    self.port = port.flatMap { UInt16($0) }
+    guard !host.isEmpty, host.utf8.count <= 255, !host.utf8.contains(0), port == nil || (self.port ?? 0) > 0 else {
+      throw problem
+    }
+  }
+
+  /// Set if the host is given in numbers, and needs no looking up.
+  var address: SocketAddress? {
+    host.contains(":") || host.count { $0 == "." } == 3
+      ? SocketAddress(host: host, port: port ?? Self.defaultPort) : nil
+  }
+
+  /// Set if it could be a name that a peer advertises.
+  var advertisedName: String? { port == nil && address == nil && host.utf8.count <= 63 ? host : nil }
+}

@@ -1,0 +1,81 @@
+import P2PExchange
+import P2PSystem
+import P2PWire
+
+/// Watches where a session's threads, and the peer's, spend their time: to name the bottleneck, and to see a dead disk.
+package final class LoadMonitor: Sendable {
+  private struct State {
+    var peer = Heartbeat(framesReceived: 0, diskStall: 0, load: Load())
+    /// The peer's load between its last two heartbeats that differed.
+    var peerInterval = Load()
+    var lastLoad = Load()
+    var tallies: [TransferID: BottleneckTally] = [:]
+    /// The serial of the next chunk, at each of the last few ticks.
+    var serials: [UInt64] = []
+  }
+
+  let senders = ActivityTimers()
+  let receivers = ActivityTimers()
+  package let workers = ActivityTimers()
+  private let state = Locked(State())
+
+  private var timers: [ActivityTimer] { senders.running + receivers.running + workers.running }
+  private var stalls: [ActivityTimer.Stall] { timers.compactMap(\.stall).filter { !$0.transfer.isOver } }
+
+  func heartbeat(framesReceived: UInt64) -> Heartbeat {
+    let longest = stalls.max { $0.duration < $1.duration }
+    var heartbeat = Heartbeat(framesReceived: framesReceived, diskStall: longest?.duration ?? 0, load: receivers.load)
+    heartbeat.stalledTransfer = longest.map { .init(id: $0.transfer.id, isOutgoing: $0.transfer.end == .sender) }
+    return heartbeat
+  }
+
+  package func note(_ heartbeat: Heartbeat) {
+    state.withLock { state in
+      if case let interval = heartbeat.load.since(state.peer.load), interval.total > 0 { state.peerInterval = interval }
+      state.peer = heartbeat
+    }
+  }
+
+  func tick(_ session: Session, after interval: Seconds) {
+    failStalledTransfers(of: session)
+    for timer in timers { timer.replaceIfStuck() }
+    let (outgoing, load) = (session.core.outgoing, senders.load)
+    let (transfers, unacked) = (outgoing.senders, outgoing.unacked)
+    state.withLock { state in
+      let own = load.since(state.lastLoad)
+      state.lastLoad = load
+      state.serials = state.serials.suffix(3) + [unacked.next]
+      state.tallies = state.tallies.filter { poll in transfers.contains { $0.transfer.id == poll.key } }
+      guard !transfers.isEmpty, session.core.isConnected, own.total > 0 else { return }
+      session.tuning.note(sender: own, receiver: state.peerInterval, paths: session.streams.sendingPaths)
+
+      // Idle streams whose chunks have been under way for several ticks are waiting for the link, not for work.
+      let isDraining = unacked.oldest.map { $0 < state.serials[0] } == true
+      for sender in transfers where sender.transfer.tally.withLock(\.start) != nil {
+        let awaited = sender.awaited == .destination && isDraining ? .network : sender.awaited
+        let bottleneck = BottleneckKind(sender: own, receiver: state.peerInterval, awaited: awaited)
+        state.tallies[sender.transfer.id, default: BottleneckTally()].add(
+          bottleneck, for: min(interval, 2 * ControlLoop.tick))
+        guard let winner = state.tallies[sender.transfer.id]?.winner,
+          winner != sender.transfer.tally.withLock(\.summary.bottleneck)
+        else { continue }
+        sender.transfer.tally.withLock { $0.summary.bottleneck = winner }
+        sender.transfer.tellReceiver(.bottleneck(winner))
+      }
+    }
+  }
+
+  private func failStalledTransfers(of session: Session) {
+    func fail(_ transfer: Transfer, at end: Transfer.End, after duration: Seconds) {
+      guard duration > session.timeout else { return }
+      transfer.abort(Fault(.lost, "the \(end)'s disk has not answered for \(Int(duration)) s", hint: Fault.resumeHint))
+    }
+    for stall in stalls { fail(stall.transfer, at: stall.transfer.end, after: stall.duration) }
+    let peer = state.withLock(\.peer)
+    for transfer in session.core.transfers {
+      let asPeerSeesIt = Heartbeat.StalledTransfer(id: transfer.id, isOutgoing: transfer.end == .receiver)
+      guard peer.stalledTransfer ?? asPeerSeesIt == asPeerSeesIt else { continue }
+      fail(transfer, at: asPeerSeesIt.isOutgoing ? .sender : .receiver, after: peer.diskStall)
+    }
+  }
+}

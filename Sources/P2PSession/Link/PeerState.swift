@@ -1,0 +1,100 @@
+import P2PExchange
+import P2PSystem
+import P2PWire
+
+package enum LinkState: Equatable, Sendable {
+  case connected, closed
+  case reconnecting(reason: String)
+}
+
+/// What the application sees of its peer. It outlasts a `Session` that is replaced because the peer has restarted.
+package final class PeerState: Sendable {
+  private struct State {
+    var session: Session?
+    /// The last few states, and how many there have been in all.
+    var history: [LinkState] = [.connected]
+    var count = 1
+    var ending: Result<Void, Fault>?
+    var meter = RateMeter(now: Machine.now)
+  }
+
+  package let peer: PeerIdentity
+  package let settings: SessionSettings
+  package let traffic = Locked(Traffic())
+  /// Rings when anything here changes, and for the present session's offers and messages.
+  package let changes = ChangeSignal()
+  /// What the session has had accepted, against a limit on size.
+  package let bytesAccepted = Locked<UInt64>(0)
+  private let state = Locked(State())
+
+  init(peer: PeerIdentity, settings: SessionSettings) {
+    self.peer = peer
+    self.settings = settings
+  }
+
+  /// The latest session, which may be over.
+  package var session: Session? { state.withLock(\.session) }
+  /// Nil for as long as the peer is there, or is looked for.
+  package var ending: Result<Void, Fault>? { state.withLock(\.ending) }
+  package var stateCount: Int { state.withLock(\.count) }
+
+  /// The state with this number, or the oldest one remembered after it. Nil if it has not come yet.
+  package func state(numbered number: Int) -> (state: LinkState, number: Int)? {
+    state.withLock { state in
+      let first = state.count - state.history.count
+      return number < state.count ? (state.history[max(number, first) - first], max(number, first)) : nil
+    }
+  }
+
+  /// A session that can take new work, or nil while it is being replaced. Throws once there will be none.
+  package func liveSession() throws -> Session? {
+    if let ending {
+      try ending.get()
+      throw Fault(.lost, "the session with \"\(peer.name)\" has been closed")
+    }
+    return session.flatMap { $0.isClosing ? nil : $0 }
+  }
+
+  /// Returns false if the application has closed the session meanwhile, so that nobody would close the new one.
+  @discardableResult
+  func adopt(_ session: Session) -> Bool {
+    let isWanted = state.withLock { state in
+      if state.ending == nil { state.session = session }
+      return state.ending == nil
+    }
+    publish(.connected)
+    return isWanted
+  }
+
+  func publish(_ next: LinkState) {
+    state.withLock { state in
+      guard let last = state.history.last, last != .closed,
+        (last == .connected) != (next == .connected) || next == .closed
+      else { return }
+      state.history = state.history.suffix(15) + [next]
+      state.count += 1
+    }
+    changes.notify()
+  }
+
+  /// Only the first ending counts.
+  package func end(_ fault: Fault?) {
+    state.withLock { $0.ending = $0.ending ?? fault.map(Result.failure) ?? .success(()) }
+    publish(.closed)
+  }
+
+  /// A session and its presence hold each other until then.
+  package func release() { state.withLock { $0.session = nil } }
+
+  func noteLink(_ connection: Connection) {
+    let addresses = (connection.socket.localAddress?.description ?? "", connection.remoteAddress?.description ?? "")
+    let roundTrip = connection.socket.pathStatus.roundTrip
+    traffic.withLock { ($0.addresses, $0.roundTrip) = (addresses, roundTrip) }
+  }
+
+  func noteRates(roundTrip: Seconds) {
+    let bytes = traffic.withLock { UInt64($0.sent + $0.received) }
+    let rate = state.withLock { $0.meter.note(bytes, at: Machine.now) }
+    traffic.withLock { ($0.bytesPerSecond, $0.roundTrip) = (rate, roundTrip) }
+  }
+}

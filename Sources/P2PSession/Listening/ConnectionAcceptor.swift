@@ -1,0 +1,227 @@
+import Glibc
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// A listening port: gives each connection a thread, and leads it to a new session or to the one that it belongs to.
+package final class ConnectionAcceptor: Sendable {
+  package typealias Serve = @Sendable (PeerState) async throws -> Void
+
+  private struct AdmittedSession {
+    let session: Session
+    let role: ListenerRole
+    let task: Task<Void, Never>
+  }
+
+  private struct State {
+    /// Connections that are not admitted yet, the oldest first.
+    var unadmitted: [(socket: Socket, since: Seconds)] = []
+    var sessions: [[UInt8]: AdmittedSession] = [:]
+    var isClosed = false
+  }
+
+  package let authenticator: PeerAuthenticator
+  package let socket: Socket
+  private let policy: AdmissionPolicy
+  private let context: TLSContext
+  private let serve: Serve
+  private let state = Locked(State())
+  private let admissions = ChangeSignal()
+  /// How many connections in the lobby, and how many connected sessions, the process has descriptors for.
+  private let room: (unadmitted: Int, sessions: Int)
+
+  /// Its connections, its stage, and the folders and files that it has open.
+  private static let descriptorsOfSession = 24
+
+  package init(address: String?, port: UInt16, _ policy: AdmissionPolicy, serve: @escaping Serve) throws {
+    self.policy = policy
+    self.serve = serve
+    socket = try Self.listen(on: address, port: port)
+    authenticator = try PeerAuthenticator(policy)
+    context = try TLSContext(identity: authenticator.identity)
+    let unadmitted = min(Limits.connectionsBeforeAdmission, max(ProcessLimits.descriptors / 8, 2))
+    room = (
+      unadmitted, min(Limits.sessions, max((ProcessLimits.descriptors - unadmitted) / Self.descriptorsOfSession, 2))
+    )
+  }
+
+  private static func listen(on host: String?, port: UInt16) throws -> Socket {
+    do {
+      guard let host else {
+        do {
+          return try Socket(listeningOn: SocketAddress(host: "::", port: port)!)
+        } catch {
+          guard error.code == EAFNOSUPPORT else { throw error }
+          return try Socket(listeningOn: SocketAddress(host: "0.0.0.0", port: port)!)
+        }
+      }
+      let bare = host.hasPrefix("[") && host.hasSuffix("]") ? String(host.dropFirst().dropLast()) : host
+      guard let address = try? SocketAddress.lookUp(bare, port: port).min(by: { !$0.isIPv6 && $1.isIPv6 }) else {
+        throw Fault(.invalidArgument, "\"\(printable(host.utf8))\" is not an address to listen on")
+      }
+      return try Socket(listeningOn: address)
+    } catch let error as SystemError {
+      let text = "the receiver cannot listen on \(host.map { printable($0.utf8) + ", " } ?? "")port \(port): \(error)"
+      throw error.code == EADDRINUSE
+        ? Fault(.portInUse, text, hint: "Stop the program that has it, or choose another with --port.")
+        : Fault(.network, text, hint: "Check --bind and --port.")
+    }
+  }
+
+  /// Runs on a thread of its own until `close`.
+  package func acceptConnections() {
+    while socket.wait(until: .readable, by: .infinity), !state.withLock(\.isClosed) {
+      do {
+        makeRoomForNewcomer()
+        guard let guest = try socket.accept() else { continue }
+        state.withLock { $0.unadmitted.append((guest, Machine.now)) }
+        do { try spawn("guest") { [self] in handle(guest) } } catch { forgetUnadmitted(guest) }
+      } catch {
+        // Out of descriptors, most likely.
+        state.withLock { $0.unadmitted.first }?.socket.interrupt()
+        Machine.sleep(0.01)
+      }
+    }
+  }
+
+  /// Whoever idles in the lobby is pushed out by newcomers, and so cannot keep an honest peer from coming in. Each
+  /// first gets the time for a handshake, so that a crowd of honest peers waits in the kernel's queue instead.
+  private func makeRoomForNewcomer() {
+    func oldest() -> Seconds? {
+      state.withLock { $0.unadmitted.count < room.unadmitted ? nil : $0.unadmitted[0].since }
+    }
+    while let since = oldest() {
+      guard admissions.wait(until: since + 1, for: { oldest() == since ? nil : () }) == nil else { continue }
+      state.withLock { $0.unadmitted.isEmpty ? nil : $0.unadmitted.removeFirst() }?.socket.interrupt()
+    }
+  }
+
+  /// Tells each dialler that it may come back later, and waits for the sessions to end.
+  package func close() async {
+    let (unadmitted, sessions) = state.withLock { state in
+      state.isClosed = true
+      return (state.unadmitted.map(\.socket), Array(state.sessions.values))
+    }
+    for socket in [socket] + unadmitted { socket.interrupt() }
+    for guest in sessions {
+      guest.session.core.sayGoodbye(Fault(.displaced, "the receiver was stopped"))
+      guest.task.cancel()
+    }
+    for guest in sessions { await guest.task.value }
+  }
+
+  private func forgetUnadmitted(_ guest: Socket) {
+    state.withLock { $0.unadmitted.removeAll { $0.socket.descriptor === guest.descriptor } }
+    admissions.notify()
+  }
+
+  private func handle(_ guest: Socket) {
+    defer { forgetUnadmitted(guest) }
+    do {
+      try shakeHands(guest)?.run()
+    } catch {
+      // A port scanner, or the loser of a dialler's race.
+    }
+  }
+
+  /// Returns a new session, for the calling thread to run. A data stream is run here.
+  private func shakeHands(_ guest: Socket) throws -> Session? {
+    let deadline = Machine.now + Limits.admissionTime
+    let connection = try Connection(guest, context: context, role: .server, by: deadline)
+    guard case .hello(_, let claim) = try connection.receive(by: deadline) else { return nil }
+    do {
+      guard case .member(let id, let proof, let purpose) = claim else {
+        return try admit(claim, on: connection, by: deadline)
+      }
+      try join(id, proof: proof, for: purpose, on: connection)
+    } catch let error where error is Fault || error is SecurityError {
+      // A stranger is not told what is wrong with the receiver's own files.
+      let refusal = error as? Fault ?? Fault(.configuration, "the receiver cannot use its list of peers")
+      let isPairingOpen = authenticator.isPairingOpen
+      let isRoutine = if case .member = claim { true } else { isPairingOpen && refusal.code == .notTrusted }
+      if !isRoutine {
+        policy.onEvent?(.refused(address: connection.remoteAddress?.host ?? "", reason: Fault(error).text))
+      }
+      try connection.send(.refused(refusal, isPairingOpen: isPairingOpen))
+    }
+    return nil
+  }
+
+  private func join(_ id: [UInt8], proof: [UInt8], for purpose: Handshake.Purpose, on connection: Connection) throws {
+    guard let guest = state.withLock({ $0.sessions[id] }), guest.session.closed.result == nil,
+      guest.session.secret.verifies(proof, by: .dialler, on: connection)
+    else { throw Fault(.notTrusted, "the receiver does not know this session") }
+    forgetUnadmitted(connection.socket)
+    switch purpose {
+    case .control(let count):
+      guest.role.takeReturning(connection, framesReceived: count, to: guest.session)
+    case .stream(let id, let diallerSends):
+      let answer = Handshake.joined(proof: guest.session.secret.proof(by: .listener, on: connection), framesReceived: 0)
+      try? guest.session.runStream(
+        id, on: connection, sending: !diallerSends, whenAdded: { try connection.send(answer) })
+    }
+  }
+
+  private func admit(_ claim: Handshake.Claim, on connection: Connection, by deadline: Seconds) throws -> Session {
+    if let refusal = state.withLock({ refusalForLackOfRoom($0) }) { throw refusal }
+    var candidate = try authenticator.examine(claim, on: connection, by: deadline)
+    try authenticator.trying(candidate.pairing) {
+      try invite(candidate.peer, on: connection)
+      if let attempt = candidate.pairing.take() {
+        candidate.peer = try authenticator.pin(candidate.peer, with: attempt)
+      }
+    }
+
+    let (role, peerState) = (ListenerRole(), PeerState(peer: candidate.peer, settings: policy.settings))
+    let session = try Session(connection, role: role, peerState: peerState)
+    try state.withLock { state in
+      guard !state.isClosed else { throw CancellationError() }
+      // Others may have come in since the first look, and this dialler may believe itself admitted already.
+      if let refusal = refusalForLackOfRoom(state) { return session.core.sayGoodbye(refusal) }
+      peerState.adopt(session)
+      state.sessions[session.secret.id] = AdmittedSession(
+        session: session, role: role, task: Task { await serveUntilClosed(session) })
+    }
+    forgetUnadmitted(connection.socket)
+    if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: policy.settings.name)) }
+    return session
+  }
+
+  private func refusalForLackOfRoom(_ state: State) -> Fault? {
+    let connected = state.sessions.values.count { $0.session.core.isConnected }
+    guard state.sessions.count >= Limits.sessions || connected >= room.sessions else { return nil }
+    return Fault(.limit, "the receiver is serving its limit of \(room.sessions) senders", hint: "Try again later.")
+  }
+
+  /// Waits for the application's yes or no, and keeps the dialler waiting meanwhile.
+  private func invite(_ peer: PeerIdentity, on connection: Connection) throws {
+    guard let invitation = policy.invitation else { return }
+    let answer = Promise<Bool>()
+    let question = Task { answer.resolve(.success(await invitation(peer))) }
+    defer { question.cancel() }
+    while true {
+      guard let accepts = try answer.wait(until: Machine.now + Limits.heartbeatInterval) else {
+        try connection.send(.waiting)
+        continue
+      }
+      guard accepts else { throw Fault(.declined, "the receiver has declined the invitation") }
+      return
+    }
+  }
+
+  private func serveUntilClosed(_ session: Session) async {
+    let peerState = session.peerState
+    let watcher = Task {
+      _ = try? await session.core.ending.value
+      peerState.end(session.core.fault)
+    }
+    var fault: Fault?
+    do { try await serve(peerState) } catch {
+      fault = Fault(ending: error, at: .receiver)
+    }
+    try? await session.close(fault)
+    await watcher.value
+    peerState.release()
+    state.withLock { $0.sessions[session.secret.id] = nil }
+  }
+}

@@ -1,0 +1,35 @@
+import P2PSystem
+import P2PWire
+
+/// The listening end of one session. It can only wait for the dialler to come back, and ask it for streams.
+package final class ListenerRole: Session.Role {
+  private let returning = Locked<(connection: Connection, framesReceived: UInt64)?>(nil)
+
+  /// Takes a connection that has proved the session's secret. The old one is dead, whether it has noticed or not.
+  func takeReturning(_ connection: Connection, framesReceived: UInt64, to session: Session) {
+    returning.withLock { returning in
+      guard session.core.lifecycle.withLock({ $0.admitsReturn(openedAt: connection.openedAt) }) else { return }
+      session.sockets.interrupt()
+      returning = (connection, framesReceived)
+    }
+    session.peerState.changes.notify()
+  }
+
+  package func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64) {
+    while true {
+      let next = try session.peerState.changes.wait(until: deadline) {
+        if session.sockets.isClosed { throw CancellationError() }
+        return returning.withLock { $0.take() }
+      }
+      guard let (connection, count) = next else { throw CancellationError() }
+      let proof = session.secret.proof(by: .listener, on: connection)
+      if (try? connection.send(.joined(proof: proof, framesReceived: session.core.framesReceived))) != nil {
+        return (connection, count)
+      }
+    }
+  }
+
+  package func provideStreams(_ count: Int, sending: Bool, for session: Session) {
+    if sending { session.core.control.post(.needStreams(count)) }
+  }
+}

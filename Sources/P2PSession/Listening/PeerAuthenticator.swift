@@ -1,0 +1,137 @@
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// Decides who gets a new session: by pinned key, shared key or pairing code.
+package struct PeerAuthenticator: Sendable {
+  /// A peer that has proved its claim, and whether it still waits to be told so.
+  struct Candidate {
+    var peer: PeerIdentity
+    var awaitsAnswer = true
+    var pairing: PairingTry?
+  }
+
+  package let identity: Identity
+  package let code: PairingCode?
+  /// Nil if only the shared key admits.
+  package let home: Home?
+  private let gate: PairingGate?
+  private let policy: AdmissionPolicy
+
+  init(_ policy: AdmissionPolicy) throws {
+    self.policy = policy
+    var (home, identity): (Home?, Identity?) = (nil, nil)
+    do {
+      if policy.admitsPairedPeers {
+        let found = try Home(path: policy.settings.home)
+        (identity, home) = (try found.identity(), found)
+        _ = try found.peers()
+      }
+    } catch let error as SecurityError where error.isUnwritable && policy.settings.sharedKey != nil {
+      (home, identity) = (nil, nil)
+    }
+    (self.home, self.identity) = (home, identity ?? Identity())
+    code = home != nil && policy.offersPairing && !policy.refusesPairing ? PairingCode() : nil
+    do {
+      gate = home == nil || policy.refusesPairing ? nil : try PairingGate(home: home, ownCode: code)
+    } catch let error as SecurityError where error.isUnwritable && code == nil {
+      gate = nil  // A home that can only be read still says who is paired.
+    }
+  }
+
+  var isPairingOpen: Bool { gate?.isOpen == true }
+
+  /// Throws a `Fault` for the peer to be refused with.
+  func examine(_ claim: Handshake.Claim, on connection: Connection, by deadline: Seconds) throws -> Candidate {
+    let key = connection.tls.peerFingerprint
+    let notPaired = Fault(
+      .notTrusted, "the receiver is not paired with the sender",
+      hint: "Run `p2pcp pair` at the receiver, or give both ends the same --key-file.")
+    switch claim {
+    case .stranger, .member:
+      throw notPaired
+    case .pinnedKey:
+      let introduction = try introduction(on: connection, by: deadline)
+      guard let record = try home?.peers().sender(with: key) else { throw notPaired }
+      try checkAllowed(record.name)
+      return Candidate(peer: PeerIdentity(name: record.name, key: key, context: introduction.context))
+    case .sharedKey(let share):
+      guard let secret = policy.settings.sharedKey else {
+        throw Fault(
+          .notTrusted, "the receiver has no key file", hint: "Give both ends the same --key-file, or neither.")
+      }
+      let admits = policy.invitation == nil
+      let peer = try challenge(share, password: secret.key, admits: admits, on: connection, by: deadline)
+      return Candidate(peer: peer, awaitsAnswer: !admits)
+    case .code(let share):
+      guard let attempt = gate?.beginTry() else {
+        throw Fault(
+          .notTrusted, "the receiver offers no pairing code now", hint: "Run `p2pcp pair` there for a new one.")
+      }
+      return try trying(attempt) {
+        let peer = try challenge(
+          share, password: Array(attempt.code.digits.utf8), admits: false, on: connection, by: deadline)
+        return Candidate(peer: peer, pairing: attempt)
+      }
+    }
+  }
+
+  /// Runs a step of a try at a code, and tells if its failure has closed pairing.
+  func trying<Result>(_ attempt: PairingTry?, _ step: () throws -> Result) rethrows -> Result {
+    do { return try step() } catch {
+      if attempt?.isLast == true { policy.onEvent?(.pairingClosed) }
+      throw error
+    }
+  }
+
+  /// Uses up the code and pins the key, or does neither.
+  func pin(_ peer: PeerIdentity, with attempt: PairingTry) throws -> PeerIdentity {
+    guard let home else { return peer }
+    let name = try home.updatePeers { peers in
+      let name = peers.admitSender(peer.key, callingItself: peer.name)
+      try checkAllowed(name)
+      guard attempt.succeed(peerName: name, fingerprint: peer.key) else {
+        throw Fault(
+          .notTrusted, "the pairing code has been used", hint: "Run `p2pcp pair` at the receiver for a new one.")
+      }
+      return name
+    }
+    let paired = PeerIdentity(name: name, key: peer.key, context: peer.context, isNewlyPaired: true)
+    policy.onEvent?(.paired(paired))
+    return paired
+  }
+
+  private func checkAllowed(_ name: String) throws {
+    guard policy.allowedPeers?.contains(where: { PeerName.same($0, name) }) == false else { return }
+    throw Fault(.declined, "the receiver takes nothing from \"\(name)\" now", hint: "Add it to --from at the receiver.")
+  }
+
+  /// The listener's half of CPace.
+  private func challenge(
+    _ share: [UInt8], password: [UInt8], admits: Bool, on connection: Connection, by deadline: Seconds
+  )
+    throws -> PeerIdentity
+  {
+    let key = connection.tls.peerFingerprint
+    let exchange = CPace(
+      role: .responder, password: password, channelBinding: connection.binding, client: key,
+      server: identity.fingerprint)
+    guard let confirmation = exchange.finish(peerShare: share) else { throw Fault.violation("a share is not valid") }
+    try connection.send(.challenge(0, share: exchange.share, tag: confirmation.tag, admits: admits))
+    let introduction = try introduction(on: connection, by: deadline)
+    guard confirmation.verifies(introduction.tag) else { throw Self.wrongSecret }
+    return PeerIdentity(name: PeerName.cleaned(introduction.name), key: key, context: introduction.context)
+  }
+
+  private static let wrongSecret = Fault(.wrongSecret, "the sender has the wrong key or code")
+
+  private func introduction(on connection: Connection, by deadline: Seconds) throws
+    -> (tag: [UInt8], name: String, context: [UInt8])
+  {
+    switch try connection.receive(by: deadline) {
+    case .introduction(let tag, let name, let context): return (tag, name, context)
+    case .refused: throw Self.wrongSecret
+    default: throw Fault.violation("the handshake is out of order")
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import P2PCodec
+import P2PSystem
+import P2PWire
+
+/// Long readings of one file. `noteProgress` is called before each read, and stops the work by throwing.
+package struct FileScanner {
+  /// The file is shorter than it was.
+  package struct Truncated: Error {}
+
+  private let file: any ReadableFile
+  private let buffer: Buffer
+  private let noteProgress: () throws -> Void
+
+  /// Small enough to stay in the processor's cache between the read and the hash.
+  private static let readSize = 256 << 10
+  private static let pageSize = 64 << 10
+  private static let smallestHole = 4096
+  private static let mostZerosPerByte = 8
+
+  package init(of file: any ReadableFile, buffer: Buffer, noteProgress: @escaping () throws -> Void) {
+    self.file = file
+    self.buffer = buffer
+    self.noteProgress = noteProgress
+  }
+
+  /// Covers the offset and bytes of each page that is not all zeros: holes cost nothing, wherever they lie.
+  package func digest(size: UInt64) throws -> Digest {
+    let digest = SHA256()
+    try readData(in: 0..<size, grain: Self.pageSize) { offset, bytes in
+      for start in stride(from: 0, to: bytes.count, by: Self.pageSize) {
+        let page = bytes.part(from: start, count: min(Self.pageSize, bytes.count - start))
+        guard !page.isAllZero else { continue }
+        withUnsafeBytes(of: (offset + UInt64(start)).bigEndian, digest.update)
+        digest.update(page)
+      }
+    }
+    return digest.finish()
+  }
+
+  /// The blocks of a range, in order. The work is in proportion to the data: a hole lies between blocks, unless it is
+  /// small beside the run of data before it.
+  package func blocks(in range: Range<UInt64>, scale: Int, found: (Block) throws -> Void) throws {
+    // The protocol allows twice as many blocks as fit at full length. A block that is left out is simply sent.
+    var shortBlocksLeft = range.count >> scale + 2
+    func report(_ block: Block) throws {
+      let isShort = block.range.count >> scale == 0
+      if isShort { shortBlocksLeft -= 1 }
+      if !isShort || shortBlocksLeft >= 0 { try found(block) }
+    }
+    let zeros = Buffer(size: Self.readSize)
+    var cutter = BlockCutter(scale: scale, offset: range.lowerBound)
+    var run = range.lowerBound..<range.lowerBound
+    try readData(in: range, grain: Self.smallestHole) { offset, bytes in
+      let hole = Int(offset - run.upperBound)
+      if hole > min(Self.mostZerosPerByte * run.count, 1 << scale) {
+        try cutter.finish(found: report)
+        cutter = BlockCutter(scale: scale, offset: offset)
+      } else {
+        for start in stride(from: 0, to: hole, by: Self.readSize) {
+          try cutter.add(zeros.prefix(min(Self.readSize, hole - start)).readOnly, found: report)
+        }
+      }
+      try cutter.add(bytes, found: report)
+      run = (hole > 0 ? offset : run.lowerBound)..<offset + UInt64(bytes.count)
+    }
+    try cutter.finish(found: report)
+  }
+
+  /// Valid until the next call. At most the size of the buffer.
+  package func read(_ range: Range<UInt64>) throws -> UnsafeRawBufferPointer {
+    try noteProgress()
+    let bytes = buffer.prefix(range.count)
+    try file.fill(bytes, from: range.lowerBound)
+    return bytes.readOnly
+  }
+
+  /// Reads all but the holes, with each run of data rounded outwards to multiples of `grain`.
+  private func readData(in range: Range<UInt64>, grain: Int, _ body: (UInt64, UnsafeRawBufferPointer) throws -> Void)
+    throws
+  {
+    let status = try file.status()
+    guard status.size >= range.upperBound else { throw Truncated() }
+    let mask = UInt64(grain - 1)
+    var offset = range.lowerBound
+    while offset < range.upperBound, let data = status.isSparse ? try file.nextData(from: offset) : range {
+      offset = max(offset, data.lowerBound & ~mask)
+      let end = min(range.upperBound, (data.upperBound + mask) & ~mask)
+      while offset < end {
+        let next = min(end, offset + UInt64(Self.readSize))
+        try body(offset, try read(offset..<next))
+        offset = next
+      }
+    }
+  }
+}
+
+extension ReadableFile {
+  package func fill(_ buffer: UnsafeMutableRawBufferPointer, from offset: UInt64) throws {
+    guard try read(into: buffer, at: offset) == buffer.count else { throw FileScanner.Truncated() }
+  }
+}

@@ -1,0 +1,54 @@
+import P2PExchange
+import P2PSystem
+import P2PWire
+
+/// The transfers that are writing into folders, over all the sessions of one listener.
+///
+/// A sender that was killed looks just like one that will reconnect, so its transfer lingers with its locks and its
+/// scraps. When another session starts a transfer, those that are away are therefore let go. If they do return, they resume.
+package final class ActiveReceives: Sendable {
+  private struct Writer {
+    let transfer: Transfer
+    let session: SessionCore
+    /// A pipe cannot start again, and holds no name.
+    let canResume: Bool
+  }
+
+  private let writers = Locked<[Writer]>([])
+  private let departures = ChangeSignal()
+
+  package init() {}
+
+  func add(_ transfer: Transfer, of session: SessionCore, canResume: Bool) {
+    displaceThoseAway(for: session)
+    writers.withLock { $0.append(Writer(transfer: transfer, session: session, canResume: canResume)) }
+  }
+
+  /// When its last lock is released.
+  func remove(_ transfer: Transfer) {
+    writers.withLock { $0.removeAll { $0.transfer === transfer } }
+    departures.notify()
+  }
+
+  /// Aborts the transfers of other sessions whose sender is disconnected.
+  ///
+  /// True if a file lock may soon be free: a transfer has ended, its sender has been silent for 0.5 s, or the asking
+  /// transfer is the only one here, so that the lock is another process's.
+  @discardableResult
+  func displaceThoseAway(for session: SessionCore) -> Bool {
+    let resumable = writers.value.filter(\.canResume)
+    for writer in resumable where writer.session !== session && !writer.session.isConnected {
+      writer.transfer.abort(Fault.displacedWhileAway)
+    }
+    return resumable.count <= 1 || resumable.contains { $0.transfer.isOver || Machine.now - $0.session.lastHeard > 0.5 }
+  }
+
+  /// Gives the writers a moment for their last checkpoints.
+  package func waitIgnoringCancellation(for duration: Seconds) async {
+    await departures.waitIgnoringCancellation(for: duration) { [writers] in writers.value.isEmpty }
+  }
+}
+
+extension Fault {
+  static let displacedWhileAway = Fault(.displaced, "the sender was away when another transfer began")
+}

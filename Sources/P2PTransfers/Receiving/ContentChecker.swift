@@ -1,0 +1,140 @@
+import P2PCodec
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// The receiver's slow chore: it reads whole files, so that neither the plan nor the missing data has to wait for that.
+final class ContentChecker: DiskWorker, @unchecked Sendable {
+  private let receiver: FileReceiver
+  private let destination: Destination
+  private lazy var buffer = Buffer(size: Limits.chunkSizes.upperBound)
+  /// The digest of the existing file of the first comparison: nil inside if that file cannot be read.
+  private var ownDigest: Digest??
+  /// Several are asked for ahead, to hide the round trip. Only the first is worked on.
+  private var deltas: [Delta] = []
+
+  init(_ receiver: FileReceiver, destination: Destination) {
+    self.receiver = receiver
+    self.destination = destination
+  }
+
+  func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
+    guard try check(noteProgress) || compare(noteProgress) || patch(now: now, noteProgress) else { return false }
+    receiver.transfer.changes.notify()
+    return true
+  }
+
+  private func check(_ noteProgress: @escaping () throws -> Void) throws -> Bool {
+    switch receiver.state.withLock({ $0.checks.popFirst() }) {
+    case nil:
+      return false
+    case .kept(let incoming):
+      try work(on: incoming) { try checkKept(of: incoming, noteProgress) }
+    case .whole(let incoming, let expected):
+      try work(on: incoming) {
+        guard let file = incoming.file else { return }
+        if !incoming.isFinished { try file.open().resize(to: incoming.info.size) }
+        let scanner = FileScanner(of: try file.openToRead(), buffer: buffer, noteProgress: noteProgress)
+        guard try scanner.digest(size: incoming.info.size) == expected else {
+          return receiver.transfer.tellSender(.ask(incoming.attempt, .retry))
+        }
+        // A source that has grown may also have been rewritten since it was compared.
+        let isSame =
+          incoming.isSameAsExisting
+          && destination.hasSameContents(
+            file, as: incoming.location.name, in: incoming.location.folder.target, noteProgress: noteProgress)
+        receiver.state.withLock { _ in
+          incoming.isSameAsExisting = isSame
+          incoming.receiveState.approve()
+        }
+      }
+    }
+    return true
+  }
+
+  /// Runs the last work that this chore has on a file, and lets go of it.
+  private func work(on incoming: IncomingFile, _ body: () throws -> Void) throws {
+    var failure: Outcome?
+    do { try body() } catch { failure = try Refusal(error, at: incoming.location.path).outcome }
+    receiver.state.withLock { state in
+      if let failure { incoming.receiveState.giveUp(failure) }
+      receiver.release(incoming, &state)
+    }
+  }
+
+  /// Whatever the manifest claims and the file does not hold is wanted again.
+  private func checkKept(of incoming: IncomingFile, _ noteProgress: @escaping () throws -> Void) throws {
+    guard let partial = incoming.partial else { return }
+    let scanner = FileScanner(of: try partial.file.open(), buffer: buffer, noteProgress: noteProgress)
+    var unproven = partial.kept
+    // A manifest that cannot be read proves nothing, which costs a resend.
+    try? partial.forEachRecord { record in
+      guard receiver.state.withLock({ _ in incoming.receiveState.isWanted }) else { throw CancellationError() }
+      if (try? Checksum(of: scanner.read(record.range))) == record.checksum { unproven.remove(record.range) }
+      try noteProgress()
+    }
+    try noteProgress()
+    receiver.state.withLock { _ in
+      for range in unproven.ranges { incoming.receiveState.need(range) }
+      incoming.resumedBytes -= unproven.count
+    }
+    receiver.want(unproven.ranges, of: incoming)
+    receiver.noteAlreadyPresent(-Int(unproven.count))
+  }
+
+  /// Lets contents decide where size and time cannot. Both ends read at once, and the `ReceivePlanner` gets the result.
+  private func compare(_ noteProgress: @escaping () throws -> Void) throws -> Bool {
+    guard
+      let (incoming, isWanted) = receiver.state.withLock({ $0.comparisons.first.map { ($0, $0.receiveState.isWanted) } }
+      ),
+      let existing = incoming.existing
+    else { return false }
+    if ownDigest == nil, isWanted {
+      let file = try? destination.open(existing: incoming.location.name, in: incoming.location.folder.target)
+      ownDigest = .some(
+        file.flatMap {
+          try? FileScanner(of: $0, buffer: buffer, noteProgress: noteProgress).digest(size: existing.size)
+        })
+      try noteProgress()
+    }
+    return receiver.state.withLock { state in
+      if !incoming.receiveState.isWanted {
+        receiver.release(incoming, &state)
+      } else if let digest = incoming.digest {
+        var request = incoming.request
+        request.compared = (existing, ownDigest == digest)
+        state.files[incoming.location.id] = nil
+        state.requests.append(request)
+      } else {
+        return false
+      }
+      _ = state.comparisons.popFirst()
+      ownDigest = nil
+      return true
+    }
+  }
+
+  private func patch(now: Seconds, _ noteProgress: @escaping () throws -> Void) throws -> Bool {
+    if deltas.count < 4, let incoming = receiver.state.withLock({ $0.deltas.popFirst() }) {
+      deltas.append(Delta(incoming, receiver: receiver, destination: destination))
+      return true
+    }
+    guard let delta = deltas.first else { return false }
+    let progress = Result { try delta.advance(now: now, buffer: buffer, noteProgress: noteProgress) }
+    if case .success(let progress) = progress, progress != .done { return progress == .moved }
+    try work(on: deltas.removeFirst().incoming) { _ = try progress.get() }
+    return true
+  }
+}
+
+extension FileReceiver {
+  func askForBlocks(in range: Range<UInt64>, scale: Int, of incoming: IncomingFile) {
+    state.withLock { _ in incoming.description.allowance += 2 * (range.count >> scale) + 4 }
+    transfer.tellSender(.ask(incoming.attempt, .blocks(range, scale: scale)))
+  }
+
+  func want(_ ranges: [Range<UInt64>], of incoming: IncomingFile) {
+    for page in ranges.map({ Extent(incoming.attempt, $0) }).pages(of: 4096) { transfer.tellSender(.want(page)) }
+  }
+}

@@ -1,0 +1,90 @@
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Starts the threads that take an accepted offer into a folder.
+package struct ReceiveOperation: Sendable {
+  package let offer: PendingOffer
+  package let core: SessionCore
+  let timers: ActivityTimers
+  package let receives: ActiveReceives
+  let sizeLimit: SizeLimit?
+
+  package init(
+    _ offer: PendingOffer, in core: SessionCore, timers: ActivityTimers, receives: ActiveReceives, sizeLimit: SizeLimit?
+  ) {
+    (self.offer, self.core, self.timers, self.receives, self.sizeLimit) = (offer, core, timers, receives, sizeLimit)
+  }
+
+  private var transfer: Transfer { offer.transfer }
+
+  package static func open(_ folder: BytePath, rules: Destination.Rules) throws -> Destination {
+    let here = LinuxHandle.workingFolder
+    do {
+      if rules.isDryRun, try here.status(of: folder, following: true) == nil {
+        return try Destination(missingBelow: here.open("/", .folder(following: true)), rules: rules)
+      }
+      return try Destination(root: here.makeFolders(folder, mode: 0o777), rules: rules)
+    } catch {
+      throw Fault(writing: "to \"\(folder)\"", error)
+    }
+  }
+
+  /// `rules` may look at the disk.
+  package func start(into folder: BytePath, rules: @escaping @Sendable () -> Destination.Rules) {
+    let proposal = offer.proposal
+    let canResume = proposal.kind != .stream || proposal.version != nil
+    receives.add(transfer, of: core, canResume: canResume)
+    let isHandedOver = Locked(false)
+    transfer.start("receive", timedBy: timers) { timer in
+      timer.begin(.disk)
+      let destination = try Self.open(folder, rules: rules())
+      if canResume { yieldWhileAway(to: destination) }
+      guard proposal.kind != .stream else {
+        return try StreamFileWriter(
+          transfer: transfer, proposal: proposal, destination: destination, incoming: core.incoming,
+          sizeLimit: sizeLimit, mayBecomeFree: mayBecomeFree
+        ).run(timer)
+      }
+      startWorkers(destination)
+      isHandedOver.value = true
+    } last: {
+      if !isHandedOver.value { receives.remove(transfer) }
+    }
+  }
+
+  @Sendable private func mayBecomeFree() -> Bool { receives.displaceThoseAway(for: core) }
+
+  /// Another receiver on the same folder is in no `ActiveReceives` of this one, and asks for a lock through the stage.
+  private func yieldWhileAway(to destination: Destination) {
+    transfer.start("yield", timedBy: timers) { _ in
+      while try transfer.outcome.wait(until: Machine.now + 0.25) == nil {
+        if !core.isConnected, destination.hasWaitingWriter { throw Fault.displacedWhileAway }
+      }
+    }
+  }
+
+  private func startWorkers(_ destination: Destination) {
+    let receiver = FileReceiver(transfer, incoming: core.incoming)
+    let planner = ReceivePlanner(
+      receiver, destination: destination, comparesContents: offer.proposal.comparesContents, sizeLimit: sizeLimit,
+      mayBecomeFree: mayBecomeFree)
+    let publisher = Publisher(receiver, destination: destination)
+    // The locks may only go once nobody can write any more.
+    let running = Locked(3)
+    @Sendable func last() {
+      let isLast = running.withLock { running in
+        running -= 1
+        return running == 0
+      }
+      guard isLast else { return }
+      transfer.changes.wait { receiver.state.withLock(\.writers) == 0 ? () : nil }
+      publisher.windDown()
+      receives.remove(transfer)
+    }
+    transfer.start("plan", planner, timedBy: timers, last: last)
+    transfer.start("examine", ContentChecker(receiver, destination: destination), timedBy: timers, last: last)
+    transfer.start("publish", publisher, timedBy: timers, reports: true, last: last)
+  }
+}

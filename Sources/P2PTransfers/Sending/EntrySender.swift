@@ -1,0 +1,158 @@
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// The sender's chore: walks the sources as far as its credit goes, and answers for each file until it is settled.
+package final class EntrySender: DiskWorker, @unchecked Sendable {
+  private let sender: FileSender
+  private let walk: Walk
+  private let clock: () -> Seconds
+  private let window = MemoryBudget.shared.entries.lease()
+  private lazy var buffer = Buffer(size: 1 << 20)
+  /// Taken from the walk, and waiting for credit.
+  private var upcoming: Walk.Step?
+  private var nextID: EntryID = 0
+  private var announcedWeight: UInt64 = 0
+  private var total = WalkTotal()
+
+  private var transfer: Transfer { sender.transfer }
+
+  package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Seconds = { Machine.now }) {
+    self.sender = sender
+    self.clock = clock
+    walk = Walk(plan, folders: sender.folders)
+  }
+
+  package func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
+    let request = sender.state.withLock { state in
+      state.isReading = true
+      return state.requests.popFirst()
+    }
+    defer { sender.state.withLock { $0.isReading = false } }
+    switch request {
+    case .answer(let attempt, let question): try answer(question, about: attempt, noteProgress: noteProgress)
+    case .report(let attempt, let failure): try report(failure, with: attempt)
+    case nil: return try mapHoles(noteProgress: noteProgress) || announce(noteProgress: noteProgress)
+    }
+    return true
+  }
+
+  /// Sends the next page of entries.
+  private func announce(noteProgress: () throws -> Void) throws -> Bool {
+    let (credit, settled, hasEnded) = sender.state.withLock { ($0.credit, $0.settledWeight, $0.hasAnnouncedAll) }
+    guard !hasEnded else { return false }
+    let limit = min(credit, settled + UInt64(window.amount), announcedWeight + 256)
+    let deadline = clock() + 0.05  // On a slow disk, data must not wait for a full page.
+    var (entries, items): ([Entry], [(EntryID, FileSender.Item)]) = ([], [])
+    while let step = try upcoming.take() ?? walk.next(noteProgress: noteProgress) {
+      guard announcedWeight + step.entry.weight <= limit, entries.isEmpty || clock() < deadline else {
+        upcoming = step
+        break
+      }
+      announcedWeight += step.entry.weight
+      total.add(step.entry)
+      entries.append(step.entry)
+      guard let name = step.entry.name else { continue }
+      items.append((nextID, FileSender.Item(name: name, step)))
+      nextID += 1
+    }
+    sender.state.withLock { state in
+      for (id, item) in items { state.items[id] = item }
+      state.hasAnnouncedAll = upcoming == nil
+    }
+    if total.bytes > Limits.inlineChunk { transfer.tally.withLock { $0.needsStreams = true } }
+    if !entries.isEmpty { transfer.tellReceiver(.entries(entries)) }
+    if upcoming == nil {
+      total.publish(to: transfer)
+      transfer.tellReceiver(.endOfEntries)
+    }
+    return !entries.isEmpty || upcoming == nil
+  }
+
+  private func answer(_ question: Question, about attempt: Attempt, noteProgress: @escaping () throws -> Void) throws {
+    guard let file = sender.state.withLock({ $0.file(attempt) }) else { return }
+    func digest() throws -> Digest? {
+      var digest: Digest?
+      try file.read(through: sender.folders) {
+        digest = try FileScanner(of: $0, buffer: buffer, noteProgress: noteProgress).digest(size: file.status.size)
+      }
+      return digest
+    }
+    do {
+      switch question {
+      case .commit:
+        let isUntouched = try file.read(through: sender.folders) { _ in }
+        transfer.tellReceiver(.commit(attempt, isUntouched ? nil : try digest()))
+      case .retry:
+        throw SourceFile.ReadFailure.changed
+      case .digest:
+        if let digest = try digest() { transfer.tellReceiver(.digest(attempt, digest)) }
+      case .blocks(let range, let scale):
+        try describe(
+          range.clamped(to: 0..<file.status.size), of: file, attempt, scale: scale, noteProgress: noteProgress)
+      }
+    } catch let failure as SourceFile.ReadFailure {
+      sender.report(failure, with: attempt)
+    }
+  }
+
+  private func describe(
+    _ range: Range<UInt64>, of file: SourceFile, _ attempt: Attempt, scale: Int,
+    noteProgress: @escaping () throws -> Void
+  ) throws {
+    var page: [Block] = []
+    try file.read(through: sender.folders) { handle in
+      try FileScanner(of: handle, buffer: buffer, noteProgress: noteProgress).blocks(in: range, scale: scale) { block in
+        page.append(block)
+        guard page.count == 256 else { return }
+        transfer.tellReceiver(.blocks(attempt, page, isLast: false))
+        page = []
+      }
+    }
+    transfer.tellReceiver(.blocks(attempt, page, isLast: true))
+  }
+
+  /// Starts the next attempt at a file that has changed, or gives it up.
+  private func report(_ failure: SourceFile.ReadFailure, with attempt: Attempt) throws {
+    guard let (item, file) = sender.state.withLock({ $0.items[attempt.entry].map { ($0, $0.file) } }), let file
+    else { return }
+    let next = Attempt(entry: attempt.entry, number: attempt.number + 1)
+    do {
+      guard case .changed = failure, next.number < Limits.attempts else { throw failure }
+      let current = try file.current(through: sender.folders)
+      sender.state.withLock { _ in (item.file, item.attempt, item.hasFailed) = (current, next.number, false) }
+      transfer.tellReceiver(.revise(next, current.info))
+    } catch {
+      transfer.tellReceiver(.withdraw(attempt.entry, try (error as? SourceFile.ReadFailure ?? failure).outcome))
+    }
+  }
+
+  /// Splits the next stretch of a sparse file into data and holes, keeping only a little ahead of the streams.
+  private func mapHoles(noteProgress: () throws -> Void) throws -> Bool {
+    let next = sender.state.withLock { state -> (Extent, SourceFile?)? in
+      guard state.work.count < 1024, let extent = state.unmapped.popFirst() else { return nil }
+      return (extent, state.file(extent.attempt))
+    }
+    guard let (wanted, file) = next else { return false }
+    var (extents, rest): ([Extent], Range<UInt64>) = ([], wanted.range)
+    do {
+      try file?.read(through: sender.folders) { handle in
+        while !rest.isEmpty, extents.count < 1024 {
+          try noteProgress()
+          let data = try handle.nextData(from: rest.lowerBound)?.clamped(to: rest) ?? rest.upperBound..<rest.upperBound
+          extents += [Extent(wanted.attempt, rest.lowerBound..<data.lowerBound, .hole), Extent(wanted.attempt, data)]
+          rest = data.upperBound..<rest.upperBound
+        }
+      }
+      sender.state.withLock { state in
+        for extent in extents where !extent.range.isEmpty { state.work.append(extent) }
+        if !rest.isEmpty, file != nil { state.unmapped.prepend(Extent(wanted.attempt, rest)) }
+      }
+      sender.work.notify()
+    } catch let failure as SourceFile.ReadFailure {
+      sender.report(failure, with: wanted.attempt)
+    }
+    return true
+  }
+}

@@ -1,0 +1,104 @@
+import P2PCodec
+import P2PExchange
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// The ways to fill a stream from a source that blocks. Each runs on a thread of its own.
+extension StreamSender {
+  /// Reads a pipe, terminal or file to its end.
+  package func pump(from input: Descriptor) throws {
+    input.widenPipe()
+    try pump { room in
+      while Descriptor.wait(for: [(input, .readable)], until: Machine.now + 0.1) == nil { try transfer.throwIfOver() }
+      // A pipe gives a few pages at a time. A moment's patience makes a chunk of them, and still passes a trickle on.
+      let deadline = Machine.now + 0.005
+      var filled = 0
+      repeat {
+        let count = try input.read(into: room.part(from: filled))
+        if count == 0 { return (filled, true) }
+        filled += count
+      } while filled < room.count && Machine.now < deadline
+        && Descriptor.wait(for: [(input, .readable)], until: deadline) != nil
+      return (filled, false)
+    }
+  }
+
+  /// Reads one regular file. There can be no second attempt, so any change but growth is the end.
+  package func pump(_ plan: Walk.Plan, folders: FolderCache, _ timer: ActivityTimer) throws {
+    let walk = Walk(plan, folders: folders)
+    func noteProgress() throws {
+      timer.begin(.disk)
+      try transfer.throwIfOver()
+    }
+    var found: SourceFile?
+    while found == nil, let step = try walk.next(noteProgress: noteProgress) { found = step.file }
+    do {
+      // Unlike the walk's version, the current one can tell growth from other changes from its first reading on.
+      guard let file = try found?.current(through: folders) else { throw SourceFile.ReadFailure.vanished }
+      timer.begin(nil)
+      var offset: UInt64 = 0
+      let sent = SHA256()
+      try pump { room in
+        timer.begin(.disk)
+        defer { timer.begin(nil) }
+        let part = room.part(from: 0, count: min(room.count, Int(file.status.size - offset)))
+        let isUntouched = try file.read(through: folders) { try $0.fill(part, from: offset) }
+        sent.update(part.readOnly)
+        offset += UInt64(part.count)
+        if offset == file.status.size, !isUntouched, try readAgain(file, through: folders, timer) != sent.finish() {
+          throw SourceFile.ReadFailure.changed
+        }
+        return (part.count, offset == file.status.size)
+      }
+    } catch let failure as SourceFile.ReadFailure {
+      let cause =
+        switch failure {
+        case .unreadable(let error): "\(error)"
+        case .unmeasurable: SourceFile.ReadFailure.unmeasurableCause
+        case .changed, .vanished: "it changed while it was read"
+        }
+      throw Fault(.source, "the sender cannot read \"\(plan.sources[0].path)\": \(cause)")
+    }
+  }
+
+  private func readAgain(_ file: SourceFile, through folders: FolderCache, _ timer: ActivityTimer) throws -> Digest {
+    let (digest, buffer) = (SHA256(), Buffer(size: 1 << 20))
+    try file.read(through: folders) { handle in
+      let scanner = FileScanner(of: handle, buffer: buffer, noteProgress: transfer.throwIfOver)
+      for start in stride(from: 0, to: file.status.size, by: buffer.bytes.count) {
+        timer.begin(.disk)
+        digest.update(try scanner.read(start..<min(start + UInt64(buffer.bytes.count), file.status.size)))
+      }
+    }
+    return digest.finish()
+  }
+
+  /// Reads a response that has been opened, from wherever the receiver wants it.
+  package func pump(from source: HTTPSource, head: HTTPSource.Head) throws {
+    var surplus = try transfer.changes.wait(for: startingOffset) ?? 0
+    if surplus > 0, surplus == head.size { return end() }
+    if surplus > 0 {
+      if try source.resume(at: surplus) {
+        surplus = 0
+      } else if try source.open() != head {
+        throw Fault(.displaced, "\(source.shownURL) has changed")
+      }
+    }
+    try pump { room in
+      // A server that ignores `Range` sends again what the receiver has.
+      let count = try source.read(into: surplus > 0 ? room.part(from: 0, count: min(room.count, Int(surplus))) : room)
+      guard surplus > 0, count > 0 else { return (count, count == 0) }
+      surplus -= UInt64(count)
+      return (0, false)
+    }
+  }
+
+  private func pump(_ fill: (UnsafeMutableRawBufferPointer) throws -> (count: Int, isLast: Bool)) throws {
+    while let room = try transfer.changes.wait(for: room) {
+      let (count, isLast) = try fill(room)
+      commit(count)
+      if isLast { return end() }
+    }
+  }
+}

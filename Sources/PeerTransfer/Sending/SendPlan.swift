@@ -1,0 +1,128 @@
+import P2PCodec
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Resources that have been checked and sorted into transfers: one for all files and folders, and one for each stream.
+struct SendPlan: Sendable {
+  enum Stream {
+    case url(String)
+    case pipe(PipeSource)
+    case descriptor(Int32)
+  }
+
+  /// Tells a source that is named twice from two sources that would take the same name.
+  private enum Identity: Equatable {
+    case file(FileIdentity?)
+    case url(String)
+    case descriptor(Int32)
+  }
+
+  let options: SendOptions
+  let folder: [Name]
+  private(set) var files: Walk.Plan?
+  private(set) var streams: [(Stream, Name)] = []
+  private var taken: [Name: Identity] = [:]
+
+  init(_ resources: [Resource], options: SendOptions) throws {
+    self.options = options
+    guard let folder = (options.folder?.path ?? "").names, folder.count < Limits.depth else {
+      throw Fault(
+        .invalidArgument, "\"\(options.folder ?? "")\" is not a folder under the receiver's",
+        hint: "Give a relative path without \"..\", in under \(Limits.depth) parts of at most \(Name.longest) bytes.")
+    }
+    self.folder = folder
+    let excludes = options.compiledExcludes ?? Excludes(lines: options.excludes.map(\.path))
+    let (root, follows) = (LinuxHandle.workingFolder, options.followsLinks)
+    var (sources, lists): ([Source], [PathList]) = ([], [])
+    for resource in resources {
+      switch resource.origin {
+      case .file(let path):
+        let source = try Source(path, as: resource.name, followsLinks: follows, from: root)
+        if let name = source.names.first, try !take(name, for: .file(source.identity)) { continue }
+        if let name = source.names.first, let pipe = PipeSource(source.path, followsLinks: follows) {
+          if !excludes.excludes(path.components.last ?? "", isFolder: false) { streams.append((.pipe(pipe), name)) }
+        } else {
+          sources.append(source)
+        }
+      case .list(let list):
+        try list.check()
+        lists.append(list)
+      case .url(let url):
+        let name = try Name(chosen: resource.name ?? Self.name(of: url))
+        if try take(name, for: .url(url)) { streams.append((.url(url), name)) }
+      case .descriptor(let number):
+        let name = try Name(chosen: resource.name ?? "")
+        if try take(name, for: .descriptor(number)) { streams.append((.descriptor(number), name)) }
+      }
+    }
+    let list = lists.count == 1 ? lists[0] : PathList(lists.lazy.flatMap { $0.sources.lazy.map(\.path) })
+    if !taken.isEmpty {
+      for name in list.topNames where taken[name] != nil {
+        _ = try take(name, for: .file(try? root.status(of: name.path, following: follows)?.identity))
+      }
+    }
+    guard !sources.isEmpty || !list.isEmpty || streams.isEmpty else { return }
+    files = Walk.Plan(sources: sources, list: list, prefix: folder, excludes: excludes)
+  }
+
+  /// The paths among the sources that can be read only once.
+  var pipes: [BytePath] { streams.compactMap { if case .pipe(let pipe) = $0.0 { pipe.path } else { nil } } }
+
+  /// Returns false if the same source has the name already.
+  private mutating func take(_ name: Name, for identity: Identity) throws -> Bool {
+    guard let owner = taken.updateValue(identity, forKey: name) else { return true }
+    guard owner == identity else {
+      throw Fault(
+        .invalidArgument, "two sources are named \"\(name)\"", hint: "Send one of them by itself, with --as or --into.")
+    }
+    return false
+  }
+
+  private static func name(of url: String) throws -> BytePath {
+    let source = try Fault.reading("the URL") { try HTTPSource(url: url, timeout: 0) }
+    guard let name = HTTPSource.name(of: url) else {
+      throw Fault(.invalidArgument, "\(source.shownURL) does not end in a file name", hint: "Give it one with --as.")
+    }
+    return name
+  }
+
+  func proposal(for plan: Walk.Plan) -> Proposal {
+    let size = plan.sources.count == 1 && plan.list.isEmpty && plan.excludes.isEmpty ? plan.sources[0].fileSize : nil
+    var names = plan.sources.compactMap(\.names.first)
+    var count = names.count
+    for name in plan.list.topNames where taken[name] == nil {
+      if count < Proposal.namesShown { names.append(name) }
+      count += 1
+    }
+    return completed(Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size))
+  }
+
+  func proposal(forStream name: Name) -> Proposal { completed(Proposal(kind: .stream, names: [name])) }
+
+  func proposal(for source: HTTPSource, named name: Name, head: HTTPSource.Head) -> Proposal {
+    var proposal = proposal(forStream: name)
+    (proposal.size, proposal.modified) = (head.size, head.modified)
+    proposal.version = head.validator.map { Checksum(of: Array("\(source.urlWithoutLogin) \($0)".utf8)) }
+    return proposal
+  }
+
+  private func completed(_ proposal: Proposal) -> Proposal {
+    var proposal = proposal
+    (proposal.folder, proposal.isDryRun, proposal.comparesContents) = (
+      folder, options.isDryRun, options.comparesContents
+    )
+    return proposal
+  }
+}
+
+extension Fault {
+  /// Blames the source for what goes wrong in `body`.
+  static func reading<Result>(_ source: String, _ body: () throws -> Result) throws -> Result {
+    do {
+      return try body()
+    } catch let error where error is HTTPError || error is SystemError {
+      throw Fault(.source, "the sender cannot read \(source): \(error)")
+    }
+  }
+}

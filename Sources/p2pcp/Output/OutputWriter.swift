@@ -1,0 +1,93 @@
+import Glibc
+import P2PSystem
+
+/// Standard output or standard error, written by a thread of its own so that no reader can hold up a transfer.
+final class OutputWriter: Sendable {
+  /// Above this many unwritten bytes `waitForRoom` waits, and above twice as many `write` drops.
+  private static let capacity = 2 << 20
+
+  private struct State {
+    var pending: [UInt8] = []
+    /// Also counts what the thread has taken from `pending` and not yet written.
+    var unwritten = 0
+    var lastProgress: Seconds = 0
+    var dropped = 0
+    var hasThread = false
+    var failure: SystemError?
+  }
+
+  private let descriptor: Descriptor
+  /// How long a reader may take nothing before it counts as gone.
+  private let patience: Seconds
+  private let state = Locked(State())
+  private let changes = ChangeSignal()
+
+  init(_ descriptor: Descriptor, patience: Seconds) {
+    self.descriptor = descriptor
+    self.patience = patience
+  }
+
+  var failure: SystemError? { state.withLock { $0.failure } }
+  var backlog: Int { state.withLock { $0.unwritten } }
+
+  /// Never blocks.
+  func write(_ text: String) {
+    state.withLock { state in
+      guard state.failure == nil else { return }
+      guard state.unwritten < 2 * Self.capacity else { return state.dropped += 1 }
+      if state.unwritten == 0 { state.lastProgress = Machine.now }
+      state.pending += text.utf8
+      state.unwritten += text.utf8.count
+      if !state.hasThread { state.hasThread = (try? spawn("output") { self.pump(until: .infinity) }) != nil }
+    }
+    // Without a thread the caller must wait for the reader after all, or the very lack of threads could not be told.
+    if !state.withLock(\.hasThread) { pump(until: 0) }
+    changes.notify()
+  }
+
+  /// Slows a producer of many lines to the pace of a reader that is still reading.
+  func waitForRoom() { wait(untilBacklogIsAtMost: Self.capacity, patience: patience) }
+
+  func drain(patience limit: Seconds) { wait(untilBacklogIsAtMost: 0, patience: min(limit, patience)) }
+
+  /// How many lines were dropped, told once, when there is room again.
+  func takeDroppedCount() -> Int? {
+    state.withLock { state in
+      guard state.dropped > 0, state.unwritten < Self.capacity else { return nil }
+      defer { state.dropped = 0 }
+      return state.dropped
+    }
+  }
+
+  private func wait(untilBacklogIsAtMost level: Int, patience: Seconds) {
+    while backlog > level, case let deadline = state.withLock({ $0.lastProgress }) + patience, Machine.now < deadline {
+      _ = changes.wait(until: deadline) { backlog <= level ? true : nil }
+    }
+  }
+
+  private func pump(until deadline: Seconds) {
+    do {
+      while var rest = changes.wait(until: deadline, for: takePending) {
+        while !rest.isEmpty {
+          // Whole lines within PIPE_BUF, so that commands which share a log never split each other's.
+          let most = rest.prefix(Int(PIPE_BUF))
+          let piece = most.count == rest.count ? most : most.lastIndex(of: .newline).map { most[...$0] } ?? most
+          try piece.withUnsafeBytes { try descriptor.write($0) }
+          rest = rest.dropFirst(piece.count)
+          state.withLock { ($0.unwritten, $0.lastProgress) = ($0.unwritten - piece.count, Machine.now) }
+          changes.notify()
+        }
+      }
+    } catch {
+      state.value = State(failure: error as? SystemError)
+      changes.notify()
+    }
+  }
+
+  private func takePending() -> ArraySlice<UInt8>? {
+    state.withLock { state in
+      defer { state.pending = [] }
+      return state.pending.isEmpty ? nil : state.pending[...]
+    }
+  }
+}

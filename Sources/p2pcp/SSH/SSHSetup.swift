@@ -1,0 +1,61 @@
+import FoundationEssentials
+import P2PSystem
+
+/// The two lines with which a sender sets up a one-time receiver over ssh: each a marker, then a JSON object.
+///
+/// Different releases meet here. A new field must be optional; anything else needs a new version.
+enum SSHSetup {
+  /// The hidden command that the sender runs.
+  static let command = "ssh-receiver"
+  static let version = 1
+
+  /// On the receiver's standard input, where no other user can see the key and no shell reads the folder.
+  struct Request: SSHSetupLine, Equatable {
+    static let marker = "p2pcp-request "
+
+    var version = SSHSetup.version
+    let key: String
+    /// In hex, since a name need not be UTF-8. If relative, then to the home folder.
+    let folder: String
+    let onConflict: String
+    let timeout: Seconds
+  }
+
+  /// On its standard output, after whatever the login scripts have printed.
+  struct Reply: SSHSetupLine, Equatable {
+    static let marker = "p2pcp-reply "
+
+    var version = SSHSetup.version
+    let port: UInt16
+    /// The one at which ssh reached that machine.
+    let address: String?
+  }
+}
+
+protocol SSHSetupLine: Codable, Sendable {
+  static var marker: String { get }
+}
+
+private struct Versioned: Decodable {
+  let version: Int
+}
+
+extension SSHSetupLine {
+  /// Nil for a line that is not of this kind.
+  init?(line: [UInt8]) throws(Failure) {
+    guard line.starts(with: Self.marker.utf8) else { return nil }
+    let json = Data(line.dropFirst(Self.marker.utf8.count))
+    if let version = try? JSONDecoder().decode(Versioned.self, from: json).version, version != SSHSetup.version {
+      throw Failure(
+        .protocolViolation,
+        "the other end speaks version \(version) over ssh, and this p2pcp version \(SSHSetup.version)",
+        hint: "Update the older p2pcp.")
+    }
+    guard let decoded = try? JSONDecoder().decode(Self.self, from: json) else {
+      throw Failure(.protocolViolation, "a line that came through ssh is damaged")
+    }
+    self = decoded
+  }
+
+  func line() throws -> [UInt8] { Array(Self.marker.utf8) + (try JSONEncoder().encode(self)) + [.newline] }
+}

@@ -1,0 +1,99 @@
+import Glibc
+import P2PSystem
+
+/// Carries loopback connections over ssh's standard input and output, so that a session can reconnect through it.
+///
+/// A frame is a connection's number and a length, four bytes each and big-endian, then that many bytes. Length 0 closes
+/// the connection. The sender's end counts connections from 1, and a number not seen before opens one.
+final class SSHTunnel: Sendable {
+  private static let (headerSize, largestFrame) = (8, 1 << 18)
+  /// A session needs one. The rest leaves room for dead ones, and for strays from other local users.
+  private static let mostConnections = 16
+
+  private let input: Descriptor
+  private let output: Locked<Descriptor>
+  private let sockets = Locked<[UInt32: Socket]>([:])
+
+  init(input: Descriptor, output: Descriptor) {
+    self.input = input
+    self.output = Locked(output)
+  }
+
+  /// The sender's end. Returns the address that leads to the receiver.
+  func startEntrance() throws -> SocketAddress {
+    let listener = try Socket(listeningOn: Self.loopback(port: 0))
+    guard let address = listener.localAddress else { throw SystemError(EADDRNOTAVAIL) }
+    try spawn("relay") {
+      self.deliver { _ in nil }
+      listener.interrupt()
+    }
+    try spawn("entrance") {
+      for number in 1...UInt32.max {
+        guard listener.wait(until: .readable, by: .infinity), let socket = try? listener.accept() else { return }
+        self.carry(socket, as: number)
+      }
+    }
+    return address
+  }
+
+  /// The receiver's end. Blocks until the input ends.
+  func runExit(toPort port: UInt16) {
+    var highest: UInt32 = 0
+    deliver { number in
+      guard number > highest else { return nil }
+      highest = number
+      guard let socket = try? Socket(connectingTo: Self.loopback(port: port)),
+        (try? socket.finishConnecting(by: Machine.now + 5)) != nil
+      else { return nil }
+      return carry(socket, as: number) ? socket : nil
+    }
+  }
+
+  /// From ssh to the connections.
+  private func deliver(opening open: (UInt32) -> Socket?) {
+    let buffer = Buffer(size: Self.largestFrame)
+    while fill(buffer.prefix(Self.headerSize)) {
+      let number = UInt32(bigEndian: buffer.bytes.load(as: UInt32.self))
+      let length = Int(UInt32(bigEndian: buffer.bytes.load(fromByteOffset: 4, as: UInt32.self)))
+      guard length <= Self.largestFrame, fill(buffer.prefix(length)) else { break }
+      if length == 0 {
+        // Only the writing half, so that the last bytes are still read.
+        if let socket = sockets.value[number] { shutdown(socket.descriptor.number, Int32(SHUT_WR)) }
+      } else if let socket = sockets.value[number] ?? open(number) {
+        try? socket.descriptor.write(buffer.prefix(length).readOnly)
+      }
+    }
+    for socket in sockets.value.values { shutdown(socket.descriptor.number, Int32(SHUT_WR)) }
+  }
+
+  /// From one connection to ssh.
+  @discardableResult
+  private func carry(_ socket: Socket, as number: UInt32) -> Bool {
+    guard sockets.value.count < Self.mostConnections else { return false }
+    sockets.withLock { $0[number] = socket }
+    let started: Void? = try? spawn("carry") { [self] in
+      defer { sockets.withLock { $0[number] = nil } }
+      let buffer = Buffer(size: Self.headerSize + Self.largestFrame)
+      while true {
+        let length = (try? socket.descriptor.read(into: buffer.bytes.part(from: Self.headerSize))) ?? 0
+        buffer.bytes.storeBytes(of: number.bigEndian, as: UInt32.self)
+        buffer.bytes.storeBytes(of: UInt32(length).bigEndian, toByteOffset: 4, as: UInt32.self)
+        let sent: Void? = try? output.withLock { try $0.write(buffer.prefix(Self.headerSize + length).readOnly) }
+        if length == 0 || sent == nil { return }
+      }
+    }
+    if started == nil { sockets.withLock { $0[number] = nil } }
+    return started != nil
+  }
+
+  private func fill(_ buffer: UnsafeMutableRawBufferPointer) -> Bool {
+    var rest = buffer
+    while !rest.isEmpty {
+      guard let count = try? input.read(into: rest), count > 0 else { return false }
+      rest = rest.part(from: count)
+    }
+    return true
+  }
+
+  private static func loopback(port: UInt16) -> SocketAddress { SocketAddress(host: "127.0.0.1", port: port)! }
+}
