@@ -3,6 +3,8 @@ import P2PWire
 
 /// A session without its sockets and threads: frames go in, and frames and chunks come out.
 package final class SessionCore: Sendable {
+  /// Those that both ends have.
+  package let features: Features
   package let control: ControlQueue
   package let messages: MessageChannel
   package let outgoing: OutgoingTransfers
@@ -16,11 +18,11 @@ package final class SessionCore: Sendable {
   private let received = Locked<UInt64>(0)
 
   package init(
-    timeout: Seconds = 60, changes: ChangeSignal = ChangeSignal(),
+    features: Features = [], timeout: Seconds = 60, changes: ChangeSignal = ChangeSignal(),
     clock: @escaping @Sendable () -> Seconds = { Machine.now },
     wake: @escaping @Sendable () -> Void = {}
   ) {
-    (self.changes, self.clock) = (changes, clock)
+    (self.features, self.changes, self.clock) = (features, changes, clock)
     lifecycle = Locked(Lifecycle(timeout: timeout, now: clock()))
     control = ControlQueue(wake: wake)
     messages = MessageChannel(control: control)
@@ -40,6 +42,9 @@ package final class SessionCore: Sendable {
       try control.state.withLock { try $0.log.acknowledge(upTo: heartbeat.framesReceived) }
       return try checkOutbox()
     case .toReceiver(let id, let message):
+      if case .entries(let entries) = message, !features.contains(.entryExtensions) {
+        try demand(!entries.contains { if case .extended = $0 { true } else { false } }, else: "an entry is extended")
+      }
       try incoming.handle(message, for: id)
       if case .offer = message { changes.notify() }
     case .toSender(let id, let message):

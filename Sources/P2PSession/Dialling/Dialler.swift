@@ -65,9 +65,9 @@ package final class Dialler: Sendable {
       let record = peers?.destination(with: key)
       if let record {
         if expected == nil { try checkAlias(of: record, at: address) }
-        try connection.send(.hello(0, .pinnedKey), introduction([]))
+        try connection.send(.hello(.supported, .pinnedKey), introduction([]))
       } else {
-        try connection.send(.hello(0, .stranger))
+        try connection.send(.hello(.supported, .stranger))
       }
       switch (try answer(on: connection), record) {
       case (.admitted, let record?):
@@ -148,7 +148,7 @@ package final class Dialler: Sendable {
     let exchange = CPace(
       role: .initiator, password: password, channelBinding: connection.binding, client: identity.fingerprint,
       server: connection.tls.peerFingerprint)
-    try connection.send(.hello(0, claim(exchange.share)))
+    try connection.send(.hello(.supported, claim(exchange.share)))
     switch try connection.receive() {
     case .challenge(_, let share, let tag, let admits):
       if let confirmation = exchange.finish(peerShare: share), confirmation.verifies(tag) {

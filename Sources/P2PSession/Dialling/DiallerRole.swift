@@ -141,7 +141,7 @@ final class DiallerRole: Session.Role {
   private func join(_ session: Session, over connection: Connection, for purpose: Handshake.Purpose) throws -> UInt64 {
     let secret = session.secret
     try connection.send(
-      .hello(0, .member(session: secret.id, proof: secret.proof(by: .dialler, on: connection), purpose)))
+      .hello(.supported, .member(session: secret.id, proof: secret.proof(by: .dialler, on: connection), purpose)))
     guard case .joined(let proof, let count) = try connection.receive(by: Machine.now + Limits.silence),
       secret.verifies(proof, by: .listener, on: connection)
     else { throw Fault(.notTrusted, "the peer does not know this session") }

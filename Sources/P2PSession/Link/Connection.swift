@@ -11,6 +11,8 @@ package final class Connection: @unchecked Sendable {
   let openedAt = Machine.now
   /// What binds a proof to this connection and no other (RFC 9266).
   let binding: [UInt8]
+  /// Those that both ends have, once the peer has named its own.
+  private(set) var features: Features = []
   private var handshakeFrames = FrameReader(limit: Limits.handshakeFrame)
   private var counted = (sent: 0, received: 0)
 
@@ -36,7 +38,14 @@ package final class Connection: @unchecked Sendable {
 
   func receive(by deadline: Seconds = Machine.now + Limits.admissionTime) throws -> Handshake {
     while true {
-      if let frame = try handshakeFrames.next(Handshake.self, reading: tls.read) { return frame }
+      if let frame = try handshakeFrames.next(Handshake.self, reading: tls.read) {
+        switch frame {
+        case .hello(let named, _), .challenge(let named, _, _, _), .admitted(let named, _):
+          features = named.intersection(.supported)
+        default: break
+        }
+        return frame
+      }
       guard Machine.now < deadline, socket.wait(until: .readable, by: deadline) else { throw SystemError(ETIMEDOUT) }
     }
   }

@@ -40,7 +40,8 @@ package final class Session: Sendable {
     self.role = role
     upcoming = Locked(first)
     self.peerState = peerState
-    core = SessionCore(timeout: peerState.settings.timeout, changes: peerState.changes, wake: wakeup.signal)
+    core = SessionCore(
+      features: first.features, timeout: peerState.settings.timeout, changes: peerState.changes, wake: wakeup.signal)
     secret = SessionSecret(first)
     tuning = SendTuning(peerState.settings, roundTrip: first.socket.pathStatus.leastRoundTrip)
     peerState.noteLink(first)

@@ -183,7 +183,7 @@ package final class ConnectionAcceptor: Sendable {
         session: session, role: role, task: Task { await serveUntilClosed(session) })
     }
     forgetUnadmitted(connection.socket)
-    if candidate.awaitsAnswer { try? connection.send(.admitted(0, name: policy.settings.name)) }
+    if candidate.awaitsAnswer { try? connection.send(.admitted(.supported, name: policy.settings.name)) }
     return session
   }
 

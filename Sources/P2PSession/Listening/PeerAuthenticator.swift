@@ -117,7 +117,7 @@ package struct PeerAuthenticator: Sendable {
       role: .responder, password: password, channelBinding: connection.binding, client: key,
       server: identity.fingerprint)
     guard let confirmation = exchange.finish(peerShare: share) else { throw Fault.violation("a share is not valid") }
-    try connection.send(.challenge(0, share: exchange.share, tag: confirmation.tag, admits: admits))
+    try connection.send(.challenge(.supported, share: exchange.share, tag: confirmation.tag, admits: admits))
     let introduction = try introduction(on: connection, by: deadline)
     guard confirmation.verifies(introduction.tag) else { throw Self.wrongSecret }
     return PeerIdentity(name: PeerName.cleaned(introduction.name), key: key, context: introduction.context)

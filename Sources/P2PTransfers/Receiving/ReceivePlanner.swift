@@ -89,7 +89,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     let location = EntryLocation(id: nextID, weight: entry.weight, folder: folders[folders.count - 1], name: name)
     nextID += 1
     location.folder.announcedEntries += 1
-    switch entry {
+    switch entry.plain {
     case .folder(_, let attributes):
       folders.append(try enter(location, attributes))
     case .file(_, let info):
@@ -100,7 +100,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       try decide(location, size: 0) { try planLink(location, to: target, modified: modified) }
     case .omitted(_, let outcome):
       decisions.actions.append(.decided(location, outcome, size: 0))
-    case .endOfFolder:
+    case .endOfFolder, .extended:
       break
     }
   }

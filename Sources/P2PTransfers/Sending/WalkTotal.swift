@@ -10,6 +10,7 @@ package struct WalkTotal {
 
   package mutating func add(_ entry: Entry) {
     switch entry {
+    case .extended(let entry, _): return add(entry)
     case .folder, .endOfFolder: return
     case .file(_, let info): bytes.increase(by: min(info.size, Limits.number))
     case .link, .omitted: break

@@ -49,12 +49,13 @@ extension Heartbeat: Field {
   init(from reader: inout FieldReader) throws(Fault) {
     try self.init(framesReceived: reader.take(), diskStall: reader.take(), load: Load())
     (load[.link], load[.disk], load[.processor]) = try (reader.take(), reader.take(), reader.take())
-    if reader.remaining > 0 { stalledTransfer = try StalledTransfer(id: reader.take(), isOutgoing: reader.take()) }
+    guard reader.remaining > 0, try reader.take(UInt8.self) == 1 else { return }
+    stalledTransfer = try StalledTransfer(id: reader.take(), isOutgoing: reader.take())
   }
 
   func write(to writer: inout FieldWriter) {
     writer.put(framesReceived, diskStall, load[.link], load[.disk], load[.processor])
-    if let stalledTransfer { writer.put(stalledTransfer.id, stalledTransfer.isOutgoing) }
+    if let stalledTransfer { writer.put(tag: 1, stalledTransfer.id, stalledTransfer.isOutgoing) }
   }
 }
 

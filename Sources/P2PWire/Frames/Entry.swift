@@ -10,10 +10,16 @@ package enum Entry: Equatable, Sendable {
   case link(Name, target: BytePath, modified: Timestamp)
   /// The sender cannot send it. It travels all the same, so that both ends tell the same story.
   case omitted(Name, Outcome)
+  /// One of the named kinds with a block of further fields, which an end may skip. Needs `Features.entryExtensions`.
+  indirect case extended(Entry, block: [UInt8])
+
+  /// Without its extension block.
+  package var plain: Entry { if case .extended(let entry, _) = self { entry } else { self } }
 
   package var name: Name? {
     switch self {
     case .folder(let name, _), .file(let name, _), .link(let name, _, _), .omitted(let name, _): name
+    case .extended(let entry, _): entry.name
     case .endOfFolder: nil
     }
   }
@@ -22,6 +28,7 @@ package enum Entry: Equatable, Sendable {
   package var weight: UInt64 {
     switch self {
     case .endOfFolder: 0
+    case .extended(let entry, let block): entry.weight + UInt64(block.count) / 128
     case .folder(let name, _): Self.weight(ofBytes: name.bytes.count)
     case .file(let name, let info): Self.weight(ofBytes: name.bytes.count) + (info.isLarge ? 15 : 0)
     case .link(let name, let target, _): Self.weight(ofBytes: name.bytes.count + target.bytes.count)
@@ -95,7 +102,18 @@ extension FileInfo: Field {
 
 extension Entry: Field {
   init(from reader: inout FieldReader) throws(Fault) {
-    switch try reader.take(UInt8.self) {
+    let tag = try reader.take(UInt8.self)
+    guard tag == 6 else {
+      self = try Entry(tag: tag, from: &reader)
+      return
+    }
+    let entry = try Entry(tag: reader.take(), from: &reader)
+    try demand(entry != .endOfFolder, else: "the end of a folder is extended")
+    self = .extended(entry, block: Array(try reader.takeBytes(atMost: Limits.entryExtension)))
+  }
+
+  private init(tag: UInt8, from reader: inout FieldReader) throws(Fault) {
+    switch tag {
     case 1: self = try .folder(reader.take(), reader.take())
     case 2: self = .endOfFolder
     case 3: self = try .file(reader.take(), reader.take())
@@ -119,6 +137,7 @@ extension Entry: Field {
       writer.putBytes(target.bytes)
       writer.put(modified)
     case .omitted(let name, let outcome): writer.put(tag: 5, name, outcome)
+    case .extended(let entry, let block): writer.put(tag: 6, entry, block)
     }
   }
 }

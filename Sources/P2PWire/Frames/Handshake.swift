@@ -1,5 +1,14 @@
-/// Additions to the protocol, a bit each. An end uses only those that both have named. None is defined yet.
-package typealias Features = UInt64
+/// Additions to the protocol, a bit each. An end uses only those that both have named. Release 1.0 names none.
+package struct Features: OptionSet, Sendable, Field {
+  package static let entryExtensions = Features(rawValue: 1 << 0)
+  package static let supported: Features = [.entryExtensions]
+
+  package let rawValue: UInt64
+
+  package init(rawValue: UInt64) { self.rawValue = rawValue }
+  init(from reader: inout FieldReader) throws(Fault) { rawValue = try reader.takeNumber() }
+  func write(to writer: inout FieldWriter) { writer.putNumber(rawValue) }
+}
 
 package typealias StreamID = UInt64
 

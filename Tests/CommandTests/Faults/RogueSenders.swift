@@ -36,6 +36,21 @@ extension Faults {
       #expect(!siege.site.files.exists("x"))
     }
 
+    @Test func anEntryMayBeExtendedOnlyWhereBothEndsHaveAgreed() async throws {
+      let siege = try await Siege()
+      let entries: [Entry] = [
+        .extended(.folder(Name(known: "later"), nil), block: [1]),
+        .extended(.file("empty", size: 0), block: noise(5000)),
+        .endOfFolder,
+      ]
+      try await siege.rogue(features: Features(rawValue: .max)) { rogue in
+        try rogue.offer(entries)
+        try rogue.finish()
+      }
+      #expect(siege.site.files.exists("inbox/later/empty"))
+      try await expectRefusals(of: [("an entry is extended", { @Sendable in try $0.offer(entries) })], in: siege)
+    }
+
     @Test func aLinkThatTheSenderHasJustMadeLeadsNowhere() async throws {
       let siege = try await Siege(["--on-conflict", "overwrite"])
       let secret = try siege.site.files.write("outside/secret", "")

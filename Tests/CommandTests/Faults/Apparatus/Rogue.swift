@@ -38,8 +38,8 @@ final class Rogue {
       }
     }
 
-    func greet(_ claim: Handshake.Claim, then more: [Handshake] = []) throws -> Handshake? {
-      try send(([.hello(0, claim)] + more).flatMap(\.encoded))
+    func greet(_ claim: Handshake.Claim, features: Features = [], then more: [Handshake] = []) throws -> Handshake? {
+      try send(([.hello(features, claim)] + more).flatMap(\.encoded))
       return try receive(Handshake.self)
     }
   }
@@ -50,10 +50,11 @@ final class Rogue {
   private var framesReceived: UInt64 = 0
 
   /// The receiver must trust the identity.
-  init(to port: UInt16, as identity: Identity) throws {
+  init(to port: UInt16, as identity: Identity, features: Features = []) throws {
     (self.port, self.identity) = (port, identity)
     control = try Line(to: port, as: identity)
-    let answer = try control.greet(.pinnedKey, then: [.introduction(tag: [], name: "rogue", context: [])])
+    let answer = try control.greet(
+      .pinnedKey, features: features, then: [.introduction(tag: [], name: "rogue", context: [])])
     guard case .admitted = answer else { throw TestFailure("not admitted: \(String(describing: answer))") }
   }
 

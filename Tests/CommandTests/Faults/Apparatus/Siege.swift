@@ -21,9 +21,11 @@ struct Siege {
 
   /// Runs a script in a new session.
   @discardableResult
-  func rogue<Result: Sendable>(_ script: @escaping @Sendable (Rogue) throws -> Result) async throws -> Result {
+  func rogue<Result: Sendable>(features: Features = [], _ script: @escaping @Sendable (Rogue) throws -> Result)
+    async throws -> Result
+  {
     try await offload("rogue") { [identity, port = receiver.port] in
-      let rogue = try Rogue(to: port, as: identity)
+      let rogue = try Rogue(to: port, as: identity, features: features)
       defer { try? rogue.control.send(ControlFrame.goodbye(nil).encoded) }
       return try script(rogue)
     }
