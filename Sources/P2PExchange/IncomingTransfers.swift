@@ -45,7 +45,9 @@ package final class IncomingTransfers: Sendable {
     switch message {
     case .abort(let fault): receiver.transfer.fail(fault)
     case .bottleneck(let bottleneck): receiver.transfer.tally.withLock { $0.summary.bottleneck = bottleneck }
-    case .total(let bytes, let files): receiver.transfer.tally.withLock { $0.total = (bytes, files) }
+    case .total(let bytes, let files):
+      receiver.transfer.tally.withLock { $0.total = (bytes, files) }
+      receiver.transfer.changes.notify()
     default: try receiver.handle(message)
     }
   }

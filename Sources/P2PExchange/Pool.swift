@@ -39,19 +39,18 @@ package final class Pool<Item>: @unchecked Sendable {
   }
 
   private func take(at place: Int, limit: Int) -> Item {
-    while true {
-      let item = changes.wait(until: Machine.now + overdueAfter / 4) {
-        state.withLock { state -> Item? in
-          let now = Machine.now
-          guard state.served == place, state.loans.count < 4 * limit,
-            state.loans.values.count(where: { now - $0 < overdueAfter }) < limit
-          else { return nil }
-          state.served += 1
-          state.loans[place] = now
-          return state.idle.popLast() ?? make()
-        }
+    changes.wait {
+      state.withLock { state -> Item? in
+        let now = Machine.now
+        guard state.served == place, state.loans.count < 4 * limit,
+          state.loans.values.count(where: { now - $0 < overdueAfter }) < limit
+        else { return nil }
+        state.served += 1
+        state.loans[place] = now
+        return state.idle.popLast() ?? make()
       }
-      if let item { return item }
-    }
+    } every: {
+      overdueAfter / 4
+    }!
   }
 }

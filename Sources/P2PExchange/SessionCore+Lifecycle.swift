@@ -16,7 +16,10 @@ extension SessionCore {
   package var lastHeard: Seconds { lifecycle.withLock(\.lastHeard) }
   package var peerHasLeft: Bool { lifecycle.withLock(\.peerHasLeft) }
 
-  package func noteContact() { lifecycle.withLock { $0.noteContact(at: clock()) } }
+  package func noteContact() {
+    lifecycle.withLock { $0.noteContact(at: clock()) }
+    contact.notify()
+  }
 
   package func checkConnection() -> Lifecycle.Verdict {
     let backlog = backlog
@@ -28,6 +31,7 @@ extension SessionCore {
     let backlog = backlog
     let deadline = lifecycle.withLock { $0.connectionLost(backlog, at: clock()) }
     if lifecycle.withLock(\.isStalled) { end(Self.stalled) }
+    contact.notify()
     return deadline
   }
 

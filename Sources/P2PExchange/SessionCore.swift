@@ -13,6 +13,8 @@ package final class SessionCore: Sendable {
   package let changes: ChangeSignal
   /// Success is the peer's or this end's plain goodbye.
   package let ending = Promise<Void>()
+  /// Notified when the peer is heard or lost.
+  package let contact = ChangeSignal()
   package let lifecycle: Locked<Lifecycle>
   package let clock: @Sendable () -> Seconds
   private let received = Locked<UInt64>(0)
@@ -78,6 +80,7 @@ package final class SessionCore: Sendable {
     let cause = fault ?? Fault(.lost, "the session was closed before the transfer had finished")
     outgoing.close(cause)
     incoming.close(cause)
+    contact.notify()
     changes.notify()
   }
 }

@@ -50,7 +50,7 @@ extension Transfer {
           if reports { deliverReports() }
           return hasWorked ? () : nil
         }
-        while !isOver { try changes.wait(until: Machine.now + 0.1, for: look) }
+        while !isOver { try changes.wait(for: look, every: { worker.timerInterval }) }
       }, last: last)
   }
 

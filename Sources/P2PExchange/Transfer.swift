@@ -32,6 +32,7 @@ package final class Transfer: Sendable {
   package let observer = Locked(TransferObserver())
   /// Held during each call of the observer, so that the calls come one at a time.
   let callbackTurn = Locked(())
+  private let endActions = Locked<[@Sendable () -> Void]?>([])
   private let control: ControlQueue
 
   package init(id: TransferID, end: End, control: ControlQueue) {
@@ -78,7 +79,7 @@ package final class Transfer: Sendable {
         tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes))
       }
     }
-    changes.notify()
+    announceEnd()
   }
 
   /// Ends the transfer for a cause at this end. The peer hears of it before anything else that follows from it.
@@ -88,12 +89,22 @@ package final class Transfer: Sendable {
     outcome.resolve(.failure(fault)) {
       if end == .sender { tellReceiver(.abort(fault)) } else { tellSender(.abort(fault)) }
     }
-    changes.notify()
+    announceEnd()
   }
 
   /// Ends the transfer for a cause that the peer knows, or cannot be told.
   package func fail(_ fault: Fault) {
     outcome.resolve(.failure(fault))
+    announceEnd()
+  }
+
+  /// `action` runs once, on whichever thread ends the transfer, and must not wait.
+  package func whenOver(_ action: @escaping @Sendable () -> Void) {
+    if endActions.withLock({ $0?.append(action) }) == nil { action() }
+  }
+
+  private func announceEnd() {
     changes.notify()
+    for action in endActions.withLock({ $0.take() }) ?? [] { action() }
   }
 }

@@ -32,4 +32,6 @@ package protocol Receiving: AnyObject, Sendable {
 package protocol DiskWorker: AnyObject, Sendable {
   /// Returns false if there was nothing to do. A long step calls `noteProgress` between its disk calls.
   func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool
+  /// How soon it may have something to do again without `Transfer.changes` saying so.
+  var timerInterval: Seconds { get }
 }

@@ -34,16 +34,17 @@ package final class ChangeSignal: @unchecked Sendable {
   }
 
   /// Blocks the thread until `look` finds something. Returns nil at the deadline.
-  package func wait<Found>(until deadline: Seconds = .infinity, for look: () throws -> Found?) rethrows -> Found? {
-    var time = timespec(deadline)
+  ///
+  /// Where time alone can change what `look` finds, `interval` says after each look how soon.
+  package func wait<Found>(
+    until deadline: Seconds = .infinity, for look: () throws -> Found?, every interval: () -> Seconds = { .infinity }
+  ) rethrows -> Found? {
     while true {
       let seen = locked { changeCount }
       if let found = try look() { return found }
-      let hasChanged = locked {
-        while changeCount == seen, pthread_cond_timedwait(condition, mutex, &time) == 0 {}
-        return changeCount != seen
-      }
-      if !hasChanged || Machine.now > deadline { return try look() }
+      var time = timespec(min(deadline, Machine.now + interval()))
+      locked { while changeCount == seen, pthread_cond_timedwait(condition, mutex, &time) == 0 {} }
+      if Machine.now >= deadline { return try look() }
     }
   }
 

@@ -42,7 +42,8 @@ final class AddressRace<Value: Sendable>: Sendable {
     /// An answer that trying again will not change, and when it came.
     var verdict: (fault: Fault, time: Seconds)?
     var isLookingUp = false
-    var lastLookUp = -Seconds.infinity
+    var nextLookUp = -Seconds.infinity
+    var lastStep = -Seconds.infinity
     var isBrowsing = false
     var lacksDaemon = false
   }
@@ -52,45 +53,51 @@ final class AddressRace<Value: Sendable>: Sendable {
   private let start = Machine.now
   private let state = Locked(State())
   private let sockets = SocketGroup()
-  private let changes = ChangeSignal()
+  private let owner: SocketGroup
+  private var changes: ChangeSignal { owner.changes }
 
   /// How long a name may take to be answered, and how long once somebody else has answered in its place.
   private static var patienceWithNames: (unanswered: Seconds, answered: Seconds) { (5, 2) }
 
   /// `test` throws a `Fault` for a final answer, and anything else for a connection that merely failed.
-  init(_ plan: DialPlan, test: @escaping @Sendable (Connection) throws -> Value) {
-    self.plan = plan
-    self.test = test
+  /// `owner` stops the race by being closed.
+  init(_ plan: DialPlan, for owner: SocketGroup, test: @escaping @Sendable (Connection) throws -> Value) {
+    (self.plan, self.owner, self.test) = (plan, owner, test)
   }
 
-  /// `owner` stops the race by being closed.
-  func run(for owner: SocketGroup) throws -> Value {
+  func run() throws -> Value {
     defer { sockets.close() }
     add(plan.knownAddresses + [plan.target.address].compactMap { $0 })
     add([plan.rememberedAddress].compactMap { $0 }, isGuess: true)
     let browser = try plan.target.advertisedName.map(browse)
     defer { browser?.stop() }
-    while true {
-      let winner = try changes.wait(until: Machine.now + 0.05) {
-        if owner.isClosed { throw CancellationError() }
-        return try state.withLock { state in
-          if state.winner == nil { try advance(&state, now: Machine.now) }
-          return state.winner
-        }
+    return try changes.wait {
+      if owner.isClosed { throw CancellationError() }
+      return try state.withLock { state in
+        if state.winner == nil { try advance(&state, now: Machine.now) }
+        return state.winner
       }
-      if let winner { return winner }
-    }
+    } every: {
+      state.withLock(timeUntilNextStep)
+    }!
+  }
+
+  private func timeUntilNextStep(_ state: inout State) -> Seconds {
+    let (unanswered, answered) = Self.patienceWithNames
+    let steps = [plan.deadline, start + unanswered, (state.verdict?.time ?? start) + answered, state.nextLookUp]
+    // A step that is due and has not been taken waits for an event, such as the end of a look-up.
+    return (steps + state.candidates.map(nextTry)).filter { $0 > state.lastStep }.min().map { $0 - Machine.now }
+      ?? .infinity
   }
 
   private func advance(_ state: inout State, now: Seconds) throws {
+    state.lastStep = now
     guard now < plan.deadline else { throw failure(state) }
-    if plan.target.address == nil, !state.isLookingUp,
-      now - state.lastLookUp > (plan.persists ? 2 : .greatestFiniteMagnitude)
-    {
-      (state.isLookingUp, state.lastLookUp) = (true, now)
+    if plan.target.address == nil, !state.isLookingUp, now >= state.nextLookUp {
+      (state.isLookingUp, state.nextLookUp) = (true, plan.persists ? now + 2 : .infinity)
       try spawn("look up", lookUp)
     }
-    for (index, candidate) in state.candidates.enumerated() where isDue(candidate, now: now) {
+    for (index, candidate) in state.candidates.enumerated() where now >= nextTry(candidate) {
       state.candidates[index].running += 1
       state.candidates[index].tries += 1
       state.candidates[index].lastStart = now
@@ -104,23 +111,22 @@ final class AddressRace<Value: Sendable>: Sendable {
     let isRunning = state.candidates.contains { $0.running > 0 }
     if let verdict = state.verdict {
       let mayFindAnother = isRunning || state.isBrowsing || state.isLookingUp
-      guard mayFindAnother, now - verdict.time < Self.patienceWithNames.answered else { throw verdict.fault }
+      guard mayFindAnother, now < verdict.time + Self.patienceWithNames.answered else { throw verdict.fault }
     } else if !plan.persists {
       let isFoundElsewhere = state.candidates.contains {
         $0.address != plan.rememberedAddress && !plan.knownAddresses.contains($0.address)
       }
       let patience =
         isFoundElsewhere && !isRunning ? Self.patienceWithNames.answered : Self.patienceWithNames.unanswered
-      let isSearching = (state.isBrowsing || state.isLookingUp) && now - start < patience
-      guard isSearching || isRunning && (isFoundElsewhere || now - start < patience) else { throw failure(state) }
+      let isSearching = (state.isBrowsing || state.isLookingUp) && now < start + patience
+      guard isSearching || isRunning && (isFoundElsewhere || now < start + patience) else { throw failure(state) }
     }
   }
 
   /// A new try each second, even beside an unanswered one, so that a link that returns is noticed at once.
-  private func isDue(_ candidate: Candidate, now: Seconds) -> Bool {
-    guard candidate.tries > 0 else { return true }
-    let pause = candidate.running > 0 ? 1 : min(0.1 * Seconds(candidate.tries), 0.7)
-    return plan.persists && candidate.running < 12 && now - candidate.lastStart >= pause
+  private func nextTry(_ candidate: Candidate) -> Seconds {
+    guard candidate.tries == 0 || plan.persists && candidate.running < 12 else { return .infinity }
+    return candidate.lastStart + (candidate.running > 0 ? 1 : min(0.1 * Seconds(candidate.tries), 0.7))
   }
 
   private func attempt(_ address: SocketAddress, candidate: Int) {

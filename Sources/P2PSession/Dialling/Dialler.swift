@@ -55,10 +55,10 @@ package final class Dialler: Sendable {
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? PeerAddress($0).address } : nil
     var plan = plan(by: deadline, persists: persists, known: [lastAddress], knowsKey: expected != nil)
     plan.rememberedAddress = remembered
-    let connection = try AddressRace(plan) { connection in
+    let connection = try AddressRace(plan, for: sockets) { connection in
       guard let expected, expected.fingerprint != connection.tls.peerFingerprint else { return connection }
       throw Fault.keyChanged(of: expected.name, at: connection.remoteAddress)
-    }.run(for: sockets)
+    }.run()
 
     let (key, address) = (connection.tls.peerFingerprint, connection.remoteAddress)
     return try talk(over: connection) {
@@ -99,13 +99,13 @@ package final class Dialler: Sendable {
   }
 
   private func open(with key: KeyFile, _ plan: DialPlan) throws -> (Connection, PeerIdentity) {
-    let (connection, tag, admits) = try AddressRace(plan) { [self] connection in
+    let (connection, tag, admits) = try AddressRace(plan, for: sockets) { [self] connection in
       let wrongKey = Fault(
         .wrongSecret, "the sender and the receiver have different keys",
         hint: "Use copies of one key file at both ends.")
       let (tag, admits) = try prove(key.key, as: Handshake.Claim.sharedKey, on: connection, else: wrongKey)
       return (connection, tag, admits)
-    }.run(for: sockets)
+    }.run()
     try talk(over: connection) {
       try connection.send(introduction(tag))
       if !admits { _ = try admission(on: connection) }
@@ -120,7 +120,7 @@ package final class Dialler: Sendable {
       target: try PeerAddress(address.description), serviceType: settings.serviceType, context: context,
       knownAddresses: [],
       deadline: Machine.now + Limits.admissionTime, persists: false)
-    let connection = try AddressRace(plan) { $0 }.run(for: sockets)
+    let connection = try AddressRace(plan, for: sockets) { $0 }.run()
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
     let claimedName = try talk(over: connection) {
       let wrongCode = Fault(

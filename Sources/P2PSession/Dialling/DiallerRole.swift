@@ -61,12 +61,12 @@ final class DiallerRole: Session.Role {
       var plan = dialler.plan(
         by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
       plan.largestSegment = session.core.lifecycle.withLock(\.largestSegment)
-      let race = AddressRace(plan) { connection in
+      let race = AddressRace(plan, for: session.sockets) { connection in
         guard takesAnyKey || connection.tls.peerFingerprint == session.secret.peer else { throw Stranger() }
         return connection
       }
       // Whatever keeps the peer from being found, the session has lost it.
-      guard let connection = try? race.run(for: session.sockets) else { throw CancellationError() }
+      guard let connection = try? race.run() else { throw CancellationError() }
       guard connection.tls.peerFingerprint == session.secret.peer else { throw forgotten }
       do {
         let purpose = Handshake.Purpose.control(framesReceived: session.core.framesReceived)

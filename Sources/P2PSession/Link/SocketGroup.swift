@@ -4,6 +4,9 @@ import P2PSystem
 package final class SocketGroup: Sendable {
   private let state = Locked<(sockets: [Socket], isClosed: Bool)>(([], false))
 
+  /// Notified when the group is closed.
+  let changes = ChangeSignal()
+
   var isClosed: Bool { state.withLock(\.isClosed) }
 
   func holding<Result>(_ socket: Socket, _ body: () throws -> Result) throws -> Result {
@@ -21,5 +24,6 @@ package final class SocketGroup: Sendable {
   package func close() {
     state.withLock { $0.isClosed = true }
     interrupt()
+    changes.notify()
   }
 }

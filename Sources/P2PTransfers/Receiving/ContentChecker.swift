@@ -19,6 +19,9 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     self.destination = destination
   }
 
+  /// A `DeltaProbe` has a deadline.
+  var timerInterval: Seconds { deltas.isEmpty ? .infinity : 0.025 }
+
   func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
     guard try check(noteProgress) || compare(noteProgress) || patch(now: now, noteProgress) else { return false }
     receiver.transfer.changes.notify()

@@ -25,6 +25,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   /// The most that a kill can cost is this much of the link's time, and one flush.
   static let checkpointInterval: Seconds = 0.5
 
+  var timerInterval: Seconds { (lastRound ?? 0) + Self.checkpointInterval - Machine.now }
   private var transfer: Transfer { receiver.transfer }
 
   /// Accepts the transfer.

@@ -51,6 +51,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     folders = [OpenFolder(destination.root)]
   }
 
+  /// Nothing tells when a lock of another process is released.
+  var timerInterval: Seconds { postponed.isEmpty && entries.isEmpty ? .infinity : 0.1 }
+
   func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
     self.noteProgress = noteProgress
     let (requests, news) = receiver.state.withLock {
@@ -76,7 +79,8 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
 
   /// Any folder may begin another volume. The volumes on the way to it do not count: they cannot be settled before it.
   private func mustWaitForVolumes(_ entry: Entry) -> Bool {
-    guard case .folder = entry, case let excess = destination.openVolumeCount - Self.mostUnsettledVolumes, excess > 0
+    guard case .folder = entry.plain, case let excess = destination.openVolumeCount - Self.mostUnsettledVolumes,
+      excess > 0
     else { return false }
     return excess >= folders.count(where: \.target.isTopOfVolume)
   }

@@ -16,6 +16,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
   private var announcedWeight: UInt64 = 0
   private var total = WalkTotal()
 
+  package let timerInterval = Seconds.infinity
   private var transfer: Transfer { sender.transfer }
 
   package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Seconds = { Machine.now }) {

@@ -9,8 +9,11 @@ extension StreamSender {
   /// Reads a pipe, terminal or file to its end.
   package func pump(from input: Descriptor) throws {
     input.widenPipe()
+    let ended = try Wakeup()
+    transfer.whenOver(ended.signal)
     try pump { room in
-      while Descriptor.wait(for: [(input, .readable)], until: Machine.now + 0.1) == nil { try transfer.throwIfOver() }
+      Descriptor.wait(for: [(input, .readable), (ended.descriptor, .readable)])
+      try transfer.throwIfOver()
       // A pipe gives a few pages at a time. A moment's patience makes a chunk of them, and still passes a trickle on.
       let deadline = Machine.now + 0.005
       var filled = 0

@@ -42,10 +42,7 @@ struct SendOperation: Sendable {
         sender.transfer.start("fetch", timedBy: session.monitor.workers) { _ in
           try Fault.reading(source.shownURL) { try sender.pump(from: source, head: head) }
         }
-        Task { [outcome = sender.transfer.outcome] in
-          _ = try? await outcome.value
-          source.cancel()
-        }
+        sender.transfer.whenOver(source.cancel)
         return sender.transfer
       } catch {
         source.cancel()
@@ -88,16 +85,17 @@ struct SendOperation: Sendable {
   private func offer<Sender: Sending>(_ proposal: Proposal, _ make: (Transfer, Session) -> Sender) async throws
     -> (Sender, Session)
   {
-    while true {
-      try Task.checkCancellation()
-      let session = try await peerState.changes.next(peerState.liveSession)
+    try Task.checkCancellation()
+    // Waits while the session is at its limit of transfers, or is being replaced.
+    return try await peerState.changes.next {
+      guard let session = try peerState.liveSession() else { return nil }
       let sender = try? session.core.outgoing.offer(proposal) { transfer in
         transfer.observer.value = observer
         transfer.tally.withLock { $0.total = proposal.size.map { ($0, 1) } }
+        transfer.whenOver(peerState.changes.notify)
         return make(transfer, session)
       }
-      if let sender { return (sender, session) }
-      try await Task.sleep(for: .milliseconds(10))  // The session is at its limit of transfers, or has just ended.
+      return sender.map { ($0, session) }
     }
   }
 

@@ -82,6 +82,16 @@ public final class PeerSession: Sendable {
     }
   }
 
+  package var lastHeard: Seconds? { peerState.session?.core.lastHeard }
+
+  /// Waits until the peer is heard later than `time`, which gives true, or is lost.
+  package func isHeard(after time: Seconds) async throws -> Bool {
+    guard let core = peerState.session?.core else { return false }
+    return try await core.contact.next {
+      !core.isConnected || core.ending.result != nil ? false : core.lastHeard > time ? true : nil
+    }
+  }
+
   /// What is known of the link now.
   public var link: LinkReport {
     let traffic = peerState.traffic.value

@@ -5,14 +5,11 @@ import PeerTransfer
 final class SingleTransfer: Sendable {
   private final class Turn: Sendable {
     let session: PeerSession
-    let lastHeard = Locked(Machine.now)
-    let isWanted = Locked(false)
+    let wanted = Promise<Void>()
     let ended = Promise<Void>()
 
     init(_ session: PeerSession) { self.session = session }
   }
-
-  private static let glance: Seconds = 0.1
 
   /// The exit code of the transfer, once no rerun can change it.
   let outcome = Promise<ExitCode>()
@@ -31,7 +28,7 @@ final class SingleTransfer: Sendable {
       guard outcome.result == nil, try await isLost(holder, to: session) else {
         throw PeerError(.declined, "the receiver takes only one transfer, and already has another")
       }
-      holder.isWanted.value = true
+      holder.wanted.resolve(.success(()))
       try await holder.ended.value
     }
     try await race { [timeout] in
@@ -41,17 +38,18 @@ final class SingleTransfer: Sendable {
         // A sender that was interrupted says so at once, and gets the same time to return as one that fell silent.
         guard let timeout else { throw error }
         report.showStatus("waiting for it to be run again…")
-        try await pause(for: turn.lastHeard.value + timeout.seconds - Machine.now)
+        try await pause(for: (session.lastHeard ?? Machine.now) + timeout.seconds - Machine.now)
         throw error
       }
     } against: {
-      try await Self.watch(turn)
+      try await turn.wanted.value
+      throw PeerError(.lost, "the sender was lost, and its rerun takes over")
     }
   }
 
   func end(_ session: PeerSession, with code: ExitCode) {
     guard let turn = current.value, turn.session === session else { return }
-    if code == .lost, turn.isWanted.value { current.value = nil } else { outcome.resolve(.success(code)) }
+    if code == .lost, turn.wanted.result != nil { current.value = nil } else { outcome.resolve(.success(code)) }
     turn.ended.resolve(.success(()))
   }
 
@@ -67,22 +65,6 @@ final class SingleTransfer: Sendable {
   private func isLost(_ holder: Turn, to newcomer: PeerSession) async throws -> Bool {
     guard timeout != nil, holder.session.peer.name == newcomer.peer.name else { return false }
     // What a dead sender had written may still be arriving.
-    let settled = Machine.now + 0.5
-    while holder.session.state == .connected {
-      if holder.lastHeard.value > settled { return false }
-      try await pause(for: Self.glance)
-    }
-    return true
-  }
-
-  /// Notes each sign of life, and throws when a rerun wants the turn.
-  private static func watch(_ turn: Turn) async throws {
-    var received = 0
-    while !turn.isWanted.value {
-      try await pause(for: glance)
-      guard case let total = turn.session.link.bytesReceived, total > received else { continue }
-      (received, turn.lastHeard.value) = (total, Machine.now)
-    }
-    throw PeerError(.lost, "the sender was lost, and its rerun takes over")
+    return try await !holder.session.isHeard(after: Machine.now + 0.5)
   }
 }
