@@ -78,6 +78,7 @@ public struct PeerError: LocalizedError, Equatable, CustomStringConvertible {
 
   /// What an error looks like from outside the library. Errors that are not the library's own pass unchanged.
   static func exposing(_ error: any Error) -> any Error {
+    if error is PeerError { return error }
     if Task.isCancelled, [.cancelled, .displaced].contains((error as? Fault)?.code) { return CancellationError() }
     guard error is any FaultConvertible || error is ThreadShortage || error is SystemError || error is TLSError else {
       return error

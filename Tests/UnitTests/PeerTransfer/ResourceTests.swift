@@ -97,7 +97,8 @@ extension Library {
         async let stream = failure { try await alpha.startStream(withName: "taken") { try await $0.write([1]) } }
         async let several = alpha.send([.url(url)])
         for _ in 0..<3 { #expect(try await beta.nextOffer().accept(into: peers.inbox).failed == 1) }
-        #expect(try await [resource, stream] == [.incomplete, .incomplete])
+        let codes = try await [resource, stream]
+        #expect(codes == [.incomplete, .incomplete])
         #expect(try await several.isComplete == false)
       }
     }
