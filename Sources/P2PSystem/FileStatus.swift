@@ -12,6 +12,11 @@ package struct Timestamp: Hashable, Sendable {
   }
 
   package var wallTime: Seconds { Seconds(seconds) + Seconds(nanoseconds) / 1e9 }
+
+  package static var now: Timestamp {
+    let now = Machine.wallTime
+    return Timestamp(seconds: Int64(now), nanoseconds: UInt32((now - now.rounded(.down)) * 999e6))
+  }
 }
 
 /// What a file is, whatever it is called.

@@ -148,7 +148,7 @@ package final class Destination: Sendable {
   /// The stage for files that go into this folder, made when it is first needed.
   package func stage(for folder: TargetFolder, noteProgress: () throws -> Void) throws -> Stage {
     do {
-      let stage = try openStage(for: folder)
+      let stage = try openStage(on: folder.volume)
       try stage.sweepOnce(noteProgress)
       return stage
     } catch {
@@ -156,23 +156,12 @@ package final class Destination: Sendable {
     }
   }
 
-  private func openStage(for folder: TargetFolder) throws -> Stage {
-    try folder.volume.stage.withLock { known in
-      let stage = try known ?? Stage(in: folder.volume.top, times: folder.volume.times, flushes: rules.flushes)
+  func openStage(on volume: Volume) throws -> Stage {
+    try volume.stage.withLock { known in
+      let stage = try known ?? Stage(in: volume.top, times: volume.times, flushes: rules.flushes)
       known = stage
       return stage
     }
-  }
-
-  /// Removes what an earlier run left of a file that has now arrived without it.
-  package func dropPartial(of name: Name, in folder: TargetFolder) throws {
-    guard folder.volume.hadStage, !rules.isDryRun, let stage = try? openStage(for: folder), !stage.inherited.isEmpty,
-      case let key = Stage.Key(folder.path(of: name)), stage.inherited.contains(key), try stage.claim(key)
-    else { return }
-    defer { stage.release(key) }
-    let log = try? stage.folder.open(key.manifest, .update)
-    do { _ = try log.flatMap(Manifest.init(readingFrom:)) } catch is Manifest.IsNewer { return }
-    try stage.remove(key)
   }
 
   /// Whether another transfer, in any process, has been waiting for a name in one of this transfer's stages.

@@ -6,7 +6,7 @@ import P2PWire
 ///
 /// One `syncfs` serves thousands of files, but also waits for other programs' data. So a few are flushed one by one,
 /// and so is everything on a volume whose `syncfs` would hide a failure.
-package struct Flush {
+struct Flush {
   /// The most that are flushed one by one where a flush of the volume would do.
   static let few = 16
 
@@ -26,17 +26,14 @@ package struct Flush {
   private var batches: [Batch] = []
   private var folders: Set<ObjectIdentifier> = []
 
-  package init(_ destination: Destination) { self.destination = destination }
+  init(_ destination: Destination) { self.destination = destination }
 
-  package mutating func add(_ file: StagedFile, for folder: TargetFolder) { add(.staged(file), on: folder.volume) }
+  mutating func add(_ file: StagedFile, for folder: TargetFolder) { add(.staged(file), on: folder.volume) }
 
-  /// A file that was found there: the run that put it there may have died before it flushed.
-  package mutating func add(existing name: Name, in folder: TargetFolder) {
-    add(.named(name, folder), on: folder.volume)
-  }
+  mutating func add(existing name: Name, in folder: TargetFolder) { add(.named(name, folder), on: folder.volume) }
 
   /// The names in a folder, and with them the whole way to it.
-  package mutating func add(namesIn folder: TargetFolder) {
+  mutating func add(namesIn folder: TargetFolder) {
     guard folder.status != nil, folders.insert(ObjectIdentifier(folder)).inserted else { return }
     add(.folder(folder), on: folder.volume)
     if let parent = folder.parent as? TargetFolder { add(namesIn: parent) }
@@ -52,7 +49,7 @@ package struct Flush {
   /// After a failure nothing that was added may be believed: a second flush can succeed with the data gone.
   ///
   /// `noteProgress` only hears of the progress. A flush that has begun goes to its end, so that a rerun can use the data.
-  package func run(_ noteProgress: () throws -> Void = {}) throws {
+  func run(_ noteProgress: () throws -> Void) throws {
     guard destination.rules.flushes, !destination.rules.isDryRun else { return }
     try Self.failingTheTransfer {
       for batch in batches {

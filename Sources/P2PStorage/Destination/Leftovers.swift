@@ -3,7 +3,7 @@ import P2PWire
 
 /// Something unfinished in a stage.
 package struct Leftover: Sendable {
-  /// Nil for scraps, and for a partial file whose manifest cannot be read.
+  /// Nil for temporary files, and for a partial file whose manifest cannot be read.
   package var path: BytePath?
   package var size: UInt64 = 0
   package var keptBytes: UInt64 = 0
@@ -14,7 +14,7 @@ package struct Leftover: Sendable {
     guard try top.status(of: Stage.name.path) != nil else { return [] }
     let stage = try Stage(in: top, temporaryFolders: 0)
     defer { try? stage.leave(sweeping: discarding) }
-    return try stage.names().sorted { $0.key.text < $1.key.text }.compactMap { key, names in
+    return try stage.folder.namesByKey().sorted { $0.key.text < $1.key.text }.compactMap { key, names in
       var leftover = Leftover(isRunning: try !stage.claim(key))
       defer { if !leftover.isRunning { stage.release(key) } }
       do {
@@ -43,12 +43,12 @@ package struct Leftover: Sendable {
   }
 }
 
-extension Stage {
-  /// What the stage holds, by key.
-  func names() throws -> [Key: [Name]] {
-    var names: [Key: [Name]] = [:]
-    try folder.forEachName { name in
-      if let key = Key(of: name) { names[key, default: []].append(name) }
+extension Handle {
+  /// What a stage's folder holds.
+  func namesByKey() throws -> [Stage.Key: [Name]] {
+    var names: [Stage.Key: [Name]] = [:]
+    try forEachName { name in
+      if let key = Stage.Key(of: name) { names[key, default: []].append(name) }
     }
     return names
   }

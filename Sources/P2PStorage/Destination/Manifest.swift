@@ -22,7 +22,7 @@ package struct Manifest: Sendable {
   }
 
   /// It was written by a later release, and must be left alone.
-  package struct IsNewer: Error {}
+  struct IsNewer: Error {}
 
   package let path: BytePath
   package let size: UInt64

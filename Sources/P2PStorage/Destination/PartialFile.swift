@@ -6,20 +6,21 @@ import P2PWire
 /// A large file that outlives its transfer, with its manifest and the lock that makes this its only writer.
 package struct PartialFile: Sendable {
   package private(set) var file: StagedFile
-  /// What the manifest says is there. It is believed only after `forEachRecord` has been checked against the file.
+  /// What the manifest says is there. It is believed only as far as `forEachProvenRange` bears it out.
   package private(set) var kept = RangeSet()
-  /// What had arrived of another version of the source: of use only as the basis for a delta.
-  package private(set) var outdated: StagedFile?
+  /// What had arrived of another version of the source, or in another stage: of use only as the basis for a delta.
+  package fileprivate(set) var outdated: StagedFile?
   private let manifest: Manifest
   private let key: Stage.Key
   private var manifestLength: UInt64 = 0
   private var stage: Stage { file.stage }
+  var path: BytePath { manifest.path }
 
   /// Each run of data in a sparse file is a range. What lies past this many is sent again, to bound the memory.
   private static let mostKeptRanges = 1 << 15
 
   /// Nil if another transfer is writing this path.
-  package init?(for path: BytePath, size: UInt64, version: Checksum, on stage: Stage) throws {
+  fileprivate init?(for path: BytePath, size: UInt64, version: Checksum, on stage: Stage) throws {
     key = Stage.Key(path)
     manifest = Manifest(path: path, size: size, version: version)
     file = StagedFile(key.part, in: stage.folder, of: stage)
@@ -39,9 +40,7 @@ package struct PartialFile: Sendable {
   private mutating func takeOver() throws {
     let log = try? stage.folder.open(key.manifest, .update)
     let found = try log.flatMap(Manifest.init(readingFrom:))
-    // A power cut can leave a published file with its name in the stage too, and then it must not be changed.
-    let part = try? stage.folder.open(key.part, .update).status()
-    let isUsable = part.map { $0.kind == .file && $0.links <= 1 } == true
+    let isUsable = stage.hasUsablePart(key)
     if isUsable, let log, let found, found.version == manifest.version, found.size == manifest.size,
       found.path == manifest.path
     {
@@ -50,13 +49,9 @@ package struct PartialFile: Sendable {
       var kept = RangeSet()
       try forEachRecord { if kept.ranges.count < Self.mostKeptRanges { kept.insert($0.range) } }
       self.kept = kept
-      return
+    } else {
+      outdated = try stage.setAside(key, isUsable: isUsable)
     }
-    try stage.folder.remove(key.manifest)
-    guard isUsable else { return try stage.folder.remove(key.part) }
-    let temporaryFile = stage.temporaryFile()
-    try stage.folder.rename(key.part, to: temporaryFile.path, in: temporaryFile.folder, replacing: true)
-    outdated = StagedFile(temporaryFile.path, in: temporaryFile.folder, of: stage, isReused: true)
   }
 
   /// For a file that is written from start to end with no help from an older one.
@@ -64,28 +59,43 @@ package struct PartialFile: Sendable {
     file.writesDirectly = stage.traits.favoursDirectWrites && !file.isReused
   }
 
+  /// The kept chunks that the file really holds. Only those that are `wanted` are read, each into `buffer`.
+  package func forEachProvenRange(
+    buffer: Buffer, noteProgress: @escaping () throws -> Void, wanted: (Range<UInt64>) -> Bool,
+    _ body: (Range<UInt64>) -> Void
+  ) throws {
+    let scanner = FileScanner(of: try file.open(), buffer: buffer, noteProgress: noteProgress)
+    // A manifest that cannot be read proves nothing, which costs a resend.
+    try? forEachRecord { record in
+      try noteProgress()
+      if wanted(record.range), (try? Checksum(of: scanner.read(record.range))) == record.checksum { body(record.range) }
+    }
+    try noteProgress()
+  }
+
   /// The records that were there when the file was taken over.
-  package func forEachRecord(_ body: (Manifest.Record) throws -> Void) throws {
+  private func forEachRecord(_ body: (Manifest.Record) throws -> Void) throws {
     guard manifestLength > 0 else { return }
     try manifest.forEachRecord(in: stage.folder.open(key.manifest, .update), length: manifestLength, body)
   }
 
-  /// Only for bytes that have been flushed. If the last checkpoint finds the disk full, it gives up a chunk for room.
-  package func record(_ records: [Manifest.Record], flushes: Bool, isLast: Bool = false) throws {
+  /// Only for bytes that have been flushed. If the disk is too full for the last write to the manifest, this punches
+  /// out the last chunk to free space, and records the rest.
+  func record(_ records: [Manifest.Record], isLast: Bool) throws {
     do {
-      try append(records, flushes: flushes)
+      try append(records)
     } catch let error as SystemError where isLast && [ENOSPC, EDQUOT].contains(error.code) {
       guard let victim = records.last else { throw error }
       try file.open().punchHole(victim.range)
-      try append(records.dropLast(), flushes: flushes)
+      try append(records.dropLast())
     }
   }
 
-  private func append(_ records: [Manifest.Record], flushes: Bool) throws {
+  private func append(_ records: [Manifest.Record]) throws {
     let log = try stage.folder.open(key.manifest, .updateOrCreate(mode: 0o600))
     let isNew = try log.status().size == 0
     try manifest.append(records, to: log)
-    guard flushes else { return }
+    guard stage.flushes else { return }
     try log.flush()
     if isNew { try stage.flushNames() }
   }
@@ -98,13 +108,68 @@ package struct PartialFile: Sendable {
   }
 }
 
-extension Stage.Key {
-  init(_ path: BytePath) { self.init(Checksum(of: Array(path.bytes)).bytes) }
+extension Destination {
+  /// Nil if another transfer holds the name and it is worth asking again. `waited` counts from the first try.
+  package func claimPartial(
+    of name: Name, in folder: TargetFolder, size: UInt64, version: Checksum, waited: Seconds,
+    mayBecomeFree: () -> Bool, noteProgress: () throws -> Void
+  ) throws -> PartialFile? {
+    // A writer that has gone needs time to be missed, and then to make its last checkpoint.
+    let mayWait = waited == 0 || waited < (mayBecomeFree() ? 3 * Limits.silence : 0.3)
+    let stage = try stage(for: folder, noteProgress: noteProgress)
+    guard var partial = try PartialFile(for: folder.path(of: name), size: size, version: version, on: stage) else {
+      if mayWait { return nil }
+      throw Refusal("another sender is writing that name at the receiver")
+    }
+    // Release 1.0 had one stage for each mount. A file from there lacks what `folder` passes on, so it is copied.
+    try? withLeftovers(of: name, in: folder, from: folder.volume.outer) { outer, key in
+      guard partial.kept.isEmpty, partial.outdated == nil else { return }
+      partial.outdated = try outer.setAside(key, isUsable: outer.hasUsablePart(key))
+    }
+    return partial
+  }
+
+  /// Removes what an earlier run left of a file that has now arrived without it.
+  package func dropPartial(of name: Name, in folder: TargetFolder) throws {
+    try withLeftovers(of: name, in: folder, from: folder.volume) { try $0.remove($1) }
+  }
+
+  /// Locks in turn each part of the file that an earlier run left in the stage of `volume`, or of one around it.
+  private func withLeftovers(
+    of name: Name, in folder: TargetFolder, from volume: Volume?, _ body: (Stage, Stage.Key) throws -> Void
+  ) throws {
+    guard let volume, !rules.isDryRun else { return }
+    try withLeftovers(of: name, in: folder, from: volume.outer, body)
+    guard volume.hadStage, let stage = try? openStage(on: volume), !stage.inherited.isEmpty,
+      case let key = Stage.Key(folder.path(of: name)), stage.inherited.contains(key), try stage.claim(key)
+    else { return }
+    defer { stage.release(key) }
+    let log = try? stage.folder.open(key.manifest, .update)
+    do { _ = try log.flatMap(Manifest.init(readingFrom:)) } catch is Manifest.IsNewer { return }
+    try body(stage, key)
+  }
 }
 
 extension Stage {
   func remove(_ key: Key) throws {
     try folder.remove(key.manifest)
     try folder.remove(key.part)
+  }
+
+  /// A power cut can leave a published file with its name in the stage too, and then it must not be changed.
+  fileprivate func hasUsablePart(_ key: Key) -> Bool {
+    (try? folder.open(key.part, .update).status()).map { $0.kind == .file && $0.links <= 1 } == true
+  }
+
+  /// Frees the key's names. A usable part lives on as a temporary file.
+  fileprivate func setAside(_ key: Key, isUsable: Bool) throws -> StagedFile? {
+    guard isUsable else {
+      try remove(key)
+      return nil
+    }
+    let file = temporaryFile(isReused: true)
+    try folder.remove(key.manifest)
+    try folder.rename(key.part, to: file.path, in: file.folder, replacing: true)
+    return file
   }
 }

@@ -4,11 +4,10 @@ import P2PWire
 
 /// How a file gets its final name, and what becomes of the one that had it.
 extension Destination {
-  /// Only for a file that is verified and flushed. `existing` is what had the name when the file was planned.
   /// After `.unchanged` the name holds another writer's equal file, which the caller must flush.
-  package func publish(
-    _ file: StagedFile, as name: Name, in folder: TargetFolder, over existing: FileStatus?, isSame: Bool = false
-  ) throws -> Outcome {
+  func rename(_ file: StagedFile, to name: Name, in folder: TargetFolder, over existing: FileStatus?, isSame: Bool)
+    throws -> Outcome
+  {
     let target = try folders.open(folder)
     guard let existing else { return try publishNew(file, as: name, in: folder, target: target) }
     return try file.stage.whileReplacing {
@@ -49,9 +48,8 @@ extension Destination {
     if ours.kind == .link { return (try? file.folder.readLink(file.path) == target.readLink(name.path)) == true }
     let buffer = Buffer(size: 1 << 20)
     func digest(_ path: BytePath, in folder: any Handle) throws -> Digest {
-      try FileScanner(of: folder.open(path, .read(following: false)), buffer: buffer, noteProgress: noteProgress)
-        .digest(
-          size: ours.size)
+      let file = try folder.open(path, .read(following: false))
+      return try FileScanner(of: file, buffer: buffer, noteProgress: noteProgress).digest(size: ours.size)
     }
     return (try? digest(file.path, in: file.folder) == digest(name.path, in: target)) == true
   }

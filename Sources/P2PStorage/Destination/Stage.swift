@@ -14,11 +14,12 @@ import P2PWire
 package final class Stage: Sendable {
   package static let name = Name(known: ".p2pcp")
 
-  /// Names a partial file or a transfer's scraps, and the byte that locks them.
+  /// Names a partial file or a transfer's temporary folders, and the byte that locks them.
   struct Key: Hashable {
     let text: String
 
     init(_ bytes: [UInt8]) { text = bytes.hex }
+    init(_ path: BytePath) { self.init(Checksum(of: Array(path.bytes)).bytes) }
 
     init?(of name: Name) {
       guard let bytes = [UInt8](hex: name.description.prefix { $0 != "." }), bytes.count == 16 else { return nil }
@@ -73,11 +74,7 @@ package final class Stage: Sendable {
     }
     creatableMode = try temporaryFolders.first?.status().mode ?? 0
     ownKey = key
-    var inherited: Set<Key> = []
-    try folder.forEachName { name in
-      if let key = Key(of: name), !name.isTemporaryFolder { inherited.insert(key) }
-    }
-    self.inherited = inherited
+    inherited = Set(try folder.namesByKey().filter { !$0.value.allSatisfy(\.isTemporaryFolder) }.keys)
   }
 
   private static func enter(_ top: any Handle) throws -> (folder: any Handle, locks: any Handle) {
@@ -96,7 +93,7 @@ package final class Stage: Sendable {
     throw SystemError(ENOENT)
   }
 
-  /// Removes this transfer's scraps, and the folder too unless it holds partial files or another transfer.
+  /// Removes this transfer's temporary files, and the stage too unless it holds partial files or another transfer.
   /// `noteProgress` only hears of the progress.
   func leave(sweeping: Bool = true, _ noteProgress: () throws -> Void = {}) throws {
     for open in openFiles.value.values { _ = open.file?.takeHandle() }
@@ -105,7 +102,8 @@ package final class Stage: Sendable {
     guard try closeLocks() else { return }
     // NFS and FUSE keep a removed file under a hidden name until a moment after it is closed.
     for _ in 0..<(traits.isNative ? 1 : 10) {
-      guard (try? top.remove(Self.name.path, isFolder: true)) == nil, !traits.isNative, try names().isEmpty else {
+      guard (try? top.remove(Self.name.path, isFolder: true)) == nil, !traits.isNative, try folder.namesByKey().isEmpty
+      else {
         return
       }
       Machine.sleep(0.01)
@@ -127,11 +125,9 @@ package final class Stage: Sendable {
     return try file.lock(byte: byte, kind, wait: wait)
   }
 
-  /// Removes the scraps of transfers that have died, to make room before the first write.
+  /// Removes the temporary files of transfers that have died, to make room before the first write.
   func sweepOnce(_ noteProgress: () throws -> Void) throws {
-    guard !isSwept.value else { return }
-    isSwept.value = true
-    try sweep(alsoOwn: false, noteProgress)
+    if isSwept.withLock({ $0.turnOn() }) { try sweep(alsoOwn: false, noteProgress) }
   }
 
   private func sweep(alsoOwn: Bool, _ noteProgress: () throws -> Void) throws {
@@ -150,9 +146,7 @@ package final class Stage: Sendable {
 
   /// Returns false if somebody is at work on it.
   func claim(_ key: Key) throws -> Bool {
-    guard !held.withLock({ $0.contains(key) }), try lock(key.byte, .exclusive) else {
-      return false
-    }
+    guard !held.withLock({ $0.contains(key) }), try lock(key.byte, .exclusive) else { return false }
     return held.withLock { $0.insert(key).inserted }
   }
 
@@ -194,12 +188,13 @@ package final class Stage: Sendable {
   }
 
   /// A name for something that is not worth resuming. Nothing is made yet.
-  package func temporaryFile() -> StagedFile {
+  package func temporaryFile(isReused: Bool = false) -> StagedFile {
     let number = temporaryCount.withLock { count in
       count += 1
       return count
     }
-    return StagedFile(BytePath(String(number)), in: temporaryFolders[number / 64 % temporaryFolders.count], of: self)
+    let folder = temporaryFolders[number / 64 % temporaryFolders.count]
+    return StagedFile(BytePath(String(number)), in: folder, of: self, isReused: isReused)
   }
 }
 

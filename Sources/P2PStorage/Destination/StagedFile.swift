@@ -32,10 +32,7 @@ package final class StagedFile: @unchecked Sendable {
   private static var wasCut: Refusal { Refusal("another program has cut its unfinished copy short at the receiver") }
 
   init(_ path: BytePath, in folder: any Handle, of stage: Stage, isReused: Bool = false) {
-    self.path = path
-    self.folder = folder
-    self.stage = stage
-    self.isReused = isReused
+    (self.path, self.folder, self.stage, self.isReused) = (path, folder, stage, isReused)
     state = Locked(State(isMade: isReused, mayHaveHoles: isReused))
   }
 

@@ -5,6 +5,7 @@ import P2PSystem
 final class Volume: Sendable {
   /// Open since before the first write, or a flush of the volume could miss a failure.
   let top: any Handle
+  let outer: Volume?
   let traits: VolumeTraits
   let times: Times
   private let inheritance: Inheritance?
@@ -13,8 +14,7 @@ final class Volume: Sendable {
   let stage = Locked<Stage?>(nil)
 
   init(top: any Handle, below outer: Volume? = nil) throws {
-    self.top = top
-    traits = try top.traits()
+    (self.top, self.outer, traits) = (top, outer, try top.traits())
     times = Times(traits: traits, wereRefused: outer?.times.wereRefused ?? Locked(false))
     inheritance = top.inheritance()
     hadStage = try top.status(of: Stage.name.path) != nil

@@ -26,9 +26,7 @@ final class Snapshot: ReadableFile {
       if count < buffer.bytes.count { break }
     }
     guard try file.status().isSameVersion(as: status) else { return nil }
-    let now = Machine.wallTime
-    (status.size, status.isSparse) = (UInt64(bytes.count), false)
-    status.modified = Timestamp(seconds: Int64(now), nanoseconds: UInt32((now - now.rounded(.down)) * 999e6))
+    (status.size, status.isSparse, status.modified) = (UInt64(bytes.count), false, .now)
     Self.held.withLock { $0 += bytes.count }
     (fileStatus, self.bytes) = (status, bytes)
   }

@@ -31,12 +31,11 @@ package final class Walk {
 
   /// A folder that is being listed.
   private struct Level {
+    /// It has no name if its contents are sent without it.
     let node: FolderNode
     let identity: FileIdentity
     /// What the excludes see: the path from the source's top.
     let patternPath: BytePath
-    /// False for a folder whose contents are sent without it.
-    let isAnnounced: Bool
     var listing: Listing
   }
 
@@ -119,11 +118,8 @@ package final class Walk {
   private func enterContents(of source: Source, as folder: FolderNode) throws -> Step? {
     do {
       let handle = try folders.root.open(source.path, .folder(following: true))
-      let node = FolderNode(parent: folder, localPath: source.path)
-      levels.append(
-        Level(
-          node: node, identity: try handle.status().identity, patternPath: "", isAnnounced: false,
-          listing: try Listing(handle)))
+      let (node, identity) = (FolderNode(parent: folder, localPath: source.path), try handle.status().identity)
+      levels.append(Level(node: node, identity: identity, patternPath: "", listing: try Listing(handle)))
       return nil
     } catch {
       throw Fault(.source, "the sender cannot list \"\(source.path)\": \(error)")
@@ -138,7 +134,9 @@ package final class Walk {
     } catch {
       throw Fault(.source, "the sender cannot list \"\(folder.name?.path ?? ".")\": \(error)")
     }
-    guard let name else { return levels.removeLast().isAnnounced ? Step(entry: .endOfFolder, folder: folder) : nil }
+    guard let name else {
+      return levels.removeLast().node.name == nil ? nil : Step(entry: .endOfFolder, folder: folder)
+    }
     return try visit(
       name, in: folder, source: nil, patternPath: plan.excludes.isEmpty ? "" : parentPattern.appending(name.path))
   }
@@ -169,9 +167,7 @@ package final class Walk {
         let handle = try parent.open(path, .folder(following: folders.followsLinks))
         let node = FolderNode(parent: folder, name: name, localPath: localPath)
         levels.append(
-          Level(
-            node: node, identity: status.identity, patternPath: patternPath, isAnnounced: true,
-            listing: try Listing(handle)))
+          Level(node: node, identity: status.identity, patternPath: patternPath, listing: try Listing(handle)))
         folders.remember(handle, as: node)
         return Step(entry: .folder(name, Attributes(status)), folder: folder)
       }

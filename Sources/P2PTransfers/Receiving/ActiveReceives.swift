@@ -5,7 +5,7 @@ import P2PWire
 /// The transfers that are writing into folders, over all the sessions of one listener.
 ///
 /// A sender that was killed looks just like one that will reconnect, so its transfer lingers with its locks and its
-/// scraps. When another session starts a transfer, those that are away are therefore let go. If they do return, they resume.
+/// temporary files. Such transfers are therefore aborted when another session starts one. If they return, they resume.
 package final class ActiveReceives: Sendable {
   private struct Writer {
     let transfer: Transfer

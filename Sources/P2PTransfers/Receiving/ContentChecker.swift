@@ -4,7 +4,7 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// The receiver's slow chore: it reads whole files, so that neither the plan nor the missing data has to wait for that.
+/// The receiver's slow worker: it reads whole files, so that neither the plan nor the missing data has to wait.
 final class ContentChecker: DiskWorker, @unchecked Sendable {
   private let receiver: FileReceiver
   private let destination: Destination
@@ -37,31 +37,32 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     case .whole(let incoming, let expected):
       try work(on: incoming) {
         guard let file = incoming.file else { return }
-        if !incoming.isFinished { try file.open().resize(to: incoming.info.size) }
+        let (isFinished, wasSame) = receiver.update(incoming) { ($0.isFinished, $0.isSameAsExisting) }
+        if !isFinished { try file.open().resize(to: incoming.info.size) }
         let scanner = FileScanner(of: try file.openToRead(), buffer: buffer, noteProgress: noteProgress)
         guard try scanner.digest(size: incoming.info.size) == expected else {
           return receiver.transfer.tellSender(.ask(incoming.attempt, .retry))
         }
         // A source that has grown may also have been rewritten since it was compared.
         let isSame =
-          incoming.isSameAsExisting
+          wasSame
           && destination.hasSameContents(
             file, as: incoming.location.name, in: incoming.location.folder.target, noteProgress: noteProgress)
-        receiver.state.withLock { _ in
-          incoming.isSameAsExisting = isSame
-          incoming.receiveState.approve()
+        receiver.update(incoming) {
+          $0.isSameAsExisting = isSame
+          $0.receiveState.approve()
         }
       }
     }
     return true
   }
 
-  /// Runs the last work that this chore has on a file, and lets go of it.
+  /// Runs this worker's last step on a file, and releases the file.
   private func work(on incoming: IncomingFile, _ body: () throws -> Void) throws {
     var failure: Outcome?
     do { try body() } catch { failure = try Refusal(error, at: incoming.location.path).outcome }
     receiver.state.withLock { state in
-      if let failure { incoming.receiveState.giveUp(failure) }
+      if let failure { state[incoming].receiveState.giveUp(failure) }
       receiver.release(incoming, &state)
     }
   }
@@ -69,18 +70,14 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   /// Whatever the manifest claims and the file does not hold is wanted again.
   private func checkKept(of incoming: IncomingFile, _ noteProgress: @escaping () throws -> Void) throws {
     guard let partial = incoming.partial else { return }
-    let scanner = FileScanner(of: try partial.file.open(), buffer: buffer, noteProgress: noteProgress)
     var unproven = partial.kept
-    // A manifest that cannot be read proves nothing, which costs a resend.
-    try? partial.forEachRecord { record in
-      guard receiver.state.withLock({ _ in incoming.receiveState.isWanted }) else { throw CancellationError() }
-      if (try? Checksum(of: scanner.read(record.range))) == record.checksum { unproven.remove(record.range) }
-      try noteProgress()
-    }
-    try noteProgress()
-    receiver.state.withLock { _ in
-      for range in unproven.ranges { incoming.receiveState.need(range) }
-      incoming.resumedBytes -= unproven.count
+    try partial.forEachProvenRange(
+      buffer: buffer, noteProgress: noteProgress,
+      wanted: { _ in receiver.update(incoming) { $0.receiveState.isWanted } },
+      { unproven.remove($0) })
+    receiver.update(incoming) { file in
+      for range in unproven.ranges { file.receiveState.need(range) }
+      file.resumedBytes -= unproven.count
     }
     receiver.want(unproven.ranges, of: incoming)
     receiver.noteAlreadyPresent(-Int(unproven.count))
@@ -88,12 +85,10 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
 
   /// Lets contents decide where size and time cannot. Both ends read at once, and the `ReceivePlanner` gets the result.
   private func compare(_ noteProgress: @escaping () throws -> Void) throws -> Bool {
-    guard
-      let (incoming, isWanted) = receiver.state.withLock({ $0.comparisons.first.map { ($0, $0.receiveState.isWanted) } }
-      ),
-      let existing = incoming.existing
-    else { return false }
-    if ownDigest == nil, isWanted {
+    guard let incoming = receiver.state.withLock({ $0.comparisons.first }), let existing = incoming.existing else {
+      return false
+    }
+    if ownDigest == nil, receiver.update(incoming, { $0.receiveState.isWanted }) {
       let file = try? destination.open(existing: incoming.location.name, in: incoming.location.folder.target)
       ownDigest = .some(
         file.flatMap {
@@ -102,9 +97,9 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
       try noteProgress()
     }
     return receiver.state.withLock { state in
-      if !incoming.receiveState.isWanted {
+      if !state[incoming].receiveState.isWanted {
         receiver.release(incoming, &state)
-      } else if let digest = incoming.digest {
+      } else if let digest = state[incoming].digest {
         var request = incoming.request
         request.compared = (existing, ownDigest == digest)
         state.files[incoming.location.id] = nil
@@ -128,16 +123,5 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     if case .success(let progress) = progress, progress != .done { return progress == .moved }
     try work(on: deltas.removeFirst().incoming) { _ = try progress.get() }
     return true
-  }
-}
-
-extension FileReceiver {
-  func askForBlocks(in range: Range<UInt64>, scale: Int, of incoming: IncomingFile) {
-    state.withLock { _ in incoming.description.allowance += 2 * (range.count >> scale) + 4 }
-    transfer.tellSender(.ask(incoming.attempt, .blocks(range, scale: scale)))
-  }
-
-  func want(_ ranges: [Range<UInt64>], of incoming: IncomingFile) {
-    for page in ranges.map({ Extent(incoming.attempt, $0) }).pages(of: 4096) { transfer.tellSender(.want(page)) }
   }
 }

@@ -61,7 +61,7 @@ final class Delta {
   }
 
   func advance(now: Seconds, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws -> Progress {
-    guard receiver.state.withLock({ _ in incoming.receiveState.isWanted }) else { return .done }
+    guard receiver.update(incoming, { $0.receiveState.isWanted }) else { return .done }
     guard let basis, !undecided.isEmpty else { return finish() }
     let scanner = FileScanner(of: basis.file, buffer: buffer, noteProgress: noteProgress)
     if let advice = probe?.advance(scanner, undecided: &undecided, now: now) { return follow(advice) }
@@ -72,7 +72,7 @@ final class Delta {
       self.index = index
       return .moved
     }
-    guard let page = receiver.state.withLock({ _ in incoming.description.pages.popFirst() }) else { return .waiting }
+    guard let page = receiver.update(incoming, { $0.blockPages.popFirst() }) else { return .waiting }
     try demand(page.blocks.allSatisfy { $0.range.upperBound <= incoming.info.size }, else: "a block lies past the end")
 
     let copies = matches(of: page.blocks, in: index)
@@ -139,12 +139,12 @@ final class Delta {
       guard let bytes = try? scanner.read(from..<from + UInt64(range.count)), let basis,
         (try? basis.file.status().isSameVersion(as: basis.status)) == true
       else { return receiver.want([start..<target.upperBound], of: incoming) }
-      let news = try receiver.state.withLock { _ in try incoming.receiveState.claim(Extent(incoming.attempt, range)) }
+      let news = try receiver.update(incoming) { try $0.receiveState.claim(Extent(incoming.attempt, range)) }
       guard news > 0 else { continue }
       let written = Result { try incoming.file?.write(bytes, at: start, keepingHoles: incoming.info.isSparse) }
       let record = Manifest.Record(range: range, checksum: Checksum(of: bytes))
       receiver.state.withLock { state in
-        if case .success = written { receiver.remember(record, of: incoming, &state) }
+        if case .success = written { state.remember(record, of: incoming) }
         receiver.release(incoming, &state)
       }
       try written.get()

@@ -34,16 +34,16 @@ struct DeltaProbe {
   /// The slice is taken from `undecided`, and is not wasted: it is a part of the file.
   mutating func advance(_ basis: FileScanner, undecided: inout RangeSet, now: Seconds) -> Advice {
     if let sample = samples.first {
-      guard let page = receiver.state.withLock({ _ in incoming.description.pages.popFirst() }) else { return .wait }
+      guard let page = receiver.update(incoming, { $0.blockPages.popFirst() }) else { return .wait }
       hasMatch = hasMatch || shares(page.blocks, near: sample, with: basis)
       if page.isLast { samples.removeFirst() }
       return .goOn
     }
     guard !hasMatch else { return .patch }
     if let slice {
-      return receiver.state.withLock { _ in
-        let advice: Advice = now >= slice.deadline ? .patch : incoming.receiveState.has(slice.range) ? .sendAll : .wait
-        incoming.isWatched = advice == .wait
+      return receiver.update(incoming) { file in
+        let advice: Advice = now >= slice.deadline ? .patch : file.receiveState.has(slice.range) ? .sendAll : .wait
+        file.isWatched = advice == .wait
         return advice
       }
     }

@@ -4,10 +4,10 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// Receives files and folders. It writes the chunks, and holds the queues between its three chores:
+/// Receives files and folders. It writes the chunks, and holds the queues between its three workers:
 ///
-///     entries ─► Planner ─► wants … chunks ─► store ─► Publisher ─► settled
-///                   └─► Examiner (resume checks, comparisons, deltas) ─┘
+///     entries ─► ReceivePlanner ─► wants … chunks ─► store ─► Publisher ─► settled
+///                   └─► ContentChecker (resume checks, comparisons, deltas) ─┘
 final class FileReceiver: Receiving {
   enum Check {
     /// What an earlier run left, against its manifest.
@@ -26,7 +26,7 @@ final class FileReceiver: Receiving {
     var deltas = Queue<IncomingFile>()
     var actions: [PublishAction] = []
     var queuedWeight: UInt64 = 0
-    /// The arrivals that have records for their manifests.
+    /// The files that have records for their manifests.
     var unrecorded: [IncomingFile] = []
     /// Streams that are inside `store`.
     var writers = 0
@@ -41,6 +41,24 @@ final class FileReceiver: Receiving {
       actions.append(action)
       queuedWeight += action.weight
     }
+
+    mutating func remember(_ record: Manifest.Record, of incoming: IncomingFile) {
+      if self[incoming].records.isEmpty { unrecorded.append(incoming) }
+      self[incoming].records.append(record)
+    }
+
+    /// The caller holds each file, and releases it once its records are in the manifest.
+    mutating func takeCheckpoints(includingFinished: Bool) -> [Checkpoint] {
+      let files = unrecorded.filter {
+        !self[$0].records.isEmpty && (includingFinished || !self[$0].receiveState.isOver)
+      }
+      unrecorded = []
+      return files.map { incoming in
+        defer { self[incoming].records = [] }
+        self[incoming].receiveState.hold()
+        return (incoming, self[incoming].records)
+      }
+    }
   }
 
   let transfer: Transfer
@@ -53,9 +71,9 @@ final class FileReceiver: Receiving {
 
   func handle(_ message: SenderMessage) throws {
     try state.withLock { state in
-      func update(_ entry: EntryID, _ change: (IncomingFile) throws -> Void) rethrows {
+      func update(_ entry: EntryID, _ change: (inout IncomingFile.State) throws -> Void) rethrows {
         guard let incoming = state.files[entry] else { return }
-        try change(incoming)
+        try change(&state[incoming])
         advance(incoming, &state)
       }
       switch message {
@@ -65,18 +83,20 @@ final class FileReceiver: Receiving {
       case .endOfEntries:
         try state.gate.end()
       case .commit(let attempt, let digest):
-        try update(attempt.entry) { if $0.attempt == attempt { try $0.receiveState.commit(digest: digest) } }
+        try update(attempt.entry) {
+          if $0.receiveState.attempt == attempt { try $0.receiveState.commit(digest: digest) }
+        }
       case .revise(let attempt, let info):
         try update(attempt.entry) { try $0.receiveState.revise(attempt, info) }
       case .withdraw(let entry, let outcome):
         update(entry) { $0.receiveState.giveUp(outcome) }
       case .digest(let attempt, let digest):
-        update(attempt.entry) { if $0.attempt == attempt { $0.digest = digest } }
+        update(attempt.entry) { if $0.receiveState.attempt == attempt { $0.digest = digest } }
       case .blocks(let attempt, let blocks, let isLast):
         guard let incoming = state.files[attempt.entry], incoming.attempt == attempt else { return }
-        incoming.description.allowance -= max(1, blocks.count)
-        try demand(incoming.description.allowance >= 0, else: "blocks come that were not asked for")
-        incoming.description.pages.append((blocks, isLast))
+        state[incoming].allowedBlocks -= max(1, blocks.count)
+        try demand(state[incoming].allowedBlocks >= 0, else: "blocks come that were not asked for")
+        state[incoming].blockPages.append((blocks, isLast))
       case .offer, .total, .bottleneck, .abort, .endOfStream:
         throw Fault.violation("a message about a stream concerns files")
       }
@@ -90,7 +110,7 @@ final class FileReceiver: Receiving {
       try transfer.throwIfOver()
       let claims = try header.extents.map { extent -> (incoming: IncomingFile, isWhole: Bool)? in
         guard let incoming = state.files[extent.attempt.entry] else { return nil }
-        let count = try incoming.receiveState.claim(extent)
+        let count = try state[incoming].receiveState.claim(extent)
         news.increase(by: count)
         return count > 0 ? (incoming, count == incoming.info.size && incoming.partial == nil) : nil
       }
@@ -123,9 +143,7 @@ final class FileReceiver: Receiving {
 
   private func write(
     _ bytes: UnsafeRawBufferPointer, _ extent: Extent, of incoming: IncomingFile, isWhole: Bool, checksum: Checksum?
-  ) throws
-    -> Written
-  {
+  ) throws -> Written {
     if extent.kind == .hole {
       try incoming.file?.writeHole(extent.range)
       return .part(nil)
@@ -143,46 +161,48 @@ final class FileReceiver: Receiving {
     let needsAttention = state.withLock { state in
       for (incoming, result) in written {
         switch result {
-        case .whole: incoming.isFinished = true
-        case .part(let record): if let record { remember(record, of: incoming, &state) }
-        case .failed(let outcome): incoming.receiveState.giveUp(outcome)
+        case .whole: state[incoming].isFinished = true
+        case .part(let record): if let record { state.remember(record, of: incoming) }
+        case .failed(let outcome): state[incoming].receiveState.giveUp(outcome)
         }
         release(incoming, &state)
       }
       state.writers -= 1
       return state.hasBatch || !state.requests.isEmpty || !state.checks.isEmpty
-        || written.contains(where: \.incoming.isWatched)
+        || written.contains { state[$0.incoming].isWatched }
     }
     if needsAttention || transfer.isOver { transfer.changes.notify() }
   }
 
-  func remember(_ record: Manifest.Record, of incoming: IncomingFile, _ state: inout State) {
-    if incoming.records.isEmpty { state.unrecorded.append(incoming) }
-    incoming.records.append(record)
+  func update<Result>(_ incoming: IncomingFile, _ body: (inout IncomingFile.State) throws -> Result) rethrows -> Result
+  {
+    try state.withLock { try body(&$0[incoming]) }
   }
 
   func release(_ incoming: IncomingFile, _ state: inout State) {
-    incoming.receiveState.release()
+    state[incoming].receiveState.release()
     advance(incoming, &state)
   }
 
   /// Passes a file on to whoever must act next.
-  func advance(_ incoming: IncomingFile, _ state: inout State) {
-    switch incoming.receiveState.nextStep() {
+  private func advance(_ incoming: IncomingFile, _ state: inout State) {
+    switch state[incoming].receiveState.nextStep() {
     case nil:
       return
     case .askForCommit:
       return transfer.tellSender(.ask(incoming.attempt, .commit))
     case .verify(let digest):
-      incoming.receiveState.hold()
+      state[incoming].receiveState.hold()
       return state.checks.append(.whole(incoming, digest))
     case .publish:
-      state.queue(.file(incoming))
+      let file = state[incoming]
+      state.queue(
+        .file(incoming, isFinished: file.isFinished, isSame: file.isSameAsExisting, resumedBytes: file.resumedBytes))
     case .giveUp(let outcome):
-      incoming.records = []
+      state[incoming].records = []
       state.queue(.decided(incoming.location, outcome, size: incoming.info.size, partial: incoming.partial))
     case .startOver(let attempt, let info):
-      incoming.records = []
+      state[incoming].records = []
       let growth = info.size - min(info.size, incoming.info.size)
       state.requests.append(
         FileRequest(
@@ -191,6 +211,14 @@ final class FileReceiver: Receiving {
     }
     state.files[incoming.location.id] = nil
   }
+
+  func askForBlocks(in range: Range<UInt64>, scale: Int, of incoming: IncomingFile) {
+    update(incoming) { $0.allowedBlocks += 2 * (range.count >> scale) + 4 }
+    transfer.tellSender(.ask(incoming.attempt, .blocks(range, scale: scale)))
+  }
+
+  func want(_ extents: [Extent]) { for page in extents.pages(of: 4096) { transfer.tellSender(.want(page)) } }
+  func want(_ ranges: [Range<UInt64>], of incoming: IncomingFile) { want(ranges.map { Extent(incoming.attempt, $0) }) }
 
   /// Tells the sender of bytes that it need not send.
   func noteAlreadyPresent(_ count: Int) {

@@ -28,10 +28,7 @@ final class OpenFolder: @unchecked Sendable {
   var wasWritten = false
 
   init(_ target: TargetFolder, location: EntryLocation? = nil, attributes: Attributes? = nil, refusal: Outcome? = nil) {
-    self.target = target
-    self.location = location
-    self.attributes = attributes
-    self.refusal = refusal
+    (self.target, self.location, self.attributes, self.refusal) = (target, location, attributes, refusal)
   }
 }
 
@@ -48,7 +45,7 @@ struct FileRequest: Sendable {
   var predecessor: PartialFile?
 }
 
-/// A file that is being compared or gathered. The `FileReceiver`'s lock guards what can change.
+/// A file that is being compared or gathered.
 final class IncomingFile: @unchecked Sendable {
   let request: FileRequest
   let existing: FileStatus?
@@ -56,43 +53,58 @@ final class IncomingFile: @unchecked Sendable {
   let file: StagedFile?
   let partial: PartialFile?
 
-  var receiveState: FileReceiveState
-  /// One write has made the whole file, with its mode and time.
-  var isFinished = false
-  /// Written, and not yet flushed and noted in the manifest.
-  var records: [Manifest.Record] = []
-  /// It has the contents of `existing`, which therefore needs no backup.
-  var isSameAsExisting: Bool
-  var resumedBytes: UInt64 = 0
-  /// The `ContentChecker` wants to hear of each chunk.
-  var isWatched = false
-  /// What the sender has told of its contents.
-  var digest: Digest?
-  var description = Description()
+  /// Reached only through the subscript of `FileReceiver.State`, and so only under the receiver's lock.
+  fileprivate var state: State
 
-  struct Description {
-    var pages = Queue<(blocks: [Block], isLast: Bool)>()
+  struct State {
+    var receiveState: FileReceiveState
+    /// It has the contents of `existing`, which therefore needs no backup.
+    var isSameAsExisting: Bool
+    /// One write has made the whole file, with its mode and time.
+    var isFinished = false
+    /// Written, and not yet flushed and noted in the manifest.
+    var records: [Manifest.Record] = []
+    var resumedBytes: UInt64 = 0
+    /// The `ContentChecker` wants to hear of each chunk.
+    var isWatched = false
+    /// What the sender has told of its contents.
+    var digest: Digest?
+    var blockPages = Queue<(blocks: [Block], isLast: Bool)>()
     /// How many more blocks the sender may send.
-    var allowance = 0
+    var allowedBlocks = 0
   }
 
   init(_ request: FileRequest, existing: FileStatus?, file: StagedFile? = nil, partial: PartialFile? = nil) {
-    self.request = request
-    self.existing = existing
-    self.file = file
-    self.partial = partial
-    isSameAsExisting = request.compared?.isSame == true
-    receiveState = FileReceiveState(request.attempt, size: request.info.size)
+    (self.request, self.existing, self.file, self.partial) = (request, existing, file, partial)
+    let receiveState = FileReceiveState(request.attempt, size: request.info.size)
+    state = State(receiveState: receiveState, isSameAsExisting: request.compared?.isSame == true)
   }
 
   var location: EntryLocation { request.location }
   var attempt: Attempt { request.attempt }
   var info: FileInfo { request.info }
+
+  /// All that no earlier run has left.
+  var missingAtStart: RangeSet {
+    var missing = RangeSet(0..<info.size)
+    for range in partial?.kept.ranges ?? [] { missing.remove(range) }
+    return missing
+  }
 }
+
+extension FileReceiver.State {
+  /// Changes in place: a setter would copy the file's arrays for each chunk.
+  subscript(file: IncomingFile) -> IncomingFile.State {
+    _read { yield file.state }
+    _modify { yield &file.state }
+  }
+}
+
+typealias Checkpoint = (incoming: IncomingFile, records: [Manifest.Record])
 
 /// What is left to do for an entry: the `Publisher`'s part.
 enum PublishAction {
-  case file(IncomingFile)
+  case file(IncomingFile, isFinished: Bool, isSame: Bool, resumedBytes: UInt64)
   case link(EntryLocation, StagedFile, over: FileStatus?)
   /// The right contents are there already.
   case present(EntryLocation, FileStatus, Attributes)
@@ -101,7 +113,7 @@ enum PublishAction {
 
   var weight: UInt64 {
     switch self {
-    case .file(let incoming): incoming.location.weight
+    case .file(let incoming, _, _, _): incoming.location.weight
     case .link(let location, _, _), .present(let location, _, _), .decided(let location, _, _, _): location.weight
     case .endOfFolder(let folder, _): folder.location?.weight ?? 0
     }

@@ -3,12 +3,8 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// The receiver's last chore. Each round takes all that is ready through the one order that survives a power cut:
-///
-///     flush the data ► note it in the manifests ► rename ► flush the names ► acknowledge
+/// The receiver's last worker. Each round commits all that is ready in one `DurableWrite`, and then acknowledges it.
 final class Publisher: DiskWorker, @unchecked Sendable {
-  private typealias Checkpoint = (incoming: IncomingFile, records: [Manifest.Record])
-
   private let receiver: FileReceiver
   private let destination: Destination
   private let window = MemoryBudget.shared.entries.lease()
@@ -16,36 +12,33 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   private var resumedBytes: UInt64 = 0
   /// The present round's results, held back until its names are flushed.
   private var settled: [(location: EntryLocation, outcome: Outcome, size: UInt64, isFolder: Bool)] = []
-  private var names: Flush
+  private let write: DurableWrite
   /// Between the start of a round and its end. If it is still set later, a flush may have failed.
   private var isInRound = false
   /// The present step's.
   private var noteProgress: () throws -> Void = {}
 
-  /// The most that a kill can cost is this much of the link's time, and one flush.
-  static let checkpointInterval: Seconds = 0.5
-
-  var timerInterval: Seconds { (lastRound ?? 0) + Self.checkpointInterval - Machine.now }
+  var timerInterval: Seconds { (lastRound ?? 0) + DurableWrite.checkpointInterval - Machine.now }
   private var transfer: Transfer { receiver.transfer }
 
   /// Accepts the transfer.
   init(_ receiver: FileReceiver, destination: Destination) {
     self.receiver = receiver
     self.destination = destination
-    names = Flush(destination)
+    write = DurableWrite(to: destination)
     grantCredit(for: 0)
   }
 
   func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
     self.noteProgress = noteProgress
-    let isTime = now - (lastRound ?? now) >= Self.checkpointInterval
+    let isTime = now - (lastRound ?? now) >= DurableWrite.checkpointInterval
     if isTime || lastRound == nil { lastRound = now }
     let (actions, checkpoints, isComplete) = receiver.state.withLock {
       state -> ([PublishAction], [Checkpoint], Bool) in
       let isComplete = state.actions.isEmpty && state.gate.hasEnded && state.gate.outstanding == 0
       guard !isComplete, isTime || state.hasBatch else { return ([], [], isComplete) }
       defer { (state.actions, state.queuedWeight) = ([], 0) }
-      return (state.actions, isTime ? takeCheckpoints(&state) { !$0.receiveState.isOver } : [], false)
+      return (state.actions, isTime ? state.takeCheckpoints(includingFinished: false) : [], false)
     }
     if isComplete {
       destination.leave(noteProgress)
@@ -55,19 +48,15 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     guard !actions.isEmpty || !checkpoints.isEmpty else { return isComplete }
 
     isInRound = true
-    var data = Flush(destination)
-    let prepared = try actions.map { action in
-      try noteProgress()
-      return try prepare(action, &data)
+    let prepared = try actions.map(prepare)
+    try commit(checkpoints) {
+      for (index, action) in prepared.enumerated() {
+        try noteProgress()
+        // A round can be long, so a folder that is moved away during it is noticed too.
+        if index % 256 == 0 { destination.forgetOpenFolders() }
+        try carryOut(action)
+      }
     }
-    try flush(&data, thenRecord: checkpoints)
-    for (index, action) in prepared.enumerated() {
-      try noteProgress()
-      // A round can be long, so a folder that is moved away during it is noticed too.
-      if index % 256 == 0 { destination.forgetOpenFolders() }
-      try carryOut(action)
-    }
-    try names.run(noteProgress)
     isInRound = false
     acknowledge()
     return true
@@ -76,54 +65,37 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   /// After a transfer has been cut short: saves what has been written, so that a rerun need not send it.
   func windDown() {
     if !isInRound, case .failure = transfer.outcome.result {
-      var data = Flush(destination)
-      try? flush(&data, thenRecord: receiver.state.withLock { takeCheckpoints(&$0) { _ in true } }, isLast: true)
+      try? commit(receiver.state.withLock { $0.takeCheckpoints(includingFinished: true) }, isLast: true) {}
     }
     destination.leave()
   }
 
-  private func takeCheckpoints(_ state: inout FileReceiver.State, where include: (IncomingFile) -> Bool) -> [Checkpoint]
-  {
-    defer { state.unrecorded = [] }
-    return state.unrecorded.filter { !$0.records.isEmpty && include($0) }.map { incoming in
-      defer { incoming.records = [] }
-      incoming.receiveState.hold()
-      return (incoming, incoming.records)
-    }
-  }
-
-  /// The records were taken before the flush, so the manifest is never ahead of the disk.
-  private func flush(_ data: inout Flush, thenRecord checkpoints: [Checkpoint], isLast: Bool = false) throws {
-    for (incoming, _) in checkpoints {
-      if let file = incoming.file { data.add(file, for: incoming.location.folder.target) }
-    }
-    try data.run(noteProgress)
+  private func commit(_ checkpoints: [Checkpoint], isLast: Bool = false, rename: () throws -> Void) throws {
     for (incoming, records) in checkpoints {
-      try? noteProgress()
-      do {
-        try incoming.partial?.record(records, flushes: destination.rules.flushes, isLast: isLast)
-      } catch {
-        throw Fault(writing: "\"\(incoming.location.path)\"", error)
-      }
-      receiver.state.withLock { receiver.release(incoming, &$0) }
+      if let partial = incoming.partial { write.add(records, of: partial, for: incoming.location.folder.target) }
     }
-    if !checkpoints.isEmpty { transfer.changes.notify() }
+    try write.commit(isLast: isLast, noteProgress) {
+      for (incoming, _) in checkpoints { receiver.state.withLock { receiver.release(incoming, &$0) } }
+      if !checkpoints.isEmpty { transfer.changes.notify() }
+      try rename()
+    }
   }
 
   /// Gives a staged file its last touches, and adds it to the flush.
-  private func prepare(_ action: PublishAction, _ data: inout Flush) throws -> PublishAction {
+  private func prepare(_ action: PublishAction) throws -> PublishAction {
+    try noteProgress()
     switch action {
-    case .file(let incoming):
+    case .file(let incoming, let isFinished, _, _):
       guard let file = incoming.file else { break }
       do {
-        if !incoming.isFinished { try file.finish(size: incoming.info.size, incoming.info.attributes) }
+        if !isFinished { try file.finish(size: incoming.info.size, incoming.info.attributes) }
       } catch {
         let outcome = try Refusal(error, at: incoming.location.path).outcome
         return .decided(incoming.location, outcome, size: incoming.info.size, partial: incoming.partial)
       }
-      data.add(file, for: incoming.location.folder.target)
+      write.add(file, for: incoming.location.folder.target)
     case .link(let location, let link, _):
-      data.add(link, for: location.folder.target)
+      write.add(link, for: location.folder.target)
     case .present, .decided, .endOfFolder:
       break
     }
@@ -132,34 +104,25 @@ final class Publisher: DiskWorker, @unchecked Sendable {
 
   private func carryOut(_ action: PublishAction) throws {
     switch action {
-    case .file(let incoming):
+    case .file(let incoming, _, let isSame, let resumed):
       guard let file = incoming.file else { break }
-      let (location, isSame) = (incoming.location, incoming.isSameAsExisting)
+      let (location, folder) = (incoming.location, incoming.location.folder)
       try settle(location, size: incoming.info.size) {
-        location.folder.wasWritten = true
-        do {
-          let outcome = try destination.publish(
-            file, as: location.name, in: location.folder.target, over: incoming.existing, isSame: isSame)
-          if outcome == .unchanged { names.add(existing: location.name, in: location.folder.target) }
-          incoming.partial?.close(keeping: false)
-          return outcome
-        } catch {
-          // Once a permission is put right, a rerun can use it. A name that another writer has won needs no second copy.
-          incoming.partial?.close(keeping: error is SystemError)
-          throw error
-        }
+        folder.wasWritten = true
+        return try write.publish(
+          file, of: incoming.partial, as: location.name, in: folder.target, over: incoming.existing, isSame: isSame)
       }
-      resumedBytes.increase(by: incoming.resumedBytes)
-      if incoming.partial != nil { receiver.state.withLock { _ in incoming.records = [] } }
+      resumedBytes.increase(by: resumed)
+      if incoming.partial != nil { receiver.update(incoming) { $0.records = [] } }
     case .link(let location, let link, let existing):
       try settle(location, size: 0) {
         location.folder.wasWritten = true
-        return try destination.publish(link, as: location.name, in: location.folder.target, over: existing)
+        return try write.publish(link, as: location.name, in: location.folder.target, over: existing)
       }
     case .present(let location, let existing, let attributes):
       try settle(location, size: existing.kind == .file ? existing.size : 0) {
         try destination.retouch(location.name, in: location.folder.target, existing, to: attributes)
-        names.add(existing: location.name, in: location.folder.target)
+        write.add(existing: location.name, in: location.folder.target)
         return .unchanged
       }
     case .decided(let location, let outcome, let size, let partial):
@@ -181,7 +144,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     } catch {
       outcome = try Refusal(error, at: location.path).outcome
     }
-    names.add(namesIn: location.folder.target)
+    write.add(namesIn: location.folder.target)
     settled.append((location, outcome, size, isFolder))
     location.folder.settledEntries += 1
     try closeIfSettled(location.folder)
@@ -200,7 +163,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       guard let attributes = folder.attributes else { return .passed }
       if destination.wouldChangeMode(of: folder.target, attributes) { return .transferred }
       try destination.close(folder.target, attributes, wasWritten: folder.wasWritten)
-      names.add(namesIn: folder.target)
+      write.add(namesIn: folder.target)
       return folder.target.backup.map(Outcome.replaced) ?? (folder.target.isNew && isEmpty ? .transferred : .passed)
     }
   }
@@ -213,7 +176,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     for (location, outcome, size, isFolder) in settled {
       transfer.count(outcome, size: size, isFolder: isFolder) { location.path }
     }
-    (settled, names) = ([], Flush(destination))
+    settled = []
   }
 
   private func grantCredit(for weight: UInt64) {

@@ -5,10 +5,10 @@ import P2PWire
 
 /// Starts the threads that take an accepted offer into a folder.
 package struct ReceiveOperation: Sendable {
-  package let offer: PendingOffer
-  package let core: SessionCore
+  let offer: PendingOffer
+  let core: SessionCore
   let timers: ActivityTimers
-  package let receives: ActiveReceives
+  let receives: ActiveReceives
   let sizeLimit: SizeLimit?
 
   package init(

@@ -3,7 +3,7 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// The receiver's first chore: decides for each entry whether it is new, partly there, unchanged or in conflict.
+/// The receiver's first worker: decides for each entry whether it is new, partly there, unchanged or in conflict.
 final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   /// What one step has decided. It takes effect at once, for one lock and one frame.
   private struct Decisions {
@@ -31,13 +31,6 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
 
   /// Each mount or subvolume that is being written costs several descriptors.
   private static let mostUnsettledVolumes = 4
-
-  static var nameIsLocked: Refusal { Refusal("another sender is writing that name at the receiver") }
-
-  /// A writer that has gone needs time to be missed, and then to make its last checkpoint.
-  static func keepsWaitingForLock(after waited: Seconds, _ mayBecomeFree: () -> Bool) -> Bool {
-    waited < (mayBecomeFree() ? 3 * Limits.silence : 0.3)
-  }
 
   init(
     _ receiver: FileReceiver, destination: Destination, comparesContents: Bool, sizeLimit: SizeLimit? = nil,
@@ -174,23 +167,21 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     guard !destination.rules.isDryRun else {
       return decisions.actions.append(.decided(location, .transferred, size: info.size))
     }
-    let mayWait = now == since || Self.keepsWaitingForLock(after: now - since, mayBecomeFree)
-    if try stage(request, over: existing) { return }
-    guard mayWait else { throw Self.nameIsLocked }
-    postponed.append((request, since))
+    if try !stage(request, over: existing, waited: now - since) { postponed.append((request, since)) }
   }
 
   /// Returns false if another transfer holds the name.
-  private func stage(_ request: FileRequest, over existing: FileStatus?) throws -> Bool {
-    let (location, info) = (request.location, request.info)
-    let stage = try destination.stage(for: location.folder.target, noteProgress: noteProgress)
+  private func stage(_ request: FileRequest, over existing: FileStatus?, waited: Seconds) throws -> Bool {
+    let (folder, info) = (request.location.folder.target, request.info)
     guard info.isLarge, let version = info.version else {
-      decisions.files.append((IncomingFile(request, existing: existing, file: stage.temporaryFile()), .fetch))
+      let file = try destination.stage(for: folder, noteProgress: noteProgress).temporaryFile()
+      decisions.files.append((IncomingFile(request, existing: existing, file: file), .fetch))
       return true
     }
-    guard let partial = try PartialFile(for: location.path, size: info.size, version: version, on: stage) else {
-      return false
-    }
+    let partial = try destination.claimPartial(
+      of: request.location.name, in: folder, size: info.size, version: version, waited: waited,
+      mayBecomeFree: mayBecomeFree, noteProgress: noteProgress)
+    guard let partial else { return false }
     let hasBasis = existing.map { $0.kind == .file && $0.size > info.size / 16 } == true || partial.outdated != nil
     let next: Next = hasBasis ? .patch : .fetch
     if next == .fetch, !info.isSparse, info.size >= 32 << 20, destination.rules.flushes { partial.preferDirectWrites() }
@@ -211,11 +202,12 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
           continue
         }
         let missing = incoming.missingAtStart
-        for range in missing.ranges { incoming.receiveState.need(range) }
-        incoming.resumedBytes = incoming.info.size - missing.count
-        decisions.alreadyPresent.increase(by: incoming.resumedBytes)
-        if incoming.resumedBytes > 0 {
-          incoming.receiveState.hold()
+        for range in missing.ranges { state[incoming].receiveState.need(range) }
+        let resumedBytes = incoming.info.size - missing.count
+        decisions.alreadyPresent.increase(by: resumedBytes)
+        if resumedBytes > 0 {
+          state[incoming].resumedBytes = resumedBytes
+          state[incoming].receiveState.hold()
           state.checks.append(.kept(incoming))
         }
         if next == .patch {
@@ -223,25 +215,16 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
           continue
         }
         wants += missing.ranges.map { Extent(incoming.attempt, $0) }
-        if incoming.info.size == 0 { incoming.receiveState.approve() }
+        if incoming.info.size == 0 { state[incoming].receiveState.approve() }
         receiver.release(incoming, &state)
       }
       for action in decisions.actions { state.queue(action) }
     }
-    for page in wants.pages(of: 4096) { receiver.transfer.tellSender(.want(page)) }
+    receiver.want(wants)
     for attempt in comparisons { receiver.transfer.tellSender(.ask(attempt, .digest)) }
     receiver.noteAlreadyPresent(Int(decisions.alreadyPresent))
     decisions = Decisions()
     receiver.transfer.changes.notify()
     return true
-  }
-}
-
-extension IncomingFile {
-  /// All that no earlier run has left.
-  var missingAtStart: RangeSet {
-    var missing = RangeSet(0..<info.size)
-    for range in partial?.kept.ranges ?? [] { missing.remove(range) }
-    return missing
   }
 }

@@ -13,7 +13,7 @@ package final class SizeLimit: Sendable {
     session = spentBySession
   }
 
-  package func add(_ bytes: UInt64) throws {
+  func add(_ bytes: UInt64) throws {
     try reach(
       own.withLock { own in
         own.announced.increase(by: bytes)

@@ -38,90 +38,70 @@ struct StreamFileWriter: Sendable {
     }
     let folder = try proposal.folder.reduce(destination.root) { try destination.enter($1, in: $0, nil) }
     let existing = try destination.inspect(name, in: folder)
-    var (data, names) = (Flush(destination), Flush(destination))
-    names.add(namesIn: folder)
+    let write = DurableWrite(to: destination)
+    write.add(namesIn: folder)
     if let existing, existing.kind == .file, existing.size == proposal.size, existing.modified == proposal.modified,
       !proposal.comparesContents
     {
-      names.add(existing: name, in: folder)
-      try names.run(noteProgress)
+      write.add(existing: name, in: folder)
+      try write.commit(noteProgress) {}
       return .unchanged
     }
     try destination.checkReplaceable(existing)
     guard !destination.rules.isDryRun else { return .transferred }
 
-    let stage = try destination.stage(for: folder, noteProgress: noteProgress)
-    let partial = try claimPartial(on: stage, timer)
+    let partial = try claimPartial(in: folder, noteProgress)
     partial?.outdated?.remove()
-    let file = partial?.file ?? stage.temporaryFile()
-    data.add(file, for: folder)
-    resumed = try partial.map { try provenPrefix(of: $0, noteProgress) } ?? 0
-    size = try fill(file, partial: partial, from: resumed, flushing: data, timer)
+    let file = try partial?.file ?? destination.stage(for: folder, noteProgress: noteProgress).temporaryFile()
+    try partial?.forEachProvenRange(
+      buffer: Buffer(size: Limits.chunkSizes.upperBound), noteProgress: noteProgress, wanted: { $0.contains(resumed) },
+      { resumed = $0.upperBound })
+    size = try fill(file, of: partial, in: folder, from: resumed, timer)
 
-    let now = Machine.wallTime
-    let modified =
-      proposal.modified ?? Timestamp(seconds: Int64(now), nanoseconds: UInt32((now - now.rounded(.down)) * 999e6))
-    try file.finish(size: size, Attributes(mode: file.defaultMode, modified: modified))
-    try data.run(noteProgress)
-    let isSame = existing != nil && destination.hasSameContents(file, as: name, in: folder, noteProgress: noteProgress)
-    try noteProgress()
-    destination.forgetOpenFolders()
-    let outcome = try destination.publish(file, as: name, in: folder, over: existing, isSame: isSame)
-    if outcome == .unchanged { names.add(existing: name, in: folder) }
-    partial?.close(keeping: false)
-    try destination.dropPartial(of: name, in: folder)
-    try names.run(noteProgress)
+    try file.finish(size: size, Attributes(mode: file.defaultMode, modified: proposal.modified ?? .now))
+    var outcome = Outcome.transferred
+    write.add(file, for: folder)
+    try write.commit(noteProgress) {
+      let isSame =
+        existing != nil && destination.hasSameContents(file, as: name, in: folder, noteProgress: noteProgress)
+      try noteProgress()
+      destination.forgetOpenFolders()
+      outcome = try write.publish(file, of: partial, as: name, in: folder, over: existing, isSame: isSame)
+      try destination.dropPartial(of: name, in: folder)
+    }
     return outcome
   }
 
   /// Only a stream that can start again at any offset is worth keeping.
-  private func claimPartial(on stage: Stage, _ timer: ActivityTimer) throws -> PartialFile? {
+  private func claimPartial(in folder: TargetFolder, _ noteProgress: () throws -> Void) throws -> PartialFile? {
     guard let version = proposal.version, let size = proposal.size, size > Limits.largeFile else { return nil }
     let start = Machine.now
     while true {
-      let mayWait = ReceivePlanner.keepsWaitingForLock(after: Machine.now - start, mayBecomeFree)
-      if let partial = try PartialFile(for: proposal.streamPath, size: size, version: version, on: stage) {
-        return partial
-      }
-      guard mayWait else { throw ReceivePlanner.nameIsLocked }
-      try transfer.throwIfOver()
-      timer.begin(.disk)
+      let partial = try destination.claimPartial(
+        of: name, in: folder, size: size, version: version, waited: Machine.now - start, mayBecomeFree: mayBecomeFree,
+        noteProgress: noteProgress)
+      if let partial { return partial }
+      try noteProgress()
       Machine.sleep(0.05)
     }
   }
 
-  private func provenPrefix(of partial: PartialFile, _ noteProgress: @escaping () throws -> Void) throws -> UInt64 {
-    let scanner = FileScanner(
-      of: try partial.file.open(), buffer: Buffer(size: Limits.chunkSizes.upperBound), noteProgress: noteProgress)
-    var end: UInt64 = 0
-    try partial.forEachRecord { record in
-      try noteProgress()
-      guard record.range.contains(end), (try? Checksum(of: scanner.read(record.range))) == record.checksum else {
-        return
-      }
-      end = record.range.upperBound
-    }
-    return end
-  }
-
   /// Writes the stream to its end, and returns its size.
   private func fill(
-    _ file: StagedFile, partial: PartialFile?, from start: UInt64, flushing data: Flush, _ timer: ActivityTimer
-  )
-    throws -> UInt64
-  {
+    _ file: StagedFile, of partial: PartialFile?, in folder: TargetFolder, from start: UInt64, _ timer: ActivityTimer
+  ) throws -> UInt64 {
     let stream = StreamReceiver(transfer, from: start, incoming: incoming, sizeLimit: sizeLimit)
     var (records, lastCheckpoint): ([Manifest.Record], Seconds) = ([], Machine.now)
     func checkpoint(isLast: Bool = false) throws {
-      let batch = records
+      let write = DurableWrite(to: destination)
+      if let partial { write.add(records, of: partial, for: folder) }
       (records, lastCheckpoint) = ([], Machine.now)
-      try data.run()
-      try partial?.record(batch, flushes: destination.rules.flushes, isLast: isLast)
+      try write.commit(isLast: isLast) {}
     }
     defer { if !records.isEmpty { try? checkpoint(isLast: true) } }
     while true {
       timer.begin(nil)
-      let due = records.isEmpty ? .infinity : lastCheckpoint + Publisher.checkpointInterval
+      let due = records.isEmpty ? .infinity : lastCheckpoint + DurableWrite.checkpointInterval
       let bytes = try transfer.changes.wait(until: due, for: stream.available)
       timer.begin(.disk)
       if Machine.now >= due { try checkpoint() }

@@ -3,7 +3,7 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// The sender's chore: walks the sources as far as its credit goes, and answers for each file until it is settled.
+/// The sender's worker: walks the sources as far as its credit goes, and answers for each file until it is settled.
 package final class EntrySender: DiskWorker, @unchecked Sendable {
   private let sender: FileSender
   private let walk: Walk
@@ -116,13 +116,13 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
 
   /// Starts the next attempt at a file that has changed, or gives it up.
   private func report(_ failure: SourceFile.ReadFailure, with attempt: Attempt) throws {
-    guard let (item, file) = sender.state.withLock({ $0.items[attempt.entry].map { ($0, $0.file) } }), let file
-    else { return }
+    guard var item = sender.state.withLock({ $0.items[attempt.entry] }), let file = item.file else { return }
     let next = Attempt(entry: attempt.entry, number: attempt.number + 1)
     do {
       guard case .changed = failure, next.number < Limits.attempts else { throw failure }
       let current = try file.current(through: sender.folders)
-      sender.state.withLock { _ in (item.file, item.attempt, item.hasFailed) = (current, next.number, false) }
+      (item.file, item.attempt, item.hasFailed) = (current, next.number, false)
+      sender.state.withLock { if $0.items[attempt.entry] != nil { $0.items[attempt.entry] = item } }
       transfer.tellReceiver(.revise(next, current.info))
     } catch {
       transfer.tellReceiver(.withdraw(attempt.entry, try (error as? SourceFile.ReadFailure ?? failure).outcome))

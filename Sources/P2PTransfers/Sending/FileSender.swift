@@ -5,8 +5,8 @@ import P2PWire
 
 /// Sends files and folders: remembers each entry until it is settled, and reads what the receiver wants of it.
 package final class FileSender: Sending {
-  /// An entry that is announced and not settled. The lock guards what can change.
-  final class Item: @unchecked Sendable {
+  /// An entry that is announced and not settled.
+  struct Item {
     let folder: FolderNode
     let name: Name
     let weight: UInt64
@@ -51,8 +51,8 @@ package final class FileSender: Sending {
   package let transfer: Transfer
   let folders: FolderCache
   package let state = Locked(State())
-  /// Rings when there are extents to take.
-  package let work: ChangeSignal
+  /// Notified when there are extents to take.
+  let work: ChangeSignal
   /// Set if the transfer is one file, to make a stream of it for a receiver that wants it in order.
   private let stream: (@Sendable (Transfer) -> any Sending)?
 
@@ -62,10 +62,7 @@ package final class FileSender: Sending {
   package init(
     _ transfer: Transfer, folders: FolderCache, work: ChangeSignal, stream: (@Sendable (Transfer) -> any Sending)? = nil
   ) {
-    self.transfer = transfer
-    self.folders = folders
-    self.work = work
-    self.stream = stream
+    (self.transfer, self.folders, self.work, self.stream) = (transfer, folders, work, stream)
   }
 
   package var awaited: BottleneckKind { state.withLock(\.isReading) ? .source : .destination }
@@ -117,10 +114,11 @@ package final class FileSender: Sending {
           throw Fault.violation("an entry is settled that was not open")
         }
         state.settledWeight += item.weight
-        return (item, item.file?.status.size ?? 0)
+        return item
       }
     }
-    for (settlement, (item, size)) in zip(settlements, items) {
+    for (settlement, item) in zip(settlements, items) {
+      let size = item.file?.status.size ?? 0
       // Only what lies in a folder or a list may be passed over without harm.
       if item.isNamed, case .skipped = settlement.outcome { transfer.tally.withLock { $0.summary.isComplete = false } }
       transfer.count(settlement.outcome, size: size, isFolder: item.isFolder) { item.folder.path(of: item.name) }

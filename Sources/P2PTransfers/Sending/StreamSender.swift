@@ -21,6 +21,7 @@ package final class StreamSender: Sending {
   private let path: BytePath
   private let work: ChangeSignal
   private let state = Locked(State())
+  /// Held from `room` to `commit`. The lock of `state` would keep the streams waiting while bytes are copied.
   private let writers = Locked(())
 
   package init(_ transfer: Transfer, path: BytePath, work: ChangeSignal) {

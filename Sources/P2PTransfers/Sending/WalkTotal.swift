@@ -5,10 +5,10 @@ import P2PWire
 
 /// How much a walk has found.
 package struct WalkTotal {
-  package private(set) var bytes: UInt64 = 0
+  private(set) var bytes: UInt64 = 0
   private var files: UInt64 = 0
 
-  package mutating func add(_ entry: Entry) {
+  mutating func add(_ entry: Entry) {
     switch entry {
     case .extended(let entry, _): return add(entry)
     case .folder, .endOfFolder: return

@@ -80,7 +80,7 @@ package enum Outcome: Equatable, Sendable {
   /// Another file has the name, and the receiver keeps it.
   case conflict
   case failed(String)
-  /// A folder that its contents speak for.
+  /// A folder with nothing to report; its entries are reported one by one.
   case passed
 }
 

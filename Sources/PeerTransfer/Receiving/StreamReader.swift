@@ -3,10 +3,10 @@ import P2PTransfers
 
 /// The reading side of a stream: its bytes, in runs of any length. It throws if the stream is cut short.
 public struct StreamReader: AsyncSequence, AsyncIteratorProtocol, Sendable {
-  let stream: StreamReceiver
-  private let readers = Locked(())
+  private let stream: Locked<StreamReceiver>
+  private let changes: ChangeSignal
 
-  init(stream: StreamReceiver) { self.stream = stream }
+  init(stream: StreamReceiver) { (self.stream, changes) = (Locked(stream), stream.transfer.changes) }
 
   /// The reader itself: each byte is read once.
   public func makeAsyncIterator() -> StreamReader { self }
@@ -15,8 +15,8 @@ public struct StreamReader: AsyncSequence, AsyncIteratorProtocol, Sendable {
   public func next() async throws -> [UInt8]? {
     try Task.checkCancellation()
     let bytes = try await exposed {
-      try await stream.transfer.changes.next {
-        try readers.withLock { _ in
+      try await changes.next {
+        try stream.withLock { stream in
           let bytes = try stream.available().map(Array.init)
           stream.consume(bytes?.count ?? 0)
           return bytes

@@ -4,7 +4,7 @@ import P2PWire
 
 /// What a transfer that is running, or was cut short, holds in a receiver's folder.
 package struct UnfinishedTransfer: Sendable {
-  /// Relative to that folder. Nil for scraps of small files or of a pipe, which cannot be resumed.
+  /// Relative to that folder. Nil for the temporary copies of small files or a pipe, which cannot be resumed.
   package let path: RawPath?
   package let size: Int
   package let keptBytes: Int

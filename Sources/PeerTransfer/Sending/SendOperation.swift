@@ -5,7 +5,7 @@ import P2PSystem
 import P2PTransfers
 import P2PWire
 
-/// Offers each part of a shipment, starts its threads, and offers it again if the receiver has lost track of it.
+/// Offers each part of a `SendPlan`, starts its threads, and offers it again if the receiver has lost track of it.
 struct SendOperation: Sendable {
   let peerState: PeerState
   let sendPlan: SendPlan
@@ -33,9 +33,7 @@ struct SendOperation: Sendable {
 
   func send(url: String, as name: Name) async throws -> TransferCounts {
     try await resuming {
-      let source = try Fault.reading("the URL") {
-        try HTTPSource(url: url, timeout: peerState.settings.timeout)
-      }
+      let source = try Fault.reading("the URL") { try HTTPSource(url: url, timeout: peerState.settings.timeout) }
       do {
         let head = try await offload("fetch") { try Fault.reading(source.shownURL, source.open) }
         let (sender, session) = try await offerStream(sendPlan.proposal(for: source, named: name, head: head))

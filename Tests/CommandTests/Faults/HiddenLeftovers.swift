@@ -22,6 +22,20 @@ extension Faults {
       }
     }
 
+    /// Leaves the part where release 1.0 leaves it: in the stage of the inbox, whatever its own folder passes on.
+    @Test(arguments: ["chmod g+s", "setfacl -d -m o::-"])
+    func aPartInAnOuterStageIsUsedAndRemoved(change: String) async throws {
+      try site.files.write("set/film", noise(4.mebibytes))
+      try await site.leaveUnfinished("set", keeping: 2.mebibytes)
+      try await site.shell("ls inbox/.p2pcp/*.part && \(change) inbox/set")
+      let receiver = try await site.receiver()
+      let relay = try Relay(to: receiver.port)
+      try await site.send(["set"], to: relay.address).run().expect(0)
+      try site.expectCopy(of: "set/film")
+      #expect(relay.bytes(.toReceiver) < 3.mebibytes)
+      #expect(try Tree(site.files["inbox"]).leftovers == [])
+    }
+
     @Test func aPipeWhoseSenderDiedDuringACutIsMentioned() async throws {
       let receiver = try await site.receiver()
       let relay = try Relay(to: receiver.port)
