@@ -15,6 +15,8 @@ SWIFTFLAGS ?=
 TESTFLAGS ?=
 BENCHFLAGS ?=
 
+# Without this, SwiftPM lets a target import a module that it has not declared.
+CHECK_IMPORTS := --explicit-target-dependency-import-check error
 BINARY := .build/release/p2pcp
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -30,7 +32,7 @@ all: .build/release.stamp
 # plain `swift build -c release` is replaced.
 .build/release.stamp: Makefile Package.swift $(shell find Sources) $(BINARY)
 	@Tools/packages build
-	swift build -c release --product p2pcp --static-swift-stdlib --disable-local-rpath $(SWIFTFLAGS)
+	swift build -c release --product p2pcp --static-swift-stdlib --disable-local-rpath $(CHECK_IMPORTS) $(SWIFTFLAGS)
 	@touch $@
 
 $(BINARY): ;
@@ -40,7 +42,7 @@ demo: all
 
 test:
 	@Tools/packages build test
-	swift test $(SWIFTFLAGS) $(TESTFLAGS)
+	swift test $(CHECK_IMPORTS) $(SWIFTFLAGS) $(TESTFLAGS)
 
 # Checks the library's API against the release's, and runs the two binaries against each other.
 compat:
@@ -54,7 +56,7 @@ lint:
 
 tsan:
 	@Tools/packages build test
-	TSAN_OPTIONS=halt_on_error=1 swift test --sanitize thread --scratch-path .build/tsan $(SWIFTFLAGS) \
+	TSAN_OPTIONS=halt_on_error=1 swift test $(CHECK_IMPORTS) --sanitize thread --scratch-path .build/tsan $(SWIFTFLAGS) \
 	  --filter '^CommandTests\.' $(TESTFLAGS)
 
 soak: all

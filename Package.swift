@@ -7,7 +7,7 @@ let package = Package(
     .executable(name: "p2pcp", targets: ["p2pcp"]), .library(name: "PeerTransfer", targets: ["PeerTransfer"]),
   ],
   targets: [
-    .executableTarget(name: "p2pcp", dependencies: ["PeerTransfer", "P2PSecurity", "P2PSystem", "CWideCharacters"]),
+    .executableTarget(name: "p2pcp", dependencies: ["PeerTransfer", "P2PSecurity", "P2PWire", "P2PSystem"]),
     .target(
       name: "PeerTransfer",
       dependencies: [
@@ -21,13 +21,12 @@ let package = Package(
     .target(name: "P2PExchange", dependencies: ["P2PCodec", "P2PWire", "P2PSystem"]),
     .target(name: "P2PStorage", dependencies: ["P2PCodec", "P2PWire", "P2PSystem", "CCurl"]),
     .target(name: "P2PDiscovery", dependencies: ["P2PSystem", "CAvahi"]),
-    .target(name: "P2PSecurity", dependencies: ["P2PSystem", "COpenSSL", "CSodium"]),
+    .target(name: "P2PSecurity", dependencies: ["P2PWire", "P2PSystem", "COpenSSL", "CSodium"]),
     .target(name: "P2PCodec", dependencies: ["P2PWire", "P2PSystem", "CDigest", "CXXHash", "CZstd"]),
     .target(name: "P2PWire", dependencies: ["P2PSystem"]),
     .target(name: "P2PSystem", dependencies: ["CLinux"]),
 
     .target(name: "CLinux"),
-    .target(name: "CWideCharacters"),
     .systemLibrary(name: "COpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"])]),
     .systemLibrary(name: "CSodium", pkgConfig: "libsodium", providers: [.apt(["libsodium-dev"])]),
     .systemLibrary(name: "CAvahi", providers: [.apt(["libavahi-client-dev"])]),
@@ -53,5 +52,7 @@ let package = Package(
 )
 
 for target in package.targets where [.regular, .executable].contains(target.type) && !target.name.hasPrefix("C") {
-  target.swiftSettings = [.enableUpcomingFeature("ExistentialAny")]
+  target.swiftSettings = [
+    .enableUpcomingFeature("ExistentialAny"), .enableUpcomingFeature("MemberImportVisibility"),
+  ]
 }

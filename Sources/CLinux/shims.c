@@ -18,6 +18,7 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+#include <wchar.h>
 
 const int linux_o_direct = O_DIRECT, linux_o_path = O_PATH, linux_at_empty_path = AT_EMPTY_PATH,
           linux_seek_data = SEEK_DATA, linux_seek_hole = SEEK_HOLE;
@@ -47,9 +48,6 @@ int linux_punch_hole(int file, int64_t offset, int64_t length) {
   return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
 }
 
-int linux_allocate(int file, int64_t offset, int64_t length) {
-  return fallocate(file, FALLOC_FL_KEEP_SIZE, offset, length);
-}
 
 int linux_lock_byte(int file, int64_t offset, int type, bool wait) {
   struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
@@ -103,3 +101,4 @@ int linux_limit_malloc_arenas(int count) { return mallopt(M_ARENA_MAX, count); }
 int linux_name_thread(const char *name) { return pthread_setname_np(pthread_self(), name); }
 
 ssize_t linux_random(void *buffer, size_t size) { return getrandom(buffer, size, 0); }
+int linux_character_columns(uint32_t character) { return wcwidth((wchar_t)character); }

@@ -18,7 +18,7 @@ package struct LevelChooser: Sendable {
   private static let ladder: [Int?] = [nil, -5, -1, 1, 3, 5, 6, 7, 9]
   /// The cheapest rung with entropy coding, below which base64 and hex look incompressible.
   private static let probingRung = 3.0
-  /// A link's first burst empties any queue. With a rung for each chunk, that passes for a slow processor.
+  /// One level per 20 ms, not per chunk: a new connection drains the socket at once, which would look like a CPU limit.
   private static let timePerRung: Seconds = 0.02
 
   private var position = probingRung

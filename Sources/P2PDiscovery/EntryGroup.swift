@@ -1,5 +1,4 @@
 internal import CAvahi
-import Glibc
 import P2PSystem
 
 /// All that is announced about a service but its name.

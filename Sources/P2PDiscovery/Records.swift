@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 
 /// A name in DNS. Its labels may hold dots and spaces, and the case of ASCII letters makes no difference.
@@ -58,11 +57,12 @@ struct Record: Equatable {
 
   /// Of an A or AAAA record. A link-local address means something only with the interface that heard it.
   func address(port: UInt16) -> SocketAddress? {
-    var text = [CChar](repeating: 0, count: Int(INET6_ADDRSTRLEN))
-    guard data.count == 4 || data.count == 16 else { return nil }
-    inet_ntop(data.count == 4 ? AF_INET : AF_INET6, data, &text, socklen_t(text.count))
-    let isLinkLocal = data.count == 16 && data[0] == 0xFE && data[1] & 0xC0 == 0x80
-    return SocketAddress(host: BytePath(cString: text).description + (isLinkLocal ? "%\(interface)" : ""), port: port)
+    guard data.count == 16 else {
+      return data.count == 4 ? SocketAddress(host: data.map { String($0) }.joined(separator: "."), port: port) : nil
+    }
+    let isLinkLocal = data[0] == 0xFE && data[1] & 0xC0 == 0x80
+    let host = data.pages(of: 2).map(\.hex).joined(separator: ":")
+    return SocketAddress(host: host + (isLinkLocal ? "%\(interface)" : ""), port: port)
   }
 }
 

@@ -52,7 +52,7 @@ package final class ActivityTimer: Sendable {
   }
 }
 
-/// The stopwatches of threads that do the same job.
+/// The timers of threads that do the same job.
 package final class ActivityTimers: Sendable {
   private let state = Locked<(running: [ActivityTimer], retired: Load)>(([], Load()))
 

@@ -7,7 +7,6 @@ package protocol FaultConvertible: Error {
 }
 
 extension Fault: FaultConvertible {
-  package static let resumeHint = "Run the same command again to resume."
 
   package var fault: Fault { self }
 
@@ -20,7 +19,7 @@ extension Fault: FaultConvertible {
   /// What the peer is told when the application's closure throws. Its own errors may hold what the peer should not see.
   package init(ending error: any Error, at end: Transfer.End) {
     if error is CancellationError {
-      self.init(.lost, "the \(end) was stopped", hint: Self.resumeHint)
+      self.init(.lost, "the \(end) was stopped", hint: Hint.resume)
     } else {
       self = (error as? any FaultConvertible)?.fault ?? Fault(.other, "the \(end) has failed")
     }

@@ -18,7 +18,7 @@ package final class IncomingTransfers: Sendable {
     var isClosed = false
   }
 
-  /// Rings when a chunk has come over the control connection.
+  /// Notified when a chunk has come over the control connection.
   package let inlineWork = ChangeSignal()
   private let state = Locked(State())
   private let inlineMemory = MemoryBudget.shared.inlineChunks.reading()
@@ -100,11 +100,7 @@ package final class IncomingTransfers: Sendable {
   package func noteReceived(_ serial: UInt64) { state.withLock { $0.unreported.append(serial) } }
 
   private func damage(to transfer: Transfer) -> Damaged {
-    let count = state.withLock { state in
-      state.damagedChunks += 1
-      return state.damagedChunks
-    }
-    if count > Self.damageTolerated { transfer.abort(Self.damageFault) }
+    if state.withLock({ $0.damagedChunks.takeNext() }) >= Self.damageTolerated { transfer.abort(Self.damageFault) }
     return Damaged()
   }
 
@@ -113,10 +109,7 @@ package final class IncomingTransfers: Sendable {
 
   /// Acknowledges the chunks stored since the last call. Nothing waits for that, so it rides along with other frames.
   package func reportReceived() {
-    let serials = state.withLock { state in
-      defer { state.unreported = [] }
-      return state.unreported
-    }
+    let serials = state.withLock { exchange(&$0.unreported, with: []) }
     for page in serials.pages(of: 4096) { control.post(.received(page)) }
   }
 

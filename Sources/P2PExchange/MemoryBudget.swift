@@ -12,7 +12,7 @@ package final class MemoryBudget: Sendable {
     package let decompressor = Decompressor()
   }
 
-  /// Something that is split evenly among those who hold a ticket.
+  /// Something that is split evenly among those who hold a lease.
   package final class Quota: Sendable {
     package final class Lease: Sendable {
       private let quota: Quota

@@ -14,9 +14,8 @@ final class MemoryGauge: Sendable {
     /// Whether the sessions together hold too much, and this one more than it is sure of.
     func isExcessive(holding count: Int) -> Bool {
       let total = own.withLock { own in
-        defer { own = count }
-        return gauge.total.withLock { total in
-          total += count - own
+        gauge.total.withLock { total in
+          total += count - exchange(&own, with: count)
           return total
         }
       }

@@ -19,7 +19,7 @@ package final class OutgoingTransfers: Sendable {
     var cause: Fault?
   }
 
-  /// Rings when there may be a chunk to take.
+  /// Notified when there may be a chunk to take.
   package let work = ChangeSignal()
   private let state = Locked(State())
   private let control: ControlQueue
@@ -46,8 +46,7 @@ package final class OutgoingTransfers: Sendable {
     try state.withLock { state in
       if let cause = state.cause { throw cause }
       guard state.senders.count(where: { !$0.transfer.isOver }) < Limits.transfers else { return nil }
-      let sender = make(Transfer(id: state.nextID, end: .sender, control: control))
-      state.nextID += 1
+      let sender = make(Transfer(id: state.nextID.takeNext(), end: .sender, control: control))
       state.senders.append(sender)
       sender.transfer.tellReceiver(.offer(proposal))
       return sender

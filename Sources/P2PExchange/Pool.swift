@@ -22,10 +22,7 @@ package final class Pool<Item>: @unchecked Sendable {
   }
 
   package func borrow<Result>(oneOf limit: Int, _ body: (Item) throws -> Result) rethrows -> Result {
-    let place = state.withLock { state in
-      defer { state.nextInLine += 1 }
-      return state.nextInLine
-    }
+    let place = state.withLock { $0.nextInLine.takeNext() }
     let item = take(at: place, limit: limit)
     changes.notify()
     defer {

@@ -9,7 +9,7 @@ package final class SessionCore: Sendable {
   package let messages: MessageChannel
   package let outgoing: OutgoingTransfers
   package let incoming: IncomingTransfers
-  /// Rings when the application may have something to do: an offer, a message, room for one, the end.
+  /// Notified when the application may have something to do: an offer, a message, room for one, the end.
   package let changes: ChangeSignal
   /// Success is the peer's or this end's plain goodbye.
   package let ending = Promise<Void>()
@@ -42,7 +42,7 @@ package final class SessionCore: Sendable {
     switch frame {
     case .heartbeat(let heartbeat):
       try control.state.withLock { try $0.log.acknowledge(upTo: heartbeat.framesReceived) }
-      return try checkOutbox()
+      return try checkBacklog()
     case .toReceiver(let id, let message):
       if case .entries(let entries) = message, !features.contains(.entryExtensions) {
         try demand(!entries.contains { if case .extended = $0 { true } else { false } }, else: "an entry is extended")
@@ -70,10 +70,10 @@ package final class SessionCore: Sendable {
       break
     }
     received.withLock { $0 += 1 }
-    try checkOutbox()
+    try checkBacklog()
   }
 
-  private func checkOutbox() throws { try demand(!control.isOverfull, else: "the peer does not take what it is sent") }
+  private func checkBacklog() throws { try demand(!control.isOverfull, else: "the peer does not take what it is sent") }
 
   package func end(_ fault: Fault?) {
     guard ending.resolve(fault.map(Result.failure) ?? .success(())) else { return }

@@ -1,5 +1,4 @@
 import P2PSystem
-import P2PWire
 
 /// The application's callbacks. They may block, so only the library's own threads call them.
 package struct TransferObserver: Sendable {
@@ -32,10 +31,7 @@ extension Transfer {
   func deliverReports() {
     guard tally.withLock({ !$0.reports.isEmpty }) else { return }
     callbackTurn.withLock { _ in
-      let reports = tally.withLock { tally in
-        defer { tally.reports = [] }
-        return tally.reports
-      }
+      let reports = tally.withLock { exchange(&$0.reports, with: []) }
       for report in reports { observer.withLock(\.onEntry)?(report) }
     }
   }

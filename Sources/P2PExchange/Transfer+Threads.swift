@@ -31,7 +31,7 @@ extension Transfer {
     }
   }
 
-  /// Gives a chore its thread. The chore that settles entries `reports` them, so a slow callback slows it down.
+  /// Gives a worker its thread. The worker that settles entries `reports` them, so a slow callback slows it down.
   package func start(
     _ name: String, _ worker: any DiskWorker, timedBy timers: ActivityTimers, reports: Bool = false,
     last: @escaping @Sendable () -> Void = {}

@@ -24,7 +24,7 @@ package final class Transfer: Sendable {
   package let id: TransferID
   package let end: End
   package let tally = Locked(Tally())
-  /// Rings when one of the transfer's own threads may have something to do.
+  /// Notified when one of the transfer's own threads may have something to do.
   package let changes = ChangeSignal()
   package let outcome = Promise<TransferCounts>()
   /// How many of its own threads are running.

@@ -22,13 +22,13 @@ package protocol Receiving: AnyObject, Sendable {
   var transfer: Transfer { get }
 
   func handle(_ message: SenderMessage) throws
-  /// Takes a chunk that has passed its check. The watch hears of each file, so that many slow ones make no stall.
+  /// Takes a chunk that has passed its check. `timer` hears of each file, so that many slow ones make no stall.
   func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ timer: ActivityTimer) throws
 }
 
 /// A transfer's work on the disk, in steps that never wait for the peer or for each other.
 ///
-/// In use each chore has a thread. In the simulation one thread takes the steps of all, in any order.
+/// In use each worker has a thread. In the simulation one thread takes the steps of all, in any order.
 package protocol DiskWorker: AnyObject, Sendable {
   /// Returns false if there was nothing to do. A long step calls `noteProgress` between its disk calls.
   func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool

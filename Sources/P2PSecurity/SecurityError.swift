@@ -1,5 +1,3 @@
-import P2PSystem
-
 /// A problem with an identity, a key file, the list of peers or pairing. It never quotes key material.
 package struct SecurityError: Error, Equatable, CustomStringConvertible {
   package let message: String

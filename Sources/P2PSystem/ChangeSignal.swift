@@ -2,7 +2,7 @@ import Glibc
 
 /// Tells waiting threads and tasks that something has changed, and that they should look again.
 ///
-/// A waiter notes how often the bell has rung before it looks, so a ring between the look and the wait is not lost.
+/// A waiter notes `changeCount` before it looks, so a change between the look and the wait is not lost.
 package final class ChangeSignal: @unchecked Sendable {
   private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
   private let condition = UnsafeMutablePointer<pthread_cond_t>.allocate(capacity: 1)
@@ -26,8 +26,7 @@ package final class ChangeSignal: @unchecked Sendable {
   package func notify() {
     let woken = locked {
       changeCount += 1
-      defer { tasks = [] }
-      return tasks
+      return exchange(&tasks, with: [])
     }
     pthread_cond_broadcast(condition)
     for task in woken { task.resume() }

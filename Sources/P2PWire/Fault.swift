@@ -1,5 +1,3 @@
-import P2PSystem
-
 /// Why something ended badly, in words that make sense at either end.
 package struct Fault: Error, Equatable, Sendable {
   package enum Code: UInt8, Sendable {
@@ -28,13 +26,4 @@ package struct Fault: Error, Equatable, Sendable {
 /// Every check of what a peer sent goes through here, so that it throws and never traps.
 package func demand(_ condition: Bool, else what: @autoclosure () -> String) throws(Fault) {
   guard condition else { throw .violation(what()) }
-}
-
-extension Fault: Field {
-  init(from reader: inout FieldReader) throws(Fault) {
-    // A code from a later release still carries its text.
-    self.init(Code(rawValue: try reader.take()) ?? .other, try reader.take(), hint: try reader.take())
-  }
-
-  func write(to writer: inout FieldWriter) { writer.put(code.rawValue, text, hint) }
 }

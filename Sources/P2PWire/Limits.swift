@@ -15,9 +15,9 @@ package enum Limits {
   package static let inlineWindow = 4 << 20
 
   package static let depth = 256
-  package static let linkTarget = 4095
+  static let linkTarget = 4095
   /// Small enough for one such entry to fit the first credit beside the deepest path.
-  package static let entryExtension = 16 << 10
+  static let entryExtension = 16 << 10
   package static let text = 2048
   package static let context = 2048
   /// How often a file that changes is read before it fails.

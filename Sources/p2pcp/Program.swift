@@ -1,5 +1,5 @@
-import Glibc
 import P2PSystem
+import PeerTransfer
 
 /// The life of the process: one command runs as one task, which a signal cancels.
 @main
@@ -8,10 +8,9 @@ enum Program {
   private static let leastAddressSpace = 192 << 20
 
   static func main() {
-    occupyStandardDescriptors()
+    ThisProcess.occupyStandardDescriptors()
     ProcessLimits.adapt()
-    signal(SIGPIPE, SIG_IGN)
-    Interruption.holdSignals()
+    ThisProcess.holdSignals()
 
     let words = (1..<max(1, Int(CommandLine.argc))).compactMap { CommandLine.unsafeArgv[$0] }
     let invocation = Invocation(words.map { BytePath(cString: $0) })
@@ -19,14 +18,13 @@ enum Program {
     var code: ExitCode
     do { code = try run(invocation, on: console) } catch { code = console.report(Failure(error)) }
     code = console.close(after: code)
-    // Not `exit`: the libraries' exit handlers would free what an abandoned thread may still be using.
-    _exit((code == .success ? code : Interruption.exitCode ?? code).rawValue)
+    ThisProcess.exit((code == .success ? code : Interruption.exitCode ?? code).rawValue)
   }
 
   private static func run(_ invocation: Invocation, on console: Console) throws -> ExitCode {
     // An allocation that fails cannot be reported, so a limit that a transfer would run into is refused now.
     guard ProcessLimits.addressSpace >= leastAddressSpace else {
-      throw Failure(.limit, "the limit on memory (ulimit -v) is below the \(Wording.size(leastAddressSpace)) needed")
+      throw Failure(.limit, "the limit on memory (ulimit -v) is below the \(Format.size(leastAddressSpace)) needed")
     }
     let (outcome, lastTick) = (Promise<ExitCode>(), Locked(Machine.now))
     try Interruption.run {
@@ -40,11 +38,4 @@ enum Program {
     }
   }
 
-  /// A socket or file that took a closed descriptor's number would get our messages, or be sent as input.
-  private static func occupyStandardDescriptors() {
-    for number in [STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO] where fcntl(number, F_GETFD) == -1 {
-      // Opened the wrong way round, so that using it still fails and no payload is taken for empty or written.
-      _ = open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY)
-    }
-  }
 }

@@ -1,5 +1,5 @@
-import Glibc
 import P2PSystem
+import P2PWire
 
 /// The configuration folder, with this machine's identity and its list of peers.
 ///
@@ -46,7 +46,7 @@ package struct Home: Sendable {
       guard after != before else { return result }
       let text = after.text
       guard text.count <= PeerList.format.largest else {
-        throw SecurityError("\(file(PeerList.format)) is full", hint: "Make room with `p2pcp forget NAME`.")
+        throw SecurityError("\(file(PeerList.format)) is full", hint: Hint.forgetSome)
       }
       try writing { try file(PeerList.format).replacePrivateFile(with: text) }
       return result
@@ -86,7 +86,7 @@ package struct Home: Sendable {
     do {
       guard try disk.status(of: file) != nil else { return nil }
     } catch {
-      if error.code == ENOTDIR { return nil }
+      if error == .notAFolder { return nil }
       throw SecurityError.unusableHome("cannot look into \(path): \(error)")
     }
     do {
@@ -95,5 +95,21 @@ package struct Home: Sendable {
     } catch {
       throw SecurityError("cannot read \(file): \(error)")
     }
+  }
+}
+
+extension Handle {
+  /// Runs `body` while no other handle of this file does. A holder that was stopped does not hold us up for ever.
+  func takingTurns<Result>(_ body: () throws -> Result) throws -> Result {
+    let deadline = Machine.now + 30
+    while try !lock(byte: 0, .exclusive, wait: false) {
+      guard Machine.now < deadline else {
+        throw SecurityError(
+          "another p2pcp has kept the configuration locked for 30 s", hint: "Resume or end it, and try again.")
+      }
+      Machine.sleep(0.002)
+    }
+    defer { _ = try? lock(byte: 0, .none, wait: false) }
+    return try body()
   }
 }

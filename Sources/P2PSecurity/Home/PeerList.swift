@@ -1,3 +1,5 @@
+import P2PWire
+
 /// A known key and its two separate rights.
 package struct PeerRecord: Equatable, Sendable {
   package var name: String
@@ -44,7 +46,7 @@ package struct PeerList: Equatable, Sendable {
       guard !records[other].isDestination else {
         throw SecurityError(
           "\"\(records[other].name)\" is already the name of another key, \(records[other].fingerprint)",
-          hint: "To replace that key, first remove the name with `p2pcp forget`.")
+          hint: Hint.forgetName)
       }
       records[other].name = freeName(like: records[other].name)
     }

@@ -1,3 +1,5 @@
+import P2PSystem
+
 /// Six digits that a person carries from one screen to another.
 package struct PairingCode: Equatable, Sendable {
   /// How many guesses a code withstands before it is withdrawn.

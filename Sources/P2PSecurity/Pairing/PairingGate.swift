@@ -12,14 +12,14 @@ package final class PairingGate: Sendable {
 
   private let home: Home?
   /// Held so that a `PairingOffer` can tell that a receiver is running.
-  private let presence: PairingFile?
+  private let runningMark: PairingFile?
   /// Nil once it has been used.
   private let own: Locked<OwnCode?>
 
   package init(home: Home?, ownCode: PairingCode?) throws {
     self.home = home
     own = Locked(ownCode.map { OwnCode(code: $0) })
-    presence = try home.map { home in
+    runningMark = try home.map { home in
       let file = try PairingFile(in: home)
       try file.takingTurns { try file.join(as: .receiver) }
       return file

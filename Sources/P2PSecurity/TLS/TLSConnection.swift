@@ -1,5 +1,4 @@
 private import COpenSSL
-import Glibc
 import P2PSystem
 
 /// A TLS connection to a peer that has proved its key. One thread at a time may use it.
@@ -14,7 +13,7 @@ package final class TLSConnection {
   package let socket: Socket
   package let peerFingerprint: Fingerprint
   private let buffers: SocketBuffers
-  private let ssl: OpaquePointer
+  let ssl: OpaquePointer
   private var recordsUnderKey = 0
   /// Kept for the next `read` when there were still good bytes to deliver.
   private var readFailure: (any Error)?
@@ -48,7 +47,6 @@ package final class TLSConnection {
   /// On the socket, as is `bytesReceived`.
   package var bytesSent: Int { buffers.bytesSent }
   package var bytesReceived: Int { buffers.bytesReceived }
-  var cipherName: String { String(cString: SSL_CIPHER_get_name(SSL_get_current_cipher(ssl))) }
 
   /// Lets one system call move 256 KiB instead of one record. That costs memory, which a stranger does not get.
   package func widenForReading() { buffers.widenIncoming() }
@@ -125,7 +123,7 @@ package final class TLSConnection {
       guard buffers.allowance > 0 else { throw TLSError("the peer's TLS handshake is too long") }
       _ = try buffers.flush(atMost: .max)
       guard Machine.now < deadline, socket.wait(until: buffers.unflushed > 0 ? .writable : .readable, by: deadline)
-      else { throw SystemError(ETIMEDOUT) }
+      else { throw SystemError.timedOut }
     }
   }
 
@@ -149,7 +147,7 @@ package final class TLSConnection {
   {
     switch SSL_get_error(ssl, result) {
     case SSL_ERROR_WANT_READ: buffers.failure
-    case SSL_ERROR_ZERO_RETURN: SystemError(ECONNRESET)
+    case SSL_ERROR_ZERO_RETURN: SystemError.connectionReset
     default: TLSError.queued(what)
     }
   }

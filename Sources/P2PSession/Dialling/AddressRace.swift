@@ -3,7 +3,7 @@ import P2PSecurity
 import P2PSystem
 import P2PWire
 
-/// Where and for how long a `AddressRace` is run.
+/// Where and for how long an `AddressRace` is run.
 struct DialPlan: Sendable {
   let target: PeerAddress
   let serviceType: String
@@ -191,6 +191,6 @@ final class AddressRace<Value: Sendable>: Sendable {
       .notFound, tried.isEmpty ? "nobody answers to \"\(name)\"" : "cannot reach \"\(name)\"; tried \(tried)",
       hint: state.lacksDaemon && tried.isEmpty
         ? "Names need the Avahi daemon (apt install avahi-daemon). Until it runs, use the receiver's address."
-        : "Is `p2pcp recv` running there, and is its port open in the firewall?")
+        : Hint.checkListener)
   }
 }

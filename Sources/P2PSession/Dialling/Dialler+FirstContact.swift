@@ -19,15 +19,13 @@ extension Dialler {
           guard let code = PairingCode(typed) else { throw Fault(.wrongSecret, "a pairing code has six digits") }
           return try await start { try self.pair(stranger, code: code) }
         } catch let fault as Fault where fault.code == .wrongSecret {
-          let closed = Fault(fault.code, fault.text, hint: "Run `p2pcp pair` there for a new code.")
+          let closed = Fault(fault.code, fault.text, hint: Hint.codeWithdrawn)
           failure = attempt < PairingCode.tries ? fault : closed
         }
       }
       try Task.checkCancellation()
       throw failure
-        ?? Fault(
-          .notTrusted, "this machine is not paired with \"\(target.shown)\" yet",
-          hint: "Run this on a terminal, or put the code that the receiver shows in P2PCP_CODE.")
+        ?? Fault(.notTrusted, "this machine is not paired with \"\(target.shown)\" yet", hint: Hint.askForCode)
     }
   }
 

@@ -118,8 +118,7 @@ package final class Dialler: Sendable {
     guard let home, let address = stranger.address else { throw stranger }
     let plan = DialPlan(
       target: try PeerAddress(address.description), serviceType: settings.serviceType, context: context,
-      knownAddresses: [],
-      deadline: Machine.now + Limits.admissionTime, persists: false)
+      knownAddresses: [], deadline: Machine.now + Limits.admissionTime, persists: false)
     let connection = try AddressRace(plan, for: sockets) { $0 }.run()
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
     let claimedName = try talk(over: connection) {
@@ -180,7 +179,7 @@ package final class Dialler: Sendable {
     do {
       return try sockets.holding(connection.socket, body)
     } catch let error where error is SystemError || error is TLSError {
-      throw Fault(.lost, "lost contact with \"\(target.shown)\" during the handshake: \(error)", hint: Fault.resumeHint)
+      throw Fault(.lost, "lost contact with \"\(target.shown)\" during the handshake: \(error)", hint: Hint.resume)
     }
   }
 }
@@ -193,6 +192,6 @@ extension Fault {
       .keyChanged,
       "THE KEY OF \"\(name)\" HAS CHANGED\(address.map { " (at \($0))" } ?? ""). Nothing was sent. It may have been "
         + "reinstalled, or another machine may have taken its name or address, perhaps to pose as it",
-      hint: "If you expect this, run `p2pcp forget \(word)` and pair again.")
+      hint: Hint.forgetKey + word)
   }
 }

@@ -1,3 +1,5 @@
+import P2PExchange
+import P2PSecurity
 import P2PSystem
 import P2PWire
 
@@ -5,9 +7,9 @@ import P2PWire
 final class DiallerRole: Session.Role {
   private struct State {
     var address: SocketAddress?
-    var sending = 0
-    var receiving = 0
-    var nextStream: StreamID = 0
+    /// How many streams are kept up, by whether they send.
+    var streams: [Bool: Int] = [:]
+    var nextStream: StreamID = 1
   }
 
   private let dialler: Dialler
@@ -65,7 +67,7 @@ final class DiallerRole: Session.Role {
         guard takesAnyKey || connection.tls.peerFingerprint == session.secret.peer else { throw Stranger() }
         return connection
       }
-      // Whatever keeps the peer from being found, the session has lost it.
+      // The dial error is dropped: the session reports "lost contact" with the original cause.
       guard let connection = try? race.run() else { throw CancellationError() }
       guard connection.tls.peerFingerprint == session.secret.peer else { throw forgotten }
       do {
@@ -83,10 +85,7 @@ final class DiallerRole: Session.Role {
 
   func provideStreams(_ count: Int, sending: Bool, for session: Session) {
     let running = state.withLock { state in
-      defer {
-        if sending { state.sending = max(state.sending, count) } else { state.receiving = max(state.receiving, count) }
-      }
-      return sending ? state.sending : state.receiving
+      state.streams.updateValue(max(state.streams[sending] ?? 0, count), forKey: sending) ?? 0
     }
     guard count > running, dialler.settings.streams != 0 else { return }
     for _ in running..<count { startStream(sending: sending, for: session) }
@@ -114,10 +113,7 @@ final class DiallerRole: Session.Role {
   }
 
   private func runStream(sending: Bool, for session: Session, whenStuck: @escaping @Sendable () -> Void) throws {
-    let (address, id) = state.withLock { state in
-      state.nextStream += 1
-      return (state.address, state.nextStream)
-    }
+    let (address, id) = state.withLock { ($0.address, $0.nextStream.takeNext()) }
     guard let address else { return }
     let socket = try Socket(
       connectingTo: address, largestSegment: session.core.lifecycle.withLock(\.largestSegment))
@@ -128,7 +124,7 @@ final class DiallerRole: Session.Role {
       do {
         _ = try join(session, over: connection, for: .stream(id, diallerSends: sending))
       } catch {
-        // A listener that sends starts as soon as it has answered, and waits for this word with the chunks it took.
+        // The listener may already have put chunks on this stream. Reporting it lost has them queued again.
         if !sending { session.core.control.post(.streamLost(id)) }
         throw error
       }
@@ -152,7 +148,7 @@ final class DiallerRole: Session.Role {
 extension Fault {
   static func notPaired(with name: String) -> Fault {
     Fault(
-      .notTrusted, "this machine is not paired with \"\(name)\", which offers no pairing code now",
-      hint: "Run `p2pcp pair` there, or give both ends the same --key-file.")
+      .notTrusted, "this machine is not paired with \"\(name)\", which offers no pairing code now", hint: Hint.pairThere
+    )
   }
 }

@@ -18,18 +18,14 @@ package struct PeerAddress: Sendable {
       hint: text.contains(":/") || text.contains("@")
         ? "The receiver chooses the folder. To go through ssh instead, write ssh://[user@]host/dir."
         : "Give a name, host, host:port or [address]:port, with a port from 1 to 65535.")
-    var (host, port): (Substring, Substring?) = (text[...], nil)
-    if text.hasPrefix("["), let close = text.firstIndex(of: "]"), text[..<close].contains(":") {
-      let rest = text[close...].dropFirst()
-      guard rest.isEmpty || rest.hasPrefix(":") else { throw problem }
-      (host, port) = (text[..<close].dropFirst(), rest.isEmpty ? nil : rest.dropFirst())
-      guard SocketAddress(host: String(host), port: 0) != nil else { throw problem }
-    } else if text.count(where: { $0 == ":" }) == 1, let colon = text.firstIndex(of: ":") {
-      (host, port) = (text[..<colon], text[colon...].dropFirst())
+    let parts = HostPort(parsing: text)
+    // Brackets around anything but an IPv6 address are part of a name.
+    host = parts.isBracketed && !parts.host.contains(":") ? "[\(parts.host)]" : parts.host
+    port = parts.port.flatMap { UInt16($0) }
+    if text.hasPrefix("["), text.contains("]"), text.prefix(while: { $0 != "]" }).contains(":") {
+      guard SocketAddress(host: host, port: 0) != nil else { throw problem }
     }
-    self.host = String(host)
-    self.port = port.flatMap { UInt16($0) }
-    guard !host.isEmpty, host.utf8.count <= 255, !host.utf8.contains(0), port == nil || (self.port ?? 0) > 0 else {
+    guard !host.isEmpty, host.utf8.count <= 255, !host.utf8.contains(0), parts.port == nil || (port ?? 0) > 0 else {
       throw problem
     }
   }

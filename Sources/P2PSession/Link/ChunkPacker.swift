@@ -60,7 +60,7 @@ struct ChunkPacker {
     return (extents, buffer.prefix(filled))
   }
 
-  /// Tunes the next chunk. `queue` is how this one found the way out, unless it then had to wait.
+  /// Tunes the next chunk. `queue` is how full the socket was before this one; if sending blocked, it was full.
   mutating func noteSent(_ header: ChunkHeader, finding queue: LevelChooser.Queue) {
     let load = timer.load
     let time = load.since(lastLoad)

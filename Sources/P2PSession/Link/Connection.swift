@@ -1,4 +1,3 @@
-import Glibc
 import P2PSecurity
 import P2PSystem
 import P2PWire
@@ -29,7 +28,7 @@ package final class Connection: @unchecked Sendable {
     let deadline = Machine.now + Limits.admissionTime
     func flush() throws {
       while tls.unflushed > 0 {
-        if try tls.flush() == 0, !socket.wait(until: .writable, by: deadline) { throw SystemError(ETIMEDOUT) }
+        if try tls.flush() == 0, !socket.wait(until: .writable, by: deadline) { throw SystemError.timedOut }
       }
     }
     try frames.flatMap(\.encoded).withUnsafeBytes { try write($0, makingRoom: flush) }
@@ -46,7 +45,7 @@ package final class Connection: @unchecked Sendable {
         }
         return frame
       }
-      guard Machine.now < deadline, socket.wait(until: .readable, by: deadline) else { throw SystemError(ETIMEDOUT) }
+      guard Machine.now < deadline, socket.wait(until: .readable, by: deadline) else { throw SystemError.timedOut }
     }
   }
 
@@ -65,10 +64,7 @@ package final class Connection: @unchecked Sendable {
     let (sent, received) = (tls.bytesSent - counted.sent, tls.bytesReceived - counted.received)
     guard sent + received > 0 else { return }
     counted = (tls.bytesSent, tls.bytesReceived)
-    traffic.withLock { traffic in
-      traffic.sent += sent
-      traffic.received += received
-    }
+    traffic.withLock { ($0.sent, $0.received) = ($0.sent + sent, $0.received + received) }
   }
 }
 

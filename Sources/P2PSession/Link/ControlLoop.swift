@@ -1,5 +1,5 @@
-import Glibc
 import P2PExchange
+import P2PSecurity
 import P2PSystem
 import P2PWire
 
@@ -43,7 +43,7 @@ struct ControlLoop {
       switch core.checkConnection() {
       case .abandon: return
       case .finish: if connection.tls.unflushed == 0, framesReported == core.framesReceived { return }
-      case .disconnect: if hasReadAll { throw SystemError(ETIMEDOUT) }
+      case .disconnect: if hasReadAll { throw SystemError.timedOut }
       case .carryOn: break
       }
       guard hasReadAll else { continue }

@@ -2,17 +2,17 @@ import P2PSystem
 import P2PWire
 
 /// The data streams of a session that are up.
-package final class DataStreams: Sendable {
+final class DataStreams: Sendable {
   private let open = Locked<[StreamID: (socket: Socket, sends: Bool)]>([:])
 
   var canSend: Bool { open.withLock { $0.values.contains { $0.sends } } }
   var canReceive: Bool { open.withLock { $0.values.contains { !$0.sends } } }
   var sendingPaths: [Socket.PathStatus] { open.value.values.filter(\.sends).map(\.socket.pathStatus) }
 
-  package func contains(_ id: StreamID) -> Bool { open.withLock { $0[id] != nil } }
+  func contains(_ id: StreamID) -> Bool { open.withLock { $0[id] != nil } }
 
   /// Returns how many streams now run in that direction.
-  package func add(_ id: StreamID, _ socket: Socket, sends: Bool) throws -> Int {
+  func add(_ id: StreamID, _ socket: Socket, sends: Bool) throws -> Int {
     try open.withLock { open in
       let count = open.values.count { $0.sends == sends }
       guard open[id] == nil, count < Limits.streams else {

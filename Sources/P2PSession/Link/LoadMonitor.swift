@@ -68,7 +68,7 @@ package final class LoadMonitor: Sendable {
   private func failStalledTransfers(of session: Session) {
     func fail(_ transfer: Transfer, at end: Transfer.End, after duration: Seconds) {
       guard duration > session.timeout else { return }
-      transfer.abort(Fault(.lost, "the \(end)'s disk has not answered for \(Int(duration)) s", hint: Fault.resumeHint))
+      transfer.abort(Fault(.lost, "the \(end)'s disk has not answered for \(Int(duration)) s", hint: Hint.resume))
     }
     for stall in stalls { fail(stall.transfer, at: stall.transfer.end, after: stall.duration) }
     let peer = state.withLock(\.peer)

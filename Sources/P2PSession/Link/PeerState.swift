@@ -21,7 +21,7 @@ package final class PeerState: Sendable {
   package let peer: PeerIdentity
   package let settings: SessionSettings
   package let traffic = Locked(Traffic())
-  /// Rings when anything here changes, and for the present session's offers and messages.
+  /// Notified when anything here changes, and for the present session's offers and messages.
   package let changes = ChangeSignal()
   /// What the session has had accepted, against a limit on size.
   package let bytesAccepted = Locked<UInt64>(0)
@@ -83,7 +83,7 @@ package final class PeerState: Sendable {
     publish(.closed)
   }
 
-  /// A session and its presence hold each other until then.
+  /// Breaks the retain cycle with `Session`. Call it once the session is closed.
   package func release() { state.withLock { $0.session = nil } }
 
   func noteLink(_ connection: Connection) {

@@ -1,6 +1,6 @@
-import Glibc
 import P2PCodec
 import P2PExchange
+import P2PSecurity
 import P2PSystem
 import P2PWire
 
@@ -28,17 +28,13 @@ struct ReceiveLoop {
         timer.begin(.processor)
       } _: { workspace in
         let payload = workspace.buffer.prefix(header.wireSize)
-        try fill(payload)
+        var filled = 0
+        while filled < payload.count { filled += try read(into: payload.part(from: filled)) }
         try session.core.incoming.store(payload.readOnly, as: header, using: workspace.decompressor, timer)
       }
       connection.count(in: session.traffic)
       withExtendedLifetime(readAhead) {}
     }
-  }
-
-  private func fill(_ buffer: UnsafeMutableRawBufferPointer) throws {
-    var filled = 0
-    while filled < buffer.count { filled += try read(into: buffer.part(from: filled)) }
   }
 
   /// Only time spent waiting here counts as silence, so a slow disk is never taken for a dead stream.
@@ -47,7 +43,7 @@ struct ReceiveLoop {
       if case let count = try connection.tls.read(into: buffer), count > 0 { return count }
       timer.begin(.link)
       guard connection.socket.wait(until: .readable, by: Machine.now + Limits.silence) else {
-        throw SystemError(ETIMEDOUT)
+        throw SystemError.timedOut
       }
       timer.begin(.processor)
     }

@@ -1,4 +1,6 @@
+import P2PCodec
 import P2PExchange
+import P2PSecurity
 import P2PSystem
 import P2PWire
 

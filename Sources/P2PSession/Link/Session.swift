@@ -1,12 +1,11 @@
-import Glibc
 import P2PExchange
 import P2PSystem
 import P2PWire
 
-/// Gives an `SessionCore` its connections and threads, and keeps it alive through the loss of any of them.
+/// Gives a `SessionCore` its connections and threads, and keeps it alive through the loss of any of them.
 package final class Session: Sendable {
   /// What differs between the end that dialled and the end that listens.
-  package protocol Role: Sendable {
+  protocol Role: Sendable {
     /// The next control connection, with the count of frames that the peer has received. Throws if none comes in time.
     func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64)
     /// Sees to it that so many streams run in one direction.
@@ -23,7 +22,7 @@ package final class Session: Sendable {
   let secret: SessionSecret
   let tuning: SendTuning
   package let peerState: PeerState
-  package let streams = DataStreams()
+  let streams = DataStreams()
   package let monitor = LoadMonitor()
   package let sockets = SocketGroup()
   let wakeup: Wakeup
@@ -47,8 +46,8 @@ package final class Session: Sendable {
     peerState.noteLink(first)
   }
 
-  package var traffic: Locked<Traffic> { peerState.traffic }
-  package var timeout: Seconds { peerState.settings.timeout }
+  var traffic: Locked<Traffic> { peerState.traffic }
+  var timeout: Seconds { peerState.settings.timeout }
   var isClosing: Bool { core.ending.result != nil }
 
   /// Runs on the control thread until the session is over.
@@ -75,8 +74,8 @@ package final class Session: Sendable {
     core.end(lost("the session was closed"))
   }
 
-  package func lost(_ reason: String) -> Fault {
-    Fault(.lost, "lost contact with \"\(peerState.peer.name)\": \(reason)", hint: Fault.resumeHint)
+  func lost(_ reason: String) -> Fault {
+    Fault(.lost, "lost contact with \"\(peerState.peer.name)\": \(reason)", hint: Hint.resume)
   }
 
   /// Returns why the connection was lost, or nil if the session is over.
@@ -97,9 +96,9 @@ package final class Session: Sendable {
       return nil
     } catch {
       connection.socket.interrupt()
-      return switch (error as? SystemError)?.code {
-      case ETIMEDOUT: "it has gone silent"
-      case ECONNRESET, EPIPE: "the connection was closed"
+      return switch error as? SystemError {
+      case .timedOut: "it has gone silent"
+      case .connectionReset, .brokenPipe: "the connection was closed"
       default: "\(error)"
       }
     }
@@ -131,7 +130,7 @@ package final class Session: Sendable {
     case .streamLost(let stream):
       streams.drop(stream)
     case .chunk:
-      if state.withLock({ $0.receivesInline.turnOn() }) { startReceivingInline() }
+      if state.withLock({ $0.receivesInline.turnOn() }) { startInlineLoop(sending: false) }
     default:
       break
     }
@@ -147,7 +146,7 @@ package final class Session: Sendable {
   func startWhatIsNeeded() {
     let transfers = core.outgoing.senders.map(\.transfer)
     guard !transfers.isEmpty else { return }
-    if state.withLock({ $0.sendsInline.turnOn() }) { startSendingInline() }
+    if state.withLock({ $0.sendsInline.turnOn() }) { startInlineLoop(sending: true) }
     let wanted = tuning.streams
     guard wanted > state.withLock(\.streamsProvided), transfers.contains(where: { $0.tally.withLock(\.needsStreams) })
     else { return }
@@ -155,30 +154,20 @@ package final class Session: Sendable {
     role.provideStreams(wanted, sending: true, for: self)
   }
 
-  private func startSendingInline() {
-    start("send", at: .sender) { [self] in
-      try monitor.senders.time { [self] chunk in
-        core.outgoing.cancel(chunk)
-        startSendingInline()
-      } _: {
-        try InlineSendLoop(session: self, timer: $0).run()
-      }
+  /// Starts the thread for one direction of the control connection's chunks, and another whenever that one is stuck.
+  private func startInlineLoop(sending: Bool) {
+    @Sendable func replace(_ chunk: UInt64) {
+      if sending { core.outgoing.cancel(chunk) } else { core.incoming.noteReceived(chunk) }
+      startInlineLoop(sending: sending)
     }
-  }
-
-  private func startReceivingInline() {
-    start("receive", at: .receiver) { [self] in
-      try monitor.receivers.time { [self] chunk in
-        core.incoming.noteReceived(chunk)
-        startReceivingInline()
-      } _: {
-        try InlineReceiveLoop(session: self, timer: $0).run()
+    do {
+      try spawn(sending ? "send" : "receive") { [self] in
+        try? (sending ? monitor.senders : monitor.receivers).time(ifStuck: replace) { timer in
+          guard sending else { return try InlineReceiveLoop(session: self, timer: timer).run() }
+          try InlineSendLoop(session: self, timer: timer).run()
+        }
       }
-    }
-  }
-
-  private func start(_ name: String, at end: Transfer.End, _ loop: @escaping @Sendable () throws -> Void) {
-    do { try spawn(name) { try? loop() } } catch { core.sayGoodbye(Fault(error, at: end)) }
+    } catch { core.sayGoodbye(Fault(error, at: sending ? .sender : .receiver)) }
   }
 
   /// Runs a data stream that has proved that it belongs here, on the calling thread, until it fails.
@@ -202,14 +191,9 @@ package final class Session: Sendable {
     }
     try sockets.holding(connection.socket) {
       try whenAdded()
-      if sending {
-        try monitor.senders.time(ifStuck: giveUp) {
-          try SendLoop(id: id, connection: connection, session: self, timer: $0).run()
-        }
-      } else {
-        try monitor.receivers.time(ifStuck: giveUp) {
-          try ReceiveLoop(id: id, connection: connection, session: self, timer: $0).run()
-        }
+      try (sending ? monitor.senders : monitor.receivers).time(ifStuck: giveUp) { timer in
+        guard sending else { return try ReceiveLoop(id: id, connection: connection, session: self, timer: timer).run() }
+        try SendLoop(id: id, connection: connection, session: self, timer: timer).run()
       }
     }
   }

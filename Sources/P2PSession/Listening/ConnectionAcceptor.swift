@@ -1,4 +1,4 @@
-import Glibc
+import P2PExchange
 import P2PSecurity
 import P2PSystem
 import P2PWire
@@ -27,7 +27,7 @@ package final class ConnectionAcceptor: Sendable {
   private let serve: Serve
   private let state = Locked(State())
   private let admissions = ChangeSignal()
-  /// How many connections in the lobby, and how many connected sessions, the process has descriptors for.
+  /// How many unadmitted connections, and how many connected sessions, the process has descriptors for.
   private let room: (unadmitted: Int, sessions: Int)
 
   /// Its connections, its stage, and the folders and files that it has open.
@@ -51,20 +51,21 @@ package final class ConnectionAcceptor: Sendable {
         do {
           return try Socket(listeningOn: SocketAddress(host: "::", port: port)!)
         } catch {
-          guard error.code == EAFNOSUPPORT else { throw error }
+          guard error == .unsupportedAddressFamily else { throw error }
           return try Socket(listeningOn: SocketAddress(host: "0.0.0.0", port: port)!)
         }
       }
-      let bare = host.hasPrefix("[") && host.hasSuffix("]") ? String(host.dropFirst().dropLast()) : host
+      let parts = HostPort(parsing: host)
+      let bare = parts.port == nil ? parts.host : host
       guard let address = try? SocketAddress.lookUp(bare, port: port).min(by: { !$0.isIPv6 && $1.isIPv6 }) else {
         throw Fault(.invalidArgument, "\"\(printable(host.utf8))\" is not an address to listen on")
       }
       return try Socket(listeningOn: address)
     } catch let error as SystemError {
       let text = "the receiver cannot listen on \(host.map { printable($0.utf8) + ", " } ?? "")port \(port): \(error)"
-      throw error.code == EADDRINUSE
-        ? Fault(.portInUse, text, hint: "Stop the program that has it, or choose another with --port.")
-        : Fault(.network, text, hint: "Check --bind and --port.")
+      throw error == .addressInUse
+        ? Fault(.portInUse, text, hint: "Stop the program that has it, or choose another port.")
+        : Fault(.network, text, hint: Hint.checkAddress)
     }
   }
 
@@ -73,9 +74,9 @@ package final class ConnectionAcceptor: Sendable {
     while socket.wait(until: .readable, by: .infinity), !state.withLock(\.isClosed) {
       do {
         makeRoomForNewcomer()
-        guard let guest = try socket.accept() else { continue }
-        state.withLock { $0.unadmitted.append((guest, Machine.now)) }
-        do { try spawn("guest") { [self] in handle(guest) } } catch { forgetUnadmitted(guest) }
+        guard let newcomer = try socket.accept() else { continue }
+        state.withLock { $0.unadmitted.append((newcomer, Machine.now)) }
+        do { try spawn("handshake") { [self] in handle(newcomer) } } catch { forgetUnadmitted(newcomer) }
       } catch {
         // Out of descriptors, most likely.
         state.withLock { $0.unadmitted.first }?.socket.interrupt()
@@ -84,7 +85,7 @@ package final class ConnectionAcceptor: Sendable {
     }
   }
 
-  /// Whoever idles in the lobby is pushed out by newcomers, and so cannot keep an honest peer from coming in. Each
+  /// An idle unadmitted connection is pushed out by newcomers, and so cannot keep an honest peer out. Each
   /// first gets the time for a handshake, so that a crowd of honest peers waits in the kernel's queue instead.
   private func makeRoomForNewcomer() {
     func oldest() -> Seconds? {
@@ -103,31 +104,31 @@ package final class ConnectionAcceptor: Sendable {
       return (state.unadmitted.map(\.socket), Array(state.sessions.values))
     }
     for socket in [socket] + unadmitted { socket.interrupt() }
-    for guest in sessions {
-      guest.session.core.sayGoodbye(Fault(.displaced, "the receiver was stopped"))
-      guest.task.cancel()
+    for admitted in sessions {
+      admitted.session.core.sayGoodbye(Fault(.displaced, "the receiver was stopped"))
+      admitted.task.cancel()
     }
-    for guest in sessions { await guest.task.value }
+    for admitted in sessions { await admitted.task.value }
   }
 
-  private func forgetUnadmitted(_ guest: Socket) {
-    state.withLock { $0.unadmitted.removeAll { $0.socket.descriptor === guest.descriptor } }
+  private func forgetUnadmitted(_ newcomer: Socket) {
+    state.withLock { $0.unadmitted.removeAll { $0.socket.descriptor === newcomer.descriptor } }
     admissions.notify()
   }
 
-  private func handle(_ guest: Socket) {
-    defer { forgetUnadmitted(guest) }
+  private func handle(_ newcomer: Socket) {
+    defer { forgetUnadmitted(newcomer) }
     do {
-      try shakeHands(guest)?.run()
+      try shakeHands(newcomer)?.run()
     } catch {
       // A port scanner, or the loser of a dialler's race.
     }
   }
 
   /// Returns a new session, for the calling thread to run. A data stream is run here.
-  private func shakeHands(_ guest: Socket) throws -> Session? {
+  private func shakeHands(_ newcomer: Socket) throws -> Session? {
     let deadline = Machine.now + Limits.admissionTime
-    let connection = try Connection(guest, context: context, role: .server, by: deadline)
+    let connection = try Connection(newcomer, context: context, role: .server, by: deadline)
     guard case .hello(_, let claim) = try connection.receive(by: deadline) else { return nil }
     do {
       guard case .member(let id, let proof, let purpose) = claim else {
@@ -148,16 +149,17 @@ package final class ConnectionAcceptor: Sendable {
   }
 
   private func join(_ id: [UInt8], proof: [UInt8], for purpose: Handshake.Purpose, on connection: Connection) throws {
-    guard let guest = state.withLock({ $0.sessions[id] }), guest.session.closed.result == nil,
-      guest.session.secret.verifies(proof, by: .dialler, on: connection)
+    guard let admitted = state.withLock({ $0.sessions[id] }), admitted.session.closed.result == nil,
+      admitted.session.secret.verifies(proof, by: .dialler, on: connection)
     else { throw Fault(.notTrusted, "the receiver does not know this session") }
     forgetUnadmitted(connection.socket)
     switch purpose {
     case .control(let count):
-      guest.role.takeReturning(connection, framesReceived: count, to: guest.session)
+      admitted.role.takeReturning(connection, framesReceived: count, to: admitted.session)
     case .stream(let id, let diallerSends):
-      let answer = Handshake.joined(proof: guest.session.secret.proof(by: .listener, on: connection), framesReceived: 0)
-      try? guest.session.runStream(
+      let answer = Handshake.joined(
+        proof: admitted.session.secret.proof(by: .listener, on: connection), framesReceived: 0)
+      try? admitted.session.runStream(
         id, on: connection, sending: !diallerSends, whenAdded: { try connection.send(answer) })
     }
   }

@@ -1,8 +1,9 @@
+import P2PExchange
 import P2PSystem
 import P2PWire
 
 /// The listening end of one session. It can only wait for the dialler to come back, and ask it for streams.
-package final class ListenerRole: Session.Role {
+final class ListenerRole: Session.Role {
   private let returning = Locked<(connection: Connection, framesReceived: UInt64)?>(nil)
 
   /// Takes a connection that has proved the session's secret. The old one is dead, whether it has noticed or not.
@@ -15,7 +16,7 @@ package final class ListenerRole: Session.Role {
     session.peerState.changes.notify()
   }
 
-  package func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64) {
+  func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64) {
     while true {
       let next = try session.peerState.changes.wait(until: deadline) {
         if session.sockets.isClosed { throw CancellationError() }
@@ -29,7 +30,7 @@ package final class ListenerRole: Session.Role {
     }
   }
 
-  package func provideStreams(_ count: Int, sending: Bool, for session: Session) {
+  func provideStreams(_ count: Int, sending: Bool, for session: Session) {
     if sending { session.core.control.post(.needStreams(count)) }
   }
 }

@@ -44,9 +44,7 @@ package struct PeerAuthenticator: Sendable {
   /// Throws a `Fault` for the peer to be refused with.
   func examine(_ claim: Handshake.Claim, on connection: Connection, by deadline: Seconds) throws -> Candidate {
     let key = connection.tls.peerFingerprint
-    let notPaired = Fault(
-      .notTrusted, "the receiver is not paired with the sender",
-      hint: "Run `p2pcp pair` at the receiver, or give both ends the same --key-file.")
+    let notPaired = Fault(.notTrusted, "the receiver is not paired with the sender", hint: Hint.pairAtReceiver)
     switch claim {
     case .stranger, .member:
       throw notPaired
@@ -57,16 +55,14 @@ package struct PeerAuthenticator: Sendable {
       return Candidate(peer: PeerIdentity(name: record.name, key: key, context: introduction.context))
     case .sharedKey(let share):
       guard let secret = policy.settings.sharedKey else {
-        throw Fault(
-          .notTrusted, "the receiver has no key file", hint: "Give both ends the same --key-file, or neither.")
+        throw Fault(.notTrusted, "the receiver has no key file", hint: Hint.matchKeys)
       }
       let admits = policy.invitation == nil
       let peer = try challenge(share, password: secret.key, admits: admits, on: connection, by: deadline)
       return Candidate(peer: peer, awaitsAnswer: !admits)
     case .code(let share):
       guard let attempt = gate?.beginTry() else {
-        throw Fault(
-          .notTrusted, "the receiver offers no pairing code now", hint: "Run `p2pcp pair` there for a new one.")
+        throw Fault(.notTrusted, "the receiver offers no pairing code now", hint: Hint.noCode)
       }
       return try trying(attempt) {
         let peer = try challenge(
@@ -91,8 +87,7 @@ package struct PeerAuthenticator: Sendable {
       let name = peers.admitSender(peer.key, callingItself: peer.name)
       try checkAllowed(name)
       guard attempt.succeed(peerName: name, fingerprint: peer.key) else {
-        throw Fault(
-          .notTrusted, "the pairing code has been used", hint: "Run `p2pcp pair` at the receiver for a new one.")
+        throw Fault(.notTrusted, "the pairing code has been used", hint: Hint.codeUsed)
       }
       return name
     }
@@ -103,7 +98,7 @@ package struct PeerAuthenticator: Sendable {
 
   private func checkAllowed(_ name: String) throws {
     guard policy.allowedPeers?.contains(where: { PeerName.same($0, name) }) == false else { return }
-    throw Fault(.declined, "the receiver takes nothing from \"\(name)\" now", hint: "Add it to --from at the receiver.")
+    throw Fault(.declined, "the receiver takes nothing from \"\(name)\" now", hint: Hint.addToAllowed)
   }
 
   /// The listener's half of CPace.

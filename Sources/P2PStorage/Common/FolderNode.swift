@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 
 /// A folder of a transfer. Entries point to their folder and it to its own, so none holds a whole path.
@@ -51,7 +50,7 @@ package final class FolderCache: Sendable {
     } else {
       return root
     }
-    if let identity = node.identity, try handle.status().identity != identity { throw SystemError(ESTALE) }
+    if let identity = node.identity, try handle.status().identity != identity { throw SystemError.staleHandle }
     remember(handle, as: node)
     return handle
   }

@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 
 /// Where a replaced file is kept, and under which number.
@@ -17,7 +16,7 @@ extension Destination {
       do {
         try target.hardLink(name.path, as: backup.path, in: keeper)
       } catch {
-        guard [EPERM, EOPNOTSUPP, ENOSYS, EMLINK].contains(error.code) else { throw error }
+        guard [.notPermitted, .notSupported, .notImplemented, .tooManyLinks].contains(error) else { throw error }
         try target.rename(name.path, to: backup.path, in: keeper, replacing: false)
       }
     }

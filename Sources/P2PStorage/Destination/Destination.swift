@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -32,7 +31,7 @@ package final class Destination: Sendable {
     do {
       try rules.protection.check(status)
     } catch {
-      throw Fault(.destination, "the receiver's folder holds its own configuration", hint: "Choose another --dir.")
+      throw Fault(.destination, "the receiver's folder holds its own configuration", hint: Hint.chooseFolder)
     }
     root = TargetFolder(nil, in: nil, status: status, isNew: false, on: volume)
     self.rules = rules
@@ -140,7 +139,7 @@ package final class Destination: Sendable {
         try folder.volume.times.set { try folders.open(folder).setModified(attributes.modified) }
       }
       if mode != status.mode { try folders.open(folder).setMode(mode, on: folder.volume.traits) }
-    } catch let error as SystemError where error.code == EPERM && !folder.isNew {
+    } catch let error as SystemError where error == .notPermitted && !folder.isNew {
       // It is somebody else's, who only lets the receiver put files in it.
     }
   }

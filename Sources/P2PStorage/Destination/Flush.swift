@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -72,8 +71,8 @@ struct Flush {
   static func failingTheTransfer(_ body: () throws -> Void) throws {
     do { try body() } catch {
       var fault = Fault(writing: "its files to the disk", error)
-      if error as? SystemError == SystemError(EINVAL) {
-        fault = Fault(.destination, fault.text, hint: "Its volume cannot flush files. recv --no-sync does without.")
+      if error as? SystemError == .invalidArgument {
+        fault = Fault(.destination, fault.text, hint: Hint.skipFlushing)
       }
       throw fault
     }
@@ -96,7 +95,9 @@ struct Flush {
   private func reach(_ open: () throws -> any Handle) throws -> (any Handle)? {
     do {
       return try open()
-    } catch let error as SystemError where [ELOOP, EACCES, EPERM, ENOENT, ENOTDIR, ESTALE].contains(error.code) {
+    } catch let error as SystemError
+      where [.linkLoop, .accessDenied, .notPermitted, .notFound, .notAFolder, .staleHandle].contains(error)
+    {
       return nil
     }
   }

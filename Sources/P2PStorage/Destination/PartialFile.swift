@@ -1,4 +1,3 @@
-import Glibc
 import P2PCodec
 import P2PSystem
 import P2PWire
@@ -84,7 +83,7 @@ package struct PartialFile: Sendable {
   func record(_ records: [Manifest.Record], isLast: Bool) throws {
     do {
       try append(records)
-    } catch let error as SystemError where isLast && [ENOSPC, EDQUOT].contains(error.code) {
+    } catch let error as SystemError where isLast && [.noSpace, .overQuota].contains(error) {
       guard let victim = records.last else { throw error }
       try file.open().punchHole(victim.range)
       try append(records.dropLast())

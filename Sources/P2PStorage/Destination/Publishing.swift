@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -29,7 +28,7 @@ extension Destination {
       try file.folder.rename(file.path, to: name.path, in: target, replacing: false)
       return .transferred
     } catch {
-      guard error.code == EEXIST else { throw error }
+      guard error == .exists else { throw error }
       guard try lookUp(name, in: folder) != nil, hasSameContents(file, as: name, in: folder) else {
         throw Refusal("another sender or program has written that name at the receiver meanwhile")
       }

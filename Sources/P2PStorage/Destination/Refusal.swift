@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -14,7 +13,7 @@ package struct Refusal: Error {
     switch error {
     case let refusal as Refusal: self = refusal
     case let error as SystemError
-    where !error.isShortage && ![ENOSPC, EDQUOT, EIO, EROFS, ENOTCONN].contains(error.code):
+    where !error.isShortage && ![.noSpace, .overQuota, .inputOutput, .readOnlyVolume, .notConnected].contains(error):
       self.init("the receiver cannot write it: \(error)")
     default: throw Fault(writing: "\"\(path())\"", error)
     }
@@ -24,9 +23,10 @@ package struct Refusal: Error {
 extension Fault {
   package init(writing what: String, _ error: any Error) {
     let hint =
-      switch (error as? SystemError)?.code {
-      case ENOSPC, EDQUOT: "Make room there, then run the same command again: it goes on from what is safe."
-      case EACCES, EPERM, EROFS, ENOTDIR: "Let the receiver use a folder that it may write to."
+      switch error as? SystemError {
+      case .noSpace, .overQuota: "Make room there, then run the same command again: it goes on from what is safe."
+      case .accessDenied, .notPermitted, .readOnlyVolume, .notAFolder:
+        "Let the receiver use a folder that it may write to."
       default: "Check the receiver's disk, then run the same command again."
       }
     self = error as? Fault ?? Fault(.destination, "the receiver cannot write \(what): \(error)", hint: hint)

@@ -1,4 +1,3 @@
-import Glibc
 import P2PCodec
 import P2PSystem
 import P2PWire
@@ -87,10 +86,10 @@ package final class Stage: Sendable {
         try locks.lock(byte: presenceByte, .shared, wait: true)
         if try folder.status(of: "lock")?.identity == locks.status().identity { return (folder, locks) }
       } catch {
-        guard error.code == ENOENT else { throw error }
+        guard error == .notFound else { throw error }
       }
     }
-    throw SystemError(ENOENT)
+    throw SystemError.notFound
   }
 
   /// Removes this transfer's temporary files, and the stage too unless it holds partial files or another transfer.
@@ -121,7 +120,7 @@ package final class Stage: Sendable {
 
   @discardableResult
   private func lock(_ byte: UInt64, _ kind: LockKind, wait: Bool = false) throws -> Bool {
-    guard let file = locks.value else { throw SystemError(EBADF) }
+    guard let file = locks.value else { throw SystemError.badDescriptor }
     return try file.lock(byte: byte, kind, wait: wait)
   }
 

@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -75,7 +74,7 @@ package final class StagedFile: @unchecked Sendable {
       try folder.open(path, .updateDirectly).write(bytes, at: offset)
       return true
     } catch {
-      guard error.code == EINVAL else { throw error }
+      guard error == .invalidArgument else { throw error }
       return false
     }
   }
@@ -201,7 +200,7 @@ package final class StagedFile: @unchecked Sendable {
   /// Goes by the name, since what has the name is what will be published.
   private func status(of file: any Handle, atLeast length: UInt64) throws -> FileStatus {
     for isFlushed in [false, true] {
-      guard let status = try folder.status(of: path) else { throw SystemError(ENOENT) }
+      guard let status = try folder.status(of: path) else { throw SystemError.notFound }
       if status.size >= length { return status }
       // On a network volume the missing writes may still be under way, or have failed.
       if !isFlushed { try Flush.failingTheTransfer { try file.flush() } }
@@ -222,6 +221,6 @@ extension Handle {
 extension VolumeTraits {
   /// Whether a failure to set a mode or a time is the volume's way of saying that it allows none.
   func lacksFeature(_ error: SystemError) -> Bool {
-    !isNative && [EPERM, EACCES, ENOSYS, EOPNOTSUPP].contains(error.code)
+    !isNative && [.notPermitted, .accessDenied, .notImplemented, .notSupported].contains(error)
   }
 }

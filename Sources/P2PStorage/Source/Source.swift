@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -22,7 +21,7 @@ package struct Source: Sendable {
     path = BytePath(kept)
     isListed = false
     do {
-      guard let status = try root.status(of: path, following: follows) else { throw SystemError(ENOENT) }
+      guard let status = try root.status(of: path, following: follows) else { throw SystemError.notFound }
       if status.kind == .file || status.kind == .folder { _ = try root.open(path, .read(following: follows)) }
       if sendsContents, status.kind != .folder {
         throw Fault(.invalidArgument, "\"\(path)\" is not a folder, so it cannot be sent as \".\"")
@@ -42,7 +41,7 @@ package struct Source: Sendable {
   private static func ownName(of path: BytePath) throws -> Name {
     func lastName(_ path: BytePath) -> Name? { path.bytes.split(separator: .slash).last.flatMap { Name(BytePath($0)) } }
     guard let name = try lastName(path) ?? lastName(path.resolved()) else {
-      throw Fault(.invalidArgument, "\"\(path)\" has no name of its own", hint: "Give it one with --as.")
+      throw Fault(.invalidArgument, "\"\(path)\" has no name of its own", hint: Hint.giveName)
     }
     return name
   }
@@ -52,14 +51,10 @@ extension Name: Comparable {
   /// A name that the user gave to something.
   package init(chosen path: BytePath) throws {
     guard let names = path.names, names.count == 1 else {
-      throw Fault(
-        .invalidArgument, "\"\(path)\" cannot be a file's name",
-        hint: "A name has 1 to \(Name.longest) bytes and no slash. To choose a folder, use --into.")
+      throw Fault(.invalidArgument, "\"\(path)\" cannot be a file's name", hint: Hint.validName)
     }
     self = names[0]
   }
 
-  package static func < (first: Name, second: Name) -> Bool {
-    first.path.withCString { first in second.path.withCString { strcmp(first, $0) < 0 } }
-  }
+  package static func < (first: Name, second: Name) -> Bool { first.path.precedes(second.path) }
 }

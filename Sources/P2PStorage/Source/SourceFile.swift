@@ -1,4 +1,3 @@
-import Glibc
 import P2PCodec
 import P2PSystem
 import P2PWire
@@ -40,7 +39,7 @@ package final class SourceFile: Sendable {
       let parent = try folders.open(folder)
       do {
         snapshot = try Snapshot(ifMisreported: parent.open(path, .read(following: folders.followsLinks)))
-      } catch let error as SystemError where error.code == EACCES {
+      } catch let error as SystemError where error == .accessDenied {
         // An empty file on an ordinary disk, such as another user's lock, is known to be empty without being read.
         guard try parent.open(path.folder, .passage).traits().isNative else { throw error }
       }
@@ -105,7 +104,7 @@ package final class SourceFile: Sendable {
     do {
       return try body(folders.open(folder).open(path, .read(following: folders.followsLinks)))
     } catch let error as SystemError {
-      throw [ENOENT, ENOTDIR].contains(error.code) ? ReadFailure.vanished : ReadFailure.unreadable(error)
+      throw [.notFound, .notAFolder].contains(error) ? ReadFailure.vanished : ReadFailure.unreadable(error)
     } catch is FileScanner.Truncated {
       throw ReadFailure.changed
     }

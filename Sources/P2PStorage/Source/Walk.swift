@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -151,7 +150,9 @@ package final class Walk {
     let (path, home) = localPath.map { ($0, top) } ?? (name.path, folder)
     do {
       let parent = try folders.open(home)
-      guard let status = try parent.status(of: path, following: folders.followsLinks) else { throw SystemError(ENOENT) }
+      guard let status = try parent.status(of: path, following: folders.followsLinks) else {
+        throw SystemError.notFound
+      }
       if isExcluded(isFolder: status.kind == .folder) { return nil }
       switch status.kind {
       case .file:
@@ -174,11 +175,11 @@ package final class Walk {
     } catch {
       if isExcluded(isFolder: false) { return nil }
       if let failure = error as? SourceFile.ReadFailure { return try omit(failure.outcome) }
-      let error = error as? SystemError ?? SystemError(EIO)
+      let error = error as? SystemError ?? .inputOutput
       let isLink = (try? folders.open(home).status(of: path))?.kind == .link
-      if isLink { return omit(.failed(error.code == ELOOP ? Self.loop : "its link leads nowhere: \(error)")) }
+      if isLink { return omit(.failed(error == .linkLoop ? Self.loop : "its link leads nowhere: \(error)")) }
       return try omit(
-        (error.code == ENOENT && source == nil ? .vanished : SourceFile.ReadFailure.unreadable(error)).outcome)
+        (error == .notFound && source == nil ? .vanished : SourceFile.ReadFailure.unreadable(error)).outcome)
     }
   }
 

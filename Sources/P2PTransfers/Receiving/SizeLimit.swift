@@ -28,7 +28,7 @@ package final class SizeLimit: Sendable {
         guard spent + total - own.charged <= limit else {
           throw Fault(
             .limit, "the transfer is larger than the receiver's limit of \(limit) bytes",
-            hint: "Send less, or raise --max-size at the receiver.")
+            hint: Hint.raiseSizeLimit)
         }
         spent += total - own.charged
       }

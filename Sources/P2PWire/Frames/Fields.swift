@@ -180,3 +180,12 @@ extension Field where Self: RawRepresentable<UInt8> {
 
   func write(to writer: inout FieldWriter) { writer.put(rawValue) }
 }
+
+extension Fault: Field {
+  init(from reader: inout FieldReader) throws(Fault) {
+    // A code from a later release still carries its text.
+    self.init(Code(rawValue: try reader.take()) ?? .other, try reader.take(), hint: try reader.take())
+  }
+
+  func write(to writer: inout FieldWriter) { writer.put(code.rawValue, text, hint) }
+}

@@ -10,7 +10,7 @@ package protocol Frame: Sendable {
 package enum Framing {
   package static let prefixSize = 4
 
-  package static func bodySize(prefix: UnsafeRawBufferPointer, limit: Int) throws(Fault) -> Int {
+  static func bodySize(prefix: UnsafeRawBufferPointer, limit: Int) throws(Fault) -> Int {
     let size = Int(prefix.loadUnaligned(as: UInt32.self).bigEndian)
     try demand(size <= limit, else: "a frame of \(size) bytes is past the limit of \(limit)")
     return size

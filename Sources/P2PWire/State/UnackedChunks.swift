@@ -1,3 +1,5 @@
+import P2PSystem
+
 /// The chunks that streams have taken and the receiver has not acknowledged.
 package struct UnackedChunks: Sendable {
   package struct Chunk: Sendable {
@@ -28,8 +30,7 @@ package struct UnackedChunks: Sendable {
     let chunk = Chunk(stream: stream, transfer: transfer, extents: extents)
     unacked[nextSerial] = chunk
     inlineCost += chunk.inlineCost
-    nextSerial += 1
-    return nextSerial - 1
+    return nextSerial.takeNext()
   }
 
   /// Takes the last extents off a chunk that has not left yet, and returns them.

@@ -27,7 +27,7 @@ package struct UnfinishedTransfer: Sendable {
             isRunning: $0.isRunning)
         }
       } catch let error as SystemError {
-        throw Fault(.destination, "cannot look into \"\(folder)\": \(error)", hint: "Check --dir.")
+        throw Fault(.destination, "cannot look into \"\(folder)\": \(error)", hint: Hint.checkFolder)
       }
     }
   }

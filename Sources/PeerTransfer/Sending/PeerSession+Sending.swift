@@ -2,6 +2,7 @@ import FoundationEssentials
 import P2PExchange
 import P2PStorage
 import P2PSystem
+import P2PTransfers
 import P2PWire
 
 extension PeerSession {

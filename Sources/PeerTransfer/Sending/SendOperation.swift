@@ -116,6 +116,6 @@ struct SendOperation: Sendable {
         earlier = earlier + transfer.tally.withLock(\.summary)
       }
     }
-    throw Fault(.lost, "the transfer had to start again a hundred times", hint: Fault.resumeHint)
+    throw Fault(.lost, "the transfer had to start again a hundred times", hint: Hint.resume)
   }
 }

@@ -73,8 +73,7 @@ struct SendPlan: Sendable {
   private mutating func take(_ name: Name, for identity: Identity) throws -> Bool {
     guard let owner = taken.updateValue(identity, forKey: name) else { return true }
     guard owner == identity else {
-      throw Fault(
-        .invalidArgument, "two sources are named \"\(name)\"", hint: "Send one of them by itself, with --as or --into.")
+      throw Fault(.invalidArgument, "two sources are named \"\(name)\"", hint: Hint.renameOne)
     }
     return false
   }
@@ -82,7 +81,7 @@ struct SendPlan: Sendable {
   private static func name(of url: String) throws -> BytePath {
     let source = try Fault.reading("the URL") { try HTTPSource(url: url, timeout: 0) }
     guard let name = HTTPSource.name(of: url) else {
-      throw Fault(.invalidArgument, "\(source.shownURL) does not end in a file name", hint: "Give it one with --as.")
+      throw Fault(.invalidArgument, "\(source.shownURL) does not end in a file name", hint: Hint.giveName)
     }
     return name
   }

@@ -1,3 +1,5 @@
+import P2PExchange
+import P2PSystem
 import P2PTransfers
 
 /// The writing side of a stream.

@@ -1,5 +1,4 @@
 import P2PSecurity
-import P2PSystem
 
 /// A peer whose key is pinned here.
 public struct PairedPeer: Equatable, Sendable {

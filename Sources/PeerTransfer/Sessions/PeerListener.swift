@@ -1,4 +1,5 @@
 import P2PDiscovery
+import P2PSecurity
 import P2PSession
 import P2PSystem
 import P2PTransfers

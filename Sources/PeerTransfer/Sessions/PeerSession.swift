@@ -1,4 +1,5 @@
 import FoundationEssentials
+import P2PExchange
 import P2PSecurity
 import P2PSession
 import P2PSystem

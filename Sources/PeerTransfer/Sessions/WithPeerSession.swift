@@ -1,4 +1,4 @@
-import P2PSecurity
+import P2PExchange
 import P2PSession
 import P2PSystem
 import P2PTransfers

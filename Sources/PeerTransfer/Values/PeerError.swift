@@ -1,5 +1,4 @@
 import FoundationEssentials
-import P2PDiscovery
 import P2PExchange
 import P2PSecurity
 import P2PSystem

@@ -1,6 +1,5 @@
 import P2PExchange
 import P2PStorage
-import P2PSystem
 import P2PWire
 
 /// How far a transfer has come.

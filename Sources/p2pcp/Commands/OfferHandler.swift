@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import PeerTransfer
 
@@ -99,7 +98,8 @@ final class OfferHandler: Sendable {
 
   private func accept(_ offer: Offer, _ report: TransferReport) async throws -> TransferSummary {
     guard let folder else {
-      return try await offer.accept(writingTo: STDOUT_FILENO, options: options, progress: report.onProgress)
+      return try await offer.accept(
+        writingTo: Descriptor.standardOutput.number, options: options, progress: report.onProgress)
     }
     return try await offer.accept(
       into: RawPath(path: folder), options: options, onEntry: report.onEntry, progress: report.onProgress)
@@ -121,8 +121,8 @@ final class OfferHandler: Sendable {
   }
 
   private static func ask(about offer: Offer, from peer: Peer, on keyboard: Keyboard) async throws -> String? {
-    let notes = [offer.size.map(Wording.size), offer.isDryRun ? "dry run" : nil].compactMap { $0.map { " (\($0))" } }
-    let question = "\(Wording.quoted(peer.name)) offers \(offer.title)\(notes.joined()). Accept? [y/N] "
+    let notes = [offer.size.map(Format.size), offer.isDryRun ? "dry run" : nil].compactMap { $0.map { " (\($0))" } }
+    let question = "\(Format.quoted(peer.name)) offers \(offer.title)\(notes.joined()). Accept? [y/N] "
     keyboard.discardTypeAhead()
     let answer = try await within(timeToAnswer) { try await keyboard.ask(question) ?? "" }
     guard let answer else { return "nobody answered within a minute" }
@@ -135,6 +135,6 @@ extension Offer {
     let shown = names.prefix(3).map(\.description)
     guard !shown.isEmpty else { return "files" }
     return shown.joined(separator: ", ")
-      + (count > shown.count ? " and \(Wording.count(count - shown.count)) more" : "")
+      + (count > shown.count ? " and \(Format.count(count - shown.count)) more" : "")
   }
 }

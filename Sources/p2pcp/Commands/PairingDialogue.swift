@@ -21,15 +21,10 @@ final class CodeSource: Sendable {
 }
 
 /// First contact with one peer.
-final class PairingDialogue: Sendable {
-  private let codes: CodeSource
-  private let console: Console
+struct PairingDialogue {
+  let codes: CodeSource
+  let console: Console
   private let usedPreset = Locked(false)
-
-  init(codes: CodeSource, console: Console) {
-    self.codes = codes
-    self.console = console
-  }
 
   @Sendable func code(for request: PairingRequest) async -> String? {
     // A script's wrong code is a failure, also when the script runs on a terminal.
@@ -43,16 +38,16 @@ final class PairingDialogue: Sendable {
   }
 
   func announce(_ peer: Peer) {
-    console.say("Paired. From now on \(Wording.quoted(peer.name)) needs no code.")
+    console.say("Paired. From now on \(Format.quoted(peer.name)) needs no code.")
     console.emit(Event("paired", ["name": peer.name, "fingerprint": peer.fingerprint]))
   }
 
   private func ask(_ request: PairingRequest, on keyboard: Keyboard) async throws -> String? {
-    let name = Wording.quoted(request.peerName)
+    let name = Format.quoted(request.peerName)
     if request.attempt == 1, let former = request.formerPeer {
       console.say(
         """
-        WARNING: this address was that of \(Wording.quoted(former)), but the machine there now has another key.
+        WARNING: this address was that of \(Format.quoted(former)), but the machine there now has another key.
         It may have been reinstalled, or be a different one. Unless you expect that, press Return.
         """, at: .quiet)
     }

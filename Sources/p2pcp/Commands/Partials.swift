@@ -27,9 +27,9 @@ enum Partials {
 
   private static func cells(for transfer: UnfinishedTransfer, status: String) -> [String] {
     guard let path = transfer.path else {
-      return [status, Wording.size(transfer.keptBytes), "(small files or a stream)"]
+      return [status, Format.size(transfer.keptBytes), "(small files or a stream)"]
     }
-    return [status, Wording.size(transfer.keptBytes, of: transfer.size), path.description]
+    return [status, Format.size(transfer.keptBytes, of: transfer.size), path.description]
   }
 
   private static func line(for transfer: UnfinishedTransfer, status: String) -> String {

@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -24,7 +25,7 @@ enum Peers {
     }
     try Task.checkCancellation()
     let nearby = found.peers.map { Listing($0, among: paired) }
-    let away = paired.filter { peer in !nearby.contains { peer.isCalled($0.name) } }.map { Listing($0) }
+    let away = paired.filter { peer in !nearby.contains { PeerName.same(peer.name, $0.name) } }.map { Listing($0) }
     show(nearby + away, on: console)
     if nearby.isEmpty, away.isEmpty { console.say("No peers. Start `p2pcp recv` on another machine.") }
     return .success
@@ -35,7 +36,8 @@ enum Peers {
       let paired = (try? PairedPeer.all()) ?? atStart
       switch change {
       case .found(let peer): show([Listing(peer, among: paired)], on: console)
-      case .lost(let name): show([Listing(name: name, isPaired: paired.contains { $0.isCalled(name) })], on: console)
+      case .lost(let name):
+        show([Listing(name: name, isPaired: paired.contains { PeerName.same($0.name, name) })], on: console)
       case .unavailable(let reason): console.say(NearbyPeers.advice(reason))
       }
       return console.outputFailure == nil
@@ -50,16 +52,18 @@ enum Peers {
 private struct Listing {
   let name: String
   var addresses: [String] = []
-  var port: Int?
+  var port: UInt16?
   var isNearby = false
   let isPaired: Bool
 
   var event: Event {
-    Event("peer", ["name": name, "addresses": addresses, "port": port, "nearby": isNearby, "paired": isPaired])
+    Event(
+      "peer",
+      ["name": name, "addresses": addresses, "port": port.map { Int($0) }, "nearby": isNearby, "paired": isPaired])
   }
 
   var cells: [String] {
-    let address = addresses.first.map { ($0.contains(":") ? "[\($0)]" : $0) + (port.map { ":\($0)" } ?? "") }
+    let address = addresses.first.map { HostPort($0, port: port).description }
     return [name, isNearby ? "nearby" : "away", isPaired ? "paired" : "not paired", address ?? ""]
       .map { printable($0.utf8) }
   }
@@ -68,18 +72,13 @@ private struct Listing {
 extension Listing {
   init(_ peer: NearbyPeer, among paired: [PairedPeer]) {
     self.init(
-      name: peer.name, addresses: peer.addresses, port: Int(peer.port), isNearby: true,
-      isPaired: paired.contains { $0.isCalled(peer.name) })
+      name: peer.name, addresses: peer.addresses, port: peer.port, isNearby: true,
+      isPaired: paired.contains { PeerName.same($0.name, peer.name) })
   }
 
   init(_ peer: PairedPeer) {
     self.init(name: peer.name, isPaired: true)
-    guard let address = peer.lastAddress, let colon = address.lastIndex(of: ":") else { return }
-    addresses = [address[..<colon].filter { $0 != "[" && $0 != "]" }]
-    port = Int(address[colon...].dropFirst())
+    guard let parts = peer.lastAddress.map(HostPort.init(parsing:)), let digits = parts.port else { return }
+    (addresses, port) = ([parts.host], UInt16(digits))
   }
-}
-
-extension PairedPeer {
-  fileprivate func isCalled(_ other: String) -> Bool { name.lowercased() == other.lowercased() }
 }

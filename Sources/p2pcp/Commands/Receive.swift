@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -25,7 +26,7 @@ enum Receive {
         }
       }
     } catch is CancellationError {
-      // Being stopped is how a receiver ends. Whether that cut a transfer short is the reception's to say.
+      // Being stopped is how a receiver ends. Whether that cut a transfer short is for `OfferHandler` to say.
     }
     return handler.exitCode
   }
@@ -49,17 +50,18 @@ enum Receive {
     case .listening(let endpoint):
       let (name, port, addresses) = (endpoint.name, endpoint.port, endpoint.addresses)
       let (fingerprint, code) = (endpoint.fingerprint, endpoint.pairingCode)
-      let line = "Receiving \(place) as \(Wording.quoted(name)) (\(addresses.first ?? "port \(port)"))."
+      let line = "Receiving \(place) as \(Format.quoted(name)) (\(addresses.first ?? "port \(port)"))."
       // Nobody could pair without seeing the code, so -q does not hide it.
       console.say(
-        line + (code.map { " Pairing code: " + Wording.pairingCode($0) } ?? ""), at: code == nil ? .normal : .quiet)
+        line + (code.flatMap(PairingCode.init).map { " Pairing code: " + $0.spaced } ?? ""),
+        at: code == nil ? .normal : .quiet)
       console.say("Addresses: \(addresses.joined(separator: " "))\nFingerprint: \(fingerprint)", at: .verbose)
       var event = Event(
         "listening", ["name": name, "port": Int(port), "addresses": addresses, "fingerprint": fingerprint])
       if let code { event.add(["code": code]) }
       console.emit(event)
     case .renamed(let name):
-      console.say("Another machine has that name. This one is now listed as \(Wording.quoted(name)).")
+      console.say("Another machine has that name. This one is now listed as \(Format.quoted(name)).")
       console.emit(Event("renamed", ["name": name]))
     case .notAdvertised(let reason):
       console.say(NearbyPeers.advice(reason))

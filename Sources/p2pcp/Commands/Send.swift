@@ -1,4 +1,5 @@
 import P2PSystem
+import P2PWire
 import PeerTransfer
 
 /// `p2pcp send`: one transfer to each peer, all at once.
@@ -9,7 +10,7 @@ struct Send {
     var ssh: SSHRoute?
   }
 
-  private var sources: Sources
+  private var sources: SendSources
   private var destinations: [Destination] = []
   private var options = PeerOptions()
   /// Only a `--timeout` that was given also covers first contact.
@@ -58,7 +59,7 @@ struct Send {
       var failure = Failure(error)
       if failure.isInterruption {
         failure.hint =
-          sources.readOnce.map { "A rerun starts \($0) over." } ?? "Run the same command again to resume."
+          sources.readOnce.map { "A rerun starts \($0) over." } ?? Hint.resume
       }
       return report.finish(failure)
     }
@@ -92,7 +93,7 @@ struct Send {
 extension Send {
   private init(_ arguments: Arguments, keyboard: Keyboard?, console: Console) throws(Failure) {
     self.console = console
-    sources = try Sources(arguments)
+    sources = try SendSources(arguments)
     codes = try CodeSource(keyboard: keyboard)
     patience = try arguments.timeout(.senderTimeout)
     // Somebody who watches can give up themselves, and would rather come back to a finished transfer.

@@ -1,9 +1,8 @@
-import Glibc
 import P2PSystem
 import PeerTransfer
 
 /// What `send` was asked to send, checked as far as it can be without a peer.
-struct Sources {
+struct SendSources {
   private(set) var resources: [Resource] = []
   private(set) var options = SendOptions()
   /// Names the transfer beside its bar.
@@ -74,7 +73,7 @@ struct Sources {
     var ownName = operand.components.last?.description ?? "."
     if operand == "-" {
       ownName = "stdin"
-      resources.append(.descriptor(STDIN_FILENO, as: RawPath(path: name ?? "stdin")))
+      resources.append(.descriptor(Descriptor.standardInput.number, as: RawPath(path: name ?? "stdin")))
     } else if operand.hasScheme("http") || operand.hasScheme("https") {
       // The message leaves the URL out, since it may hold a password.
       guard let text = String(validating: operand.bytes, as: UTF8.self), let url = Resource.url(typed: text, as: name)

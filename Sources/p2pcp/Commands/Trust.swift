@@ -37,19 +37,19 @@ enum Trust {
       throw Failure.usage("the peer needs a name", hint: "Usage: p2pcp trust FINGERPRINT --name NAME")
     }
     if let problem = PeerName.problem(with: name) {
-      throw Failure.usage("cannot call it \(Wording.quoted(name)): \(problem)")
+      throw Failure.usage("cannot call it \(Format.quoted(name)): \(problem)")
     }
     try await offload("trust") { try Home(path: nil).updatePeers { try $0.trust(fingerprint, as: name) } }
-    console.say("\(Wording.quoted(name)) may now send here, and is known by its key.")
+    console.say("\(Format.quoted(name)) may now send here, and is known by its key.")
     return .success
   }
 
   static func forget(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     let name = String(decoding: arguments.operands[0].bytes, as: UTF8.self).trimmed
     guard try await offload("forget", { try Home(path: nil).updatePeers { $0.forget(name) } }) else {
-      throw Failure(.configuration, "no peer is paired as \(Wording.quoted(name))", hint: "`p2pcp peers` lists them.")
+      throw Failure(.configuration, "no peer is paired as \(Format.quoted(name))", hint: "`p2pcp peers` lists them.")
     }
-    console.say("Forgot \(Wording.quoted(name)).")
+    console.say("Forgot \(Format.quoted(name)).")
     return .success
   }
 
@@ -63,7 +63,7 @@ enum Trust {
 
 extension Console {
   func announceSender(_ name: String, fingerprint: String) {
-    say("Paired with \(Wording.quoted(name)), which may send here from now on.")
+    say("Paired with \(Format.quoted(name)), which may send here from now on.")
     emit(Event("paired", ["name": name, "fingerprint": fingerprint]))
   }
 }

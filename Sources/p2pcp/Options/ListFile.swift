@@ -1,5 +1,5 @@
-import Glibc
 import P2PSystem
+import PeerTransfer
 
 /// A file of paths or patterns, read the same whichever editor saved it.
 struct ListFile {
@@ -16,11 +16,11 @@ struct ListFile {
     let zeros = start.indices.filter { start[$0] == 0 }
     let alternates = start.count >= 4 && zeros.count == start.count / 2 && Set(zeros.map { $0 % 2 }).count == 1
     let hasWideNewline = contents.suffix(2) == [.newline, 0] || contents.suffix(2) == [0, .newline]
-    if start.starts(with: [0xFF, 0xFE]) || start.starts(with: [0xFE, 0xFF]) || (alternates && hasWideNewline) {
+    if contents.hasUTF16Mark || (alternates && hasWideNewline) {
       throw .usage("\(name) is in UTF-16", hint: "Save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`.")
     }
     self.name = name
-    self.contents = contents.dropFirst(contents.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0)
+    self.contents = contents.withoutByteOrderMark
   }
 
   /// `-` is standard input. It blocks.
@@ -67,15 +67,15 @@ struct ListFile {
   }
 
   private static func read(_ path: BytePath, allowsNUL: Bool) throws -> [UInt8] {
-    let file = path == "-" ? try Descriptor(duplicating: STDIN_FILENO) : try Descriptor(reading: path)
+    let file = path == "-" ? Descriptor.standardInput : try Descriptor(reading: path)
     let size = try? LinuxHandle.workingFolder.status(of: path == "-" ? "/dev/stdin" : path, following: true)?.size
-    guard size ?? 0 <= largest else { throw SystemError(EFBIG) }
+    guard size ?? 0 <= largest else { throw SystemError.fileTooLarge }
     let buffer = Buffer(size: 1 << 16)
     var contents: [UInt8] = []
     contents.reserveCapacity(Int(size ?? 0))
     Descriptor.wait(for: [(file, .readable)])
     while case let count = try file.read(into: buffer.bytes), count > 0 {
-      guard contents.count + count <= largest else { throw SystemError(EFBIG) }
+      guard contents.count + count <= largest else { throw SystemError.fileTooLarge }
       contents += buffer.prefix(count)
       // The list will be refused, whatever follows.
       if !allowsNUL, buffer.prefix(count).contains(0) { break }

@@ -26,7 +26,7 @@ extension Arguments {
   }
 
   func conflictPolicy(_ option: Option) throws(Failure) -> ConflictPolicy? {
-    try value(option, expecting: "backup, overwrite or skip") { ConflictPolicy(named: $0.lowercased()) }
+    try value(option, expecting: "backup, overwrite or skip") { ConflictPolicy.byName[$0.lowercased()] }
   }
 
   func path(_ option: Option) -> BytePath? { self[option]?.expandingHome }
@@ -53,12 +53,7 @@ extension BytePath {
 }
 
 extension ConflictPolicy {
-  private static let names: [String: ConflictPolicy] = ["backup": .backup, "overwrite": .overwrite, "skip": .skip]
+  static let byName: [String: ConflictPolicy] = ["backup": .backup, "overwrite": .overwrite, "skip": .skip]
 
-  init?(named name: String) {
-    guard let policy = Self.names[name] else { return nil }
-    self = policy
-  }
-
-  var name: String { Self.names.first { $0.value == self }!.key }
+  var name: String { Self.byName.first { $0.value == self }!.key }
 }

@@ -1,5 +1,5 @@
-import Glibc
 import P2PSystem
+import PeerTransfer
 
 /// Decides where each kind of output goes: listings and JSON to standard output, all else to standard error.
 final class Console: Sendable {
@@ -16,7 +16,7 @@ final class Console: Sendable {
 
   let style: Style
   let screen: Screen
-  /// Nil where it is the screen's own outlet, or is not ours to write to.
+  /// Nil where it is the screen's own writer, or is not ours to write to.
   private let output: OutputWriter?
   /// Whether a listing or JSON has been written: what the command was asked for, unlike the lines for people.
   private let hasResults = Locked(false)
@@ -38,11 +38,8 @@ final class Console: Sendable {
     if speaks, level <= style.level { screen.print(line) }
   }
 
-  /// A line of what the command was asked for.
-  func list(_ line: String) { write(line) }
-
   func emit(_ event: @autoclosure () -> Event) {
-    if style.writesJSON { write(event().line) }
+    if style.writesJSON { list(event().line) }
   }
 
   @discardableResult
@@ -66,14 +63,15 @@ final class Console: Sendable {
     let patience: Seconds = Interruption.exitCode == nil ? .infinity : 0.2
     output?.drain(patience: patience)
     screen.writer.drain(patience: patience)
-    if code == .success, hasResults.value, let error = outputFailure, error.code != EPIPE {
+    if code == .success, hasResults.value, let error = outputFailure, error != .brokenPipe {
       code = report(Failure(.destination, "cannot write to standard output: \(error)"))
       screen.writer.drain(patience: patience)
     }
     return code
   }
 
-  private func write(_ line: String) {
+  /// A line of what the command was asked for.
+  func list(_ line: String) {
     hasResults.value = true
     if let dropped = (output ?? screen.writer).takeDroppedCount() {
       report(

@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 
 /// Questions to the person at the terminal, one at a time.
@@ -8,24 +7,15 @@ final class Keyboard: Sendable {
   private let isTaken = Locked(false)
   private let changes = ChangeSignal()
 
-  /// Nil without a terminal. Standard input may be the payload, and then the answer comes from `/dev/tty`.
+  /// Nil without a terminal.
   init?(_ console: Console) {
-    guard Terminal.isPresent else { return nil }
-    let number =
-      isatty(STDIN_FILENO) == 1 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open("/dev/tty", O_RDONLY | O_CLOEXEC)
-    guard number != -1 else { return nil }
-    input = Descriptor(owning: number)
-    screen = console.screen
+    guard Terminal.isPresent, let input = Terminal.openInput() else { return nil }
+    (self.input, screen) = (input, console.screen)
   }
 
   /// Runs a dialogue once every earlier one has ended.
   func inTurn<Value>(_ dialogue: () async throws -> Value) async throws -> Value {
-    try await changes.next {
-      isTaken.withLock { isTaken in
-        defer { isTaken = true }
-        return isTaken ? nil : ()
-      }
-    }
+    try await changes.next { isTaken.withLock { $0.turnOn() } ? () : nil }
     defer {
       isTaken.value = false
       changes.notify()
@@ -34,7 +24,7 @@ final class Keyboard: Sendable {
   }
 
   /// Forgets what was typed before a question was seen.
-  func discardTypeAhead() { tcflush(input.number, TCIFLUSH) }
+  func discardTypeAhead() { Terminal.discard(input) }
 
   /// The answer without its surrounding spaces, or nil at the end of input.
   func ask(_ question: String) async throws -> String? {
@@ -45,15 +35,7 @@ final class Keyboard: Sendable {
     // The thread of a withdrawn question must not stay to take the answer to the next.
     defer { cancelled.signal() }
     answer = try await offload("keyboard") { [input] in
-      var line: [UInt8] = []
-      var byte: UInt8 = 0
-      while Descriptor.wait(for: [(cancelled.descriptor, .readable), (input, .readable)]) == 1,
-        (try? withUnsafeMutableBytes(of: &byte) { try input.read(into: $0) }) == 1
-      {
-        if byte == .newline { return String(decoding: line, as: UTF8.self).trimmed }
-        line.append(byte)
-      }
-      return nil
+      input.readLine(limit: .max, unless: cancelled).map { String(decoding: $0, as: UTF8.self).trimmed }
     }
     return answer
   }

@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 
 /// Standard output or standard error, written by a thread of its own so that no reader can hold up a transfer.
@@ -52,11 +51,7 @@ final class OutputWriter: Sendable {
 
   /// How many lines were dropped, told once, when there is room again.
   func takeDroppedCount() -> Int? {
-    state.withLock { state in
-      guard state.dropped > 0, state.unwritten < Self.capacity else { return nil }
-      defer { state.dropped = 0 }
-      return state.dropped
-    }
+    state.withLock { $0.dropped > 0 && $0.unwritten < Self.capacity ? exchange(&$0.dropped, with: 0) : nil }
   }
 
   private func wait(untilBacklogIsAtMost level: Int, patience: Seconds) {
@@ -69,8 +64,8 @@ final class OutputWriter: Sendable {
     do {
       while var rest = changes.wait(until: deadline, for: takePending) {
         while !rest.isEmpty {
-          // Whole lines within PIPE_BUF, so that commands which share a log never split each other's.
-          let most = rest.prefix(Int(PIPE_BUF))
+          // Whole lines in each write, so that commands which share a log never split each other's.
+          let most = rest.prefix(Descriptor.atomicWriteSize)
           let piece = most.count == rest.count ? most : most.lastIndex(of: .newline).map { most[...$0] } ?? most
           try piece.withUnsafeBytes { try descriptor.write($0) }
           rest = rest.dropFirst(piece.count)
@@ -85,9 +80,6 @@ final class OutputWriter: Sendable {
   }
 
   private func takePending() -> ArraySlice<UInt8>? {
-    state.withLock { state in
-      defer { state.pending = [] }
-      return state.pending.isEmpty ? nil : state.pending[...]
-    }
+    state.withLock { $0.pending.isEmpty ? nil : exchange(&$0.pending, with: [])[...] }
   }
 }

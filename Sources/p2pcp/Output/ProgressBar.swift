@@ -1,3 +1,5 @@
+import P2PSystem
+
 /// One row that shows how far a transfer has come.
 struct ProgressBar {
   private static let (shortest, longest) = (10, 30)
@@ -29,20 +31,20 @@ struct ProgressBar {
     var figures: [(text: String, room: Int, worth: Int)] = []
     if let fraction, let totalBytes {
       figures.append(("\(Int(fraction * 100))%", 3, 5))
-      figures.append((Wording.size(bytes, of: totalBytes), Wording.size(totalBytes).count + 5, 2))
+      figures.append((Format.size(bytes, of: totalBytes), Format.size(totalBytes).count + 5, 2))
     } else {
-      figures.append((Wording.size(bytes), 0, 5))
+      figures.append((Format.size(bytes), 0, 5))
     }
     if let totalFiles, totalFiles > 1 {
-      let total = Wording.count(totalFiles)
-      figures.append(("\(Wording.count(files))/\(total) files", 2 * total.count + 7, 1))
+      let total = Format.count(totalFiles)
+      figures.append(("\(Format.count(files))/\(total) files", 2 * total.count + 7, 1))
     } else if files > 1 {
-      figures.append((Wording.count(files, "file"), 0, 1))
+      figures.append((Format.count(files, "file"), 0, 1))
     }
-    figures.append((Wording.rate(bytesPerSecond), 10, 3))
+    figures.append((Format.rate(bytesPerSecond), 10, 3))
     if let fraction, let totalBytes {
       let left = (1 - fraction) * Double(totalBytes) / bytesPerSecond
-      figures.append(((left < 360_000 ? Wording.clock(left) : "-:--") + " left", 9, 4))
+      figures.append(((left < 360_000 ? Format.clock(left) : "-:--") + " left", 9, 4))
     }
     return figures
   }

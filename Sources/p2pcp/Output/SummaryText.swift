@@ -1,3 +1,4 @@
+import P2PSystem
 import PeerTransfer
 
 extension TransferSummary {
@@ -5,20 +6,20 @@ extension TransferSummary {
   func sentence(_ role: TransferReport.Role, peer: String, isDryRun: Bool) -> String {
     // A chunk may cross twice, or belong to a file that fails.
     let carried = isDryRun ? bytes : min(carriedBytes, bytes)
-    let (part, whole) = (Wording.size(carried), Wording.size(bytes))
-    let amount = "\(Wording.count(files, "file")) (\(part == whole ? whole : "\(part) of \(whole)"))"
+    let (part, whole) = (Format.size(carried), Format.size(bytes))
+    let amount = "\(Format.count(files, "file")) (\(part == whole ? whole : "\(part) of \(whole)"))"
     let what = (files == 0 && bytes == 0 ? "nothing" : amount) + (role == .sender ? " to " : " from ") + peer
     let others = [(unchanged, "unchanged"), (backedUp, "backed up"), (skipped, "skipped"), (failed, "failed")]
-      .filter { $0.0 > 0 }.map { "\(Wording.count($0)) \($1)" }
+      .filter { $0.0 > 0 }.map { "\(Format.count($0)) \($1)" }
     let rest = others.isEmpty ? "." : "; \(others.joined(separator: ", "))."
     guard !isDryRun else { return "Dry run: would \(role == .sender ? "send" : "receive") \(what)\(rest)" }
 
     let seconds = duration.seconds
-    var text = "\(role == .sender ? "Sent" : "Received") \(what) in \(Wording.duration(seconds))"
+    var text = "\(role == .sender ? "Sent" : "Received") \(what) in \(Format.duration(seconds))"
     // The rate of a few bytes says nothing of the link.
-    if carried >= 1 << 20, seconds > 0 { text += ", " + Wording.rate(Double(carried) / seconds) }
+    if carried >= 1 << 20, seconds > 0 { text += ", " + Format.rate(Double(carried) / seconds) }
     text += rest
-    if resumedBytes > 0 { text += " Resumed with \(Wording.size(resumedBytes)) already there." }
+    if resumedBytes > 0 { text += " Resumed with \(Format.size(resumedBytes)) already there." }
     if let limitedBy { text += " Limited by \(limitedBy.phrase)." }
     if !keptTimes { text += " The receiver's volume refused to set modification times." }
     return isDurable ? text : text + " Not flushed to disk."

@@ -1,20 +1,6 @@
-private import CWideCharacters
-import Glibc
-
-/// The user's own locale may be plain C, which knows no widths.
-private nonisolated(unsafe) let unicodeLocale = newlocale(1 << LC_CTYPE, "C.UTF-8", nil)
+import P2PSystem
 
 extension String {
-  /// The columns that a terminal gives this text.
-  var width: Int {
-    let former = uselocale(unicodeLocale)
-    defer { uselocale(former) }
-    return unicodeScalars.reduce(0) { total, scalar in
-      // Where terminals differ, too much is the safe guess: this selector may widen a symbol into an emoji.
-      let columns = scalar == "\u{FE0F}" ? 1 : Int(wide_character_columns(scalar.value))
-      return total + (columns < 0 ? 2 : columns)
-    }
-  }
 
   /// Cut to `limit` columns, with an ellipsis to show it.
   func fitted(to limit: Int) -> String {

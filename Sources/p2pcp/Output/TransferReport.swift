@@ -133,12 +133,8 @@ final class TransferReport: Sendable {
 
   private func show(_ change: PeerSession.State) {
     guard case .reconnecting(let reason) = change else { return state.withLock { $0.isReconnecting = false } }
-    guard
-      state.withLock({ state in
-        state.isReconnecting = true
-        return !state.isFinished
-      })
-    else { return }
+    state.withLock { $0.isReconnecting = true }
+    guard !state.withLock(\.isFinished) else { return }
     let text = "\(printable(reason.utf8)); " + (role == .sender ? "reconnecting…" : "waiting for it to return…")
     console.emit(Event("reconnecting", peer: peer, ["reason": reason]))
     console.say("\(printable(peer.utf8)): \(text)", at: .verbose)

@@ -1,5 +1,5 @@
-import Glibc
 import P2PSystem
+import P2PWire
 import PeerTransfer
 
 /// A running ssh with a one-time receiver behind it, and what it has to say when it fails.
@@ -50,13 +50,12 @@ final class SSHProcess: Sendable {
   /// Waits for ssh to end, which it should not do while the transfer runs.
   func loss() async throws -> Failure {
     let (_, words) = try await lastWords()
-    return Failure(
-      .lost, "the ssh connection to \(host) has ended\(words)", hint: "Run the same command again to resume.")
+    return Failure(.lost, "the ssh connection to \(host) has ended\(words)", hint: Hint.resume)
   }
 
   /// Gives the receiver a moment to end, so that it is gone when the command returns.
   func stop() async {
-    child.closeInput()
+    child.input.closeForWriting()
     if (try? await within(1, { try await self.lastWords().status })) == 0 { showErrors() }
     child.terminate()
   }

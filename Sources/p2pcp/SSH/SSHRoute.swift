@@ -19,7 +19,7 @@ struct SSHRoute {
   private let onConflict: ConflictPolicy
 
   init(to target: SSHTarget, _ arguments: Arguments) throws(Failure) {
-    guard let words = Shell.split(arguments[.ssh] ?? "ssh"), !words.isEmpty else {
+    guard let words = ShellQuoting.split(arguments[.ssh] ?? "ssh"), !words.isEmpty else {
       throw .usage("--ssh needs a command, with every quote closed")
     }
     self.target = target
@@ -34,7 +34,7 @@ struct SSHRoute {
     options.sharedKey = key
     let request = SSHSetup.Request(
       key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout.seconds)
-    let command = BytePath(Shell.quote(program).bytes + " \(SSHSetup.command)".utf8)
+    let command = BytePath(ShellQuoting.quote(program).bytes + " \(SSHSetup.command)".utf8)
     let process = try SSHProcess(words(adding: "-T") + [command], host: target.host, program: program, console: console)
 
     let outcome = await Result { [options] in
@@ -42,7 +42,7 @@ struct SSHRoute {
       let limit = patience?.seconds ?? (Terminal.isPresent ? .infinity : options.timeout.seconds)
       guard let reply = try await within(limit, { try await process.hand(over: request) }) else {
         process.child.terminate()
-        throw Failure(.notFound, "ssh has not reached \(target.host) within \(Wording.duration(limit))")
+        throw Failure(.notFound, "ssh has not reached \(target.host) within \(Format.duration(limit))")
       }
       try await race {
         if try await dial(reply, options: options, body) { return }
@@ -67,8 +67,7 @@ struct SSHRoute {
       guard let host else { return false }
       let hasWon = Locked(false)
       do {
-        let address = (host.contains(":") ? "[\(host)]" : host) + ":\(reply.port)"
-        try await withPeerSession(to: address, options: options) { session in
+        try await withPeerSession(to: HostPort(host, port: reply.port).description, options: options) { session in
           hasWon.value = isDirect.resolve(.success(true))
           if hasWon.value { try await body(session) }
         }

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import P2PSystem
+import PeerTransfer
 
 /// The two lines with which a sender sets up a one-time receiver over ssh: each a marker, then a JSON object.
 ///

@@ -24,17 +24,12 @@ extension SSHTarget {
       user = String(decoding: Self.decoded(Array(authority[..<at].utf8)), as: UTF8.self)
       authority = authority[at...].dropFirst()
     }
-    if let colon = authority.lastIndex(of: ":"), authority.last != "]" {
-      // `host:/dir` is scp's way to write it, and means the same.
-      let digits = authority[colon...].dropFirst()
-      port = UInt16(digits)
-      guard digits.isEmpty || (port ?? 0) > 0 else { throw failure("has no valid port") }
-      authority = authority[..<colon]
-    }
-    let isBracketed = authority.first == "[" && authority.last == "]"
-    host = String(isBracketed ? authority.dropFirst().dropLast() : authority)
+    let parts = HostPort(parsing: String(authority))
+    (host, port) = (parts.host, parts.port.flatMap { UInt16($0) })
+    // `host:/dir` is scp's way to write it, and means the same.
+    guard (parts.port ?? "").isEmpty || (port ?? 0) > 0 else { throw failure("has no valid port") }
     // ssh may put either into the shell line of a ProxyCommand.
-    guard Self.isPlain(host, also: isBracketed ? ":%" : "") else { throw failure("has no valid host") }
+    guard Self.isPlain(host, also: parts.isBracketed ? ":%" : "") else { throw failure("has no valid host") }
     guard Self.isPlain(user ?? "none", also: "@\\") else { throw failure("has no valid user") }
 
     let path = Self.decoded(Array(rest[slash...]))

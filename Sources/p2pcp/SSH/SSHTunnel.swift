@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 
 /// Carries loopback connections over ssh's standard input and output, so that a session can reconnect through it.
@@ -22,7 +21,7 @@ final class SSHTunnel: Sendable {
   /// The sender's end. Returns the address that leads to the receiver.
   func startEntrance() throws -> SocketAddress {
     let listener = try Socket(listeningOn: Self.loopback(port: 0))
-    guard let address = listener.localAddress else { throw SystemError(EADDRNOTAVAIL) }
+    guard let address = listener.localAddress else { throw SystemError.addressUnavailable }
     try spawn("relay") {
       self.deliver { _ in nil }
       listener.interrupt()
@@ -52,18 +51,17 @@ final class SSHTunnel: Sendable {
   /// From ssh to the connections.
   private func deliver(opening open: (UInt32) -> Socket?) {
     let buffer = Buffer(size: Self.largestFrame)
-    while fill(buffer.prefix(Self.headerSize)) {
+    while (try? input.fill(buffer.prefix(Self.headerSize))) == Self.headerSize {
       let number = UInt32(bigEndian: buffer.bytes.load(as: UInt32.self))
       let length = Int(UInt32(bigEndian: buffer.bytes.load(fromByteOffset: 4, as: UInt32.self)))
-      guard length <= Self.largestFrame, fill(buffer.prefix(length)) else { break }
+      guard length <= Self.largestFrame, (try? input.fill(buffer.prefix(length))) == length else { break }
       if length == 0 {
-        // Only the writing half, so that the last bytes are still read.
-        if let socket = sockets.value[number] { shutdown(socket.descriptor.number, Int32(SHUT_WR)) }
+        sockets.value[number]?.descriptor.closeForWriting()
       } else if let socket = sockets.value[number] ?? open(number) {
         try? socket.descriptor.write(buffer.prefix(length).readOnly)
       }
     }
-    for socket in sockets.value.values { shutdown(socket.descriptor.number, Int32(SHUT_WR)) }
+    for socket in sockets.value.values { socket.descriptor.closeForWriting() }
   }
 
   /// From one connection to ssh.
@@ -84,15 +82,6 @@ final class SSHTunnel: Sendable {
     }
     if started == nil { sockets.withLock { $0[number] = nil } }
     return started != nil
-  }
-
-  private func fill(_ buffer: UnsafeMutableRawBufferPointer) -> Bool {
-    var rest = buffer
-    while !rest.isEmpty {
-      guard let count = try? input.read(into: rest), count > 0 else { return false }
-      rest = rest.part(from: count)
-    }
-    return true
   }
 
   private static func loopback(port: UInt16) -> SocketAddress { SocketAddress(host: "127.0.0.1", port: port)! }

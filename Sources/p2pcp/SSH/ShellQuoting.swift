@@ -1,7 +1,7 @@
 import P2PSystem
 
 /// Words to and from the syntax of a shell.
-enum Shell {
+enum ShellQuoting {
   private static let (single, double, backslash) = (UInt8(ascii: "'"), UInt8(ascii: "\""), UInt8(ascii: "\\"))
 
   /// Splits at white space, honouring quotes and backslashes, and expands nothing. Nil if a quote is left open.

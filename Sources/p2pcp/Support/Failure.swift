@@ -1,5 +1,6 @@
 import P2PSecurity
 import P2PSystem
+import P2PWire
 import PeerTransfer
 
 enum ExitCode: Int32 {
@@ -53,8 +54,8 @@ extension Failure {
     }
     switch error {
     case let failure as Failure: self = failure
-    case let error as PeerError: self.init(error.code, error.message, hint: error.hint)
-    case let error as SecurityError: self.init(.configuration, error.message, hint: error.hint)
+    case let error as PeerError: self.init(error.code, error.message, hint: error.hint.map(Hint.forCommand))
+    case let error as SecurityError: self.init(.configuration, error.message, hint: error.hint.map(Hint.forCommand))
     case is CancellationError: self.init(.cancelled, "the receiver is stopping")
     default: self.init(exitCode: .failed, code: "system", message: printable("\(error)".utf8))
     }

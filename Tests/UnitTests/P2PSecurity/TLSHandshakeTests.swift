@@ -67,7 +67,10 @@ import Testing
     let pair = try await TLSPair(
       client: TLSContext(identity: Identity(), hasAES: client), server: TLSContext(identity: Identity(), hasAES: server)
     )
-    #expect(pair.client.cipherName == (client && server ? "TLS_AES_128_GCM_SHA256" : "TLS_CHACHA20_POLY1305_SHA256"))
+    let cipher = withExtendedLifetime(pair) {
+      String(cString: SSL_CIPHER_get_name(SSL_get_current_cipher(pair.client.ssl)))
+    }
+    #expect(cipher == (client && server ? "TLS_AES_128_GCM_SHA256" : "TLS_CHACHA20_POLY1305_SHA256"))
   }
 
   @Test(arguments: [TLSConnection.Role.server, .client])

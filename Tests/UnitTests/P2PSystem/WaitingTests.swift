@@ -17,11 +17,13 @@ struct WaitingTests {
       default:
         #expect(queue.popFirst() == (model.isEmpty ? nil : model.removeFirst()))
       }
-      #expect(queue.elements == model && queue.first == model.first)
+      #expect(queue.first == model.first && queue.count == model.count)
+      var copy = queue
+      #expect(copy.popFirst(copy.count) == model)
     }
   }
 
-  @Test func aRingBetweenTheLookAndTheWaitIsNotLost() async throws {
+  @Test func aChangeBetweenTheLookAndTheWaitIsNotLost() async throws {
     let changes = ChangeSignal()
     var looks = 0
     let found = try await changes.next {
@@ -33,7 +35,7 @@ struct WaitingTests {
   }
 
   /// A wait that had missed the ring would take a last look at its deadline, and so could find nothing in a third.
-  @Test func aRingBetweenTheLookAndTheBlockingWaitIsNotLost() {
+  @Test func aChangeBetweenTheLookAndTheBlockingWaitIsNotLost() {
     let changes = ChangeSignal()
     var looks = 0
     let found: Int? = changes.wait(until: Machine.now + patience) {

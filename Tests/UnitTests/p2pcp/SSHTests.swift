@@ -29,13 +29,15 @@ import Testing
 
   @Test func splitsACommandAsAShellWould() {
     #expect(
-      Shell.split(#" ssh -i 'my key' -o"A=b \"c\"" a\ b '' "#) == ["ssh", "-i", "my key", #"-oA=b "c""#, "a b", ""])
-    #expect(Shell.split("ssh 'open") == nil)
+      ShellQuoting.split(#" ssh -i 'my key' -o"A=b \"c\"" a\ b '' "#) == [
+        "ssh", "-i", "my key", #"-oA=b "c""#, "a b", "",
+      ])
+    #expect(ShellQuoting.split("ssh 'open") == nil)
   }
 
   @Test func aQuotedWordReachesTheShellAsText() async throws {
     let word = #"a b'c"d\e$HOME;*"#
-    #expect(try await TestSupport.Command.shell("printf %s \(Shell.quote(BytePath(word)))").check() == word)
+    #expect(try await TestSupport.Command.shell("printf %s \(ShellQuoting.quote(BytePath(word)))").check() == word)
   }
 
   @Test func readsTheFirstVersionOfTheHandover() throws {

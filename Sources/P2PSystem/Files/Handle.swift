@@ -58,7 +58,7 @@ package enum Access: Equatable, Sendable {
   /// Never waits, even if the name has become a FIFO.
   case read(following: Bool)
   case update
-  /// Creates a private file if there is none. Past the page cache: offset, length and memory must be multiples of `Access.directAlignment`.
+  /// Past the page cache: offset, length and memory must be multiples of `Access.directAlignment`.
   case updateDirectly
   case create(mode: UInt16)
   case updateOrCreate(mode: UInt16)

@@ -9,7 +9,6 @@ package struct Queue<Element> {
   package var count: Int { leaving.count + arriving.count }
   package var isEmpty: Bool { leaving.isEmpty && arriving.isEmpty }
   package var first: Element? { leaving.last ?? arriving.first }
-  package var elements: [Element] { leaving.reversed() + arriving }
 
   package mutating func append(_ element: Element) { arriving.append(element) }
   package mutating func append(contentsOf elements: [Element]) { arriving += elements }

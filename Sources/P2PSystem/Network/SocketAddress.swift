@@ -22,7 +22,7 @@ package struct SocketAddress: Hashable, Sendable, CustomStringConvertible {
   }
 
   package var isIPv6: Bool { host.contains(":") }
-  package var description: String { isIPv6 ? "[\(host)]:\(port)" : "\(host):\(port)" }
+  package var description: String { HostPort(host, port: port).description }
 
   package struct LookUpError: Error, CustomStringConvertible {
     package let description: String
@@ -33,23 +33,6 @@ package struct SocketAddress: Hashable, Sendable, CustomStringConvertible {
     try withAddressList(host, port, flags) { list in
       sequence(first: list) { $0.ai_next?.pointee }.compactMap { SocketAddress($0.ai_addr, length: $0.ai_addrlen) }
     }
-  }
-
-  /// This machine's addresses other than loopback, those most likely to be of use first.
-  package static func ofThisMachine(port: UInt16) -> [SocketAddress] {
-    var list: UnsafeMutablePointer<ifaddrs>?
-    guard getifaddrs(&list) == 0, let first = list else { return [] }
-    defer { freeifaddrs(first) }
-    let all = sequence(first: first.pointee) { $0.ifa_next?.pointee }.compactMap { interface -> SocketAddress? in
-      guard let raw = interface.ifa_addr, Int(interface.ifa_flags) & (IFF_UP | IFF_LOOPBACK) == IFF_UP else {
-        return nil
-      }
-      var address = SocketAddress(raw, length: socklen_t(MemoryLayout<sockaddr_in6>.size))
-      address?.port = port
-      return address
-    }
-    return all.filter { !$0.isIPv6 } + all.filter { $0.isIPv6 && !$0.host.contains("%") }
-      + all.filter { $0.host.contains("%") }
   }
 
   /// Lends the address to a system call. Its interface may have gone since it was read.

@@ -216,11 +216,9 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     try systemCall(unless: ENOENT) { path.withCString { unlinkat(number, $0, isFolder ? AT_REMOVEDIR : 0) } }
   }
 
-  private func both(
-    _ first: BytePath, _ second: BytePath, _ call: (UnsafePointer<CChar>, UnsafePointer<CChar>) -> Int32
-  )
-    throws(SystemError)
-  {
+  private typealias CString = UnsafePointer<CChar>
+
+  private func both(_ first: BytePath, _ second: BytePath, _ call: (CString, CString) -> Int32) throws(SystemError) {
     try systemCall { first.withCString { first in second.withCString { call(first, $0) } } }
   }
 }

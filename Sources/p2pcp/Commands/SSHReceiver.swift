@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import PeerTransfer
 
@@ -8,10 +7,10 @@ enum SSHReceiver {
   private static let longestIdleness: Seconds = 30
 
   static func run(_: Arguments, _ console: Console) async throws -> ExitCode {
-    let (input, output) = (try Descriptor(duplicating: STDIN_FILENO), try Descriptor(duplicating: STDOUT_FILENO))
+    let (input, output) = (Descriptor.standardInput, Descriptor.standardOutput)
     guard let line = try await offload("request", { input.readLine() }), let request = try SSHSetup.Request(line: line),
       let path = [UInt8](hex: request.folder).map({ BytePath($0) }), !path.bytes.contains(0),
-      let policy = ConflictPolicy(named: request.onConflict), (0...1e9).contains(request.timeout)
+      let policy = ConflictPolicy.byName[request.onConflict], (0...1e9).contains(request.timeout)
     else { throw Failure.usage("this command is for `p2pcp send --to ssh://…` to run, and got no valid request") }
     let folder = RawPath(path: path.isAbsolute ? path : BytePath((Machine.home ?? ".").bytes + path.bytes.dropFirst()))
 
@@ -30,7 +29,10 @@ enum SSHReceiver {
         try await listener.run { session in
           activity.withLock { $0.sessions += 1 }
           defer { activity.withLock { $0 = ($0.sessions - 1, Machine.now) } }
-          try await accept(session.offers, into: folder, onConflict: policy)
+          var options = ReceiveOptions()
+          options.onConflict = policy
+          // The sender is told of each failure, and reports it.
+          for try await offer in session.offers { _ = try? await offer.accept(into: folder, options: options) }
         }
       }
     } against: {
@@ -50,17 +52,6 @@ enum SSHReceiver {
     // ssh takes the line to the sender, who alone has a reader.
     await Partials.mention(in: folder, on: console)
     return .success
-  }
-
-  private static func accept(
-    _ offers: some AsyncSequence<Offer, any Error>, into folder: RawPath, onConflict: ConflictPolicy
-  )
-    async throws
-  {
-    var options = ReceiveOptions()
-    options.onConflict = onConflict
-    // The sender is told of each failure, and reports it.
-    for try await offer in offers { _ = try? await offer.accept(into: folder, options: options) }
   }
 
   /// `SSH_CONNECTION` holds the client's address and port, then the server's.

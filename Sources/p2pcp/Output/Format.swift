@@ -1,7 +1,7 @@
 import P2PSystem
 
-/// Numbers as people read them. Any of them may come from a peer, so none can trap.
-enum Wording {
+/// Numbers and names as people read them. Any of them may come from a peer, so none can trap.
+enum Format {
   private static let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]
 
   /// `1,204`.
@@ -11,8 +11,8 @@ enum Wording {
   }
 
   /// `1 file`, `1,204 files`.
-  static func count(_ number: Int, _ noun: String, plural: String? = nil) -> String {
-    count(number) + " " + (number == 1 ? noun : plural ?? noun + "s")
+  static func count(_ number: Int, _ noun: String) -> String {
+    count(number) + " " + (number == 1 ? noun : noun + "s")
   }
 
   /// `512 B`, `2.1 GiB`, `113 MiB`.
@@ -46,9 +46,6 @@ enum Wording {
   }
 
   static func quoted(_ name: String) -> String { "\"\(printable(name.utf8))\"" }
-
-  /// `482 193`.
-  static func pairingCode(_ digits: String) -> String { digits.prefix(3) + " " + digits.dropFirst(3) }
 
   private static func power(for bytes: Int) -> Int { (1..<units.count).last { bytes >> (10 * $0 - 10) >= 1000 } ?? 0 }
 

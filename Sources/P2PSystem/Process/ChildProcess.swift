@@ -1,18 +1,17 @@
 import Glibc
-import P2PSystem
 
 /// A program that this one has started, with a connection to each of its standard descriptors.
 ///
 /// Nobody else holds our ends, so the child sees the end of its input however this process dies.
-final class ChildProcess: Sendable {
-  let input: Descriptor
-  let output: Descriptor
-  let errors: Descriptor
+package final class ChildProcess: Sendable {
+  package let input: Descriptor
+  package let output: Descriptor
+  package let errors: Descriptor
   /// The exit code, or 128 and the signal.
-  let status = Promise<Int32>()
+  package let status = Promise<Int32>()
   private let id: pid_t
 
-  init(_ words: [BytePath]) throws {
+  package init(_ words: [BytePath]) throws {
     let pairs = [try Self.pair(), try Self.pair(), try Self.pair()]
     (input, output, errors) = (pairs[0].ours, pairs[1].ours, pairs[2].ours)
 
@@ -45,9 +44,7 @@ final class ChildProcess: Sendable {
     }
   }
 
-  func closeInput() { shutdown(input.number, Int32(SHUT_WR)) }
-
-  func terminate() {
+  package func terminate() {
     if status.result == nil { kill(id, SIGTERM) }
   }
 
@@ -56,22 +53,4 @@ final class ChildProcess: Sendable {
     try systemCall { socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) }
     return (Descriptor(owning: ends[0]), Descriptor(owning: ends[1]))
   }
-}
-
-extension Descriptor {
-  /// The next line without its end, cut at `limit` bytes; nil at the end of input. Reads nothing beyond it.
-  func readLine(limit: Int = 65_536) -> [UInt8]? {
-    var line: [UInt8] = []
-    var byte: UInt8 = 0
-    while line.count < limit {
-      guard (try? withUnsafeMutableBytes(of: &byte) { try read(into: $0) }) == 1 else {
-        return line.isEmpty ? nil : line
-      }
-      if byte == .newline { break }
-      line.append(byte)
-    }
-    return line.last == UInt8(ascii: "\r") ? line.dropLast() : line
-  }
-
-  func write(_ bytes: [UInt8]) throws { try bytes.withUnsafeBytes { try write($0) } }
 }

@@ -51,7 +51,7 @@ package enum BottleneckKind: UInt8, CaseIterable, Sendable, Field {
   }
 }
 
-/// Adds up for how long each limiter was the one.
+/// Adds up for how long each `BottleneckKind` held the transfer back.
 package struct BottleneckTally: Sendable {
   private var seconds = SIMD8<Seconds>.zero
 

@@ -10,8 +10,6 @@ package enum Machine {
   package static var now: Seconds { read(CLOCK_MONOTONIC) }
   /// Since 1970, on the clock that stamps files.
   package static var wallTime: Seconds { read(CLOCK_REALTIME) }
-  /// The processor time that the calling thread has used.
-  package static var threadTime: Seconds { read(CLOCK_THREAD_CPUTIME_ID) }
 
   package static var cores: Int { max(1, Int(linux_usable_cores())) }
 

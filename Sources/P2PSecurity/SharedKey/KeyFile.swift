@@ -1,5 +1,5 @@
-import Glibc
 import P2PSystem
+import P2PWire
 
 /// A secret that several machines share in place of pairing. Its file holds 64 hex digits and nothing else.
 ///
@@ -20,13 +20,13 @@ package struct KeyFile: Sendable {
       text = try Self.read(path)
     } catch {
       throw SecurityError(
-        "cannot read the key file \(path): \(error)", hint: error.code == ENOENT ? Self.remedy : nil)
+        "cannot read the key file \(path): \(error)", hint: error == .notFound ? Hint.makeKey : nil)
     }
     try self.init(text: text, subject: "the key file \(path)")
   }
 
   private init(text: [UInt8], subject: String) throws {
-    func refusal(_ cause: String) -> SecurityError { SecurityError("\(subject) \(cause)", hint: Self.remedy) }
+    func refusal(_ cause: String) -> SecurityError { SecurityError("\(subject) \(cause)", hint: Hint.makeKey) }
     if text.isUTF16 { throw SecurityError("\(subject) is saved as UTF-16", hint: "Save it as UTF-8 or ASCII.") }
     let words = String(decoding: text.withoutByteOrderMark, as: UTF8.self).lowercased().split { $0.isBlank }
     if words.first == "p2pcp" {
@@ -49,7 +49,7 @@ package struct KeyFile: Sendable {
   package func write(toNew path: BytePath) throws {
     do {
       try path.createPrivateFile(holding: Array((hex + "\n").utf8))
-    } catch let error as SystemError where error.code == EEXIST {
+    } catch let error as SystemError where error == .exists {
       throw SecurityError("\(path) exists already", hint: "A key is never overwritten: choose another name.")
     } catch {
       throw SecurityError("cannot write the key file \(path): \(error)")
@@ -58,16 +58,11 @@ package struct KeyFile: Sendable {
     try? path.flushName()
   }
 
-  private static let remedy = "Make a key with `p2pcp keygen FILE`, and copy that file to the other machines."
-
   /// Stops one byte past the limit, so that an endless source is refused at once.
   private static func read(_ path: BytePath) throws(SystemError) -> [UInt8] {
-    let source = Descriptor(owning: try systemCall { path.withCString { open($0, O_RDONLY | O_NOCTTY | O_CLOEXEC) } })
-    let buffer = Buffer(size: largest + 1)
-    var count = 0
-    while count <= largest, case let more = try source.read(into: buffer.bytes.part(from: count)), more > 0 {
-      count += more
-    }
+    let (source, buffer) = (try Descriptor(reading: path), Buffer(size: largest + 1))
+    Descriptor.wait(for: [(source, .readable)])
+    let count = try source.fill(buffer.bytes)
     return withExtendedLifetime(buffer) { Array(buffer.prefix(count)) }
   }
 }

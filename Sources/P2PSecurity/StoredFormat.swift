@@ -1,3 +1,5 @@
+import P2PSystem
+
 /// The frame of every file in the home: the line `p2pcp KIND 1`, and then lines of words.
 struct StoredFormat {
   private static let version = 1

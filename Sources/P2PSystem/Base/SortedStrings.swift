@@ -25,8 +25,7 @@ package struct SortedStrings: Sendable {
 
   /// Equal strings stay in the order in which they were added.
   package init(_ builder: consuming Builder) {
-    var starts: [Int] = []
-    swap(&starts, &builder.starts)
+    var starts = exchange(&builder.starts, with: [])
     bytes = builder.bytes
     Self.withText(bytes) { text in starts.sort { strcmp(text + $0, text + $1) < 0 } }
     self.starts = starts

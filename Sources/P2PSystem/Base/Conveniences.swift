@@ -1,8 +1,13 @@
 extension Bool {
   /// Returns true the first time.
-  package mutating func turnOn() -> Bool {
-    defer { self = true }
-    return !self
+  package mutating func turnOn() -> Bool { !exchange(&self, with: true) }
+}
+
+extension BinaryInteger {
+  /// Returns the present value of a counter, and counts on.
+  package mutating func takeNext() -> Self {
+    defer { self += 1 }
+    return self
   }
 }
 

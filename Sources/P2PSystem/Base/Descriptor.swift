@@ -5,6 +5,7 @@ import Glibc
 package final class Descriptor: Sendable {
   package let number: Int32
 
+  package static let standardInput = Descriptor(owning: STDIN_FILENO)
   package static let standardOutput = Descriptor(owning: STDOUT_FILENO)
   package static let standardError = Descriptor(owning: STDERR_FILENO)
 
@@ -21,6 +22,9 @@ package final class Descriptor: Sendable {
   }
 
   deinit { close(number) }
+
+  /// A write of up to this many bytes to a pipe is never mixed with another.
+  package static let atomicWriteSize = Int(PIPE_BUF)
 
   package enum Readiness: Sendable { case readable, writable }
 
@@ -45,6 +49,29 @@ package final class Descriptor: Sendable {
     }
   }
 
+  /// Fills the buffer, unless the input ends first. Returns the count.
+  package func fill(_ buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int {
+    var count = 0
+    while count < buffer.count, case let more = try read(into: buffer.part(from: count)), more > 0 { count += more }
+    return count
+  }
+
+  /// The next line without its end, cut at `limit` bytes; nil at the end of input. Reads nothing beyond it.
+  ///
+  /// With `cancelled`, only a finished line counts, and a signal there gives nil.
+  package func readLine(limit: Int = 65_536, unless cancelled: Wakeup? = nil) -> [UInt8]? {
+    var (line, byte): ([UInt8], UInt8) = ([], 0)
+    while line.count < limit {
+      if let cancelled, Self.wait(for: [(cancelled.descriptor, .readable), (self, .readable)]) != 1 { return nil }
+      guard (try? withUnsafeMutableBytes(of: &byte) { try read(into: $0) }) == 1 else {
+        return line.isEmpty || cancelled != nil ? nil : line
+      }
+      if byte == .newline { break }
+      line.append(byte)
+    }
+    return line.last == UInt8(ascii: "\r") ? line.dropLast() : line
+  }
+
   /// Writes all of the bytes, however long the reader takes.
   package func write(_ bytes: UnsafeRawBufferPointer) throws(SystemError) {
     var rest = bytes
@@ -56,6 +83,11 @@ package final class Descriptor: Sendable {
       }
     }
   }
+
+  package func write(_ bytes: [UInt8]) throws { try bytes.withUnsafeBytes { try write($0) } }
+
+  /// Shows a socket's reader the end of the stream. What the reader has written can still be read.
+  package func closeForWriting() { shutdown(number, Int32(SHUT_WR)) }
 
   /// Lets a pipe hold a whole chunk, where 64 KiB would cost a context switch each. Does nothing to other files.
   package func widenPipe() { linux_set_pipe_size(number, 1 << 20) }

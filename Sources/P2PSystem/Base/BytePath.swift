@@ -39,6 +39,8 @@ package struct BytePath: Hashable, Sendable, ExpressibleByStringLiteral, CustomS
     isEmpty ? tail : BytePath(bytes + (bytes.last == .slash ? [] : [.slash]) + tail.bytes)
   }
 
+  package func precedes(_ other: BytePath) -> Bool { withCString { own in other.withCString { strcmp(own, $0) < 0 } } }
+
   /// The kernel would take a path with a NUL in it for its first part. The empty path, which names nothing, stands in.
   package func withCString<Result>(_ body: (UnsafePointer<CChar>) -> Result) -> Result {
     terminated.withUnsafeBytes { bytes in

@@ -1,0 +1,33 @@
+import P2PSystem
+import P2PWire
+
+extension Hint {
+  /// One of the library's hints, with the option or subcommand that carries it out.
+  static func forCommand(_ hint: String) -> String {
+    guard hint.hasPrefix(forgetKey) else { return commandWords[hint] ?? hint }
+    return "If you expect this, run `p2pcp forget \(hint.dropFirst(forgetKey.count))` and pair again."
+  }
+
+  private static let commandWords = [
+    addToAllowed: "Add it to --from at the receiver.",
+    askForCode: "Run this on a terminal, or put the code that the receiver shows in P2PCP_CODE.",
+    checkAddress: "Check --bind and --port.",
+    checkFolder: "Check --dir.",
+    checkListener: "Is `p2pcp recv` running there, and is its port open in the firewall?",
+    chooseFolder: "Choose another --dir.",
+    codeUsed: "Run `p2pcp pair` at the receiver for a new one.",
+    codeWithdrawn: "Run `p2pcp pair` there for a new code.",
+    forgetName: "To replace that key, first remove the name with `p2pcp forget`.",
+    forgetSome: "Make room with `p2pcp forget NAME`.",
+    giveName: "Give it one with --as.",
+    makeKey: "Make a key with `p2pcp keygen FILE`, and copy that file to the other machines.",
+    matchKeys: "Give both ends the same --key-file, or neither.",
+    noCode: "Run `p2pcp pair` there for a new one.",
+    pairAtReceiver: "Run `p2pcp pair` at the receiver, or give both ends the same --key-file.",
+    pairThere: "Run `p2pcp pair` there, or give both ends the same --key-file.",
+    raiseSizeLimit: "Send less, or raise --max-size at the receiver.",
+    renameOne: "Send one of them by itself, with --as or --into.",
+    skipFlushing: "Its volume cannot flush files. recv --no-sync does without.",
+    validName: "A name has 1 to \(Name.longest) bytes and no slash. To choose a folder, use --into.",
+  ]
+}
