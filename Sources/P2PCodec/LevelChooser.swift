@@ -19,7 +19,7 @@ package struct LevelChooser: Sendable {
   /// The cheapest rung with entropy coding, below which base64 and hex look incompressible.
   private static let probingRung = 3.0
   /// One level per 20 ms, not per chunk: a new connection drains the socket at once, which would look like a CPU limit.
-  private static let timePerRung: Seconds = 0.02
+  private static let timePerRung = Duration.milliseconds(20)
 
   private var position = probingRung
 
@@ -28,7 +28,7 @@ package struct LevelChooser: Sendable {
   package var level: Int? { Self.ladder[Int(position.rounded())] }
 
   /// Notes one chunk, and how long its stream took over it. Each of the streams has an equal say.
-  package mutating func note(_ queue: Queue, for duration: Seconds, shrank: Bool, streams: Int) {
+  package mutating func note(_ queue: Queue, for duration: Duration, shrank: Bool, streams: Int) {
     let step = min(duration / Self.timePerRung, 2) / Double(max(streams, 1))
     switch queue {
     case .empty, .refused:

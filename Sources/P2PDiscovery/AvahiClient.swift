@@ -8,11 +8,11 @@ final class AvahiClient {
   enum State { case waitingForDaemon, claimingHostName, running }
 
   /// Records come in bursts, one message each, and are best looked at together.
-  private static let burst: Seconds = 0.002
+  private static let burst = Duration.milliseconds(2)
 
   private(set) var pointer: OpaquePointer!
   private let poll: OpaquePointer = avahi_simple_poll_new()
-  private var firstNews: Seconds?
+  private var firstNews: Instant?
 
   /// `interruption` becomes readable when `waitForNews` should return for good.
   init(interruption: Descriptor) throws(DiscoveryError) {
@@ -34,7 +34,7 @@ final class AvahiClient {
 
   var lastError: DiscoveryError { DiscoveryError(avahi: avahi_client_errno(pointer)) }
 
-  func noteNews() { firstNews = firstNews ?? Machine.now }
+  func noteNews() { firstNews = firstNews ?? Instant.now }
 
   static func noteNews(_ context: UnsafeMutableRawPointer?) {
     Unmanaged<AvahiClient>.fromOpaque(context!).takeUnretainedValue().noteNews()
@@ -42,7 +42,7 @@ final class AvahiClient {
 
   /// Throws once the daemon or the bus has gone: only a new client can go on.
   func waitForNews() throws(DiscoveryError) -> State {
-    while Machine.now < (firstNews ?? .infinity) + Self.burst {
+    while Instant.now < (firstNews ?? .never) + Self.burst {
       guard avahi_simple_poll_iterate(poll, firstNews == nil ? -1 : 1) == 0 else {
         throw DiscoveryError(avahi: Int32(AVAHI_ERR_OS))
       }

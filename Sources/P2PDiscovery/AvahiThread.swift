@@ -11,7 +11,7 @@ protocol AvahiJob {
 
 /// Runs a job on a thread of its own, with a new client whenever the bus or the daemon comes back.
 final class AvahiThread: Sendable {
-  private static let retryInterval: Seconds = 1
+  private static let retryInterval = Duration.seconds(1)
 
   private let stopped = Locked(false)
   private let wakeup: Wakeup
@@ -54,7 +54,7 @@ final class AvahiThread: Sendable {
         }
       } catch {
         noteOutage(error)
-        Descriptor.wait(for: [(wakeup.descriptor, .readable)], until: Machine.now + Self.retryInterval)
+        Descriptor.wait(for: [(wakeup.descriptor, .readable)], until: .now + Self.retryInterval)
       }
     }
   }

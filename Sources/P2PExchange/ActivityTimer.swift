@@ -7,13 +7,13 @@ package final class ActivityTimer: Sendable {
   package struct Stall {
     package let transfer: Transfer
     package let chunk: UInt64?
-    package let duration: Seconds
+    package let duration: Duration
   }
 
   /// Sees to the chunk with this serial, and to a new thread for the work of a stuck one.
   package typealias Replacement = @Sendable (_ chunk: UInt64) -> Void
 
-  private let state = Locked<(activity: Load.Activity?, since: Seconds, load: Load)>((nil, 0, Load()))
+  private let state = Locked<(activity: Load.Activity?, since: Instant, load: Load)>((nil, .longAgo, Load()))
   private let assignment = Locked<(transfer: Transfer, chunk: UInt64?)?>(nil)
   private let replacement: Locked<(action: Replacement?, isDone: Bool)>
 
@@ -27,7 +27,7 @@ package final class ActivityTimer: Sendable {
 
   /// Nil is time that counts for nothing.
   package func begin(_ next: Load.Activity?) {
-    let now = Machine.now
+    let now = Instant.now
     state.withLock { state in
       if let activity = state.activity { state.load[activity] += now - state.since }
       (state.activity, state.since) = (next, now)
@@ -36,18 +36,18 @@ package final class ActivityTimer: Sendable {
 
   package var load: Load {
     var (activity, since, load) = state.value
-    if let activity { load[activity] += Machine.now - since }
+    if let activity { load[activity] += Instant.now - since }
     return load
   }
 
   package var stall: Stall? {
     guard case (.disk?, let since, _) = state.value, let (transfer, chunk) = assignment.value else { return nil }
-    return Stall(transfer: transfer, chunk: chunk, duration: Machine.now - since)
+    return Stall(transfer: transfer, chunk: chunk, duration: .now - since)
   }
 
   /// A thread that serves all transfers must not stay stuck in the disk call of one that has ended.
   package func replaceIfStuck() {
-    guard let stall, let chunk = stall.chunk, stall.duration > 1, stall.transfer.isOver else { return }
+    guard let stall, let chunk = stall.chunk, stall.duration > .seconds(1), stall.transfer.isOver else { return }
     replacement.withLock { $0.isDone.turnOn() ? $0.action : nil }?(chunk)
   }
 }

@@ -7,17 +7,17 @@ package final class Pool<Item>: @unchecked Sendable {
   private struct State {
     var idle: [Item] = []
     /// When each loan began, by the borrower's place in line.
-    var loans: [Int: Seconds] = [:]
+    var loans: [Int: Instant] = [:]
     var nextInLine = 0
     var served = 0
   }
 
   private let state = Locked(State())
   private let changes = ChangeSignal()
-  private let overdueAfter: Seconds
+  private let overdueAfter: Duration
   private let make: () -> Item
 
-  init(overdueAfter: Seconds = 3, _ make: @escaping () -> Item) {
+  init(overdueAfter: Duration = .seconds(3), _ make: @escaping () -> Item) {
     (self.overdueAfter, self.make) = (overdueAfter, make)
   }
 
@@ -38,7 +38,7 @@ package final class Pool<Item>: @unchecked Sendable {
   private func take(at place: Int, limit: Int) -> Item {
     changes.wait {
       state.withLock { state -> Item? in
-        let now = Machine.now
+        let now = Instant.now
         guard state.served == place, state.loans.count < 4 * limit,
           state.loans.values.count(where: { now - $0 < overdueAfter }) < limit
         else { return nil }

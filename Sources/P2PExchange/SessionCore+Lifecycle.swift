@@ -13,7 +13,7 @@ extension SessionCore {
   }
 
   package var isConnected: Bool { lifecycle.withLock(\.phase) == .connected }
-  package var lastHeard: Seconds { lifecycle.withLock(\.lastHeard) }
+  package var lastHeard: Instant { lifecycle.withLock(\.lastHeard) }
   package var peerHasLeft: Bool { lifecycle.withLock(\.peerHasLeft) }
 
   package func noteContact() {
@@ -27,7 +27,7 @@ extension SessionCore {
   }
 
   /// Returns the deadline for the next control connection, or nil if the session is over.
-  package func connectionLost() -> Seconds? {
+  package func connectionLost() -> Instant? {
     let backlog = backlog
     let deadline = lifecycle.withLock { $0.connectionLost(backlog, at: clock()) }
     if lifecycle.withLock(\.isStalled) { end(Self.stalled) }

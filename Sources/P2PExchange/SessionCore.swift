@@ -16,12 +16,12 @@ package final class SessionCore: Sendable {
   /// Notified when the peer is heard or lost.
   package let contact = ChangeSignal()
   package let lifecycle: Locked<Lifecycle>
-  package let clock: @Sendable () -> Seconds
+  package let clock: @Sendable () -> Instant
   private let received = Locked<UInt64>(0)
 
   package init(
-    features: Features = [], timeout: Seconds = 60, changes: ChangeSignal = ChangeSignal(),
-    clock: @escaping @Sendable () -> Seconds = { Machine.now },
+    features: Features = [], timeout: Duration = .seconds(60), changes: ChangeSignal = ChangeSignal(),
+    clock: @escaping @Sendable () -> Instant = { Instant.now },
     wake: @escaping @Sendable () -> Void = {}
   ) {
     (self.features, self.changes, self.clock) = (features, changes, clock)

@@ -9,21 +9,21 @@ package struct TransferObserver: Sendable {
 }
 
 extension Transfer {
-  private static let progressInterval: Seconds = 0.205
+  private static let progressInterval = Duration.milliseconds(205)
 
   /// Blocks until the transfer is over and, if it has succeeded, until all of it has been reported.
   @Sendable func reportUntilOver() throws -> TransferCounts {
-    var meter = RateMeter(now: Machine.now)
+    var meter = RateMeter(now: .now)
     while true {
-      guard let summary = try outcome.wait(until: Machine.now + Self.progressInterval) else {
-        reportProgress(rate: meter.note(tally.withLock(\.moved), at: Machine.now))
+      guard let summary = try outcome.wait(until: .now + Self.progressInterval) else {
+        reportProgress(rate: meter.note(tally.withLock(\.moved), at: .now))
         continue
       }
       changes.wait { threads.value == 0 ? () : nil }
       deliverReports()
       // `finished` can arrive before the last `received`, and resent chunks may go uncounted. Force progress to 100%.
       if summary.isComplete { tally.withLock { $0.alreadyPresent = max($0.alreadyPresent, $0.total?.bytes ?? 0) } }
-      reportProgress(rate: Double(tally.withLock(\.moved)) / max(summary.duration.seconds, 1e-6))
+      reportProgress(rate: Double(tally.withLock(\.moved)) / max(summary.duration / .seconds(1), 1e-6))
       return summary
     }
   }
@@ -44,13 +44,13 @@ extension Transfer {
 
 /// A rate over the last few seconds.
 package struct RateMeter {
-  private var samples: [(time: Seconds, count: UInt64)]
+  private var samples: [(time: Instant, count: UInt64)]
 
-  package init(now: Seconds) { samples = [(now, 0)] }
+  package init(now: Instant) { samples = [(now, 0)] }
 
-  package mutating func note(_ count: UInt64, at now: Seconds) -> Double {
-    while samples.count > 1, now - samples[1].time > 2 { samples.removeFirst() }
+  package mutating func note(_ count: UInt64, at now: Instant) -> Double {
+    while samples.count > 1, now - samples[1].time > .seconds(2) { samples.removeFirst() }
     samples.append((now, count))
-    return Double(count - samples[0].count) / max(now - samples[0].time, 1e-6)
+    return Double(count - samples[0].count) / max((now - samples[0].time) / .seconds(1), 1e-6)
   }
 }

@@ -42,7 +42,7 @@ extension Transfer {
         func look() throws -> Void? {
           guard !isOver else { return () }
           timer.begin(.disk)
-          let hasWorked = try worker.step(now: Machine.now) { [self] in
+          let hasWorked = try worker.step(now: .now) { [self] in
             timer.begin(.disk)
             try throwIfOver()
           }
@@ -62,7 +62,9 @@ extension Transfer {
     } catch {
       abort(error)
       // The threads save what they can. One that is stuck in a disk call or a callback is left behind.
-      await changes.waitIgnoringCancellation(for: Task.isCancelled ? 0.1 : 1) { [threads] in threads.value == 0 }
+      await changes.waitIgnoringCancellation(for: Task.isCancelled ? .milliseconds(100) : .seconds(1)) { [threads] in
+        threads.value == 0
+      }
       throw error
     }
   }

@@ -16,7 +16,7 @@ package final class Transfer: Sendable {
     /// It has more to send than the control connection should carry.
     package var needsStreams = false
     /// When the receiver said yes. Until then a person may be deciding, which is no time of the transfer's.
-    package var start: Seconds?
+    package var start: Instant?
     /// Not yet given to the application.
     var reports: [SettledEntry] = []
   }
@@ -50,7 +50,7 @@ package final class Transfer: Sendable {
     throw CancellationError()
   }
 
-  package func noteAcceptance() { tally.withLock { $0.start = $0.start ?? Machine.now } }
+  package func noteAcceptance() { tally.withLock { $0.start = $0.start ?? Instant.now } }
 
   package func tellReceiver(_ message: SenderMessage) { control.post(.toReceiver(id, message)) }
   package func tellSender(_ message: ReceiverMessage) { control.post(.toSender(id, message)) }
@@ -68,7 +68,7 @@ package final class Transfer: Sendable {
   /// The receiver's word that all is settled. It is the only way to success, at either end.
   package func finish(isDurable: Bool, resumedBytes: UInt64, keptTimes: Bool = true) {
     var summary = tally.withLock { tally in
-      tally.summary.duration = .seconds(tally.start.map { Machine.now - $0 } ?? 0)
+      tally.summary.duration = tally.start?.duration(to: .now) ?? .zero
       return tally.summary
     }
     summary.isDurable = isDurable

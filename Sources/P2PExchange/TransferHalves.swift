@@ -31,7 +31,7 @@ package protocol Receiving: AnyObject, Sendable {
 /// In use each worker has a thread. In the simulation one thread takes the steps of all, in any order.
 package protocol DiskWorker: AnyObject, Sendable {
   /// Returns false if there was nothing to do. A long step calls `noteProgress` between its disk calls.
-  func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool
+  func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool
   /// How soon it may have something to do again without `Transfer.changes` saying so.
-  var timerInterval: Seconds { get }
+  var timerInterval: Duration { get }
 }

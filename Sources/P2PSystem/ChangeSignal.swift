@@ -36,14 +36,14 @@ package final class ChangeSignal: @unchecked Sendable {
   ///
   /// Where time alone can change what `look` finds, `interval` says after each look how soon.
   package func wait<Found>(
-    until deadline: Seconds = .infinity, for look: () throws -> Found?, every interval: () -> Seconds = { .infinity }
+    until deadline: Instant = .never, for look: () throws -> Found?, every interval: () -> Duration = { .forever }
   ) rethrows -> Found? {
     while true {
       let seen = locked { changeCount }
       if let found = try look() { return found }
-      var time = timespec(min(deadline, Machine.now + interval()))
+      var time = timespec(min(deadline, .now + interval()) - SuspendingClock().systemEpoch)
       locked { while changeCount == seen, pthread_cond_timedwait(condition, mutex, &time) == 0 {} }
-      if Machine.now >= deadline { return try look() }
+      if Instant.now >= deadline { return try look() }
     }
   }
 
@@ -70,11 +70,11 @@ package final class ChangeSignal: @unchecked Sendable {
   }
 
   /// Waits a short while for a condition, even in a task that has been cancelled.
-  package func waitIgnoringCancellation(for duration: Seconds, until holds: @escaping @Sendable () -> Bool) async {
+  package func waitIgnoringCancellation(for duration: Duration, until holds: @escaping @Sendable () -> Bool) async {
     guard !holds() else { return }
     let waiting = Task { try await next { holds() ? () : nil } }
     let timer = Task {
-      try await Task.sleep(for: .seconds(duration))
+      try await Task.sleep(for: duration)
       waiting.cancel()
     }
     _ = await waiting.result

@@ -23,11 +23,11 @@ package final class Promise<Value: Sendable>: Sendable {
   package var value: Value { get async throws { try await changes.next { try result?.get() } } }
 
   /// Waits a short while for the result, even in a task that has been cancelled.
-  package func waitIgnoringCancellation(for duration: Seconds) async {
+  package func waitIgnoringCancellation(for duration: Duration) async {
     await changes.waitIgnoringCancellation(for: duration) { self.result != nil }
   }
 
-  package func wait(until deadline: Seconds = .infinity) throws -> Value? {
+  package func wait(until deadline: Instant = .never) throws -> Value? {
     try changes.wait(until: deadline) { try result?.get() }
   }
 }

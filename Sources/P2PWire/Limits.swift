@@ -37,10 +37,10 @@ package enum Limits {
   package static let sessions = 256
   package static let connectionsBeforeAdmission = 128
 
-  package static let admissionTime: Seconds = 10
-  package static let heartbeatInterval: Seconds = 1
+  package static let admissionTime = Duration.seconds(10)
+  package static let heartbeatInterval = Duration.seconds(1)
   /// A connection that has been silent for this long is dead.
-  package static let silence: Seconds = 5
+  package static let silence = Duration.seconds(5)
 }
 
 extension UInt64 {

@@ -26,15 +26,15 @@ enum Program {
     guard ProcessLimits.addressSpace >= leastAddressSpace else {
       throw Failure(.limit, "the limit on memory (ulimit -v) is below the \(Format.size(leastAddressSpace)) needed")
     }
-    let (outcome, lastTick) = (Promise<ExitCode>(), Locked(Machine.now))
+    let (outcome, lastTick) = (Promise<ExitCode>(), Locked(Instant.now))
     try Interruption.run {
-      Task { while (try? await pause(for: 1)) != nil { lastTick.value = Machine.now } }
+      Task { while (try? await Task.sleep(for: .seconds(1))) != nil { lastTick.value = Instant.now } }
       outcome.resolve(await Result { try await invocation.run(console) })
     }
     while true {
-      if let code = try outcome.wait(until: Machine.now + 1) { return code }
+      if let code = try outcome.wait(until: .now + .seconds(1)) { return code }
       // Swift's runtime waits for ever for a thread that the system refuses, so its tasks and timers are watched.
-      if Machine.now - lastTick.value > 2.5 { try spawn("probe") {} }
+      if Instant.now - lastTick.value > .milliseconds(2500) { try spawn("probe") {} }
     }
   }
 

@@ -71,13 +71,13 @@ package final class Child: Sendable {
 
   /// Waits for the program's end, and for the end of its output.
   @discardableResult
-  package func finish(within time: Seconds = patience) async throws -> Outcome {
+  package func finish(within time: Duration = patience) async throws -> Outcome {
     try await eventually("the end of \(report)", within: time) { outcome }
   }
 
   /// Waits for a whole line of standard output that holds `text`, and returns the first.
   @discardableResult
-  package func waitForLine(containing text: String, within time: Seconds = patience) async throws -> String {
+  package func waitForLine(containing text: String, within time: Duration = patience) async throws -> String {
     try await wait(for: text, within: time) {
       output.split(separator: "\n", omittingEmptySubsequences: false).dropLast().first { $0.contains(text) }
         .map(String.init)
@@ -85,11 +85,11 @@ package final class Child: Sendable {
   }
 
   /// Waits for `text` on standard error, where a prompt has no line end.
-  package func waitForErrors(containing text: String, within time: Seconds = patience) async throws {
+  package func waitForErrors(containing text: String, within time: Duration = patience) async throws {
     try await wait(for: text, within: time) { errors.contains(text) ? () : nil }
   }
 
-  private func wait<Found>(for text: String, within time: Seconds, _ look: () -> Found?) async throws -> Found {
+  private func wait<Found>(for text: String, within time: Duration, _ look: () -> Found?) async throws -> Found {
     try await eventually("\"\(text)\" from \(report)", within: time) {
       let isOver = outcome != nil
       let found = look()

@@ -57,13 +57,13 @@ package struct Command: Sendable, CustomStringConvertible {
 
   package func start() async throws -> Child { try await Child(self) }
 
-  package func run(within time: Seconds = patience) async throws -> Child.Outcome {
+  package func run(within time: Duration = patience) async throws -> Child.Outcome {
     try await start().finish(within: time)
   }
 
   /// Runs a step that must succeed, and returns its output.
   @discardableResult
-  package func check(within time: Seconds = patience) async throws -> String {
+  package func check(within time: Duration = patience) async throws -> String {
     let outcome = try await run(within: time)
     guard outcome.status == 0 else { throw TestFailure("`\(self)` failed: \(outcome)") }
     return outcome.output

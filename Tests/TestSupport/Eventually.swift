@@ -8,24 +8,29 @@ package struct TestFailure: Error, CustomStringConvertible {
 }
 
 /// How long a test waits for what should take a moment. Many tests share few cores.
-package let patience: Seconds = 30
+package let patience = Duration.seconds(30)
+
+extension Instant {
+  /// A moment of a test's own clock.
+  package static func at(_ seconds: Double) -> Instant { SuspendingClock().systemEpoch + .seconds(seconds) }
+}
 
 /// Looks again and again until `look` finds something, and throws if it has not within the time.
 @discardableResult
 package func eventually<Found>(
-  _ what: @autoclosure () -> String, within time: Seconds = patience, find look: () async throws -> Found?
+  _ what: @autoclosure () -> String, within time: Duration = patience, find look: () async throws -> Found?
 ) async throws -> Found {
-  let deadline = Machine.now + time
+  let deadline = Instant.now + time
   while true {
-    let isLate = Machine.now > deadline
+    let isLate = Instant.now > deadline
     if let found = try await look() { return found }
-    if isLate { throw TestFailure("waited \(time) s for \(what())") }
+    if isLate { throw TestFailure("waited \(time) for \(what())") }
     try await Task.sleep(for: .milliseconds(10))
   }
 }
 
 package func waitUntil(
-  _ what: @autoclosure () -> String, within time: Seconds = patience, holds: () async throws -> Bool
+  _ what: @autoclosure () -> String, within time: Duration = patience, holds: () async throws -> Bool
 ) async throws {
   try await eventually(what(), within: time) { try await holds() ? () : nil }
 }

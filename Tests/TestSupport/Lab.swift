@@ -75,7 +75,7 @@ package final class LabHost: Sendable {
     return child
   }
 
-  package func run(_ command: Command, within time: Seconds = patience) async throws -> Child.Outcome {
+  package func run(_ command: Command, within time: Duration = patience) async throws -> Child.Outcome {
     try await self.command(command).run(within: time)
   }
 

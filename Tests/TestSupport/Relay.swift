@@ -23,7 +23,7 @@ package final class Relay: Sendable {
     var stalls: @Sendable (Passage) -> Bool = { _ in false }
     var stalled = 0
     var rate = Double.infinity
-    var busyUntil: Seconds = 0
+    var busyUntil = Instant.longAgo
   }
 
   package let port: UInt16
@@ -76,7 +76,7 @@ package final class Relay: Sendable {
 
   private static func forward(_ near: Socket, _ state: Locked<State>, _ changed: ChangeSignal) throws {
     let far = try Socket(connectingTo: .loopback(state.value.target))
-    try far.finishConnecting(by: Machine.now + patience)
+    try far.finishConnecting(by: .now + patience)
     let number = state.withLock { state in
       defer { state.connections += 1 }
       state.open[state.connections] = [near, far]
@@ -89,7 +89,7 @@ package final class Relay: Sendable {
         while let count = try? source.descriptor.read(into: buffer.bytes), count > 0,
           let time = admit(count, on: number, direction, at: offset, state, changed)
         {
-          Machine.sleep(time - Machine.now)
+          Machine.sleep(time - Instant.now)
           guard (try? sink.descriptor.write(buffer.prefix(count).readOnly)) != nil else { return }
           offset += count
         }
@@ -102,11 +102,11 @@ package final class Relay: Sendable {
   private static func admit(
     _ count: Int, on connection: Int, _ direction: Direction, at offset: Int, _ state: Locked<State>,
     _ changed: ChangeSignal
-  ) -> Seconds? {
+  ) -> Instant? {
     var isStalled = false
     defer { if isStalled { state.withLock { $0.stalled -= 1 } } }
     return changed.wait {
-      state.withLock { state -> Seconds?? in
+      state.withLock { state -> Instant?? in
         guard state.open[connection] != nil else { return .some(nil) }
         let total = state.passed[direction] ?? 0
         if state.stalls(Passage(connection: connection, direction: direction, offset: offset, total: total)) {
@@ -115,7 +115,7 @@ package final class Relay: Sendable {
           return .none
         }
         state.passed[direction] = total + count
-        state.busyUntil = max(state.busyUntil, Machine.now) + Double(count) / state.rate
+        state.busyUntil = max(state.busyUntil, Instant.now) + .seconds(Double(count) / state.rate)
         return state.busyUntil
       }
     } ?? nil
@@ -130,7 +130,7 @@ extension Socket {
   /// Hands over each connection on a thread, until this listener is interrupted.
   package func serve(_ handle: @escaping @Sendable (Socket) throws -> Void) throws {
     try spawn("listener") {
-      while wait(until: .readable, by: .infinity), case .success(let next) = Result(catching: { try accept() }) {
+      while wait(until: .readable, by: .never), case .success(let next) = Result(catching: { try accept() }) {
         if let next { try? handle(next) }
       }
     }

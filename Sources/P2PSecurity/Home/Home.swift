@@ -101,13 +101,13 @@ package struct Home: Sendable {
 extension Handle {
   /// Runs `body` while no other handle of this file does. A holder that was stopped does not hold us up for ever.
   func takingTurns<Result>(_ body: () throws -> Result) throws -> Result {
-    let deadline = Machine.now + 30
+    let deadline = Instant.now + .seconds(30)
     while try !lock(byte: 0, .exclusive, wait: false) {
-      guard Machine.now < deadline else {
+      guard Instant.now < deadline else {
         throw SecurityError(
           "another p2pcp has kept the configuration locked for 30 s", hint: "Resume or end it, and try again.")
       }
-      Machine.sleep(0.002)
+      Machine.sleep(.milliseconds(2))
     }
     defer { _ = try? lock(byte: 0, .none, wait: false) }
     return try body()

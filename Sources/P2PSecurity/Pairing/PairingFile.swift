@@ -59,7 +59,7 @@ struct OfferedCode {
   var tries = 0
   var paired: (name: String, fingerprint: Fingerprint)?
 
-  var hasExpired: Bool { Machine.wallTime >= Seconds(expiry) }
+  var hasExpired: Bool { Timestamp.now.seconds >= expiry }
   var isOpen: Bool { paired == nil && tries < PairingCode.tries && !hasExpired }
 
   var text: [UInt8] {

@@ -25,7 +25,7 @@ package final class TLSConnection {
   ///
   /// A client's last flight is left unflushed, to travel with its first frame. So a client cannot tell from this call
   /// that the server has accepted it.
-  package init(context: TLSContext, socket: Socket, role: Role, handshakeBy deadline: Seconds) throws {
+  package init(context: TLSContext, socket: Socket, role: Role, handshakeBy deadline: Instant) throws {
     self.socket = socket
     buffers = SocketBuffers(socket)
     ssl = try context.makeSSL()
@@ -111,7 +111,7 @@ package final class TLSConnection {
   package func flush(atMost most: Int = .max) throws -> Int { try buffers.flush(atMost: most) }
 
   private static func shakeHands(
-    _ ssl: OpaquePointer, through buffers: SocketBuffers, on socket: Socket, by deadline: Seconds
+    _ ssl: OpaquePointer, through buffers: SocketBuffers, on socket: Socket, by deadline: Instant
   ) throws {
     buffers.allowance = handshakeAllowance
     ERR_clear_error()
@@ -122,7 +122,7 @@ package final class TLSConnection {
       }
       guard buffers.allowance > 0 else { throw TLSError("the peer's TLS handshake is too long") }
       _ = try buffers.flush(atMost: .max)
-      guard Machine.now < deadline, socket.wait(until: buffers.unflushed > 0 ? .writable : .readable, by: deadline)
+      guard Instant.now < deadline, socket.wait(until: buffers.unflushed > 0 ? .writable : .readable, by: deadline)
       else { throw SystemError.timedOut }
     }
   }

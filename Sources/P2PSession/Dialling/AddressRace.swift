@@ -12,7 +12,7 @@ struct DialPlan: Sendable {
   var knownAddresses: [SocketAddress]
   /// Where the peer was on an earlier day. Another machine may have been given that address since.
   var rememberedAddress: SocketAddress?
-  let deadline: Seconds
+  let deadline: Instant
   /// Whether an address that has failed is tried again, until the deadline.
   let persists: Bool
   /// The peer's key is known, so it can be told from others even if a collision has renamed it.
@@ -32,7 +32,7 @@ final class AddressRace<Value: Sendable>: Sendable {
     var fault: Fault?
     var running = 0
     var tries = 0
-    var lastStart = -Seconds.infinity
+    var lastStart = Instant.longAgo
     var failure = "no answer"
   }
 
@@ -40,24 +40,24 @@ final class AddressRace<Value: Sendable>: Sendable {
     var candidates: [Candidate] = []
     var winner: Value?
     /// An answer that trying again will not change, and when it came.
-    var verdict: (fault: Fault, time: Seconds)?
+    var verdict: (fault: Fault, time: Instant)?
     var isLookingUp = false
-    var nextLookUp = -Seconds.infinity
-    var lastStep = -Seconds.infinity
+    var nextLookUp = Instant.longAgo
+    var lastStep = Instant.longAgo
     var isBrowsing = false
     var lacksDaemon = false
   }
 
   private let plan: DialPlan
   private let test: @Sendable (Connection) throws -> Value
-  private let start = Machine.now
+  private let start = Instant.now
   private let state = Locked(State())
   private let sockets = SocketGroup()
   private let owner: SocketGroup
   private var changes: ChangeSignal { owner.changes }
 
   /// How long a name may take to be answered, and how long once somebody else has answered in its place.
-  private static var patienceWithNames: (unanswered: Seconds, answered: Seconds) { (5, 2) }
+  private static var patienceWithNames: (unanswered: Duration, answered: Duration) { (.seconds(5), .seconds(2)) }
 
   /// `test` throws a `Fault` for a final answer, and anything else for a connection that merely failed.
   /// `owner` stops the race by being closed.
@@ -74,7 +74,7 @@ final class AddressRace<Value: Sendable>: Sendable {
     return try changes.wait {
       if owner.isClosed { throw CancellationError() }
       return try state.withLock { state in
-        if state.winner == nil { try advance(&state, now: Machine.now) }
+        if state.winner == nil { try advance(&state, now: .now) }
         return state.winner
       }
     } every: {
@@ -82,19 +82,18 @@ final class AddressRace<Value: Sendable>: Sendable {
     }!
   }
 
-  private func timeUntilNextStep(_ state: inout State) -> Seconds {
+  private func timeUntilNextStep(_ state: inout State) -> Duration {
     let (unanswered, answered) = Self.patienceWithNames
     let steps = [plan.deadline, start + unanswered, (state.verdict?.time ?? start) + answered, state.nextLookUp]
     // A step that is due and has not been taken waits for an event, such as the end of a look-up.
-    return (steps + state.candidates.map(nextTry)).filter { $0 > state.lastStep }.min().map { $0 - Machine.now }
-      ?? .infinity
+    return (steps + state.candidates.map(nextTry)).filter { $0 > state.lastStep }.min().map { $0 - .now } ?? .forever
   }
 
-  private func advance(_ state: inout State, now: Seconds) throws {
+  private func advance(_ state: inout State, now: Instant) throws {
     state.lastStep = now
     guard now < plan.deadline else { throw failure(state) }
     if plan.target.address == nil, !state.isLookingUp, now >= state.nextLookUp {
-      (state.isLookingUp, state.nextLookUp) = (true, plan.persists ? now + 2 : .infinity)
+      (state.isLookingUp, state.nextLookUp) = (true, plan.persists ? now + .seconds(2) : .never)
       try spawn("look up", lookUp)
     }
     for (index, candidate) in state.candidates.enumerated() where now >= nextTry(candidate) {
@@ -124,18 +123,18 @@ final class AddressRace<Value: Sendable>: Sendable {
   }
 
   /// A new try each second, even beside an unanswered one, so that a link that returns is noticed at once.
-  private func nextTry(_ candidate: Candidate) -> Seconds {
-    guard candidate.tries == 0 || plan.persists && candidate.running < 12 else { return .infinity }
-    return candidate.lastStart + (candidate.running > 0 ? 1 : min(0.1 * Seconds(candidate.tries), 0.7))
+  private func nextTry(_ candidate: Candidate) -> Instant {
+    guard candidate.tries == 0 || plan.persists && candidate.running < 12 else { return .never }
+    return candidate.lastStart + .milliseconds(candidate.running > 0 ? 1000 : min(100 * candidate.tries, 700))
   }
 
   private func attempt(_ address: SocketAddress, candidate: Int) {
     let result = Result {
       let socket = try Socket(connectingTo: address, largestSegment: plan.largestSegment)
       return try sockets.holding(socket) {
-        try socket.finishConnecting(by: plan.persists ? Machine.now + 4 : plan.deadline)
+        try socket.finishConnecting(by: plan.persists ? Instant.now + .seconds(4) : plan.deadline)
         return try test(
-          Connection(socket, context: plan.context, role: .client, by: Machine.now + Limits.admissionTime))
+          Connection(socket, context: plan.context, role: .client, by: .now + Limits.admissionTime))
       }
     }
     state.withLock { state in

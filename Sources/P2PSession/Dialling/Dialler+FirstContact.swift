@@ -4,10 +4,10 @@ import P2PWire
 
 extension Dialler {
   /// Opens a session, and pairs first if need be. `pairingCode` is told the attempt and who had the address before.
-  package func connect(patience: Seconds?, pairingCode: @Sendable (Int, String?) async -> String?) async throws
+  package func connect(patience: Duration?, pairingCode: @Sendable (Int, String?) async -> String?) async throws
     -> PeerState
   {
-    let deadline = Machine.now + (patience ?? min(settings.timeout, 60))
+    let deadline = Instant.now + (patience.map { min(max($0, .zero), .forever) } ?? min(settings.timeout, .seconds(60)))
     do {
       return try await start { try self.open(by: deadline, persists: patience != nil) }
     } catch let stranger as NeedsCode {

@@ -33,7 +33,7 @@ package final class Dialler: Sendable {
     introduction = { .introduction(tag: $0, name: settings.name, context: invitation) }
   }
 
-  func plan(by deadline: Seconds, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> DialPlan {
+  func plan(by deadline: Instant, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> DialPlan {
     DialPlan(
       target: target, serviceType: settings.serviceType, context: context,
       knownAddresses: known.compactMap { $0 }.filter { $0 != target.address }, deadline: deadline, persists: persists,
@@ -41,7 +41,7 @@ package final class Dialler: Sendable {
   }
 
   /// Opens a new session, with `former` again if it has lost the last. Throws `NeedsCode` if that takes pairing first.
-  package func open(by deadline: Seconds, persists: Bool, former: (key: Fingerprint, address: SocketAddress?)? = nil)
+  package func open(by deadline: Instant, persists: Bool, former: (key: Fingerprint, address: SocketAddress?)? = nil)
     throws
     -> (Connection, PeerIdentity)
   {
@@ -118,7 +118,7 @@ package final class Dialler: Sendable {
     guard let home, let address = stranger.address else { throw stranger }
     let plan = DialPlan(
       target: try PeerAddress(address.description), serviceType: settings.serviceType, context: context,
-      knownAddresses: [], deadline: Machine.now + Limits.admissionTime, persists: false)
+      knownAddresses: [], deadline: .now + Limits.admissionTime, persists: false)
     let connection = try AddressRace(plan, for: sockets) { $0 }.run()
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
     let claimedName = try talk(over: connection) {

@@ -48,13 +48,13 @@ final class DiallerRole: Session.Role {
       do {
         return try dialler.open(by: deadline, persists: true, former: (session.secret.peer, state.withLock(\.address)))
           .0
-      } catch let fault as Fault where fault.code == .lost && Machine.now < deadline {
-        Machine.sleep(0.1)
+      } catch let fault as Fault where fault.code == .lost && Instant.now < deadline {
+        Machine.sleep(.milliseconds(100))
       }
     }
   }
 
-  func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64) {
+  func reconnect(_ session: Session, by deadline: Instant) throws -> (Connection, framesReceived: UInt64) {
     struct Stranger: Error {}
     let forgotten = Fault(.displaced, "the receiver has restarted")
     while true {
@@ -78,7 +78,7 @@ final class DiallerRole: Session.Role {
       } catch is Fault {
         throw forgotten
       } catch {
-        Machine.sleep(0.1)
+        Machine.sleep(.milliseconds(100))
       }
     }
   }
@@ -103,12 +103,13 @@ final class DiallerRole: Session.Role {
       isReplaced.value = true
       startStream(sending: sending, for: session)
     }
-    var pause: Seconds = 0
+    var pause = Duration.zero
     while session.closed.result == nil, !isReplaced.value {
-      let start = Machine.now
+      let start = Instant.now
       if session.core.isConnected { try? runStream(sending: sending, for: session, whenStuck: replace) }
-      pause = !session.core.isConnected || Machine.now - start > 2 ? 0.02 : min(2 * pause + 0.02, 2)
-      _ = try? session.closed.wait(until: Machine.now + pause)
+      let isPrompt = !session.core.isConnected || start.duration(to: .now) > .seconds(2)
+      pause = min((isPrompt ? .zero : pause * 2) + .milliseconds(20), .seconds(2))
+      _ = try? session.closed.wait(until: .now + pause)
     }
   }
 
@@ -118,7 +119,7 @@ final class DiallerRole: Session.Role {
     let socket = try Socket(
       connectingTo: address, largestSegment: session.core.lifecycle.withLock(\.largestSegment))
     let connection = try session.sockets.holding(socket) {
-      let deadline = Machine.now + Limits.silence
+      let deadline = Instant.now + Limits.silence
       try socket.finishConnecting(by: deadline)
       let connection = try Connection(socket, context: dialler.context, role: .client, by: deadline)
       do {
@@ -138,7 +139,7 @@ final class DiallerRole: Session.Role {
     let secret = session.secret
     try connection.send(
       .hello(.supported, .member(session: secret.id, proof: secret.proof(by: .dialler, on: connection), purpose)))
-    guard case .joined(let proof, let count) = try connection.receive(by: Machine.now + Limits.silence),
+    guard case .joined(let proof, let count) = try connection.receive(by: .now + Limits.silence),
       secret.verifies(proof, by: .listener, on: connection)
     else { throw Fault(.notTrusted, "the peer does not know this session") }
     return count

@@ -46,7 +46,7 @@ struct ChunkPacker {
 
   /// A slow volume can take minutes over a chunk's small files, and the stream would pass for dead. So it gets fewer.
   private func read(_ job: OutgoingTransfers.Job) -> ([Extent], UnsafeMutableRawBufferPointer) {
-    let deadline = Machine.now + Limits.heartbeatInterval
+    let deadline = Instant.now + Limits.heartbeatInterval
     var (extents, unread, filled) = ([Extent](), job.extents[...], 0)
     repeat {
       timer.begin(.disk)
@@ -54,7 +54,7 @@ struct ChunkPacker {
       unread = unread.dropFirst(8)
       extents += batch
       filled += batch.reduce(0) { $0 + $1.payloadSize }
-    } while !unread.isEmpty && Machine.now < deadline
+    } while !unread.isEmpty && Instant.now < deadline
     if !unread.isEmpty { outgoing.shorten(job, by: unread.count) }
     timer.begin(.processor)
     return (extents, buffer.prefix(filled))
@@ -72,9 +72,9 @@ struct ChunkPacker {
       tuning.note(hasWaited ? .full : queue, for: busy, shrank: header.wireSize < header.plainSize)
     }
     // Large chunks compress best and cost least. Small ones keep a slow link's progress smooth, and lose little to a kill.
-    if busy < 0.08, header.plainSize > automaticSize / 2 {
+    if busy < .milliseconds(80), header.plainSize > automaticSize / 2 {
       automaticSize = min(automaticSize * 2, Limits.chunkSizes.upperBound)
-    } else if busy > 0.4 {
+    } else if busy > .milliseconds(400) {
       automaticSize = max(automaticSize / 2, Limits.chunkSizes.lowerBound)
     }
   }

@@ -7,7 +7,7 @@ package final class Connection: @unchecked Sendable {
   let tls: TLSConnection
   package let socket: Socket
   let remoteAddress: SocketAddress?
-  let openedAt = Machine.now
+  let openedAt = Instant.now
   /// What binds a proof to this connection and no other (RFC 9266).
   let binding: [UInt8]
   /// Those that both ends have, once the peer has named its own.
@@ -15,7 +15,7 @@ package final class Connection: @unchecked Sendable {
   private var handshakeFrames = FrameReader(limit: Limits.handshakeFrame)
   private var counted = (sent: 0, received: 0)
 
-  init(_ socket: Socket, context: TLSContext, role: TLSConnection.Role, by deadline: Seconds) throws {
+  init(_ socket: Socket, context: TLSContext, role: TLSConnection.Role, by deadline: Instant) throws {
     self.socket = socket
     socket.preferBBR()
     remoteAddress = socket.remoteAddress
@@ -25,7 +25,7 @@ package final class Connection: @unchecked Sendable {
 
   /// Sends frames of the handshake, in one packet.
   package func send(_ frames: Handshake...) throws {
-    let deadline = Machine.now + Limits.admissionTime
+    let deadline = Instant.now + Limits.admissionTime
     func flush() throws {
       while tls.unflushed > 0 {
         if try tls.flush() == 0, !socket.wait(until: .writable, by: deadline) { throw SystemError.timedOut }
@@ -35,7 +35,7 @@ package final class Connection: @unchecked Sendable {
     try flush()
   }
 
-  func receive(by deadline: Seconds = Machine.now + Limits.admissionTime) throws -> Handshake {
+  func receive(by deadline: Instant = .now + Limits.admissionTime) throws -> Handshake {
     while true {
       if let frame = try handshakeFrames.next(Handshake.self, reading: tls.read) {
         switch frame {
@@ -45,7 +45,7 @@ package final class Connection: @unchecked Sendable {
         }
         return frame
       }
-      guard Machine.now < deadline, socket.wait(until: .readable, by: deadline) else { throw SystemError.timedOut }
+      guard Instant.now < deadline, socket.wait(until: .readable, by: deadline) else { throw SystemError.timedOut }
     }
   }
 
@@ -74,6 +74,6 @@ package struct Traffic {
   package var received = 0
   package var bytesPerSecond = 0.0
   package var mostStreams = 0
-  package var roundTrip: Seconds = 0
+  package var roundTrip = Duration.zero
   package var addresses = (local: "", remote: "")
 }

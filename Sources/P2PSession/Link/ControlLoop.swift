@@ -10,13 +10,13 @@ struct ControlLoop {
   private var frames = FrameReader(limit: Limits.frame)
   /// What is left of the frame that is being written.
   private var unwritten: ArraySlice<UInt8> = []
-  private var lastHeartbeat = -Seconds.infinity
+  private var lastHeartbeat = Instant.longAgo
   private var framesReported: UInt64 = 0
   private var bytesHeard: Int
   private var isBackedUp = false
 
   /// How often the ends report to each other while a transfer runs.
-  static let tick: Seconds = 0.1
+  static let tick = Duration.milliseconds(100)
 
   private var core: SessionCore { session.core }
 
@@ -29,11 +29,11 @@ struct ControlLoop {
   /// Returns when the session is over. Throws a `Fault` if the peer breaks the protocol, anything else if it is lost.
   mutating func run() throws {
     defer { connection.count(in: session.traffic) }
-    var lastTick = Machine.now
+    var lastTick = Instant.now
     while true {
       session.wakeup.clear()
       let hasReadAll = try receive()
-      let now = Machine.now
+      let now = Instant.now
       if now - lastTick >= Self.tick {
         session.tick(after: now - lastTick, on: connection.socket)
         lastTick = now
@@ -51,7 +51,7 @@ struct ControlLoop {
       var events = [(session.wakeup.descriptor, Descriptor.Readiness.readable)]
       if !isBackedUp { events.append((connection.socket.descriptor, .readable)) }
       if connection.tls.unflushed > 0 { events.append((connection.socket.descriptor, .writable)) }
-      Descriptor.wait(for: events, until: lastTick + (core.transfers.isEmpty ? 5 * Self.tick : Self.tick))
+      Descriptor.wait(for: events, until: lastTick + (core.transfers.isEmpty ? Self.tick * 5 : Self.tick))
     }
   }
 
@@ -72,7 +72,7 @@ struct ControlLoop {
     return false
   }
 
-  private mutating func transmit(now: Seconds) throws {
+  private mutating func transmit(now: Instant) throws {
     core.incoming.reportReceived()
     let sentBefore = connection.tls.bytesSent
     while true {
@@ -87,7 +87,7 @@ struct ControlLoop {
     connection.count(in: session.traffic)
   }
 
-  private mutating func nextFrame(now: Seconds) -> [UInt8]? {
+  private mutating func nextFrame(now: Instant) -> [UInt8]? {
     let received = core.framesReceived
     let interval = received != framesReported || !core.transfers.isEmpty ? Self.tick : Limits.heartbeatInterval
     guard now - lastHeartbeat >= interval || session.isClosing && received != framesReported else {

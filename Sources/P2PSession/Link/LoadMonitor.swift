@@ -5,7 +5,7 @@ import P2PWire
 /// Watches where a session's threads, and the peer's, spend their time: to name the bottleneck, and to see a dead disk.
 package final class LoadMonitor: Sendable {
   private struct State {
-    var peer = Heartbeat(framesReceived: 0, diskStall: 0, load: Load())
+    var peer = Heartbeat(framesReceived: 0, diskStall: .zero, load: Load())
     /// The peer's load between its last two heartbeats that differed.
     var peerInterval = Load()
     var lastLoad = Load()
@@ -24,19 +24,22 @@ package final class LoadMonitor: Sendable {
 
   func heartbeat(framesReceived: UInt64) -> Heartbeat {
     let longest = stalls.max { $0.duration < $1.duration }
-    var heartbeat = Heartbeat(framesReceived: framesReceived, diskStall: longest?.duration ?? 0, load: receivers.load)
+    var heartbeat = Heartbeat(
+      framesReceived: framesReceived, diskStall: longest?.duration ?? .zero, load: receivers.load)
     heartbeat.stalledTransfer = longest.map { .init(id: $0.transfer.id, isOutgoing: $0.transfer.end == .sender) }
     return heartbeat
   }
 
   package func note(_ heartbeat: Heartbeat) {
     state.withLock { state in
-      if case let interval = heartbeat.load.since(state.peer.load), interval.total > 0 { state.peerInterval = interval }
+      if case let interval = heartbeat.load.since(state.peer.load), interval.total > .zero {
+        state.peerInterval = interval
+      }
       state.peer = heartbeat
     }
   }
 
-  func tick(_ session: Session, after interval: Seconds) {
+  func tick(_ session: Session, after interval: Duration) {
     failStalledTransfers(of: session)
     for timer in timers { timer.replaceIfStuck() }
     let (outgoing, load) = (session.core.outgoing, senders.load)
@@ -46,7 +49,7 @@ package final class LoadMonitor: Sendable {
       state.lastLoad = load
       state.serials = state.serials.suffix(3) + [unacked.next]
       state.tallies = state.tallies.filter { poll in transfers.contains { $0.transfer.id == poll.key } }
-      guard !transfers.isEmpty, session.core.isConnected, own.total > 0 else { return }
+      guard !transfers.isEmpty, session.core.isConnected, own.total > .zero else { return }
       session.tuning.note(sender: own, receiver: state.peerInterval, paths: session.streams.sendingPaths)
 
       // Idle streams whose chunks have been under way for several ticks are waiting for the link, not for work.
@@ -55,7 +58,7 @@ package final class LoadMonitor: Sendable {
         let awaited = sender.awaited == .destination && isDraining ? .network : sender.awaited
         let bottleneck = BottleneckKind(sender: own, receiver: state.peerInterval, awaited: awaited)
         state.tallies[sender.transfer.id, default: BottleneckTally()].add(
-          bottleneck, for: min(interval, 2 * ControlLoop.tick))
+          bottleneck, for: min(interval, ControlLoop.tick * 2))
         guard let winner = state.tallies[sender.transfer.id]?.winner,
           winner != sender.transfer.tally.withLock(\.summary.bottleneck)
         else { continue }
@@ -66,9 +69,10 @@ package final class LoadMonitor: Sendable {
   }
 
   private func failStalledTransfers(of session: Session) {
-    func fail(_ transfer: Transfer, at end: Transfer.End, after duration: Seconds) {
+    func fail(_ transfer: Transfer, at end: Transfer.End, after duration: Duration) {
       guard duration > session.timeout else { return }
-      transfer.abort(Fault(.lost, "the \(end)'s disk has not answered for \(Int(duration)) s", hint: Hint.resume))
+      let seconds = duration.components.seconds
+      transfer.abort(Fault(.lost, "the \(end)'s disk has not answered for \(seconds) s", hint: Hint.resume))
     }
     for stall in stalls { fail(stall.transfer, at: stall.transfer.end, after: stall.duration) }
     let peer = state.withLock(\.peer)

@@ -15,7 +15,7 @@ package final class PeerState: Sendable {
     var history: [LinkState] = [.connected]
     var count = 1
     var ending: Result<Void, Fault>?
-    var meter = RateMeter(now: Machine.now)
+    var meter = RateMeter(now: .now)
   }
 
   package let peer: PeerIdentity
@@ -92,9 +92,9 @@ package final class PeerState: Sendable {
     traffic.withLock { ($0.addresses, $0.roundTrip) = (addresses, roundTrip) }
   }
 
-  func noteRates(roundTrip: Seconds) {
+  func noteRates(roundTrip: Duration) {
     let bytes = traffic.withLock { UInt64($0.sent + $0.received) }
-    let rate = state.withLock { $0.meter.note(bytes, at: Machine.now) }
+    let rate = state.withLock { $0.meter.note(bytes, at: .now) }
     traffic.withLock { ($0.bytesPerSecond, $0.roundTrip) = (rate, roundTrip) }
   }
 }

@@ -5,10 +5,10 @@ final class RateLimiter: Sendable {
   let slice: Int
   private let bytesPerSecond: Double
   /// When all that has been charged will have been paid for.
-  private let paidUntil = Locked<Seconds>(0)
+  private let paidUntil = Locked(Instant.longAgo)
 
   /// How much of a pause may be made up for, so that late wake-ups do not lower the rate.
-  private static let slack: Seconds = 0.05
+  private static let slack = Duration.milliseconds(50)
 
   init(bytesPerSecond: Int) {
     self.bytesPerSecond = Double(bytesPerSecond)
@@ -17,15 +17,15 @@ final class RateLimiter: Sendable {
 
   /// Returns the moment from which these bytes may be sent.
   @discardableResult
-  func charge(_ count: Int) -> Seconds {
-    let now = Machine.now
+  func charge(_ count: Int) -> Instant {
+    let now = Instant.now
     return paidUntil.withLock { paidUntil in
-      let start = paidUntil == 0 ? now : max(paidUntil, now - Self.slack)
-      paidUntil = start + Double(count) / bytesPerSecond
+      let start = paidUntil == .longAgo ? now : max(paidUntil, now - Self.slack)
+      paidUntil = start + .seconds(Double(count) / bytesPerSecond)
       return start
     }
   }
 
-  /// How long from now until a further `count` bytes would be paid for.
-  func delay(after count: Int) -> Seconds { max(paidUntil.value - Machine.now, 0) + Double(count) / bytesPerSecond }
+  /// When a further `count` bytes would be paid for.
+  func time(after count: Int) -> Instant { max(paidUntil.value, .now) + .seconds(Double(count) / bytesPerSecond) }
 }

@@ -42,7 +42,7 @@ struct ReceiveLoop {
     while true {
       if case let count = try connection.tls.read(into: buffer), count > 0 { return count }
       timer.begin(.link)
-      guard connection.socket.wait(until: .readable, by: Machine.now + Limits.silence) else {
+      guard connection.socket.wait(until: .readable, by: .now + Limits.silence) else {
         throw SystemError.timedOut
       }
       timer.begin(.processor)
@@ -62,6 +62,6 @@ struct InlineReceiveLoop {
       timer.begin(session.streams.canReceive ? nil : .link)
       return incoming.storeInline(using: decompressor, timer) ? () : nil
     }
-    while true { try incoming.inlineWork.wait(until: Machine.now + Limits.heartbeatInterval, for: look) }
+    while true { try incoming.inlineWork.wait(until: .now + Limits.heartbeatInterval, for: look) }
   }
 }

@@ -34,7 +34,7 @@ struct SendLoop {
 
   /// Nil when it is time to show that the stream is alive.
   private func nextJob(bytes: Int) throws -> OutgoingTransfers.Job? {
-    try outgoing.work.wait(until: Machine.now + Limits.heartbeatInterval) {
+    try outgoing.work.wait(until: .now + Limits.heartbeatInterval) {
       guard session.streams.contains(id) else { throw CancellationError() }
       return outgoing.take(bytes: bytes, for: id)
     }
@@ -53,14 +53,14 @@ struct SendLoop {
       if let rateLimiter = session.tuning.rateLimiter {
         allowed = min(allowed, rateLimiter.slice)
         timer.begin(.rateLimit)
-        Machine.sleep(rateLimiter.charge(allowed) - Machine.now)
+        Machine.sleep(rateLimiter.charge(allowed) - Instant.now)
         timer.begin(.processor)
       }
       while true {
         allowed -= try connection.tls.flush(atMost: allowed)
         guard allowed > 0 else { break }
         timer.begin(.link)
-        _ = connection.socket.wait(until: .writable, by: .infinity)
+        _ = connection.socket.wait(until: .writable, by: .never)
         timer.begin(.processor)
       }
       connection.count(in: session.traffic)
@@ -83,7 +83,7 @@ struct InlineSendLoop {
     let largest = min(Limits.inlineChunk, session.tuning.rateLimiter.map { max(8 * $0.slice, 4096) } ?? .max)
     while let job = try outgoing.work.wait(for: { try nextJob(bytes: min(packer.chunkSize, largest)) }) {
       guard let (header, payload) = packer.pack(job) else { continue }
-      let resumption = session.tuning.rateLimiter.map { Machine.now + $0.delay(after: payload.count) }
+      let resumption = session.tuning.rateLimiter?.time(after: payload.count)
       session.core.control.post(.chunk(header, payload: Array(payload)))
       if let resumption {
         timer.begin(.rateLimit)

@@ -16,9 +16,9 @@ final class SendTuning: Sendable {
   private let state: Locked<State>
 
   /// From here on a path is long: a loss or a slow start costs many round trips, which more streams divide.
-  private static let longPath: Seconds = 0.005
+  private static let longPath = Duration.milliseconds(5)
 
-  init(_ settings: SessionSettings, roundTrip: Seconds) {
+  init(_ settings: SessionSettings, roundTrip: Duration) {
     self.settings = settings
     rateLimiter = settings.bytesPerSecond.map(RateLimiter.init)
     // A stream is a thread that reads, compresses and encrypts, so a short path wants one for each core.
@@ -45,7 +45,7 @@ final class SendTuning: Sendable {
     }
   }
 
-  func note(_ queue: LevelChooser.Queue, for duration: Seconds, shrank: Bool) {
+  func note(_ queue: LevelChooser.Queue, for duration: Duration, shrank: Bool) {
     state.withLock { state in
       // On a long path the peer's window also fills merely because it has yet to grow.
       let queue = queue == .refused && !state.receiverIsBusy ? .full : queue

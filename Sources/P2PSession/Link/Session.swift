@@ -7,7 +7,7 @@ package final class Session: Sendable {
   /// What differs between the end that dialled and the end that listens.
   protocol Role: Sendable {
     /// The next control connection, with the count of frames that the peer has received. Throws if none comes in time.
-    func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64)
+    func reconnect(_ session: Session, by deadline: Instant) throws -> (Connection, framesReceived: UInt64)
     /// Sees to it that so many streams run in one direction.
     func provideStreams(_ count: Int, sending: Bool, for session: Session)
   }
@@ -47,7 +47,7 @@ package final class Session: Sendable {
   }
 
   var traffic: Locked<Traffic> { peerState.traffic }
-  var timeout: Seconds { peerState.settings.timeout }
+  var timeout: Duration { peerState.settings.timeout }
   var isClosing: Bool { core.ending.result != nil }
 
   /// Runs on the control thread until the session is over.
@@ -108,7 +108,7 @@ package final class Session: Sendable {
   package func close(_ fault: Fault?) async throws {
     core.sayGoodbye(fault)
     if core.lifecycle.withLock(\.deservesWait) { _ = try? await closed.value }
-    if Task.isCancelled, core.isConnected { await closed.waitIgnoringCancellation(for: 0.08) }
+    if Task.isCancelled, core.isConnected { await closed.waitIgnoringCancellation(for: .milliseconds(80)) }
     sockets.close()
     peerState.changes.notify()
     // A peer that has said a plain goodbye wants no more messages, however the two goodbyes have crossed.
@@ -137,7 +137,7 @@ package final class Session: Sendable {
     try core.handle(frame)
   }
 
-  func tick(after interval: Seconds, on socket: Socket) {
+  func tick(after interval: Duration, on socket: Socket) {
     monitor.tick(self, after: interval)
     peerState.noteRates(roundTrip: socket.pathStatus.roundTrip)
   }

@@ -13,7 +13,7 @@ package struct SessionSettings: Sendable {
   package var serviceType = ""
   package var home: BytePath?
   package var sharedKey: KeyFile?
-  package var timeout: Seconds = 0
+  package var timeout = Duration.zero
   package var streams: Int?
   package var chunkSize: Int?
   package var compression = Compression.automatic

@@ -15,7 +15,7 @@ package final class ConnectionAcceptor: Sendable {
 
   private struct State {
     /// Connections that are not admitted yet, the oldest first.
-    var unadmitted: [(socket: Socket, since: Seconds)] = []
+    var unadmitted: [(socket: Socket, since: Instant)] = []
     var sessions: [[UInt8]: AdmittedSession] = [:]
     var isClosed = false
   }
@@ -71,16 +71,16 @@ package final class ConnectionAcceptor: Sendable {
 
   /// Runs on a thread of its own until `close`.
   package func acceptConnections() {
-    while socket.wait(until: .readable, by: .infinity), !state.withLock(\.isClosed) {
+    while socket.wait(until: .readable, by: .never), !state.withLock(\.isClosed) {
       do {
         makeRoomForNewcomer()
         guard let newcomer = try socket.accept() else { continue }
-        state.withLock { $0.unadmitted.append((newcomer, Machine.now)) }
+        state.withLock { $0.unadmitted.append((newcomer, Instant.now)) }
         do { try spawn("handshake") { [self] in handle(newcomer) } } catch { forgetUnadmitted(newcomer) }
       } catch {
         // Out of descriptors, most likely.
         state.withLock { $0.unadmitted.first }?.socket.interrupt()
-        Machine.sleep(0.01)
+        Machine.sleep(.milliseconds(10))
       }
     }
   }
@@ -88,11 +88,11 @@ package final class ConnectionAcceptor: Sendable {
   /// An idle unadmitted connection is pushed out by newcomers, and so cannot keep an honest peer out. Each
   /// first gets the time for a handshake, so that a crowd of honest peers waits in the kernel's queue instead.
   private func makeRoomForNewcomer() {
-    func oldest() -> Seconds? {
+    func oldest() -> Instant? {
       state.withLock { $0.unadmitted.count < room.unadmitted ? nil : $0.unadmitted[0].since }
     }
     while let since = oldest() {
-      guard admissions.wait(until: since + 1, for: { oldest() == since ? nil : () }) == nil else { continue }
+      guard admissions.wait(until: since + .seconds(1), for: { oldest() == since ? nil : () }) == nil else { continue }
       state.withLock { $0.unadmitted.isEmpty ? nil : $0.unadmitted.removeFirst() }?.socket.interrupt()
     }
   }
@@ -127,7 +127,7 @@ package final class ConnectionAcceptor: Sendable {
 
   /// Returns a new session, for the calling thread to run. A data stream is run here.
   private func shakeHands(_ newcomer: Socket) throws -> Session? {
-    let deadline = Machine.now + Limits.admissionTime
+    let deadline = Instant.now + Limits.admissionTime
     let connection = try Connection(newcomer, context: context, role: .server, by: deadline)
     guard case .hello(_, let claim) = try connection.receive(by: deadline) else { return nil }
     do {
@@ -164,7 +164,7 @@ package final class ConnectionAcceptor: Sendable {
     }
   }
 
-  private func admit(_ claim: Handshake.Claim, on connection: Connection, by deadline: Seconds) throws -> Session {
+  private func admit(_ claim: Handshake.Claim, on connection: Connection, by deadline: Instant) throws -> Session {
     if let refusal = state.withLock({ refusalForLackOfRoom($0) }) { throw refusal }
     var candidate = try authenticator.examine(claim, on: connection, by: deadline)
     try authenticator.trying(candidate.pairing) {
@@ -202,7 +202,7 @@ package final class ConnectionAcceptor: Sendable {
     let question = Task { answer.resolve(.success(await invitation(peer))) }
     defer { question.cancel() }
     while true {
-      guard let accepts = try answer.wait(until: Machine.now + Limits.heartbeatInterval) else {
+      guard let accepts = try answer.wait(until: .now + Limits.heartbeatInterval) else {
         try connection.send(.waiting)
         continue
       }

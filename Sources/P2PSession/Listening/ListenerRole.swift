@@ -16,7 +16,7 @@ final class ListenerRole: Session.Role {
     session.peerState.changes.notify()
   }
 
-  func reconnect(_ session: Session, by deadline: Seconds) throws -> (Connection, framesReceived: UInt64) {
+  func reconnect(_ session: Session, by deadline: Instant) throws -> (Connection, framesReceived: UInt64) {
     while true {
       let next = try session.peerState.changes.wait(until: deadline) {
         if session.sockets.isClosed { throw CancellationError() }

@@ -42,7 +42,7 @@ package struct PeerAuthenticator: Sendable {
   var isPairingOpen: Bool { gate?.isOpen == true }
 
   /// Throws a `Fault` for the peer to be refused with.
-  func examine(_ claim: Handshake.Claim, on connection: Connection, by deadline: Seconds) throws -> Candidate {
+  func examine(_ claim: Handshake.Claim, on connection: Connection, by deadline: Instant) throws -> Candidate {
     let key = connection.tls.peerFingerprint
     let notPaired = Fault(.notTrusted, "the receiver is not paired with the sender", hint: Hint.pairAtReceiver)
     switch claim {
@@ -103,7 +103,7 @@ package struct PeerAuthenticator: Sendable {
 
   /// The listener's half of CPace.
   private func challenge(
-    _ share: [UInt8], password: [UInt8], admits: Bool, on connection: Connection, by deadline: Seconds
+    _ share: [UInt8], password: [UInt8], admits: Bool, on connection: Connection, by deadline: Instant
   )
     throws -> PeerIdentity
   {
@@ -120,7 +120,7 @@ package struct PeerAuthenticator: Sendable {
 
   private static let wrongSecret = Fault(.wrongSecret, "the sender has the wrong key or code")
 
-  private func introduction(on connection: Connection, by deadline: Seconds) throws
+  private func introduction(on connection: Connection, by deadline: Instant) throws
     -> (tag: [UInt8], name: String, context: [UInt8])
   {
     switch try connection.receive(by: deadline) {

@@ -8,7 +8,7 @@ import P2PWire
 /// Add what has been written, then `commit`. Only once that has returned may the files be acknowledged.
 package final class DurableWrite {
   /// The most that a kill can cost is this much of the link's time, and one flush.
-  package static let checkpointInterval: Seconds = 0.5
+  package static let checkpointInterval = Duration.milliseconds(500)
 
   private let destination: Destination
   private var data, names: Flush

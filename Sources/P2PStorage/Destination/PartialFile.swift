@@ -110,11 +110,11 @@ package struct PartialFile: Sendable {
 extension Destination {
   /// Nil if another transfer holds the name and it is worth asking again. `waited` counts from the first try.
   package func claimPartial(
-    of name: Name, in folder: TargetFolder, size: UInt64, version: Checksum, waited: Seconds,
+    of name: Name, in folder: TargetFolder, size: UInt64, version: Checksum, waited: Duration,
     mayBecomeFree: () -> Bool, noteProgress: () throws -> Void
   ) throws -> PartialFile? {
     // A writer that has gone needs time to be missed, and then to make its last checkpoint.
-    let mayWait = waited == 0 || waited < (mayBecomeFree() ? 3 * Limits.silence : 0.3)
+    let mayWait = waited == .zero || waited < (mayBecomeFree() ? Limits.silence * 3 : .milliseconds(300))
     let stage = try stage(for: folder, noteProgress: noteProgress)
     guard var partial = try PartialFile(for: folder.path(of: name), size: size, version: version, on: stage) else {
       if mayWait { return nil }

@@ -105,7 +105,7 @@ package final class Stage: Sendable {
       else {
         return
       }
-      Machine.sleep(0.01)
+      Machine.sleep(.milliseconds(10))
     }
   }
 

@@ -7,7 +7,7 @@ import P2PSystem
 final class HTTPRequest {
   struct Settings {
     let address: HTTPAddress
-    let timeout: Seconds
+    let timeout: Duration
     let authorityFile: BytePath?
     let authorityFolder: BytePath?
     /// Becomes readable to end a wait.
@@ -160,15 +160,15 @@ final class HTTPRequest {
   }
 
   private func wait(until isDone: () -> Bool) throws(HTTPError) {
-    let deadline = Machine.now + settings.timeout
+    let deadline = Instant.now + settings.timeout
     var cancellation = curl_waitfd(
       fd: settings.cancellation.descriptor.number, events: Int16(CURL_WAIT_POLLIN), revents: 0)
     while !isDone(), outcome == nil {
       step()
       if isDone() || outcome != nil { return }
-      let left = deadline - Machine.now
-      guard left > 0 else { throw HTTPError("the server did not answer in time") }
-      curl_multi_poll(multi, &cancellation, 1, Int32((min(left, 60) * 1000).rounded(.up)), nil)
+      let left = deadline - Instant.now
+      guard left > .zero else { throw HTTPError("the server did not answer in time") }
+      curl_multi_poll(multi, &cancellation, 1, Int32(min(left / .milliseconds(1), 60_000).rounded(.up)), nil)
       if cancellation.revents != 0 { throw .cancelled }
     }
   }

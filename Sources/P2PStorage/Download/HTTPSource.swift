@@ -42,7 +42,7 @@ package final class HTTPSource: @unchecked Sendable {
 
   /// `timeout` bounds each wait: for the headers, and for the next bytes. The environment names the authorities to
   /// trust, as it does for the curl tool.
-  package init(url: String, timeout: Seconds, environment: (String) -> BytePath? = Machine.environment) throws {
+  package init(url: String, timeout: Duration, environment: (String) -> BytePath? = Machine.environment) throws {
     let bundle = environment("CURL_CA_BUNDLE")
     settings = HTTPRequest.Settings(
       address: try HTTPAddress(url), timeout: timeout, authorityFile: bundle ?? environment("SSL_CERT_FILE"),

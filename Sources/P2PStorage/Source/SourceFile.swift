@@ -20,7 +20,7 @@ package final class SourceFile: Sendable {
   private let snapshot: Snapshot?
 
   /// A write within one tick of the kernel's clock may leave the times as they were.
-  private static let clockTick: Seconds = 0.01
+  private static let clockTick = Duration.milliseconds(10)
 
   private init(_ path: BytePath, in folder: FolderNode, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil)
   {
@@ -65,8 +65,8 @@ package final class SourceFile: Sendable {
       return true
     }
     return try opened(through: folders) { file in
-      let age = Machine.wallTime - status.changed.wallTime
-      if age > -Self.clockTick { Machine.sleep(Self.clockTick - age) }
+      let age = Timestamp.now - status.changed
+      if age > .zero - Self.clockTick { Machine.sleep(Self.clockTick - age) }
       try body(file)
       let knownTail = tail?.value
       let newTail = tail != nil && knownTail == nil ? try Self.tail(of: file, size: status.size) : nil

@@ -17,7 +17,3 @@ extension Array {
     stride(from: 0, to: count, by: size).map { Array(self[$0..<Swift.min($0 + size, count)]) }
   }
 }
-
-extension Duration {
-  package var seconds: Seconds { self / .seconds(1) }
-}

@@ -30,10 +30,10 @@ package final class Descriptor: Sendable {
 
   /// Waits until one of the descriptors is ready, or has failed. Returns its index, or nil at the deadline.
   @discardableResult
-  package static func wait(for events: [(Descriptor, Readiness)], until deadline: Seconds = .infinity) -> Int? {
+  package static func wait(for events: [(Descriptor, Readiness)], until deadline: Instant = .never) -> Int? {
     var tallies = events.map { pollfd(fd: $0.number, events: Int16($1 == .readable ? POLLIN : POLLOUT), revents: 0) }
     _ = try? systemCall {
-      let milliseconds = ((deadline - Machine.now) * 1000).rounded(.up)
+      let milliseconds = ((deadline - .now) / .milliseconds(1)).rounded(.up)
       return poll(&tallies, nfds_t(tallies.count), milliseconds > 2e9 ? -1 : Int32(max(0, milliseconds)))
     }
     return withExtendedLifetime(events) { tallies.firstIndex { $0.revents != 0 } }

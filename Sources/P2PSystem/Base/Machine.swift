@@ -1,16 +1,8 @@
 import CLinux
 import Glibc
 
-/// A length of time, or a moment on the `Machine.now` clock.
-package typealias Seconds = Double
-
 /// What this machine and this process can tell.
 package enum Machine {
-  /// Stands still while the machine sleeps, so a closed laptop runs into no deadline.
-  package static var now: Seconds { read(CLOCK_MONOTONIC) }
-  /// Since 1970, on the clock that stamps files.
-  package static var wallTime: Seconds { read(CLOCK_REALTIME) }
-
   package static var cores: Int { max(1, Int(linux_usable_cores())) }
 
   /// The host name without its domain.
@@ -43,23 +35,17 @@ package enum Machine {
     return bytes
   }
 
-  package static func sleep(_ duration: Seconds) {
-    guard duration > 0 else { return }
+  package static func sleep(_ duration: Duration) {
+    guard duration > .zero else { return }
     var time = timespec(duration)
     nanosleep(&time, nil)
-  }
-
-  private static func read(_ clock: clockid_t) -> Seconds {
-    var time = timespec()
-    clock_gettime(clock, &time)
-    return Seconds(time.tv_sec) + Seconds(time.tv_nsec) / 1e9
   }
 }
 
 extension timespec {
-  init(_ seconds: Seconds) {
-    let bounded = min(max(seconds, 0), 1e15)
-    self.init(tv_sec: Int(bounded), tv_nsec: Int((bounded - bounded.rounded(.down)) * 1e9))
+  init(_ duration: Duration) {
+    let (seconds, attoseconds) = max(duration, .zero).components
+    self.init(tv_sec: Int(seconds), tv_nsec: Int(attoseconds / 1_000_000_000))
   }
 }
 

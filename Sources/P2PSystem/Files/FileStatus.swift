@@ -11,11 +11,14 @@ package struct Timestamp: Hashable, Sendable {
     self.nanoseconds = nanoseconds
   }
 
-  package var wallTime: Seconds { Seconds(seconds) + Seconds(nanoseconds) / 1e9 }
-
   package static var now: Timestamp {
-    let now = Machine.wallTime
-    return Timestamp(seconds: Int64(now), nanoseconds: UInt32((now - now.rounded(.down)) * 999e6))
+    var time = timespec()
+    clock_gettime(CLOCK_REALTIME, &time)
+    return Timestamp(seconds: Int64(time.tv_sec), nanoseconds: UInt32(time.tv_nsec))
+  }
+
+  package static func - (end: Self, start: Self) -> Duration {
+    .seconds(end.seconds) - .seconds(start.seconds) + .nanoseconds(Int(end.nanoseconds) - Int(start.nanoseconds))
   }
 }
 

@@ -30,7 +30,7 @@ package struct Socket: Sendable {
     try systemCall { listen(number, 1024) }
   }
 
-  package func finishConnecting(by deadline: Seconds) throws(SystemError) {
+  package func finishConnecting(by deadline: Instant) throws(SystemError) {
     guard wait(until: .writable, by: deadline) else { throw SystemError(ETIMEDOUT) }
     var error: Int32 = 0
     var length: socklen_t = 4
@@ -56,21 +56,21 @@ package struct Socket: Sendable {
   }
 
   /// Returns false at the deadline.
-  package func wait(until readiness: Descriptor.Readiness, by deadline: Seconds) -> Bool {
+  package func wait(until readiness: Descriptor.Readiness, by deadline: Instant) -> Bool {
     Descriptor.wait(for: [(descriptor, readiness)], until: deadline) != nil
   }
 
   /// Lets `count` bytes gather in the kernel, or as many as it will hold. Throws if none come for `silence`.
-  package func waitForBytes(_ count: Int, silence: Seconds) throws(SystemError) {
+  package func waitForBytes(_ count: Int, silence: Duration) throws(SystemError) {
     guard count > 0 else { return }
     set(SOL_SOCKET, SO_RCVLOWAT, Int32(clamping: count))
     defer { set(SOL_SOCKET, SO_RCVLOWAT, 1) }
-    var (gathered, lastGrowth): (Int32, Seconds) = (0, Machine.now)
-    while !wait(until: .readable, by: Machine.now + silence / 5) {
+    var (gathered, lastGrowth): (Int32, Instant) = (0, .now)
+    while !wait(until: .readable, by: .now + silence / 5) {
       let before = gathered
       try systemCall { ioctl(number, UInt(FIONREAD), &gathered) }
-      if gathered > before { lastGrowth = Machine.now }
-      guard Machine.now - lastGrowth < silence else { throw SystemError(ETIMEDOUT) }
+      if gathered > before { lastGrowth = Instant.now }
+      guard Instant.now - lastGrowth < silence else { throw SystemError(ETIMEDOUT) }
     }
   }
 
@@ -96,8 +96,8 @@ package struct Socket: Sendable {
 
   /// What the kernel has measured of the path.
   package struct PathStatus: Sendable {
-    package let roundTrip: Seconds
-    package let leastRoundTrip: Seconds
+    package let roundTrip: Duration
+    package let leastRoundTrip: Duration
     package let segmentsSent: Int
     package let segmentsResent: Int
     package let bytesUnsent: Int
@@ -109,8 +109,8 @@ package struct Socket: Sendable {
     var info = linux_tcp_info()
     linux_tcp_status(number, &info)
     return PathStatus(
-      roundTrip: Seconds(info.round_trip_microseconds) / 1e6,
-      leastRoundTrip: Seconds(min(info.least_round_trip_microseconds, info.round_trip_microseconds)) / 1e6,
+      roundTrip: .microseconds(info.round_trip_microseconds),
+      leastRoundTrip: .microseconds(min(info.least_round_trip_microseconds, info.round_trip_microseconds)),
       segmentsSent: Int(info.segments_sent), segmentsResent: Int(info.segments_resent),
       bytesUnsent: Int(info.bytes_unsent),
       isPeerFull: (Int(info.segments_in_flight) + 2) * Int(info.segment_size) > info.peer_window)

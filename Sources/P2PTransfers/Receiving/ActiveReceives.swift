@@ -40,11 +40,12 @@ package final class ActiveReceives: Sendable {
     for writer in resumable where writer.session !== session && !writer.session.isConnected {
       writer.transfer.abort(Fault.displacedWhileAway)
     }
-    return resumable.count <= 1 || resumable.contains { $0.transfer.isOver || Machine.now - $0.session.lastHeard > 0.5 }
+    return resumable.count <= 1
+      || resumable.contains { $0.transfer.isOver || Instant.now - $0.session.lastHeard > .milliseconds(500) }
   }
 
   /// Gives the writers a moment for their last checkpoints.
-  package func waitIgnoringCancellation(for duration: Seconds) async {
+  package func waitIgnoringCancellation(for duration: Duration) async {
     await departures.waitIgnoringCancellation(for: duration) { [writers] in writers.value.isEmpty }
   }
 }

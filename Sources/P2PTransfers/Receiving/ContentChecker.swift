@@ -20,9 +20,9 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   }
 
   /// A `DeltaProbe` has a deadline.
-  var timerInterval: Seconds { deltas.isEmpty ? .infinity : 0.025 }
+  var timerInterval: Duration { deltas.isEmpty ? .forever : .milliseconds(25) }
 
-  func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
+  func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
     guard try check(noteProgress) || compare(noteProgress) || patch(now: now, noteProgress) else { return false }
     receiver.transfer.changes.notify()
     return true
@@ -113,7 +113,7 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     }
   }
 
-  private func patch(now: Seconds, _ noteProgress: @escaping () throws -> Void) throws -> Bool {
+  private func patch(now: Instant, _ noteProgress: @escaping () throws -> Void) throws -> Bool {
     if deltas.count < 4, let incoming = receiver.state.withLock({ $0.deltas.popFirst() }) {
       deltas.append(Delta(incoming, receiver: receiver, destination: destination))
       return true

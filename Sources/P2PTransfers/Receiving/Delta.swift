@@ -60,7 +60,7 @@ final class Delta {
     receiver.askForBlocks(in: first.lowerBound..<last.upperBound, scale: scale, of: incoming)
   }
 
-  func advance(now: Seconds, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws -> Progress {
+  func advance(now: Instant, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws -> Progress {
     guard receiver.update(incoming, { $0.receiveState.isWanted }) else { return .done }
     guard let basis, !undecided.isEmpty else { return finish() }
     let scanner = FileScanner(of: basis.file, buffer: buffer, noteProgress: noteProgress)

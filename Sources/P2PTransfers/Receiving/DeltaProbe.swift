@@ -15,14 +15,14 @@ struct DeltaProbe {
   private static let (sampleCount, sampleSize, margin): (UInt64, UInt64, UInt64) = (6, 512 << 10, 1 << 20)
   private static let scale = 15
   /// 8 MiB in 25 ms is 2.7 Gbit/s, a fifth of the speed of SHA-256.
-  private static let (sliceSize, sliceTime): (UInt64, Seconds) = (8 << 20, 0.025)
+  private static let (sliceSize, sliceTime): (UInt64, Duration) = (8 << 20, .milliseconds(25))
 
   private let incoming: IncomingFile
   private let receiver: FileReceiver
   private let basisSize: UInt64
   private var samples: ArraySlice<Range<UInt64>>
   private var hasMatch = false
-  private var slice: (range: Range<UInt64>, deadline: Seconds)?
+  private var slice: (range: Range<UInt64>, deadline: Instant)?
 
   init(_ incoming: IncomingFile, receiver: FileReceiver, basisSize: UInt64) {
     (self.incoming, self.receiver, self.basisSize) = (incoming, receiver, basisSize)
@@ -32,7 +32,7 @@ struct DeltaProbe {
   }
 
   /// The slice is taken from `undecided`, and is not wasted: it is a part of the file.
-  mutating func advance(_ basis: FileScanner, undecided: inout RangeSet, now: Seconds) -> Advice {
+  mutating func advance(_ basis: FileScanner, undecided: inout RangeSet, now: Instant) -> Advice {
     if let sample = samples.first {
       guard let page = receiver.update(incoming, { $0.blockPages.popFirst() }) else { return .wait }
       hasMatch = hasMatch || shares(page.blocks, near: sample, with: basis)

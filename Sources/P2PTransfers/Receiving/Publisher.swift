@@ -8,7 +8,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   private let receiver: FileReceiver
   private let destination: Destination
   private let window = MemoryBudget.shared.entries.lease()
-  private var lastRound: Seconds?
+  private var lastRound: Instant?
   private var resumedBytes: UInt64 = 0
   /// The present round's results, held back until its names are flushed.
   private var settled: [(location: EntryLocation, outcome: Outcome, size: UInt64, isFolder: Bool)] = []
@@ -18,7 +18,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   /// The present step's.
   private var noteProgress: () throws -> Void = {}
 
-  var timerInterval: Seconds { (lastRound ?? 0) + DurableWrite.checkpointInterval - Machine.now }
+  var timerInterval: Duration { (lastRound ?? .longAgo) + DurableWrite.checkpointInterval - Instant.now }
   private var transfer: Transfer { receiver.transfer }
 
   /// Accepts the transfer.
@@ -29,7 +29,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     grantCredit(for: 0)
   }
 
-  func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
+  func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
     self.noteProgress = noteProgress
     let isTime = now - (lastRound ?? now) >= DurableWrite.checkpointInterval
     if isTime || lastRound == nil { lastRound = now }

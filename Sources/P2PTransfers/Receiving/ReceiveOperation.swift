@@ -59,7 +59,7 @@ package struct ReceiveOperation: Sendable {
   /// Another receiver on the same folder is in no `ActiveReceives` of this one, and asks for a lock through the stage.
   private func yieldWhileAway(to destination: Destination) {
     transfer.start("yield", timedBy: timers) { _ in
-      while try transfer.outcome.wait(until: Machine.now + 0.25) == nil {
+      while try transfer.outcome.wait(until: .now + .milliseconds(250)) == nil {
         if !core.isConnected, destination.hasWaitingWriter { throw Fault.displacedWhileAway }
       }
     }

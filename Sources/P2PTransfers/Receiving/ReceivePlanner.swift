@@ -24,7 +24,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   /// Taken from the receiver's queue, and not yet planned.
   private var entries: ArraySlice<Entry> = []
   private var nextID: EntryID = 0
-  private var postponed: [(request: FileRequest, since: Seconds)] = []
+  private var postponed: [(request: FileRequest, since: Instant)] = []
   private var decisions = Decisions()
   /// The present step's.
   private var noteProgress: () throws -> Void = {}
@@ -45,9 +45,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   }
 
   /// Nothing tells when a lock of another process is released.
-  var timerInterval: Seconds { postponed.isEmpty && entries.isEmpty ? .infinity : 0.1 }
+  var timerInterval: Duration { postponed.isEmpty && entries.isEmpty ? .forever : .milliseconds(100) }
 
-  func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
+  func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
     self.noteProgress = noteProgress
     let (requests, news) = receiver.state.withLock {
       ($0.requests.popFirst(256), $0.entries.popFirst(256 - entries.count))
@@ -78,7 +78,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     return excess >= folders.count(where: \.target.isTopOfVolume)
   }
 
-  private func plan(_ entry: Entry, now: Seconds) throws {
+  private func plan(_ entry: Entry, now: Instant) throws {
     guard let name = entry.name else {
       let folder = folders.removeLast()
       return decisions.actions.append(.endOfFolder(folder, entries: folder.announcedEntries))
@@ -138,7 +138,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     decisions.actions.append(.link(location, link, over: existing))
   }
 
-  private func plan(_ original: FileRequest, waitingSince since: Seconds, now: Seconds) throws {
+  private func plan(_ original: FileRequest, waitingSince since: Instant, now: Instant) throws {
     var request = original
     try sizeLimit?.add(request.unchargedBytes)
     request.unchargedBytes = 0
@@ -171,7 +171,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   }
 
   /// Returns false if another transfer holds the name.
-  private func stage(_ request: FileRequest, over existing: FileStatus?, waited: Seconds) throws -> Bool {
+  private func stage(_ request: FileRequest, over existing: FileStatus?, waited: Duration) throws -> Bool {
     let (folder, info) = (request.location.folder.target, request.info)
     guard info.isLarge, let version = info.version else {
       let file = try destination.stage(for: folder, noteProgress: noteProgress).temporaryFile()

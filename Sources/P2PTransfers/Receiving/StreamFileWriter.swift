@@ -75,14 +75,14 @@ struct StreamFileWriter: Sendable {
   /// Only a stream that can start again at any offset is worth keeping.
   private func claimPartial(in folder: TargetFolder, _ noteProgress: () throws -> Void) throws -> PartialFile? {
     guard let version = proposal.version, let size = proposal.size, size > Limits.largeFile else { return nil }
-    let start = Machine.now
+    let start = Instant.now
     while true {
       let partial = try destination.claimPartial(
-        of: name, in: folder, size: size, version: version, waited: Machine.now - start, mayBecomeFree: mayBecomeFree,
+        of: name, in: folder, size: size, version: version, waited: .now - start, mayBecomeFree: mayBecomeFree,
         noteProgress: noteProgress)
       if let partial { return partial }
       try noteProgress()
-      Machine.sleep(0.05)
+      Machine.sleep(.milliseconds(50))
     }
   }
 
@@ -91,20 +91,20 @@ struct StreamFileWriter: Sendable {
     _ file: StagedFile, of partial: PartialFile?, in folder: TargetFolder, from start: UInt64, _ timer: ActivityTimer
   ) throws -> UInt64 {
     let stream = StreamReceiver(transfer, from: start, incoming: incoming, sizeLimit: sizeLimit)
-    var (records, lastCheckpoint): ([Manifest.Record], Seconds) = ([], Machine.now)
+    var (records, lastCheckpoint): ([Manifest.Record], Instant) = ([], Instant.now)
     func checkpoint(isLast: Bool = false) throws {
       let write = DurableWrite(to: destination)
       if let partial { write.add(records, of: partial, for: folder) }
-      (records, lastCheckpoint) = ([], Machine.now)
+      (records, lastCheckpoint) = ([], Instant.now)
       try write.commit(isLast: isLast) {}
     }
     defer { if !records.isEmpty { try? checkpoint(isLast: true) } }
     while true {
       timer.begin(nil)
-      let due = records.isEmpty ? .infinity : lastCheckpoint + DurableWrite.checkpointInterval
+      let due = records.isEmpty ? Instant.never : lastCheckpoint + DurableWrite.checkpointInterval
       let bytes = try transfer.changes.wait(until: due, for: stream.available)
       timer.begin(.disk)
-      if Machine.now >= due { try checkpoint() }
+      if Instant.now >= due { try checkpoint() }
       guard let bytes else { continue }
       if bytes.isEmpty { break }
       let range = stream.offset..<stream.offset + UInt64(bytes.count)

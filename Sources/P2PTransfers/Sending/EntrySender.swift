@@ -7,7 +7,7 @@ import P2PWire
 package final class EntrySender: DiskWorker, @unchecked Sendable {
   private let sender: FileSender
   private let walk: Walk
-  private let clock: () -> Seconds
+  private let clock: () -> Instant
   private let window = MemoryBudget.shared.entries.lease()
   private lazy var buffer = Buffer(size: 1 << 20)
   /// Taken from the walk, and waiting for credit.
@@ -16,16 +16,16 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
   private var announcedWeight: UInt64 = 0
   private var total = WalkTotal()
 
-  package let timerInterval = Seconds.infinity
+  package let timerInterval = Duration.forever
   private var transfer: Transfer { sender.transfer }
 
-  package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Seconds = { Machine.now }) {
+  package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Instant = { Instant.now }) {
     self.sender = sender
     self.clock = clock
     walk = Walk(plan, folders: sender.folders)
   }
 
-  package func step(now: Seconds, noteProgress: @escaping () throws -> Void) throws -> Bool {
+  package func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
     let request = sender.state.withLock { state in
       state.isReading = true
       return state.requests.popFirst()
@@ -44,7 +44,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
     let (credit, settled, hasEnded) = sender.state.withLock { ($0.credit, $0.settledWeight, $0.hasAnnouncedAll) }
     guard !hasEnded else { return false }
     let limit = min(credit, settled + UInt64(window.amount), announcedWeight + 256)
-    let deadline = clock() + 0.05  // On a slow disk, data must not wait for a full page.
+    let deadline = clock() + .milliseconds(50)  // On a slow disk, data must not wait for a full page.
     var (entries, items): ([Entry], [(EntryID, FileSender.Item)]) = ([], [])
     while let step = try upcoming.take() ?? walk.next(noteProgress: noteProgress) {
       guard announcedWeight + step.entry.weight <= limit, entries.isEmpty || clock() < deadline else {

@@ -15,13 +15,13 @@ extension StreamSender {
       Descriptor.wait(for: [(input, .readable), (ended.descriptor, .readable)])
       try transfer.throwIfOver()
       // A pipe gives a few pages at a time. A moment's patience makes a chunk of them, and still passes a trickle on.
-      let deadline = Machine.now + 0.005
+      let deadline = Instant.now + .milliseconds(5)
       var filled = 0
       repeat {
         let count = try input.read(into: room.part(from: filled))
         if count == 0 { return (filled, true) }
         filled += count
-      } while filled < room.count && Machine.now < deadline
+      } while filled < room.count && Instant.now < deadline
         && Descriptor.wait(for: [(input, .readable)], until: deadline) != nil
       return (filled, false)
     }

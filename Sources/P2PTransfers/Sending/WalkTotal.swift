@@ -27,7 +27,7 @@ package struct WalkTotal {
   package static func count(_ plan: Walk.Plan, followingLinks follows: Bool, for transfer: Transfer) {
     try? spawn("count") {
       var isNeeded: Bool { !transfer.isOver && transfer.tally.withLock(\.total) == nil }
-      _ = try? transfer.outcome.wait(until: Machine.now + 0.3)
+      _ = try? transfer.outcome.wait(until: .now + .milliseconds(300))
       let walk = Walk(plan, folders: FolderCache(root: LinuxHandle.workingFolder, followsLinks: follows))
       var total = WalkTotal()
       do {

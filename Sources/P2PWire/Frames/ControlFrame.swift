@@ -24,7 +24,7 @@ package enum ControlFrame: Equatable, Frame {
 package struct Heartbeat: Equatable, Sendable {
   package var framesReceived: UInt64
   /// How long the oldest unfinished disk call has taken, which tells a slow disk from a dead link.
-  package var diskStall: Seconds
+  package var diskStall: Duration
   /// Where this end's receiving threads have spent their time.
   package var load: Load
   /// Whose disk call that is. Release 1.0 does not say.
@@ -38,7 +38,7 @@ package struct Heartbeat: Equatable, Sendable {
     package init(id: TransferID, isOutgoing: Bool) { (self.id, self.isOutgoing) = (id, isOutgoing) }
   }
 
-  package init(framesReceived: UInt64, diskStall: Seconds, load: Load) {
+  package init(framesReceived: UInt64, diskStall: Duration, load: Load) {
     self.framesReceived = framesReceived
     self.diskStall = diskStall
     self.load = load

@@ -104,10 +104,10 @@ extension Int: Field {
   func write(to writer: inout FieldWriter) { UInt64(clamping: self).write(to: &writer) }
 }
 
-/// A duration, in microseconds.
-extension Seconds: Field {
-  init(from reader: inout FieldReader) throws(Fault) { self = Seconds(try reader.take(UInt64.self)) / 1e6 }
-  func write(to writer: inout FieldWriter) { writer.put(Int((Swift.min(self, 1e10) * 1e6).rounded())) }
+/// In microseconds.
+extension Duration: Field {
+  init(from reader: inout FieldReader) throws(Fault) { self = .microseconds(try reader.take(UInt64.self)) }
+  func write(to writer: inout FieldWriter) { writer.put(Int(min(self / .microseconds(1), 1e16).rounded())) }
 }
 
 extension Range<UInt64>: Field {

@@ -1,29 +1,27 @@
-import P2PSystem
-
 /// Where some threads have spent their time.
 package struct Load: Equatable, Sendable {
   package enum Activity: Int, CaseIterable, Sendable { case idle, link, disk, processor, rateLimit }
 
-  private var seconds = SIMD8<Seconds>.zero
+  private var times = Activity.allCases.map { _ in Duration.zero }
 
   package init() {}
 
-  package subscript(activity: Activity) -> Seconds {
-    get { seconds[activity.rawValue] }
-    set { seconds[activity.rawValue] = newValue }
+  package subscript(activity: Activity) -> Duration {
+    get { times[activity.rawValue] }
+    set { times[activity.rawValue] = newValue }
   }
 
-  package var total: Seconds { seconds.sum() }
+  package var total: Duration { times.reduce(.zero, +) }
 
   package func share(_ activities: Activity...) -> Double {
-    total > 0 ? activities.reduce(0) { $0 + self[$1] } / total : 0
+    total > .zero ? activities.reduce(Duration.zero) { $0 + self[$1] } / total : 0
   }
 
-  package static func += (sum: inout Load, other: Load) { sum.seconds += other.seconds }
+  package static func += (sum: inout Load, other: Load) { sum.times = zip(sum.times, other.times).map { $0 + $1 } }
 
   package func since(_ earlier: Load) -> Load {
     var difference = Load()
-    difference.seconds = pointwiseMax(seconds - earlier.seconds, .zero)
+    difference.times = zip(times, earlier.times).map { max($0 - $1, .zero) }
     return difference
   }
 }
@@ -53,16 +51,15 @@ package enum BottleneckKind: UInt8, CaseIterable, Sendable, Field {
 
 /// Adds up for how long each `BottleneckKind` held the transfer back.
 package struct BottleneckTally: Sendable {
-  private var seconds = SIMD8<Seconds>.zero
+  private var times: [BottleneckKind: Duration] = [:]
 
   package init() {}
 
-  package mutating func add(_ bottleneck: BottleneckKind, for duration: Seconds) {
-    seconds[Int(bottleneck.rawValue)] += duration
-  }
+  package mutating func add(_ kind: BottleneckKind, for time: Duration) { times[kind, default: .zero] += time }
 
   /// Nil while the transfer is too short to tell.
   package var winner: BottleneckKind? {
-    seconds.sum() < 0.5 ? nil : BottleneckKind.allCases.max { seconds[Int($0.rawValue)] < seconds[Int($1.rawValue)] }
+    guard times.values.reduce(.zero, +) >= .milliseconds(500) else { return nil }
+    return BottleneckKind.allCases.max { times[$0, default: .zero] < times[$1, default: .zero] }
   }
 }

@@ -39,42 +39,42 @@ package struct Lifecycle: Sendable {
   }
 
   package private(set) var phase = Phase.connected
-  package private(set) var lastHeard: Seconds
+  package private(set) var lastHeard: Instant
   package private(set) var peerHasLeft = false
   /// The largest TCP segment for new connections, once the path is suspected of dropping large packets.
   package private(set) var largestSegment: Int?
-  private let timeout: Seconds
-  private var newestConnection = -Seconds.infinity
-  private var closing: (patience: Seconds, lastProgress: Seconds, framesAcknowledged: UInt64)?
-  private var setback: (position: Position, first: Seconds, latest: Seconds, count: Int)?
+  private let timeout: Duration
+  private var newestConnection = Instant.longAgo
+  private var closing: (patience: Duration, lastProgress: Instant, framesAcknowledged: UInt64)?
+  private var setback: (position: Position, first: Instant, latest: Instant, count: Int)?
 
   /// For a goodbye that carries nothing the peer must not miss.
-  private static let briefPatience: Seconds = 1
+  private static let briefPatience = Duration.seconds(1)
   /// What fits the smallest packet that IPv6 guarantees, and then IPv4.
   private static let safeSegments = (first: 1200, last: 536)
 
-  package init(timeout: Seconds, now: Seconds) { (self.timeout, lastHeard) = (timeout, now) }
+  package init(timeout: Duration, now: Instant) { (self.timeout, lastHeard) = (timeout, now) }
 
   package var isClosing: Bool { closing != nil }
 
   /// Connections have kept opening and delivering nothing for as long as the timeout.
-  package var isStalled: Bool { setback.map { $0.count >= 3 && $0.latest - $0.first >= 0.9 * timeout } ?? false }
+  package var isStalled: Bool { setback.map { $0.count >= 3 && $0.latest - $0.first >= timeout * 0.9 } ?? false }
 
-  package mutating func noteContact(at now: Seconds) { lastHeard = now }
+  package mutating func noteContact(at now: Instant) { lastHeard = now }
 
   /// The peer has said goodbye, or has broken the protocol. Nothing more is read from it.
   package mutating func notePeerLeft() { peerHasLeft = true }
 
   /// This end has said goodbye. A plain one waits for essential frames for as long as they keep being acknowledged.
-  package mutating func beginClosing(isPlain: Bool, _ backlog: Backlog, at now: Seconds) {
+  package mutating func beginClosing(isPlain: Bool, _ backlog: Backlog, at now: Instant) {
     let patience = isPlain && backlog.hasEssentials ? max(timeout, Self.briefPatience) : Self.briefPatience
     closing = closing ?? (patience, now, backlog.frames.acknowledged)
   }
 
   /// Whether the end of the session is worth waiting for after a goodbye.
-  package var deservesWait: Bool { phase == .connected || closing?.patience ?? 0 > Self.briefPatience }
+  package var deservesWait: Bool { phase == .connected || closing?.patience ?? .zero > Self.briefPatience }
 
-  package mutating func check(_ backlog: Backlog, at now: Seconds) -> Verdict {
+  package mutating func check(_ backlog: Backlog, at now: Instant) -> Verdict {
     if let (patience, lastProgress, acknowledged) = closing {
       if backlog.frames.acknowledged > acknowledged, patience > Self.briefPatience {
         closing = (patience, now, backlog.frames.acknowledged)
@@ -83,36 +83,36 @@ package struct Lifecycle: Sendable {
       }
     }
     // A timeout shorter than two heartbeats would end a healthy session.
-    if now - lastHeard >= min(Limits.silence, max(timeout, 2 * Limits.heartbeatInterval)) { return .disconnect }
+    if now - lastHeard >= min(Limits.silence, max(timeout, Limits.heartbeatInterval * 2)) { return .disconnect }
     return peerHasLeft || isClosing && !backlog.frames.isPending ? .finish : .carryOn
   }
 
   /// Returns the deadline for the next control connection, or nil if the session is over.
-  package mutating func connectionLost(_ backlog: Backlog, at now: Seconds) -> Seconds? {
+  package mutating func connectionLost(_ backlog: Backlog, at now: Instant) -> Instant? {
     noteSetback(backlog, at: now)
     let isOver = phase == .closed || peerHasLeft || isStalled || isClosing && !backlog.hasEssentials
     phase = isOver ? .closed : .reconnecting
-    return isOver ? nil : min(lastHeard + timeout, closing.map { $0.lastProgress + $0.patience } ?? .infinity)
+    return isOver ? nil : min(lastHeard + timeout, closing.map { $0.lastProgress + $0.patience } ?? .never)
   }
 
   /// For a data stream that was lost with chunks on it.
-  package mutating func streamLost(_ backlog: Backlog, at now: Seconds) { noteSetback(backlog, at: now) }
+  package mutating func streamLost(_ backlog: Backlog, at now: Instant) { noteSetback(backlog, at: now) }
 
   /// Whether the listener should take a returning connection in place of the present one. The dialler makes one try
   /// at a time, so a connection that is older than the latest belongs to a try that it has given up.
-  package mutating func admitsReturn(openedAt time: Seconds) -> Bool {
+  package mutating func admitsReturn(openedAt time: Instant) -> Bool {
     guard phase != .closed, time > newestConnection else { return false }
     newestConnection = time
     return true
   }
 
-  package mutating func reconnected(at now: Seconds) {
+  package mutating func reconnected(at now: Instant) {
     if phase == .reconnecting { (phase, lastHeard) = (.connected, now) }
   }
 
   package mutating func close() { phase = .closed }
 
-  private mutating func noteSetback(_ backlog: Backlog, at now: Seconds) {
+  private mutating func noteSetback(_ backlog: Backlog, at now: Instant) {
     guard phase == .connected, backlog.chunks.isPending || backlog.frames.isPending else { return }
     let position: Position =
       backlog.chunks.isPending ? .chunk(backlog.chunks.acknowledged) : .frame(backlog.frames.acknowledged)

@@ -100,7 +100,7 @@ struct SendOperation: Sendable {
   /// What has arrived in an earlier round is found unchanged in the next, and is counted as sent all the same.
   private func resuming(_ start: () async throws -> Transfer) async throws -> TransferCounts {
     var earlier = TransferCounts()
-    var began: Seconds?
+    var began: Instant?
     for _ in 0..<100 {
       let transfer = try await start()
       do {
@@ -109,7 +109,7 @@ struct SendOperation: Sendable {
         (summary.files, summary.unchanged) = (summary.files + repeated, summary.unchanged - repeated)
         (summary.bytes, summary.backedUp) = (summary.bytes + earlier.bytes, summary.backedUp + earlier.backedUp)
         summary.carriedBytes += earlier.carriedBytes
-        if let began { summary.duration = .seconds(Machine.now - began) }
+        if let began { summary.duration = .now - began }
         return summary
       } catch let fault as Fault where fault.code == .displaced {
         began = began ?? transfer.tally.withLock(\.start)

@@ -79,7 +79,7 @@ struct SendPlan: Sendable {
   }
 
   private static func name(of url: String) throws -> BytePath {
-    let source = try Fault.reading("the URL") { try HTTPSource(url: url, timeout: 0) }
+    let source = try Fault.reading("the URL") { try HTTPSource(url: url, timeout: .zero) }
     guard let name = HTTPSource.name(of: url) else {
       throw Fault(.invalidArgument, "\(source.shownURL) does not end in a file name", hint: Hint.giveName)
     }

@@ -95,7 +95,7 @@ public struct PeerListener: Sendable {
       _ = try? await Promise<Void>().value
       advertisement?.stop()
       await acceptor.close()
-      await receives.waitIgnoringCancellation(for: 0.6)
+      await receives.waitIgnoringCancellation(for: .milliseconds(600))
     }
   }
 

@@ -83,10 +83,10 @@ public final class PeerSession: Sendable {
     }
   }
 
-  package var lastHeard: Seconds? { peerState.session?.core.lastHeard }
+  package var lastHeard: Instant? { peerState.session?.core.lastHeard }
 
   /// Waits until the peer is heard later than `time`, which gives true, or is lost.
-  package func isHeard(after time: Seconds) async throws -> Bool {
+  package func isHeard(after time: Instant) async throws -> Bool {
     guard let core = peerState.session?.core else { return false }
     return try await core.contact.next {
       !core.isConnected || core.ending.result != nil ? false : core.lastHeard > time ? true : nil
@@ -97,7 +97,7 @@ public final class PeerSession: Sendable {
   public var link: LinkReport {
     let traffic = peerState.traffic.value
     return LinkReport(
-      roundTrip: .seconds(traffic.roundTrip), bytesPerSecond: traffic.bytesPerSecond, bytesSent: traffic.sent,
+      roundTrip: traffic.roundTrip, bytesPerSecond: traffic.bytesPerSecond, bytesSent: traffic.sent,
       bytesReceived: traffic.received, streams: traffic.mostStreams, localAddress: traffic.addresses.local,
       remoteAddress: traffic.addresses.remote)
   }

@@ -39,7 +39,7 @@ public func withPeerSession<Result>(
     let target = try PeerAddress(peer)
     let dialler = try await offload("dial") { try Dialler(target, settings: settings, context: context) }
     defer { dialler.sockets.close() }
-    let peerState = try await dialler.connect(patience: patience?.seconds) {
+    let peerState = try await dialler.connect(patience: patience) {
       await pairingCode?(PairingRequest(peerName: target.shown, attempt: $0, formerPeer: $1))
     }
     defer { peerState.release() }

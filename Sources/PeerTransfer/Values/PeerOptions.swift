@@ -49,7 +49,7 @@ public struct PeerOptions: Sendable {
     (settings.name, settings.serviceType, settings.home, settings.sharedKey) = (
       name, serviceType, home?.path, sharedKey?.file
     )
-    (settings.timeout, settings.streams, settings.chunkSize) = (timeout.seconds, streams, chunkSize)
+    (settings.timeout, settings.streams, settings.chunkSize) = (min(timeout, .forever), streams, chunkSize)
     (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
     if compression == .off { settings.compression = .fixed(level: nil) }
     if case .level(let level) = compression { settings.compression = .fixed(level: level) }

@@ -3,7 +3,7 @@ import PeerTransfer
 
 /// What a receiver does with each sender that the listener has admitted.
 final class OfferHandler: Sendable {
-  private static let timeToAnswer: Seconds = 60
+  private static let timeToAnswer = Duration.seconds(60)
 
   /// Nil for standard output.
   private let folder: BytePath?
@@ -14,7 +14,7 @@ final class OfferHandler: Sendable {
   private let single: SingleTransfer?
   private let console: Console
   private let interruption = Locked<ExitCode?>(nil)
-  private let lastMentionOfPartials = Locked(-Seconds.infinity)
+  private let lastMentionOfPartials = Locked(Instant.longAgo)
 
   init(_ arguments: Arguments, timeout: Duration, console: Console) throws(Failure) {
     self.console = console
@@ -63,10 +63,10 @@ final class OfferHandler: Sendable {
     }
     let code = report.finish(failure)
     // Where many send at once, there is always something unfinished.
-    if failure == nil, let folder, Machine.now > lastMentionOfPartials.value + 60,
+    if failure == nil, let folder, Instant.now > lastMentionOfPartials.value + .seconds(60),
       await Partials.mention(in: RawPath(path: folder), on: console)
     {
-      lastMentionOfPartials.value = Machine.now
+      lastMentionOfPartials.value = Instant.now
     }
     single?.end(session, with: code)
     try outcome.get()

@@ -19,7 +19,9 @@ enum Partials {
   /// of a source that has since been renamed. Returns whether there was something to tell of.
   @discardableResult
   static func mention(in folder: RawPath, on console: Console) async -> Bool {
-    let found = try? await within(2) { try await offload("partials") { try UnfinishedTransfer.list(in: folder) } }
+    let found = try? await within(.seconds(2)) {
+      try await offload("partials") { try UnfinishedTransfer.list(in: folder) }
+    }
     guard found?.isEmpty == false else { return false }
     console.say("\(folder) holds unfinished transfers; `p2pcp partials --dir \(folder)` there lists them.")
     return true

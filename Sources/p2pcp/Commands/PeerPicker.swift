@@ -11,11 +11,11 @@ struct PeerPicker {
     let browsing = Task { await nearby.browse() }
     defer { browsing.cancel() }
     console.say("Looking for nearby peers…")
-    _ = try await within(5) { try await nearby.firstNews() }
+    _ = try await within(.seconds(5)) { try await nearby.firstNews() }
     while true {
       if let failure = nearby.failure { throw failure }
       // The others answer within moments of the first.
-      try await pause(for: 0.5)
+      try await Task.sleep(for: .milliseconds(500))
       let peers = nearby.peers
       let rows = peers.enumerated().map { ["\($0 + 1)", printable($1.name.utf8), $1.addresses.first ?? ""] }
       for line in columns(rows, indent: 2) { console.say(line, at: .quiet) }

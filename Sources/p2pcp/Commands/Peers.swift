@@ -5,14 +5,14 @@ import PeerTransfer
 /// `p2pcp peers`.
 enum Peers {
   /// Avahi has heard from everybody after a second.
-  private static let usualWait: Seconds = 1.5
+  private static let usualWait = Duration.milliseconds(1500)
 
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
-    let wait = try arguments.value(.wait, expecting: "a number of seconds", Quantity.seconds)
+    let wait = try arguments.value(.wait, expecting: "a number of seconds", Quantity.duration)
     let paired = try PairedPeer.all()
     if arguments.has(.watch) {
       show(paired.map { Listing($0) }, on: console)
-      _ = try? await within(wait ?? .infinity) { await watch(paired: paired, console) }
+      _ = try? await within(wait ?? .forever) { await watch(paired: paired, console) }
       return .success
     }
     let found = NearbyPeers()

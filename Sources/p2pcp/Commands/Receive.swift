@@ -18,7 +18,7 @@ enum Receive {
     // Somebody at a terminal can read which port was picked instead. A script counts on the one it knows.
     let mayChangePort = port == nil && Terminal.isPresent
     do {
-      try await promptly(grace: 0.7) { [listener] in
+      try await promptly(grace: .milliseconds(700)) { [listener] in
         try await race {
           try await listen(listener, mayChangePort: mayChangePort, handler)
         } against: {

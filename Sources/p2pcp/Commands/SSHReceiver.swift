@@ -4,7 +4,7 @@ import PeerTransfer
 /// The far end of an `ssh://` peer: an unlisted receiver for one key, which ends when its standard input does.
 enum SSHReceiver {
   /// sshd may not notice for hours that the sender's machine is gone, so having no session also ends the receiver.
-  private static let longestIdleness: Seconds = 30
+  private static let longestIdleness = Duration.seconds(30)
 
   static func run(_: Arguments, _ console: Console) async throws -> ExitCode {
     let (input, output) = (Descriptor.standardInput, Descriptor.standardOutput)
@@ -23,12 +23,12 @@ enum SSHReceiver {
     let port = Promise<UInt16>()
     listener.onEvent = { if case .listening(let endpoint) = $0 { port.resolve(.success(endpoint.port)) } }
 
-    let activity = Locked((sessions: 0, lastEnd: Machine.now))
+    let activity = Locked((sessions: 0, lastEnd: Instant.now))
     try await race { [listener] in
       try await promptly {
         try await listener.run { session in
           activity.withLock { $0.sessions += 1 }
-          defer { activity.withLock { $0 = ($0.sessions - 1, Machine.now) } }
+          defer { activity.withLock { $0 = ($0.sessions - 1, Instant.now) } }
           var options = ReceiveOptions()
           options.onConflict = policy
           // The sender is told of each failure, and reports it.
@@ -44,8 +44,8 @@ enum SSHReceiver {
           SSHTunnel(input: input, output: output).runExit(toPort: reply.port)
         }
       } against: {
-        while activity.withLock({ $0.sessions > 0 || Machine.now < $0.lastEnd + longestIdleness }) {
-          try await pause(for: 1)
+        while activity.withLock({ $0.sessions > 0 || Instant.now < $0.lastEnd + longestIdleness }) {
+          try await Task.sleep(for: .seconds(1))
         }
       }
     }

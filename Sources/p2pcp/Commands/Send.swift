@@ -73,7 +73,7 @@ struct Send {
     }
     let dialogue = PairingDialogue(codes: codes, console: console)
     let waiting = Task {
-      try await pause(for: 1)
+      try await Task.sleep(for: .seconds(1))
       report.showStatus("connecting…")
     }
     defer { waiting.cancel() }

@@ -38,7 +38,7 @@ final class SingleTransfer: Sendable {
         // A sender that was interrupted says so at once, and gets the same time to return as one that fell silent.
         guard let timeout else { throw error }
         report.showStatus("waiting for it to be run again…")
-        try await pause(for: (session.lastHeard ?? Machine.now) + timeout.seconds - Machine.now)
+        try await Task.sleep(until: (session.lastHeard ?? .now) + timeout, clock: .suspending)
         throw error
       }
     } against: {
@@ -62,6 +62,6 @@ final class SingleTransfer: Sendable {
   private func isLost(_ holder: Turn, to newcomer: PeerSession) async throws -> Bool {
     guard timeout != nil, holder.session.peer.name == newcomer.peer.name else { return false }
     // What a dead sender had written may still be arriving.
-    return try await !holder.session.isHeard(after: Machine.now + 0.5)
+    return try await !holder.session.isHeard(after: .now + .milliseconds(500))
   }
 }

@@ -17,7 +17,7 @@ enum Trust {
     while true {
       switch try offer.state() {
       case .waiting:
-        try await pause(for: 0.1)
+        try await Task.sleep(for: .milliseconds(100))
       case .paired(let name, let fingerprint):
         console.announceSender(name, fingerprint: fingerprint.description)
         return .success

@@ -21,7 +21,7 @@ extension Arguments {
 
   func timeout(_ option: Option) throws(Failure) -> Duration? {
     try value(option, expecting: "a number of seconds above 0") {
-      Quantity.seconds($0).flatMap { $0 > 0 ? .seconds($0) : nil }
+      Quantity.duration($0).flatMap { $0 > .zero ? $0 : nil }
     }
   }
 

@@ -24,10 +24,10 @@ enum Quantity {
   }
 
   /// `90`, `0.5`, `90s`, `10m`, `2h`; at most thirty years, which any clock can add.
-  static func seconds(_ text: String) -> Seconds? {
-    let units: [String: Seconds] = ["": 1, "s": 1, "m": 60, "min": 60, "h": 3600]
+  static func duration(_ text: String) -> Duration? {
+    let units: [String: Double] = ["": 1, "s": 1, "m": 60, "min": 60, "h": 3600]
     guard let (number, unit) = split(text), let factor = units[unit.lowercased()] else { return nil }
-    return number * factor <= 1e9 ? number * factor : nil
+    return number * factor <= 1e9 ? .seconds(number * factor) : nil
   }
 
   private static func split(_ text: String) -> (number: Double, unit: String)? {

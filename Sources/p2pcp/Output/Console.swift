@@ -23,7 +23,7 @@ final class Console: Sendable {
 
   init(_ style: Style) {
     self.style = style
-    let patience: Seconds = style.waitsForReaders ? .infinity : 2
+    let patience: Duration = style.waitsForReaders ? .forever : .seconds(2)
     screen = Screen(OutputWriter(.standardError, patience: patience))
     output =
       style.outputIsPayload || Terminal.outputsAreJoined ? nil : OutputWriter(.standardOutput, patience: patience)
@@ -60,7 +60,7 @@ final class Console: Sendable {
   /// Writes what is left. Results that could not be written are a failure, unless their reader just had enough.
   func close(after code: ExitCode) -> ExitCode {
     var code = code
-    let patience: Seconds = Interruption.exitCode == nil ? .infinity : 0.2
+    let patience: Duration = Interruption.exitCode == nil ? .forever : .milliseconds(200)
     output?.drain(patience: patience)
     screen.writer.drain(patience: patience)
     if code == .success, hasResults.value, let error = outputFailure, error != .brokenPipe {

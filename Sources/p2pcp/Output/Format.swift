@@ -27,7 +27,8 @@ enum Format {
   static func rate(_ bytesPerSecond: Double) -> String { size(Int(saturating: bytesPerSecond)) + "/s" }
 
   /// `0.04 s`, `19 s`, `2 min 5 s`, `3 h 20 min`.
-  static func duration(_ time: Seconds) -> String {
+  static func duration(_ duration: Duration) -> String {
+    let time = duration / .seconds(1)
     let seconds = Int(saturating: time)
     return switch time {
     case ..<0.995: "0." + String(100 + max(1, Int(saturating: time * 100))).dropFirst() + " s"
@@ -39,8 +40,7 @@ enum Format {
   }
 
   /// `0:07`, `1:02:03`.
-  static func clock(_ time: Seconds) -> String {
-    let seconds = Int(saturating: time)
+  static func clock(seconds: Int) -> String {
     func pair(_ number: Int) -> Substring { String(100 + number % 60).dropFirst() }
     return (seconds < 3600 ? "\(seconds / 60)" : "\(seconds / 3600):\(pair(seconds / 60))") + ":\(pair(seconds))"
   }

@@ -9,7 +9,7 @@ final class OutputWriter: Sendable {
     var pending: [UInt8] = []
     /// Also counts what the thread has taken from `pending` and not yet written.
     var unwritten = 0
-    var lastProgress: Seconds = 0
+    var lastProgress = Instant.longAgo
     var dropped = 0
     var hasThread = false
     var failure: SystemError?
@@ -17,11 +17,11 @@ final class OutputWriter: Sendable {
 
   private let descriptor: Descriptor
   /// How long a reader may take nothing before it counts as gone.
-  private let patience: Seconds
+  private let patience: Duration
   private let state = Locked(State())
   private let changes = ChangeSignal()
 
-  init(_ descriptor: Descriptor, patience: Seconds) {
+  init(_ descriptor: Descriptor, patience: Duration) {
     self.descriptor = descriptor
     self.patience = patience
   }
@@ -34,33 +34,33 @@ final class OutputWriter: Sendable {
     state.withLock { state in
       guard state.failure == nil else { return }
       guard state.unwritten < 2 * Self.capacity else { return state.dropped += 1 }
-      if state.unwritten == 0 { state.lastProgress = Machine.now }
+      if state.unwritten == 0 { state.lastProgress = Instant.now }
       state.pending += text.utf8
       state.unwritten += text.utf8.count
-      if !state.hasThread { state.hasThread = (try? spawn("output") { self.pump(until: .infinity) }) != nil }
+      if !state.hasThread { state.hasThread = (try? spawn("output") { self.pump(until: .never) }) != nil }
     }
     // Without a thread the caller must wait for the reader after all, or the very lack of threads could not be told.
-    if !state.withLock(\.hasThread) { pump(until: 0) }
+    if !state.withLock(\.hasThread) { pump(until: .longAgo) }
     changes.notify()
   }
 
   /// Slows a producer of many lines to the pace of a reader that is still reading.
   func waitForRoom() { wait(untilBacklogIsAtMost: Self.capacity, patience: patience) }
 
-  func drain(patience limit: Seconds) { wait(untilBacklogIsAtMost: 0, patience: min(limit, patience)) }
+  func drain(patience limit: Duration) { wait(untilBacklogIsAtMost: 0, patience: min(limit, patience)) }
 
   /// How many lines were dropped, told once, when there is room again.
   func takeDroppedCount() -> Int? {
     state.withLock { $0.dropped > 0 && $0.unwritten < Self.capacity ? exchange(&$0.dropped, with: 0) : nil }
   }
 
-  private func wait(untilBacklogIsAtMost level: Int, patience: Seconds) {
-    while backlog > level, case let deadline = state.withLock({ $0.lastProgress }) + patience, Machine.now < deadline {
+  private func wait(untilBacklogIsAtMost level: Int, patience: Duration) {
+    while backlog > level, case let deadline = state.withLock({ $0.lastProgress }) + patience, Instant.now < deadline {
       _ = changes.wait(until: deadline) { backlog <= level ? true : nil }
     }
   }
 
-  private func pump(until deadline: Seconds) {
+  private func pump(until deadline: Instant) {
     do {
       while var rest = changes.wait(until: deadline, for: takePending) {
         while !rest.isEmpty {
@@ -69,7 +69,7 @@ final class OutputWriter: Sendable {
           let piece = most.count == rest.count ? most : most.lastIndex(of: .newline).map { most[...$0] } ?? most
           try piece.withUnsafeBytes { try descriptor.write($0) }
           rest = rest.dropFirst(piece.count)
-          state.withLock { ($0.unwritten, $0.lastProgress) = ($0.unwritten - piece.count, Machine.now) }
+          state.withLock { ($0.unwritten, $0.lastProgress) = ($0.unwritten - piece.count, Instant.now) }
           changes.notify()
         }
       }

@@ -44,7 +44,7 @@ struct ProgressBar {
     figures.append((Format.rate(bytesPerSecond), 10, 3))
     if let fraction, let totalBytes {
       let left = (1 - fraction) * Double(totalBytes) / bytesPerSecond
-      figures.append(((left < 360_000 ? Format.clock(left) : "-:--") + " left", 9, 4))
+      figures.append(((left < 360_000 ? Format.clock(seconds: Int(saturating: left)) : "-:--") + " left", 9, 4))
     }
     return figures
   }

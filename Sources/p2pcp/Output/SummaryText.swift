@@ -14,8 +14,8 @@ extension TransferSummary {
     let rest = others.isEmpty ? "." : "; \(others.joined(separator: ", "))."
     guard !isDryRun else { return "Dry run: would \(role == .sender ? "send" : "receive") \(what)\(rest)" }
 
-    let seconds = duration.seconds
-    var text = "\(role == .sender ? "Sent" : "Received") \(what) in \(Format.duration(seconds))"
+    let seconds = duration / .seconds(1)
+    var text = "\(role == .sender ? "Sent" : "Received") \(what) in \(Format.duration(duration))"
     // The rate of a few bytes says nothing of the link.
     if carried >= 1 << 20, seconds > 0 { text += ", " + Format.rate(Double(carried) / seconds) }
     text += rest

@@ -28,8 +28,8 @@ extension Event {
         "exit_code": Int(code.rawValue), "durable": summary.isDurable, "files": summary.files,
         "unchanged": summary.unchanged, "backed_up": summary.backedUp, "skipped": summary.skipped,
         "failed": summary.failed, "bytes": summary.bytes, "resumed_bytes": summary.resumedBytes,
-        "wire_bytes": link.map { $0.bytesSent + $0.bytesReceived } ?? 0, "seconds": summary.duration.seconds,
-        "streams": streams, "rtt_ms": link.map { $0.roundTrip.seconds * 1000 },
+        "wire_bytes": link.map { $0.bytesSent + $0.bytesReceived } ?? 0, "seconds": summary.duration / .seconds(1),
+        "streams": streams, "rtt_ms": link.map { $0.roundTrip / .milliseconds(1) },
         "limited_by": summary.limitedBy?.rawValue,
       ])
   }

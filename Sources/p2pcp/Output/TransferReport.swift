@@ -12,7 +12,7 @@ final class TransferReport: Sendable {
     var streams = 0
     /// The parts that have ended, and what is known of the running one, for the case that it fails.
     var (ended, running) = (TransferSummary(), TransferSummary())
-    var lastProgressEvents = [Seconds](repeating: -.infinity, count: 5)
+    var lastProgressEvents = [Instant](repeating: .longAgo, count: 5)
     var isReconnecting = false
     var isFinished = false
   }
@@ -22,7 +22,7 @@ final class TransferReport: Sendable {
   private let console: Console
   /// Comes before each path, where several peers share the output.
   private let label: String
-  private let start = Machine.now
+  private let start = Instant.now
   private let state = Locked(State())
 
   init(_ role: Role, peer: String, isOneOfMany: Bool = false, console: Console) {
@@ -73,7 +73,7 @@ final class TransferReport: Sendable {
     var code = ExitCode.success
     if let failure {
       code = console.report(failure, peer: peer)
-      summary.noteFailure(after: .seconds(Machine.now - start))
+      summary.noteFailure(after: .now - start)
     } else {
       console.say(summary.sentence(role, peer: printable(peer.utf8), isDryRun: state.isDryRun))
       if !summary.isComplete {
@@ -118,8 +118,8 @@ final class TransferReport: Sendable {
       guard !state.isFinished else { return }
       state.running.note(progress)
       // The library keeps the pace within a part, but a transfer may have many short ones.
-      if Machine.now - state.lastProgressEvents[0] > 1 {
-        state.lastProgressEvents = state.lastProgressEvents.dropFirst() + [Machine.now]
+      if Instant.now - state.lastProgressEvents[0] > .seconds(1) {
+        state.lastProgressEvents = state.lastProgressEvents.dropFirst() + [Instant.now]
         console.emit(Event(progress, after: state.ended, peer: peer))
       }
       guard console.showsProgress, !state.isReconnecting else { return }

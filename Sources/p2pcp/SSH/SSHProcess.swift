@@ -56,7 +56,7 @@ final class SSHProcess: Sendable {
   /// Gives the receiver a moment to end, so that it is gone when the command returns.
   func stop() async {
     child.input.closeForWriting()
-    if (try? await within(1, { try await self.lastWords().status })) == 0 { showErrors() }
+    if (try? await within(.seconds(1), { try await self.lastWords().status })) == 0 { showErrors() }
     child.terminate()
   }
 
@@ -80,13 +80,13 @@ final class SSHProcess: Sendable {
   private func lastWords() async throws -> (status: Int32, words: String) {
     let status = try await child.status.value
     // A shared connection's master may keep standard error open for good.
-    _ = try await within(0.2) { [errorsEnded] in try await errorsEnded.value }
+    _ = try await within(.milliseconds(200)) { [errorsEnded] in try await errorsEnded.value }
     return (status, recentErrors.value.isEmpty ? "" : ": " + recentErrors.value.suffix(3).joined(separator: " "))
   }
 
   private func collectErrors() {
     while true {
-      let deadline = recentErrors.value.isEmpty ? .infinity : Machine.now + 0.5
+      let deadline = recentErrors.value.isEmpty ? Instant.never : .now + .milliseconds(500)
       if Descriptor.wait(for: [(child.errors, .readable)], until: deadline) == nil {
         showErrors()
       } else if let line = child.errors.readLine(limit: 1000) {

@@ -6,7 +6,7 @@ struct SSHRoute {
   typealias Body = @Sendable (PeerSession) async throws -> Void
 
   /// A firewall that drops packets gives no answer to wait for.
-  private static let timeToDial: Seconds = 2
+  private static let timeToDial = Duration.seconds(2)
 
   /// As with scp, what `ssh_config` sets up for a person's login to the host must not apply.
   private static let overrides = [
@@ -33,13 +33,14 @@ struct SSHRoute {
     var options = options
     options.sharedKey = key
     let request = SSHSetup.Request(
-      key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout.seconds)
+      key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout / .seconds(1)
+    )
     let command = BytePath(ShellQuoting.quote(program).bytes + " \(SSHSetup.command)".utf8)
     let process = try SSHProcess(words(adding: "-T") + [command], host: target.host, program: program, console: console)
 
     let outcome = await Result { [options] in
       // On a terminal ssh may be waiting for a password.
-      let limit = patience?.seconds ?? (Terminal.isPresent ? .infinity : options.timeout.seconds)
+      let limit = patience ?? (Terminal.isPresent ? .forever : options.timeout)
       guard let reply = try await within(limit, { try await process.hand(over: request) }) else {
         process.child.terminate()
         throw Failure(.notFound, "ssh has not reached \(target.host) within \(Format.duration(limit))")
@@ -84,14 +85,14 @@ struct SSHRoute {
         group.addTask { try await attempt(own) }
         // Behind address translation, the machine's own address is not the one that reaches it.
         group.addTask {
-          guard try await within(0.2, { try await isDirect.value }) == nil else { return false }
+          guard try await within(.milliseconds(200), { try await isDirect.value }) == nil else { return false }
           let host = try await configuredHost()
           return try await attempt(host == own ? nil : host)
         }
         return try await group.contains(true)
       }
     } against: {
-      try await pause(for: Self.timeToDial)
+      try await Task.sleep(for: Self.timeToDial)
       return isDirect.resolve(.success(false)) ? false : try await Promise<Bool>().value
     }
   }

@@ -19,7 +19,8 @@ enum SSHSetup {
     /// In hex, since a name need not be UTF-8. If relative, then to the home folder.
     let folder: String
     let onConflict: String
-    let timeout: Seconds
+    /// In seconds.
+    let timeout: Double
   }
 
   /// On its standard output, after whatever the login scripts have printed.

@@ -28,7 +28,7 @@ final class SSHTunnel: Sendable {
     }
     try spawn("entrance") {
       for number in 1...UInt32.max {
-        guard listener.wait(until: .readable, by: .infinity), let socket = try? listener.accept() else { return }
+        guard listener.wait(until: .readable, by: .never), let socket = try? listener.accept() else { return }
         self.carry(socket, as: number)
       }
     }
@@ -42,7 +42,7 @@ final class SSHTunnel: Sendable {
       guard number > highest else { return nil }
       highest = number
       guard let socket = try? Socket(connectingTo: Self.loopback(port: port)),
-        (try? socket.finishConnecting(by: Machine.now + 5)) != nil
+        (try? socket.finishConnecting(by: .now + .seconds(5))) != nil
       else { return nil }
       return carry(socket, as: number) ? socket : nil
     }

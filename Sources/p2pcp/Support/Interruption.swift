@@ -14,7 +14,7 @@ enum Interruption {
       let code: ExitCode = ThisProcess.waitForSignal() ? .interrupted : .terminated
       taken.value = code
       task.cancel()
-      Machine.sleep(1)
+      Machine.sleep(.seconds(1))
       ThisProcess.exit(code.rawValue)
     }
   }

@@ -13,18 +13,20 @@ func race<Value: Sendable>(
 }
 
 /// Nil if the work has not ended in time.
-func within<Value: Sendable>(_ limit: Seconds, _ work: @escaping @Sendable () async throws -> Value?) async throws
+func within<Value: Sendable>(_ limit: Duration, _ work: @escaping @Sendable () async throws -> Value?) async throws
   -> Value?
 {
-  guard limit.isFinite else { return try await work() }
+  guard limit < .forever else { return try await work() }
   return try await race(work) {
-    try await pause(for: limit)
+    try await Task.sleep(for: limit)
     return nil
   }
 }
 
 /// Runs work that is left behind if it outlasts its cancellation by `grace`, so that the caller can still report.
-func promptly<Value: Sendable>(grace: Seconds = 0.5, _ work: @escaping @Sendable () async throws -> Value) async throws
+func promptly<Value: Sendable>(
+  grace: Duration = .milliseconds(500), _ work: @escaping @Sendable () async throws -> Value
+) async throws
   -> Value
 {
   let outcome = Promise<Value>()
@@ -34,13 +36,11 @@ func promptly<Value: Sendable>(grace: Seconds = 0.5, _ work: @escaping @Sendable
   } onCancel: {
     task.cancel()
     Task {
-      try await pause(for: grace)
+      try await Task.sleep(for: grace)
       outcome.resolve(.failure(CancellationError()))
     }
   }
 }
-
-func pause(for time: Seconds) async throws { try await Task.sleep(for: .seconds(max(0, time))) }
 
 extension Result where Failure == any Error {
   init(awaiting work: () async throws -> Success) async {

@@ -66,8 +66,8 @@ extension Faults {
       let (sender, relay) = try await site.startSlowly(["film", "--timeout", "3"], to: receiver)
       try await site.waitUntilKept(1)
       relay.stall { _ in true }
-      try await sender.finish(within: 12).expect(5, saying: "lost contact", "again")
-      try await receiver.process.finish(within: 12).expect(5, saying: "lost contact")
+      try await sender.finish(within: .seconds(12)).expect(5, saying: "lost contact", "again")
+      try await receiver.process.finish(within: .seconds(12)).expect(5, saying: "lost contact")
       withExtendedLifetime(relay) {}
       #expect(!site.files.exists("inbox/film"))
 
@@ -81,8 +81,8 @@ extension Faults {
       relay.stall { [site] in $0.direction == .toSender && site.files.exists("inbox/film") }
       let sender = try await site.send(["film", "--timeout", "3"], to: relay.address).start()
       try await relay.waitForStall()
-      try await sender.finish(within: 12).expect(5)
-      #expect([0, 5].contains(try await receiver.process.finish(within: 12).status))
+      try await sender.finish(within: .seconds(12)).expect(5)
+      #expect([0, 5].contains(try await receiver.process.finish(within: .seconds(12)).status))
       withExtendedLifetime(relay) {}
 
       let next = try await site.receiver()

@@ -23,7 +23,7 @@ extension Faults {
       try await beta.firewall("meta length > \(limit) drop")
       let send = alpha.p2pcp(
         "send", site.files["film"], "--to", beta.address, "--key-file", site.keyFile, "--timeout", "8")
-      let outcome = try await send.run(within: 60)
+      let outcome = try await send.run(within: .seconds(60))
       if code == 0 {
         try outcome.expect(0)
         try expectSame(beta.home["inbox/film"], as: site.files["film"])
@@ -48,7 +48,7 @@ extension Faults {
         while !isOver.value {
           for stream in streams { try stream.send([0]) }
           for sender in senders { try sender.showLife() }
-          Machine.sleep(0.2)
+          Machine.sleep(.milliseconds(200))
           isTrickling.value = true
         }
       }

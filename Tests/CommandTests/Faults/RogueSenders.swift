@@ -162,7 +162,7 @@ extension Faults {
         while !isOver.value {
           for stream in streams { try? stream.send([0]) }
           try rogue.showLife()
-          Machine.sleep(0.2)
+          Machine.sleep(.milliseconds(200))
           isTrickling.value = true
         }
       }
@@ -199,7 +199,7 @@ extension Faults {
       let idle = try await offload("strangers") {
         for garbage in [noise(3000), Array("GET / HTTP/1.1\r\n\r\n".utf8), [0x16, 3, 1, 0xFF, 0xFF]] {
           let socket = try Socket(connectingTo: .loopback(port))
-          try socket.finishConnecting(by: Machine.now + patience)
+          try socket.finishConnecting(by: .now + patience)
           try garbage.withUnsafeBytes(socket.descriptor.write)
           try socket.waitForHangUp()
         }
@@ -232,7 +232,7 @@ extension Faults {
 
 extension Socket {
   fileprivate func waitForHangUp() throws {
-    let (buffer, deadline) = (Buffer(size: 4096), Machine.now + patience)
+    let (buffer, deadline) = (Buffer(size: 4096), Instant.now + patience)
     while (try? receive(into: buffer.bytes)) != nil {
       guard wait(until: .readable, by: deadline) else { throw TestFailure("the receiver keeps the connection") }
     }

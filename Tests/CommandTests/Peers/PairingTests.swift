@@ -75,7 +75,7 @@ import Testing
 
   /// Passes on every plain byte unchanged, until either side hangs up.
   private static func relay(_ near: Socket, to port: UInt16, _ context: TLSContext) throws {
-    let (far, deadline) = (try Socket(connectingTo: .loopback(port)), Machine.now + patience)
+    let (far, deadline) = (try Socket(connectingTo: .loopback(port)), Instant.now + patience)
     try far.finishConnecting(by: deadline)
     let ends = try [(near, TLSConnection.Role.server), (far, .client)].map {
       try TLSConnection(context: context, socket: $0, role: $1, handshakeBy: deadline)

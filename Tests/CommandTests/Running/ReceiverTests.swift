@@ -57,9 +57,9 @@ import Testing
 
   @Test func theRateLimitHoldsOverAllStreams() async throws {
     try site.files.write("large", noise(3.mebibytes))
-    let start = Machine.now
+    let start = Instant.now
     try await site.transfer(["large", "--limit", "1.5MiB/s", "--streams", "8"]).expect(0)
-    #expect(Machine.now - start > 1.9)
+    #expect(Instant.now - start > .milliseconds(1900))
     try site.expectCopy(of: "large")
   }
 

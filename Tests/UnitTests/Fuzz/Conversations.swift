@@ -57,7 +57,7 @@ enum Conversations {
 
   private static var takingTheStream: [ControlFrame] {
     [
-      .heartbeat(Heartbeat(framesReceived: 0, diskStall: 0.5, load: Load())),
+      .heartbeat(Heartbeat(framesReceived: 0, diskStall: .milliseconds(500), load: Load())),
       .toSender(1, .acceptInOrder(from: 1, window: 1 << 16)), .received([0]), .toSender(1, .consumed(4)),
       .messagesRead(0), .toSender(1, .settled([Settlement(0, .transferred)])),
       .toSender(1, .finished(isDurable: true, resumedBytes: 1)),

@@ -2,6 +2,7 @@ import P2PCodec
 import P2PStorage
 import P2PSystem
 import P2PWire
+import TestSupport
 
 @testable import P2PExchange
 @testable import P2PTransfers
@@ -13,9 +14,9 @@ final class FuzzedExchange {
   private(set) var transfers: [Transfer] = []
   private let exchange = SessionCore()
   private let disk = SimulatedDisk()
-  private var steps: [(transfer: Transfer, run: (Seconds) throws -> Bool)] = []
+  private var steps: [(transfer: Transfer, run: (Instant) throws -> Bool)] = []
   private var publishers: [Publisher] = []
-  private var now: Seconds = 0
+  private var now = Instant.at(0)
   private let (buffer, decompressor, watch) = (Buffer(size: Limits.inlineChunk), Decompressor(), ActivityTimer())
   /// The disk keeps its holes in memory.
   private let allowance = SizeLimit(limit: 4 << 20, spentBySession: Locked(0))
@@ -32,7 +33,7 @@ final class FuzzedExchange {
       StreamSender($0, path: "s", work: outgoing.work)
     }!
     transfers = [files.transfer, stream.transfer]
-    add(EntrySender(files, plan: plan, clock: { 0 }), to: files.transfer)
+    add(EntrySender(files, plan: plan, clock: { .at(0) }), to: files.transfer)
     var hasEnded = false
     add(to: stream.transfer) { _ in
       guard !hasEnded, try stream.write([1, 2, 3]) != nil else { return false }
@@ -62,7 +63,7 @@ final class FuzzedExchange {
   /// Does the work of the session's threads, until there is none.
   private func comesToRest() -> Bool {
     for _ in 0..<10_000 {
-      now += 1
+      now += .seconds(1)
       var hasWorked = accept() || sendChunk() || exchange.incoming.storeInline(using: decompressor, watch)
       for (transfer, run) in steps where !transfer.isOver {
         do { hasWorked = try run(now) || hasWorked } catch { transfer.abort(error) }
@@ -119,7 +120,7 @@ final class FuzzedExchange {
     add(to: transfer) { try worker.step(now: $0, noteProgress: transfer.throwIfOver) }
   }
 
-  private func add(to transfer: Transfer, step: @escaping (Seconds) throws -> Bool) { steps.append((transfer, step)) }
+  private func add(to transfer: Transfer, step: @escaping (Instant) throws -> Bool) { steps.append((transfer, step)) }
 
   /// No mutation guesses a checksum, so without this no changed chunk would be stored.
   private static func withChecksumMended(_ frame: ControlFrame) -> ControlFrame {

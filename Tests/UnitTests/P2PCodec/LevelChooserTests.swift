@@ -5,7 +5,7 @@ struct LevelChooserTests {
   private func chooser(after findings: (LevelChooser.Queue, seconds: Double)..., shrank: Bool = true) -> LevelChooser {
     var chooser = LevelChooser()
     for (queue, seconds) in findings {
-      for _ in 0..<Int(seconds * 1000) { chooser.note(queue, for: 0.002, shrank: shrank, streams: 2) }
+      for _ in 0..<Int(seconds * 1000) { chooser.note(queue, for: .milliseconds(2), shrank: shrank, streams: 2) }
     }
     return chooser
   }

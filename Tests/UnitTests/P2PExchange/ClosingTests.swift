@@ -13,7 +13,7 @@ struct ClosingTests {
         transfer.value?.fail(Fault(.lost, "the session was closed"))
         goodbye.resolve(.success(()))
       }
-      _ = try? goodbye.wait(until: Machine.now + 0.1)
+      _ = try? goodbye.wait(until: .now + .milliseconds(100))
     }
     transfer.value = Transfer(id: 0, end: .receiver, control: control)
     transfer.value?.finish(isDurable: true, resumedBytes: 0)

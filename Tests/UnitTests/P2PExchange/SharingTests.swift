@@ -7,7 +7,7 @@ import Testing
 /// What all sessions of a process share.
 struct SharingTests {
   @Test func anOverdueLoanHoldsUpNobody() async throws {
-    let pool = Pool(overdueAfter: 0.05) { 7 }
+    let pool = Pool(overdueAfter: .milliseconds(50)) { 7 }
     #expect(try await offload("borrow") { pool.borrow(oneOf: 1) { one in pool.borrow(oneOf: 1) { $0 + one } } } == 14)
   }
 

@@ -75,7 +75,7 @@ import Testing
   }
 
   @Test func anOfferExpires() throws {
-    let offer = try PairingOffer(home: home, lifetime: 0)
+    let offer = try PairingOffer(home: home, lifetime: .zero)
     #expect(gate.beginTry() == nil)
     #expect(try offer.state() == .expired)
   }

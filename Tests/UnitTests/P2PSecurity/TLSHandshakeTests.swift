@@ -20,13 +20,14 @@ import Testing
       if role == .server { SSL_set_connect_state(ssl) } else { SSL_set_accept_state(ssl) }
       quirk(ssl)
       while SSL_get_error(ssl, SSL_do_handshake(ssl)) == SSL_ERROR_WANT_READ,
-        sockets.client.wait(until: .readable, by: Machine.now + 60)
+        sockets.client.wait(until: .readable, by: .now + .seconds(60))
       {}
     }
     return try await failure(of: role, on: sockets.server).map { "\($0)" }
   }
 
-  private func failure(of role: TLSConnection.Role, on socket: Socket, within patience: Seconds = 60) async throws
+  private func failure(of role: TLSConnection.Role, on socket: Socket, within patience: Duration = .seconds(60))
+    async throws
     -> (any Error)?
   {
     do {
@@ -118,9 +119,11 @@ import Testing
 
   @Test func silenceEndsAtTheDeadlineOrOnInterruption() async throws {
     let sockets = try LoopbackSockets()
-    #expect(try await failure(of: .server, on: sockets.server, within: 0.05) as? SystemError == SystemError(ETIMEDOUT))
+    #expect(
+      try await failure(of: .server, on: sockets.server, within: .milliseconds(50)) as? SystemError
+        == SystemError(ETIMEDOUT))
     try spawn("interrupter") {
-      Machine.sleep(0.05)
+      Machine.sleep(.milliseconds(50))
       sockets.server.interrupt()
     }
     #expect(try await failure(of: .server, on: sockets.server) as? SystemError == SystemError(ECONNRESET))

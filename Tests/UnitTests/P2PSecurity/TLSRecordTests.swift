@@ -22,8 +22,8 @@ import Testing
     let intact = try await offload("pump") {
       var random = SeededGenerator(seed: 2)
       let data = random.bytes(3 << 20)
-      var (rest, arrived, deadline) = (data[...], [UInt8](), Machine.now + 60)
-      while arrived.count < data.count, Machine.now < deadline {
+      var (rest, arrived, deadline) = (data[...], [UInt8](), Instant.now + .seconds(60))
+      while arrived.count < data.count, Instant.now < deadline {
         rest = rest.dropFirst(try pair.client.write(rest.prefix(random.pick([0, 1, 100, 16_385, 1 << 20]))))
         _ = try pair.client.flush(atMost: random.pick([0, 3, 20_000, .max]))
         arrived += try pair.server.read(atMost: random.pick([1, 4000, 1 << 20]))
@@ -68,7 +68,8 @@ import Testing
     _ = try pair.client.write([1, 2, 3])
     try pair.client.flushAll()
     shutdown(pair.client.socket.descriptor.number, Int32(SHUT_WR))
-    #expect(try pair.server.read(atMost: 0).isEmpty && pair.server.socket.wait(until: .readable, by: Machine.now + 60))
+    #expect(
+      try pair.server.read(atMost: 0).isEmpty && pair.server.socket.wait(until: .readable, by: .now + .seconds(60)))
     #expect(try pair.server.read(atMost: 100) == [1, 2, 3])
     #expect(throws: SystemError(ECONNRESET)) { try pair.server.read(exactly: 1) }
   }

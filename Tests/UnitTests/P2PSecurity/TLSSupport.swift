@@ -11,8 +11,8 @@ struct LoopbackSockets {
   init() throws {
     let listener = try Socket(listeningOn: SocketAddress(host: "127.0.0.1", port: 0)!)
     client = try Socket(connectingTo: listener.localAddress!)
-    try client.finishConnecting(by: Machine.now + 60)
-    guard listener.wait(until: .readable, by: Machine.now + 60), let accepted = try listener.accept() else {
+    try client.finishConnecting(by: .now + .seconds(60))
+    guard listener.wait(until: .readable, by: .now + .seconds(60)), let accepted = try listener.accept() else {
       throw SystemError(ETIMEDOUT)
     }
     server = accepted
@@ -42,17 +42,18 @@ struct TLSPair: @unchecked Sendable {
 }
 
 extension TLSConnection {
-  convenience init(_ role: Role, on socket: Socket, _ context: TLSContext? = nil, within patience: Seconds = 60) throws
-  {
+  convenience init(
+    _ role: Role, on socket: Socket, _ context: TLSContext? = nil, within patience: Duration = .seconds(60)
+  ) throws {
     try self.init(
       context: context ?? TLSContext(identity: Identity()), socket: socket, role: role,
-      handshakeBy: Machine.now + patience)
+      handshakeBy: .now + patience)
   }
 
   func write(_ bytes: ArraySlice<UInt8>) throws -> Int { try bytes.withUnsafeBytes { try write($0) } }
 
   func flushAll() throws {
-    while unflushed > 0, socket.wait(until: .writable, by: Machine.now + 60) { _ = try flush() }
+    while unflushed > 0, socket.wait(until: .writable, by: .now + .seconds(60)) { _ = try flush() }
   }
 
   func read(atMost count: Int) throws -> [UInt8] {
@@ -65,7 +66,9 @@ extension TLSConnection {
     var bytes: [UInt8] = []
     while bytes.count < count {
       let more = try read(atMost: count - bytes.count)
-      guard !more.isEmpty || socket.wait(until: .readable, by: Machine.now + 60) else { throw SystemError(ETIMEDOUT) }
+      guard !more.isEmpty || socket.wait(until: .readable, by: .now + .seconds(60)) else {
+        throw SystemError(ETIMEDOUT)
+      }
       bytes += more
     }
     return bytes

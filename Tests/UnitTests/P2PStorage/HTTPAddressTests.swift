@@ -16,7 +16,7 @@ struct HTTPAddressTests {
   }
 
   @Test func theShownURLHasNoSecrets() throws {
-    let source = try HTTPSource(url: "https://ada:secret@host.test:8443/a?token=secret#secret", timeout: 1)
+    let source = try HTTPSource(url: "https://ada:secret@host.test:8443/a?token=secret#secret", timeout: .seconds(1))
     #expect(source.shownURL == "https://host.test:8443/a")
   }
 
@@ -25,7 +25,7 @@ struct HTTPAddressTests {
     "http://host.test/a\r\nsecret: 1", "http://host.test/a\0secret",
   ])
   func anotherKindOfURLIsRefusedWithoutBeingRepeated(url: String) {
-    let error = #expect(throws: HTTPError.self) { try HTTPSource(url: url, timeout: 1) }
+    let error = #expect(throws: HTTPError.self) { try HTTPSource(url: url, timeout: .seconds(1)) }
     #expect(error?.message.contains("secret") == false)
   }
 }

@@ -85,7 +85,7 @@ struct HTTPSourceTests {
 
   @Test func aDateIsNoValidatorWhileTheFileCanChangeWithinIt() async throws {
     let server = try await serve()
-    try server.files.open().setModified(of: "file", Timestamp(seconds: Int64(Machine.wallTime) + 600))
+    try server.files.open().setModified(of: "file", Timestamp(seconds: Timestamp.now.seconds + 600))
     #expect(try await HTTPSource(url: server.url("file?validator=date"), timeout: patience).opened().validator == nil)
   }
 
@@ -102,11 +102,11 @@ struct HTTPSourceTests {
   @Test(arguments: ["stall=-1", "stall=1000"])
   func silenceEndsByTimeoutOrCancellation(query: String) async throws {
     let server = try await serve()
-    let source = try HTTPSource(url: server.url("file?" + query), timeout: .infinity)
+    let source = try HTTPSource(url: server.url("file?" + query), timeout: .forever)
     let reading = Task { try await (source.opened(), source.rest()).1.count }
     try await waitUntil("the request") { (try? server.ranges()) == ["-"] }
     let error = await #expect(throws: HTTPError.self) {
-      try await fetch(server.url("file?" + query), timeout: 0.2).count
+      try await fetch(server.url("file?" + query), timeout: .milliseconds(200)).count
     }
     #expect(error?.message.contains("in time") == true)
     source.cancel()
@@ -120,7 +120,7 @@ struct HTTPSourceTests {
     return server
   }
 
-  private func fetch(_ url: String, timeout: Seconds = patience, environment: [String: String] = [:]) async throws
+  private func fetch(_ url: String, timeout: Duration = patience, environment: [String: String] = [:]) async throws
     -> [UInt8]
   {
     let source = try HTTPSource(url: url, timeout: timeout) { environment[$0].map { BytePath($0) } }

@@ -89,7 +89,7 @@ struct UnfinishedTests {
 
     var (wanted, outcomes) = (RangeSet(), [Outcome]())
     for now in 0..<100 where !receiver.transfer.isOver {
-      for worker in workers where !receiver.transfer.isOver { _ = try worker.step(now: Seconds(now)) {} }
+      for worker in workers where !receiver.transfer.isOver { _ = try worker.step(now: .at(Double(now))) {} }
       while let frame = control.state.withLock({ $0.log.nextToSend() }) {
         switch try ControlFrame(decoding: frame.dropFirst(Framing.prefixSize)) {
         case .toSender(_, .want(let extents)):

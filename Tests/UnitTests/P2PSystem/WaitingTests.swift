@@ -38,7 +38,7 @@ struct WaitingTests {
   @Test func aChangeBetweenTheLookAndTheBlockingWaitIsNotLost() {
     let changes = ChangeSignal()
     var looks = 0
-    let found: Int? = changes.wait(until: Machine.now + patience) {
+    let found: Int? = changes.wait(until: .now + patience) {
       looks += 1
       if looks < 3 { changes.notify() }
       return looks == 3 ? looks : nil
@@ -61,7 +61,7 @@ struct WaitingTests {
   }
 
   @Test(arguments: [false, true]) func aWaitEndsAtItsDeadlineAndNoSooner(keepsRinging: Bool) async throws {
-    let (deadline, end) = (Machine.now + 0.05, Locked<(time: Seconds, looks: Int)?>(nil))
+    let (deadline, end) = (Instant.now + .milliseconds(50), Locked<(time: Instant, looks: Int)?>(nil))
     try spawn("test") {
       let changes = ChangeSignal()
       var looks = 0
@@ -70,10 +70,10 @@ struct WaitingTests {
         if keepsRinging { changes.notify() }
         return nil
       }
-      end.value = (Machine.now, looks)
+      end.value = (Instant.now, looks)
     }
     let (time, looks) = try await eventually("the wait to end") { end.value }
-    #expect(time >= deadline - 1e-6)
+    #expect(time >= deadline)
     #expect(keepsRinging || looks == 2)
   }
 

@@ -34,7 +34,7 @@ enum StoredFrames {
   }
 
   private static let session: [String: ControlFrame] = [
-    "heartbeat": .heartbeat(Heartbeat(framesReceived: 300, diskStall: 0.5, load: load)),
+    "heartbeat": .heartbeat(Heartbeat(framesReceived: 300, diskStall: .milliseconds(500), load: load)),
     "chunk": .chunk(
       ChunkHeader(
         serial: 300, transfer: 2, extents: [Extent(attempt, 0..<3, .sealed)], checksum: Checksum(of: [97, 98, 99]),
@@ -110,7 +110,7 @@ enum StoredFrames {
 
   private static var load: Load {
     var load = Load()
-    (load[.link], load[.disk], load[.processor]) = (1, 2, 0.25)
+    (load[.link], load[.disk], load[.processor]) = (.seconds(1), .seconds(2), .milliseconds(250))
     return load
   }
 

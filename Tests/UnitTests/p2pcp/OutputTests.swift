@@ -39,7 +39,7 @@ import Testing
     #expect(
       [0, 999, 1000, 1 << 20, 118_489_088].map(Format.size) == ["0 B", "999 B", "1.0 KiB", "1.0 MiB", "113 MiB"])
     #expect(
-      [0.001, 0.5, 2.34, 19, 125, 7300].map(Format.duration) == [
+      [0.001, 0.5, 2.34, 19, 125, 7300].map { Format.duration(.seconds($0 as Double)) } == [
         "0.01 s", "0.50 s", "2.3 s", "19 s", "2 min 5 s", "2 h 1 min",
       ])
     #expect(Format.count(1_002_003, "file") == "1,002,003 files")
@@ -62,7 +62,7 @@ import Testing
 
   @Test func anOutletDropsLinesRatherThanWaitForAReaderWhoHasStopped() async throws {
     let pipe = try makePipe()
-    let outlet = OutputWriter(pipe.writing, patience: 0.05)
+    let outlet = OutputWriter(pipe.writing, patience: .milliseconds(50))
     let line = String(repeating: "x", count: 9999) + "\n"
     try await offload("producer") {
       for _ in 0..<1000 {

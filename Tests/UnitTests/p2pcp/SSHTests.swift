@@ -66,9 +66,9 @@ import Testing
       let entrance = try SSHTunnel(input: back.reading, output: there.writing).startEntrance()
       return try ["one", "two"].map { word in
         let client = try Socket(connectingTo: entrance)
-        try client.finishConnecting(by: Machine.now + patience)
+        try client.finishConnecting(by: .now + patience)
         try client.descriptor.write(Array(word.utf8) + [.newline])
-        _ = server.wait(until: .readable, by: Machine.now + patience)
+        _ = server.wait(until: .readable, by: .now + patience)
         if let served = try server.accept() { try served.descriptor.write(served.descriptor.readLine() ?? []) }
         // Without a newline, the line ends only if the closing is relayed too.
         return String(decoding: client.descriptor.readLine() ?? [], as: UTF8.self)

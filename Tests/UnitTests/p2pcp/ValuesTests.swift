@@ -19,13 +19,13 @@ import Testing
 
   @Test(arguments: ["", "K", "-1", "nan", "inf", "1e3", "0x10", "1,5M", "1.2.3", "8E0", "99E", "1KK", "٣"])
   func refusesWhatIsNoQuantity(text: String) {
-    #expect(Quantity.size(text) == nil && Quantity.rate(text) == nil && Quantity.seconds(text) == nil)
+    #expect(Quantity.size(text) == nil && Quantity.rate(text) == nil && Quantity.duration(text) == nil)
   }
 
   @Test func refusesTheExtremes() {
     #expect(Quantity.size("9223372036854775808") == nil && Quantity.size(String(repeating: "9", count: 400)) == nil)
     #expect(Quantity.rate("0") == nil && Quantity.rate("10Mb/s") == nil)
-    #expect(Quantity.seconds("99999999999") == nil && Quantity.seconds("1.5m") == 90)
+    #expect(Quantity.duration("99999999999") == nil && Quantity.duration("1.5m") == .seconds(90))
   }
 
   private func list(_ bytes: some Sequence<UInt8>) throws -> ListFile {

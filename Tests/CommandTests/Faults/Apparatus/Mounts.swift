@@ -21,7 +21,7 @@ final class Mounts: Sendable {
   /// A path by which any process reaches something inside.
   subscript(relative: String) -> String { "/proc/\(holder.id)/root" + scratch[relative] }
 
-  func shell(_ script: String) async throws { try await command(script).check(within: 4 * patience) }
+  func shell(_ script: String) async throws { try await command(script).check(within: patience * 4) }
 
   /// Mounts a new ext4 volume, with a journal, on `disk`.
   func makeExt4(size: String, options: String = "") async throws {

@@ -14,24 +14,24 @@ final class Rogue {
 
     init(to port: UInt16, as identity: Identity) throws {
       let socket = try Socket(connectingTo: .loopback(port))
-      try socket.finishConnecting(by: Machine.now + patience)
+      try socket.finishConnecting(by: .now + patience)
       tls = try TLSConnection(
-        context: TLSContext(identity: identity), socket: socket, role: .client, handshakeBy: Machine.now + patience)
+        context: TLSContext(identity: identity), socket: socket, role: .client, handshakeBy: .now + patience)
     }
 
     func send(_ bytes: [UInt8]) throws {
       var rest = bytes[...]
       while !rest.isEmpty || tls.unflushed > 0 {
         rest = rest.dropFirst(try rest.withUnsafeBytes(tls.write))
-        guard try tls.flush() > 0 || tls.socket.wait(until: .writable, by: Machine.now + patience) else {
+        guard try tls.flush() > 0 || tls.socket.wait(until: .writable, by: .now + patience) else {
           throw TestFailure("the receiver takes no more")
         }
       }
     }
 
     /// Nil if none has come in time.
-    func receive<Kind: Frame>(_: Kind.Type, within time: Seconds = patience) throws -> Kind? {
-      let deadline = Machine.now + time
+    func receive<Kind: Frame>(_: Kind.Type, within time: Duration = patience) throws -> Kind? {
+      let deadline = Instant.now + time
       while true {
         if let frame = try frames.next(Kind.self, reading: tls.read) { return frame }
         guard tls.socket.wait(until: .readable, by: deadline) else { return nil }
@@ -105,15 +105,15 @@ final class Rogue {
 
   func showLife() throws {
     try control.send(
-      ControlFrame.heartbeat(Heartbeat(framesReceived: framesReceived, diskStall: 0, load: Load())).encoded)
+      ControlFrame.heartbeat(Heartbeat(framesReceived: framesReceived, diskStall: .zero, load: Load())).encoded)
   }
 
   /// Reads frames until `look` finds something in one.
   @discardableResult
   func wait<Found>(_ look: (ControlFrame) throws -> Found?) throws -> Found {
-    let deadline = Machine.now + patience
-    while Machine.now < deadline {
-      guard let frame = try control.receive(ControlFrame.self, within: 0.5) else {
+    let deadline = Instant.now + patience
+    while Instant.now < deadline {
+      guard let frame = try control.receive(ControlFrame.self, within: .milliseconds(500)) else {
         try showLife()
         continue
       }

@@ -9,14 +9,14 @@ extension Faults.Endurance {
   }
 
   /// How long each kind of round takes when nothing goes wrong.
-  private func durations(of sample: inout Sample, using random: inout SeededGenerator) async throws -> [Seconds] {
+  private func durations(of sample: inout Sample, using random: inout SeededGenerator) async throws -> [Duration] {
     let receiver = try await site.receiver()
     try sample.resetInbox(outdating: 4, using: &random)
-    let start = Machine.now
+    let start = Instant.now
     try await send(sample, round: 0, to: receiver.address).run().expect(0)
-    let duration = Machine.now - start
+    let duration = Instant.now - start
     try await receiver.process.killAndWait()
-    return [duration, duration, max(duration, 1)]
+    return [duration, duration, max(duration, .seconds(1))]
   }
 
   @Test func killsOfEitherEndLeaveNoWrongNameAndEveryRerunFinishes() async throws {
@@ -38,7 +38,7 @@ extension Faults.Endurance {
         try await waitUntil("the start: \(sender.errors)") {
           relay.bytes(.toSender) > before + 1200 || !sender.isRunning
         }
-        try await Task.sleep(for: .seconds(Double.random(in: 0..<0.8, using: &random) * durations[round % 3]))
+        try await Task.sleep(for: durations[round % 3] * Double.random(in: 0..<0.8, using: &random))
         guard sender.isRunning else { break }
         if random.chance(0.5) {
           if try await sender.killAndWait().status < 0 { senderKills += 1 }
@@ -78,7 +78,7 @@ extension Faults.Endurance {
       switch round % 4 {
       case 0: try await sender.finish().expect(0)
       case 1: try await sender.waitForLine(containing: "\"transferred\"")
-      default: try await Task.sleep(for: .seconds(Double.random(in: 0..<1, using: &random) * durations[round % 3]))
+      default: try await Task.sleep(for: durations[round % 3] * Double.random(in: 0..<1, using: &random))
       }
       try await mounts.cutPower()
       // The sender runs to its end, so that whatever the receiver says after the cut is held against it too.

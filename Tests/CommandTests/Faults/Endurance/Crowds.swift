@@ -4,7 +4,7 @@ import Testing
 
 extension Faults.Endurance {
   private struct Cost {
-    var time: Seconds = 0
+    var time = Duration.zero
     var senderMemory = 0
     var receiverMemory = 0
   }
@@ -50,13 +50,13 @@ extension Faults.Endurance {
       receiver.errors.firstMatch(of: /\((127\.0\.0\.1:\d+)\)/).map { String($0.1) }
     }
     var cost = Cost()
-    let start = Machine.now
+    let start = Instant.now
     let sender = try await site.send(["inbox/many"], to: address).under(limit).start()
-    try await waitUntil("the transfer", within: 20 * patience) {
+    try await waitUntil("the transfer", within: patience * 20) {
       cost.senderMemory = sender.peakMemory ?? cost.senderMemory
       return !sender.isRunning
     }
-    cost.time = Machine.now - start
+    cost.time = Instant.now - start
     cost.receiverMemory = try #require(receiver.peakMemory)
     #expect(try await sender.finish().expect(0).summary().count("files") == count)
     try await Self.forEachFile(of: count, inOneFolder: inOneFolder, under: mounts["disk/copy/many"]) { folder, name in
@@ -97,7 +97,7 @@ extension Faults.Endurance {
     var children: [Child] = []
     for number in 1...senders { children.append(try await start(number)) }
     var busy = idle
-    try await waitUntil("the senders", within: 4 * patience) {
+    try await waitUntil("the senders", within: patience * 4) {
       busy = (max(busy.descriptors, receiver.process.descriptors), max(busy.threads, receiver.process.threads))
       return !children.contains(where: \.isRunning)
     }
@@ -110,21 +110,21 @@ extension Faults.Endurance {
       receiver.process.descriptors <= idle.descriptors && receiver.process.threads <= idle.threads + Machine.cores
     }
 
-    let (memory, longestWait) = (try #require(receiver.process.peakMemory), outcomes.map(\.longestWait).max() ?? 0)
+    let (memory, longestWait) = (try #require(receiver.process.peakMemory), outcomes.map(\.longestWait).max() ?? .zero)
     report(
       "\(senders) senders: longest wait \(longestWait.shown); receiver \(memory.shownInMebibytes); descriptors "
         + "\(idle.descriptors), \(busy.descriptors), \(receiver.process.descriptors) and threads \(idle.threads), "
         + "\(busy.threads), \(receiver.process.threads) before, at the peak and after")
     expectWithinLimit(memory)
-    if Self.isSoak { #expect(longestWait <= 5) }
+    if Self.isSoak { #expect(longestWait <= .seconds(5)) }
   }
 }
 
 extension Child.Outcome {
   /// For how long at a stretch a sender had data left and moved none, by its five progress events a second.
-  fileprivate var longestWait: Seconds {
+  fileprivate var longestWait: Duration {
     let readings = events("progress").filter { $0.number("bytes") != $0.number("total_bytes") }
     let repeats = Dictionary(grouping: readings) { $0.number("bytes") }.values.map(\.count).max() ?? 0
-    return Seconds(repeats) / 5
+    return .seconds(repeats) / 5
   }
 }

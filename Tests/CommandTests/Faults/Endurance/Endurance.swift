@@ -27,8 +27,8 @@ extension Faults {
   }
 }
 
-extension Seconds {
-  var shown: String { String(format: "%.2f s", self) }
+extension Duration {
+  var shown: String { String(format: "%.2f s", self / .seconds(1)) }
 }
 
 extension Int {

@@ -16,20 +16,20 @@ extension Faults.Endurance {
     try await waitUntil("data to flow: \(sender.errors)") { bytesStored > 0 }
 
     try await beta.cut()
-    let cut = Machine.now
+    let cut = Instant.now
     for end in [sender, receiver.process] { try await end.waitForEvent("reconnecting") }
-    let detection = Machine.now - cut
-    try await Task.sleep(for: .seconds(Seconds(count(0, inSoak: 20)) - detection))
-    let (before, mended) = (bytesStored, Machine.now)
+    let detection = Instant.now - cut
+    try await Task.sleep(for: .seconds(count(0, inSoak: 20)) - detection)
+    let (before, mended) = (bytesStored, Instant.now)
     try await beta.mend()
     try await waitUntil("data to flow again: \(sender.errors)") { bytesStored > before }
-    let recovery = Machine.now - mended
+    let recovery = Instant.now - mended
 
     try await alpha.shape(to: "1gbit")
     try await sender.finish().expect(0)
     #expect(site.holds(contents, at: "inbox/film"))
     report("an outage of \((mended - cut).shown): noticed after \(detection.shown), data again after \(recovery.shown)")
-    if Self.isSoak { #expect(detection <= 6 && recovery <= 3) }
+    if Self.isSoak { #expect(detection <= .seconds(6) && recovery <= .seconds(3)) }
     withExtendedLifetime((alpha, beta)) {}
   }
 }

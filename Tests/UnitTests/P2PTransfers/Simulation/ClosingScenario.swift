@@ -30,7 +30,7 @@ final class ClosingScenario {
     // An end whose peer has gone without a word waits out its timeout.
     scheduler.add("wait", for: self) { [scheduler] in
       let phases = [speaker, hearer].map { $0.lifecycle.withLock(\.phase) }
-      return phases.contains(.closed) && phases.contains(.reconnecting) && scheduler.skip(10)
+      return phases.contains(.closed) && phases.contains(.reconnecting) && scheduler.skip(.seconds(10))
     }
     try scheduler.run { [speaker, hearer].allSatisfy { $0.lifecycle.withLock(\.phase) == .closed } }
     while let message = hearer.messages.next() { heard.append(message) }

@@ -1,4 +1,5 @@
 import P2PSystem
+import TestSupport
 
 /// Takes the steps of all that would be threads, on one thread, in an order and at times that the dice decide.
 final class Scheduler {
@@ -10,7 +11,7 @@ final class Scheduler {
     let role: String
     let owner: ObjectIdentifier
     let step: () throws -> Bool
-    var wakes: Seconds = 0
+    var wakes = Instant.longAgo
 
     init(_ role: String, owner: ObjectIdentifier, step: @escaping () throws -> Bool) {
       (self.role, self.owner, self.step) = (role, owner, step)
@@ -18,20 +19,22 @@ final class Scheduler {
   }
 
   let dice: Dice
-  private(set) var now: Seconds = 0
+  private(set) var now = Instant.at(0)
   /// How often each thing worth seeing has happened.
   private(set) var events: [String: Int] = [:]
   private var failure: Failure?
   private var workers: [Worker] = []
   /// The roles whose steps are under way, each inside a disk call of the one before.
   private var busy: [String] = []
-  private let pace: Seconds
+  private let pace: Duration
   private let stalls: Double
   private let overlap: Double
 
   init(seed: UInt64) {
     dice = Dice(seed: seed)
-    (pace, stalls, overlap) = (dice.pick([0.001, 0.02, 0.1]), dice.pick([0, 0.02, 0.1]), dice.pick([0, 0.1, 0.4]))
+    (pace, stalls, overlap) = (
+      .milliseconds(dice.pick([1, 20, 100])), dice.pick([0, 0.02, 0.1]), dice.pick([0, 0.1, 0.4])
+    )
   }
 
   /// A step returns false if it had nothing to do. Workers with the same role never overlap.
@@ -45,7 +48,7 @@ final class Scheduler {
   func note(_ event: String) { events[event, default: 0] += 1 }
 
   /// Lets time pass for a worker that only waits.
-  func skip(_ duration: Seconds) -> Bool {
+  func skip(_ duration: Duration) -> Bool {
     now += duration
     return true
   }
@@ -60,8 +63,8 @@ final class Scheduler {
   func run(until isDone: () -> Bool) throws {
     var (steps, lastWork) = (0, now)
     while !isDone() {
-      if step() { (steps, lastWork) = (steps + 1, now) } else { now += 0.2 }
-      expect(now - lastWork < 30, "stuck: nothing has happened for 30 s")
+      if step() { (steps, lastWork) = (steps + 1, now) } else { now += .milliseconds(200) }
+      expect(now - lastWork < .seconds(30), "stuck: nothing has happened for 30 s")
       expect(steps < 100_000, "stuck: the work never ends")
       try verdict()
     }
@@ -89,7 +92,7 @@ final class Scheduler {
         expect(false, "\(worker.role): \(error)")
       }
       now += pace * dice.fraction()
-      if dice.chance(stalls) { worker.wakes = now + min(100 * pace, 2) * dice.fraction() }
+      if dice.chance(stalls) { worker.wakes = now + min(pace * 100, .seconds(2)) * dice.fraction() }
       return true
     }
     return false

@@ -1,5 +1,6 @@
 import P2PSystem
 import P2PWire
+import TestSupport
 
 @testable import P2PExchange
 @testable import P2PSession
@@ -8,12 +9,12 @@ import P2PWire
 /// to reconnect, which connection to take, and when the session is over.
 final class SimulatedControl {
   private final class Connection {
-    let openedAt: Seconds
+    let openedAt: Instant
     /// What the dialler's hello says that it has received.
     let framesReceived: UInt64
     var isBroken = false
 
-    init(openedAt: Seconds, framesReceived: UInt64) {
+    init(openedAt: Instant, framesReceived: UInt64) {
       (self.openedAt, self.framesReceived) = (openedAt, framesReceived)
     }
   }
@@ -25,7 +26,7 @@ final class SimulatedControl {
     var bytes: [UInt8] = []
     var reader = FrameReader(limit: Limits.frame)
     var framesReported: UInt64 = 0
-    var deadline: Seconds?
+    var deadline: Instant?
 
     init(_ exchange: SessionCore, _ connection: Connection) {
       (self.exchange, self.connection) = (exchange, connection)
@@ -55,8 +56,8 @@ final class SimulatedControl {
   init(_ scheduler: Scheduler) {
     self.scheduler = scheduler
     nonisolated(unsafe) let time = scheduler
-    let first = Connection(openedAt: 0, framesReceived: 0)
-    func end() -> End { End(SessionCore(timeout: 600, clock: { time.now }), first) }
+    let first = Connection(openedAt: .at(0), framesReceived: 0)
+    func end() -> End { End(SessionCore(timeout: .seconds(600), clock: { time.now }), first) }
     ends = (end(), end())
   }
 
@@ -93,7 +94,7 @@ final class SimulatedControl {
     let isClosing = end.exchange.ending.result != nil
     var bytes = frame ?? []
     if frame == nil ? isClosing && received != end.framesReported : dice.chance(0.2) {
-      bytes += ControlFrame.heartbeat(Heartbeat(framesReceived: received, diskStall: 0, load: Load())).encoded
+      bytes += ControlFrame.heartbeat(Heartbeat(framesReceived: received, diskStall: .zero, load: Load())).encoded
       end.framesReported = received
     }
     guard !bytes.isEmpty else { return false }
@@ -146,7 +147,7 @@ final class SimulatedControl {
     guard ends.dialler.deadline != nil, awaited == nil || dice.chance(0.2) else { return false }
     awaited?.isBroken = true
     tries += 1
-    let connection = Connection(openedAt: Seconds(tries), framesReceived: dialler.framesReceived)
+    let connection = Connection(openedAt: .at(Double(tries)), framesReceived: dialler.framesReceived)
     hellos.append(connection)
     awaited = connection
     return true
