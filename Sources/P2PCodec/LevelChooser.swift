@@ -1,5 +1,3 @@
-import P2PSystem
-
 /// Follows the link, chunk by chunk, so that neither it nor the processor is left waiting for the other.
 ///
 /// The socket's queue lies between the two, and the level moves only when that runs empty or full. Where the best

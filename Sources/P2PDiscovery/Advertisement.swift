@@ -56,5 +56,5 @@ private struct Publisher: AvahiJob {
     isAnnounced = false
   }
 
-  func report(outage: DiscoveryError) { emit(.unavailable(reason: outage.message)) }
+  func report(outage: DiscoveryError) { emit(.unavailable(reason: outage.description)) }
 }

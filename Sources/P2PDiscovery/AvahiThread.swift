@@ -18,9 +18,7 @@ final class AvahiThread: Sendable {
 
   init() throws { wakeup = try Wakeup() }
 
-  func start(_ makeJob: @escaping @Sendable () -> any AvahiJob) throws {
-    try spawn("avahi") { self.run(makeJob()) }
-  }
+  func start(_ makeJob: @escaping @Sendable () -> any AvahiJob) throws { try spawn("avahi") { self.run(makeJob()) } }
 
   /// Does not wait for the thread, so the thread itself may call it.
   func stop() {
@@ -37,8 +35,7 @@ final class AvahiThread: Sendable {
     var job = job
     var isOut = false
     func noteOutage(_ cause: DiscoveryError) {
-      if !isOut { job.report(outage: cause) }
-      isOut = true
+      if isOut.turnOn() { job.report(outage: cause) }
     }
     while !stopped.value {
       do {

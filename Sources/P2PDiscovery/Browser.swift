@@ -64,7 +64,7 @@ private struct SurveyJob: AvahiJob {
     report([:])
   }
 
-  func report(outage: DiscoveryError) { emit(.unavailable(reason: outage.message)) }
+  func report(outage: DiscoveryError) { emit(.unavailable(reason: outage.description)) }
 
   private mutating func report(_ sightings: [DomainName: Sighting]) {
     for (instance, old) in reported where sightings[instance] == nil { emit(.lost(name: old.name)) }

@@ -26,9 +26,7 @@ final class EntryGroup {
     guard
       let pointer = avahi_entry_group_new(client.pointer, { _, _, context in AvahiClient.noteNews(context) }, context)
     else { throw client.lastError }
-    self.name = name
-    self.client = client
-    self.pointer = pointer
+    (self.name, self.client, self.pointer) = (name, client, pointer)
     try add(listing)
     if !isTakenHere { try check(avahi_entry_group_commit(pointer)) }
   }

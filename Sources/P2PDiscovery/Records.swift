@@ -37,11 +37,6 @@ struct Question: Hashable {
 
   let kind: Kind
   let name: DomainName
-
-  init(_ kind: Kind, of name: DomainName) {
-    self.kind = kind
-    self.name = name
-  }
 }
 
 /// One answer, as heard on one interface over one IP version.

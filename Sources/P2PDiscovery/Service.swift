@@ -3,11 +3,9 @@ import P2PSystem
 
 /// Something cannot be advertised or looked for.
 package struct DiscoveryError: Error, Equatable, CustomStringConvertible {
-  package let message: String
+  package let description: String
 
-  init(_ message: String) { self.message = message }
-
-  package var description: String { message }
+  init(_ description: String) { self.description = description }
 }
 
 /// A kind of service: `p2pcp` stands for `_p2pcp._tcp`.

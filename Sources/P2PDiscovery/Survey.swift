@@ -49,7 +49,7 @@ struct Survey {
   }
 
   private mutating func ask(_ kind: Question.Kind, of name: DomainName) -> [Record] {
-    let question = Question(kind, of: name)
+    let question = Question(kind: kind, name: name)
     if questions.count < Self.mostQuestions { questions.insert(question) }
     return answers[question] ?? []
   }

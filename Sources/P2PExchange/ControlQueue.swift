@@ -12,7 +12,7 @@ package final class ControlQueue: Sendable {
   package let state = Locked(State())
   /// Tells the control connection's thread to look.
   let wake: @Sendable () -> Void
-  private let memory = MemoryBudget.shared.controlLogs.reading()
+  private let memory = MemoryGauge.Reading(MemoryBudget.shared.controlLogs)
 
   init(wake: @escaping @Sendable () -> Void) { self.wake = wake }
 

@@ -7,7 +7,6 @@ package protocol FaultConvertible: Error {
 }
 
 extension Fault: FaultConvertible {
-
   package var fault: Fault { self }
 
   /// `end` is blamed for an error that says nothing of itself.

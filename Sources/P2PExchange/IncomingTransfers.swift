@@ -21,7 +21,7 @@ package final class IncomingTransfers: Sendable {
   /// Notified when a chunk has come over the control connection.
   package let inlineWork = ChangeSignal()
   private let state = Locked(State())
-  private let inlineMemory = MemoryBudget.shared.inlineChunks.reading()
+  private let inlineMemory = MemoryGauge.Reading(MemoryBudget.shared.inlineChunks)
   private let control: ControlQueue
 
   /// A damaged chunk is sent again. Several mean bad memory, which trying again will not mend.
@@ -83,9 +83,7 @@ package final class IncomingTransfers: Sendable {
   /// Unpacks a chunk, checks it and has it written.
   package func store(
     _ payload: UnsafeRawBufferPointer, as header: ChunkHeader, using decompressor: Decompressor, _ timer: ActivityTimer
-  )
-    throws
-  {
+  ) throws {
     if let receiver = receiver(header.transfer) {
       timer.begin(.processor)
       timer.assign(to: receiver.transfer, chunk: header.serial)

@@ -7,7 +7,7 @@ final class MemoryGauge: Sendable {
     private let gauge: MemoryGauge
     private let own = Locked(0)
 
-    fileprivate init(_ gauge: MemoryGauge) { self.gauge = gauge }
+    init(_ gauge: MemoryGauge) { self.gauge = gauge }
 
     deinit { _ = isExcessive(holding: 0) }
 
@@ -28,6 +28,4 @@ final class MemoryGauge: Sendable {
   private let total = Locked(0)
 
   init(limit: Int, guaranteed: Int) { (self.limit, self.guaranteed) = (limit, guaranteed) }
-
-  func reading() -> Reading { Reading(self) }
 }

@@ -45,7 +45,7 @@ extension SessionCore {
   package func streamLost(_ stream: StreamID) {
     let backlog = backlog
     guard outgoing.lose(stream) else { return }
-    lifecycle.withLock { $0.streamLost(backlog, at: clock()) }
+    lifecycle.withLock { $0.noteSetback(backlog, at: clock()) }
     if lifecycle.withLock(\.isStalled) { sayGoodbye(Self.stalled) }
   }
 

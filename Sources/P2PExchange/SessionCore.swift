@@ -21,8 +21,7 @@ package final class SessionCore: Sendable {
 
   package init(
     features: Features = [], timeout: Duration = .seconds(60), changes: ChangeSignal = ChangeSignal(),
-    clock: @escaping @Sendable () -> Instant = { Instant.now },
-    wake: @escaping @Sendable () -> Void = {}
+    clock: @escaping @Sendable () -> Instant = { .now }, wake: @escaping @Sendable () -> Void = {}
   ) {
     (self.features, self.changes, self.clock) = (features, changes, clock)
     lifecycle = Locked(Lifecycle(timeout: timeout, now: clock()))

@@ -15,16 +15,15 @@ extension Transfer {
   @Sendable func reportUntilOver() throws -> TransferCounts {
     var meter = RateMeter(now: .now)
     while true {
-      guard let summary = try outcome.wait(until: .now + Self.progressInterval) else {
-        reportProgress(rate: meter.note(tally.withLock(\.moved), at: .now))
-        continue
+      if let summary = try outcome.wait(until: .now + Self.progressInterval) {
+        changes.wait { threads.value == 0 ? () : nil }
+        deliverReports()
+        // `finished` can arrive before the last `received`, and resent chunks may go uncounted. Force progress to 100%.
+        if summary.isComplete { tally.withLock { $0.alreadyPresent = max($0.alreadyPresent, $0.total?.bytes ?? 0) } }
+        reportProgress(rate: Double(tally.withLock(\.moved)) / max(summary.duration / .seconds(1), 1e-6))
+        return summary
       }
-      changes.wait { threads.value == 0 ? () : nil }
-      deliverReports()
-      // `finished` can arrive before the last `received`, and resent chunks may go uncounted. Force progress to 100%.
-      if summary.isComplete { tally.withLock { $0.alreadyPresent = max($0.alreadyPresent, $0.total?.bytes ?? 0) } }
-      reportProgress(rate: Double(tally.withLock(\.moved)) / max(summary.duration / .seconds(1), 1e-6))
-      return summary
+      reportProgress(rate: meter.note(tally.withLock(\.moved), at: .now))
     }
   }
 

@@ -36,9 +36,7 @@ package final class Transfer: Sendable {
   private let control: ControlQueue
 
   package init(id: TransferID, end: End, control: ControlQueue) {
-    self.id = id
-    self.end = end
-    self.control = control
+    (self.id, self.end, self.control) = (id, end, control)
   }
 
   package var isOver: Bool { outcome.result != nil }

@@ -12,9 +12,7 @@ package final class Identity: Sendable {
     self.seed = seed
     fingerprint = Fingerprint(publicKey: Sodium.library.ed25519PublicKey(seed: seed))
   }
-}
 
-extension Identity {
   static let format = StoredFormat(
     kind: "identity", largest: 4096,
     remedy: "Restore it from a backup, or remove it to get a new identity, with which every peer must pair again.")

@@ -6,9 +6,7 @@ package struct SecurityError: Error, Equatable, CustomStringConvertible {
   package let isUnwritable: Bool
 
   init(_ message: String, hint: String? = nil, isUnwritable: Bool = false) {
-    self.message = message
-    self.hint = hint
-    self.isUnwritable = isUnwritable
+    (self.message, self.hint, self.isUnwritable) = (message, hint, isUnwritable)
   }
 
   static func unusableHome(_ message: String) -> SecurityError {

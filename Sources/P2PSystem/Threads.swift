@@ -3,8 +3,6 @@ import Glibc
 
 /// The system refuses another thread.
 package struct ThreadShortage: Error, CustomStringConvertible {
-  package init() {}
-
   package var description: String {
     "cannot start a thread: the limit on processes (ulimit -u) or on memory (ulimit -v) is too low"
   }

@@ -13,9 +13,7 @@ package struct Fault: Error, Equatable, Sendable {
   package var hint: String?
 
   package init(_ code: Code, _ text: String, hint: String? = nil) {
-    self.code = code
-    self.text = text
-    self.hint = hint
+    (self.code, self.text, self.hint) = (code, text, hint)
   }
 
   package static func violation(_ what: String) -> Fault {

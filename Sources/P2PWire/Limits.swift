@@ -1,5 +1,3 @@
-import P2PSystem
-
 /// The bounds of the protocol. A peer that passes one is refused; p2pcp-protocol(7) lists them.
 package enum Limits {
   /// The body of a frame, before and after the peer has been admitted.

@@ -4,7 +4,9 @@ import P2PSystem
 struct Invocation {
   let style: Console.Style
   let run: @Sendable (Console) async throws -> ExitCode
+}
 
+extension Invocation {
   init(_ words: [BytePath]) {
     switch words.first {
     case nil:
@@ -32,11 +34,6 @@ struct Invocation {
         self.init(style: style) { _ in throw error }
       }
     }
-  }
-
-  private init(style: Console.Style, run: @escaping @Sendable (Console) async throws -> ExitCode) {
-    self.style = style
-    self.run = run
   }
 
   private init(listing text: String) {

@@ -1,3 +1,4 @@
+import P2PSystem
 import P2PWire
 
 /// A known key and its two separate rights.
@@ -98,11 +99,8 @@ package struct PeerList: Equatable, Sendable {
 
   private func freeName(like name: String) -> String {
     let taken = Set(records.map { PeerName.folded($0.name) })
-    var (candidate, number) = (name, 1)
-    while taken.contains(PeerName.folded(candidate)) {
-      number += 1
-      candidate = PeerName.numbered(name, number)
-    }
+    var (candidate, number) = (name, 2)
+    while taken.contains(PeerName.folded(candidate)) { candidate = PeerName.numbered(name, number.takeNext()) }
     return candidate
   }
 }

@@ -9,9 +9,7 @@ extension PeerList {
 
   private enum Rights: String { case sender, destination, both }
 
-  package init(parsing text: [UInt8]) throws { try self.init(parsing: text, subject: "the list of peers") }
-
-  init(parsing text: [UInt8], subject: String) throws {
+  package init(parsing text: [UInt8], subject: String = "the list of peers") throws {
     var keys: Set<Fingerprint> = []
     var names: Set<String> = []
     let records = try Self.format.lines(of: text, subject: subject).map { line in

@@ -38,9 +38,7 @@ package struct CPace: Sendable {
   }
 
   init(role: Role, password: [UInt8], context: Context, scalar: [UInt8]) {
-    self.role = role
-    self.context = context
-    self.scalar = scalar
+    (self.role, self.context, self.scalar) = (role, context, scalar)
     // The padding fills SHA-512's first block, so that short passwords all take the same time.
     let padding = [UInt8](repeating: 0, count: max(0, 127 - framed(Self.domain, password).count))
     let generator = Sodium.library.point(

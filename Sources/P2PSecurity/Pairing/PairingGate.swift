@@ -69,17 +69,13 @@ package final class PairingGate: Sendable {
 }
 
 /// One guess at a code. Dropping it without `succeed` makes it a wrong one.
-package final class PairingTry: Sendable {
+package struct PairingTry: Sendable {
   package let code: PairingCode
-  /// No further try will be given at this code.
-  package let isLast: Bool
-  private let useCode: @Sendable (String, Fingerprint) throws -> Bool
+  fileprivate let number: Int
+  fileprivate let useCode: @Sendable (String, Fingerprint) throws -> Bool
 
-  fileprivate init(code: PairingCode, number: Int, useCode: @escaping @Sendable (String, Fingerprint) throws -> Bool) {
-    self.code = code
-    self.useCode = useCode
-    isLast = number == PairingCode.tries
-  }
+  /// No further try will be given at this code.
+  package var isLast: Bool { number == PairingCode.tries }
 
   /// Uses the code up. False if another try has done so, or if the offer has been withdrawn.
   package func succeed(peerName: String, fingerprint: Fingerprint) -> Bool {

@@ -11,21 +11,18 @@ package struct KeyFile: Sendable {
 
   package init() { key = Machine.randomBytes(32) }
 
-  package init(text: [UInt8]) throws { try self.init(text: text, subject: "the key file") }
-
   /// The path may be a link, or a pipe such as the shell's `<(…)`.
   package init(contentsOf path: BytePath) throws {
     let text: [UInt8]
     do {
       text = try Self.read(path)
     } catch {
-      throw SecurityError(
-        "cannot read the key file \(path): \(error)", hint: error == .notFound ? Hint.makeKey : nil)
+      throw SecurityError("cannot read the key file \(path): \(error)", hint: error == .notFound ? Hint.makeKey : nil)
     }
     try self.init(text: text, subject: "the key file \(path)")
   }
 
-  private init(text: [UInt8], subject: String) throws {
+  package init(text: [UInt8], subject: String = "the key file") throws {
     func refusal(_ cause: String) -> SecurityError { SecurityError("\(subject) \(cause)", hint: Hint.makeKey) }
     if text.isUTF16 { throw SecurityError("\(subject) is saved as UTF-16", hint: "Save it as UTF-8 or ASCII.") }
     let words = String(decoding: text.withoutByteOrderMark, as: UTF8.self).lowercased().split { $0.isBlank }

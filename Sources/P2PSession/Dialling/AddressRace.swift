@@ -57,7 +57,7 @@ final class AddressRace<Value: Sendable>: Sendable {
   private var changes: ChangeSignal { owner.changes }
 
   /// How long a name may take to be answered, and how long once somebody else has answered in its place.
-  private static var patienceWithNames: (unanswered: Duration, answered: Duration) { (.seconds(5), .seconds(2)) }
+  private let patience = (unanswered: Duration.seconds(5), answered: Duration.seconds(2))
 
   /// `test` throws a `Fault` for a final answer, and anything else for a connection that merely failed.
   /// `owner` stops the race by being closed.
@@ -83,7 +83,7 @@ final class AddressRace<Value: Sendable>: Sendable {
   }
 
   private func timeUntilNextStep(_ state: inout State) -> Duration {
-    let (unanswered, answered) = Self.patienceWithNames
+    let (unanswered, answered) = patience
     let steps = [plan.deadline, start + unanswered, (state.verdict?.time ?? start) + answered, state.nextLookUp]
     // A step that is due and has not been taken waits for an event, such as the end of a look-up.
     return (steps + state.candidates.map(nextTry)).filter { $0 > state.lastStep }.min().map { $0 - .now } ?? .forever
@@ -110,15 +110,14 @@ final class AddressRace<Value: Sendable>: Sendable {
     let isRunning = state.candidates.contains { $0.running > 0 }
     if let verdict = state.verdict {
       let mayFindAnother = isRunning || state.isBrowsing || state.isLookingUp
-      guard mayFindAnother, now < verdict.time + Self.patienceWithNames.answered else { throw verdict.fault }
+      guard mayFindAnother, now < verdict.time + patience.answered else { throw verdict.fault }
     } else if !plan.persists {
       let isFoundElsewhere = state.candidates.contains {
         $0.address != plan.rememberedAddress && !plan.knownAddresses.contains($0.address)
       }
-      let patience =
-        isFoundElsewhere && !isRunning ? Self.patienceWithNames.answered : Self.patienceWithNames.unanswered
-      let isSearching = (state.isBrowsing || state.isLookingUp) && now < start + patience
-      guard isSearching || isRunning && (isFoundElsewhere || now < start + patience) else { throw failure(state) }
+      let isEarly = now < start + (isFoundElsewhere && !isRunning ? patience.answered : patience.unanswered)
+      let isSearching = (state.isBrowsing || state.isLookingUp) && isEarly
+      guard isSearching || isRunning && (isFoundElsewhere || isEarly) else { throw failure(state) }
     }
   }
 
@@ -133,8 +132,7 @@ final class AddressRace<Value: Sendable>: Sendable {
       let socket = try Socket(connectingTo: address, largestSegment: plan.largestSegment)
       return try sockets.holding(socket) {
         try socket.finishConnecting(by: plan.persists ? Instant.now + .seconds(4) : plan.deadline)
-        return try test(
-          Connection(socket, context: plan.context, role: .client, by: .now + Limits.admissionTime))
+        return try test(Connection(socket, context: plan.context, role: .client, by: .now + Limits.admissionTime))
       }
     }
     state.withLock { state in

@@ -25,8 +25,7 @@ package final class Dialler: Sendable {
   private let introduction: @Sendable (_ tag: [UInt8]) -> Handshake
 
   package init(_ target: PeerAddress, settings: SessionSettings, context invitation: [UInt8]) throws {
-    self.target = target
-    self.settings = settings
+    (self.target, self.settings) = (target, settings)
     home = settings.sharedKey == nil ? try Home(path: settings.home) : nil
     identity = try home?.identity() ?? Identity()
     context = try TLSContext(identity: identity)
@@ -42,18 +41,16 @@ package final class Dialler: Sendable {
 
   /// Opens a new session, with `former` again if it has lost the last. Throws `NeedsCode` if that takes pairing first.
   package func open(by deadline: Instant, persists: Bool, former: (key: Fingerprint, address: SocketAddress?)? = nil)
-    throws
-    -> (Connection, PeerIdentity)
+    throws -> (Connection, PeerIdentity)
   {
-    let lastAddress = former?.address
     if let key = settings.sharedKey {
-      return try open(with: key, plan(by: deadline, persists: persists, known: [lastAddress]))
+      return try open(with: key, plan(by: deadline, persists: persists, known: [former?.address]))
     }
     let peers = try home?.peers()
     let named = target.address == nil ? peers?.destination(named: target.host) : nil
     let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? PeerAddress($0).address } : nil
-    var plan = plan(by: deadline, persists: persists, known: [lastAddress], knowsKey: expected != nil)
+    var plan = plan(by: deadline, persists: persists, known: [former?.address], knowsKey: expected != nil)
     plan.rememberedAddress = remembered
     let connection = try AddressRace(plan, for: sockets) { connection in
       guard let expected, expected.fingerprint != connection.tls.peerFingerprint else { return connection }

@@ -46,8 +46,8 @@ final class DiallerRole: Session.Role {
     let deadline = session.core.lastHeard + session.timeout
     while true {
       do {
-        return try dialler.open(by: deadline, persists: true, former: (session.secret.peer, state.withLock(\.address)))
-          .0
+        let former = (session.secret.peer, state.withLock(\.address))
+        return try dialler.open(by: deadline, persists: true, former: former).0
       } catch let fault as Fault where fault.code == .lost && Instant.now < deadline {
         Machine.sleep(.milliseconds(100))
       }
@@ -60,8 +60,7 @@ final class DiallerRole: Session.Role {
     while true {
       // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
       let takesAnyKey = dialler.settings.sharedKey != nil
-      var plan = dialler.plan(
-        by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
+      var plan = dialler.plan(by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
       plan.largestSegment = session.core.lifecycle.withLock(\.largestSegment)
       let race = AddressRace(plan, for: session.sockets) { connection in
         guard takesAnyKey || connection.tls.peerFingerprint == session.secret.peer else { throw Stranger() }
@@ -116,8 +115,7 @@ final class DiallerRole: Session.Role {
   private func runStream(sending: Bool, for session: Session, whenStuck: @escaping @Sendable () -> Void) throws {
     let (address, id) = state.withLock { ($0.address, $0.nextStream.takeNext()) }
     guard let address else { return }
-    let socket = try Socket(
-      connectingTo: address, largestSegment: session.core.lifecycle.withLock(\.largestSegment))
+    let socket = try Socket(connectingTo: address, largestSegment: session.core.lifecycle.withLock(\.largestSegment))
     let connection = try session.sockets.holding(socket) {
       let deadline = Instant.now + Limits.silence
       try socket.finishConnecting(by: deadline)

@@ -69,7 +69,7 @@ package final class Connection: @unchecked Sendable {
 }
 
 /// What a session has put on the wire, over all its connections.
-package struct Traffic {
+package struct Traffic: Sendable {
   package var sent = 0
   package var received = 0
   package var bytesPerSecond = 0.0

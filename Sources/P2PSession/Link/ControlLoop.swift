@@ -21,8 +21,7 @@ struct ControlLoop {
   private var core: SessionCore { session.core }
 
   init(_ connection: Connection, _ session: Session) {
-    self.connection = connection
-    self.session = session
+    (self.connection, self.session) = (connection, session)
     bytesHeard = connection.tls.bytesReceived
   }
 

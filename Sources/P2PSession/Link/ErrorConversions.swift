@@ -8,5 +8,5 @@ extension SecurityError: FaultConvertible {
 }
 
 extension DiscoveryError: FaultConvertible {
-  package var fault: Fault { Fault(.invalidArgument, message) }
+  package var fault: Fault { Fault(.invalidArgument, description) }
 }

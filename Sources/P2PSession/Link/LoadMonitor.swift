@@ -57,13 +57,11 @@ package final class LoadMonitor: Sendable {
       for sender in transfers where sender.transfer.tally.withLock(\.start) != nil {
         let awaited = sender.awaited == .destination && isDraining ? .network : sender.awaited
         let bottleneck = BottleneckKind(sender: own, receiver: state.peerInterval, awaited: awaited)
-        state.tallies[sender.transfer.id, default: BottleneckTally()].add(
-          bottleneck, for: min(interval, ControlLoop.tick * 2))
-        guard let winner = state.tallies[sender.transfer.id]?.winner,
-          winner != sender.transfer.tally.withLock(\.summary.bottleneck)
-        else { continue }
-        sender.transfer.tally.withLock { $0.summary.bottleneck = winner }
-        sender.transfer.tellReceiver(.bottleneck(winner))
+        let transfer = sender.transfer
+        state.tallies[transfer.id, default: BottleneckTally()].add(bottleneck, for: min(interval, ControlLoop.tick * 2))
+        guard let winner = state.tallies[transfer.id]?.winner else { continue }
+        let former = transfer.tally.withLock { exchange(&$0.summary.bottleneck, with: winner) }
+        if winner != former { transfer.tellReceiver(.bottleneck(winner)) }
       }
     }
   }

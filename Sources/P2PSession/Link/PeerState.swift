@@ -27,10 +27,7 @@ package final class PeerState: Sendable {
   package let bytesAccepted = Locked<UInt64>(0)
   private let state = Locked(State())
 
-  init(peer: PeerIdentity, settings: SessionSettings) {
-    self.peer = peer
-    self.settings = settings
-  }
+  init(peer: PeerIdentity, settings: SessionSettings) { (self.peer, self.settings) = (peer, settings) }
 
   /// The latest session, which may be over.
   package var session: Session? { state.withLock(\.session) }

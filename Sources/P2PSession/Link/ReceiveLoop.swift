@@ -42,9 +42,7 @@ struct ReceiveLoop {
     while true {
       if case let count = try connection.tls.read(into: buffer), count > 0 { return count }
       timer.begin(.link)
-      guard connection.socket.wait(until: .readable, by: .now + Limits.silence) else {
-        throw SystemError.timedOut
-      }
+      guard connection.socket.wait(until: .readable, by: .now + Limits.silence) else { throw SystemError.timedOut }
       timer.begin(.processor)
     }
   }

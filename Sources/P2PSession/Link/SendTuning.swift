@@ -28,9 +28,7 @@ final class SendTuning: Sendable {
 
   var streams: Int { state.withLock(\.streams) }
 
-  var fixedChunkSize: Int? {
-    settings.chunkSize ?? (settings.isInteractive ? Limits.chunkSizes.lowerBound : nil)
-  }
+  var fixedChunkSize: Int? { settings.chunkSize ?? (settings.isInteractive ? Limits.chunkSizes.lowerBound : nil) }
 
   /// Enough to keep the link fed while the streams make their next chunks. More would leave a slow one a long tail.
   var unsentLimit: Int { settings.isInteractive ? 16 << 10 : max((2 << 20) / max(streams, 2), 64 << 10) }

@@ -35,8 +35,7 @@ package final class Session: Sendable {
 
   init(_ first: Connection, role: any Role, peerState: PeerState) throws {
     let wakeup = try Wakeup()
-    self.wakeup = wakeup
-    self.role = role
+    (self.wakeup, self.role) = (wakeup, role)
     upcoming = Locked(first)
     self.peerState = peerState
     core = SessionCore(

@@ -34,8 +34,7 @@ package final class ConnectionAcceptor: Sendable {
   private static let descriptorsOfSession = 24
 
   package init(address: String?, port: UInt16, _ policy: AdmissionPolicy, serve: @escaping Serve) throws {
-    self.policy = policy
-    self.serve = serve
+    (self.policy, self.serve) = (policy, serve)
     socket = try Self.listen(on: address, port: port)
     authenticator = try PeerAuthenticator(policy)
     context = try TLSContext(identity: authenticator.identity)
@@ -118,11 +117,8 @@ package final class ConnectionAcceptor: Sendable {
 
   private func handle(_ newcomer: Socket) {
     defer { forgetUnadmitted(newcomer) }
-    do {
-      try shakeHands(newcomer)?.run()
-    } catch {
-      // A port scanner, or the loser of a dialler's race.
-    }
+    // A failure is a port scanner, or the loser of a dialler's race.
+    try? shakeHands(newcomer)?.run()
   }
 
   /// Returns a new session, for the calling thread to run. A data stream is run here.
@@ -201,14 +197,8 @@ package final class ConnectionAcceptor: Sendable {
     let answer = Promise<Bool>()
     let question = Task { answer.resolve(.success(await invitation(peer))) }
     defer { question.cancel() }
-    while true {
-      guard let accepts = try answer.wait(until: .now + Limits.heartbeatInterval) else {
-        try connection.send(.waiting)
-        continue
-      }
-      guard accepts else { throw Fault(.declined, "the receiver has declined the invitation") }
-      return
-    }
+    while try answer.wait(until: .now + Limits.heartbeatInterval) == nil { try connection.send(.waiting) }
+    guard try answer.wait() == true else { throw Fault(.declined, "the receiver has declined the invitation") }
   }
 
   private func serveUntilClosed(_ session: Session) async {
@@ -218,9 +208,7 @@ package final class ConnectionAcceptor: Sendable {
       peerState.end(session.core.fault)
     }
     var fault: Fault?
-    do { try await serve(peerState) } catch {
-      fault = Fault(ending: error, at: .receiver)
-    }
+    do { try await serve(peerState) } catch { fault = Fault(ending: error, at: .receiver) }
     try? await session.close(fault)
     await watcher.value
     peerState.release()

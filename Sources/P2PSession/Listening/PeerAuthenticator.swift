@@ -14,7 +14,7 @@ package struct PeerAuthenticator: Sendable {
   package let identity: Identity
   package let code: PairingCode?
   /// Nil if only the shared key admits.
-  package let home: Home?
+  private let home: Home?
   private let gate: PairingGate?
   private let policy: AdmissionPolicy
 
@@ -104,9 +104,7 @@ package struct PeerAuthenticator: Sendable {
   /// The listener's half of CPace.
   private func challenge(
     _ share: [UInt8], password: [UInt8], admits: Bool, on connection: Connection, by deadline: Instant
-  )
-    throws -> PeerIdentity
-  {
+  ) throws -> PeerIdentity {
     let key = connection.tls.peerFingerprint
     let exchange = CPace(
       role: .responder, password: password, channelBinding: connection.binding, client: key,

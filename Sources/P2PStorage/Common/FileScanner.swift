@@ -18,9 +18,7 @@ package struct FileScanner {
   private static let mostZerosPerByte = 8
 
   package init(of file: any ReadableFile, buffer: Buffer, noteProgress: @escaping () throws -> Void) {
-    self.file = file
-    self.buffer = buffer
-    self.noteProgress = noteProgress
+    (self.file, self.buffer, self.noteProgress) = (file, buffer, noteProgress)
   }
 
   /// Covers the offset and bytes of each page that is not all zeros: holes cost nothing, wherever they lie.

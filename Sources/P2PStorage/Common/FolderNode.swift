@@ -35,10 +35,7 @@ package final class FolderCache: Sendable {
   let followsLinks: Bool
   private let recent = Locked<[(node: FolderNode, handle: any Handle)]>([])
 
-  package init(root: any Handle, followsLinks: Bool = false) {
-    self.root = root
-    self.followsLinks = followsLinks
-  }
+  package init(root: any Handle, followsLinks: Bool = false) { (self.root, self.followsLinks) = (root, followsLinks) }
 
   func open(_ node: FolderNode) throws -> any Handle {
     if let known = recent.withLock({ $0.last { $0.node === node }?.handle }) { return known }

@@ -25,26 +25,19 @@ package final class Destination: Sendable {
 
   var folders: FolderCache { cache.value }
   package var openVolumeCount: Int { volumes.withLock { $0.count } }
+  /// False once a volume has refused to set a modification time.
+  package var keepsTimes: Bool { !root.volume.times.wereRefused.value }
 
-  package init(root handle: any Handle, rules: Rules) throws {
-    let (status, volume) = (try handle.status(), try Volume(top: handle))
-    do {
-      try rules.protection.check(status)
-    } catch {
+  /// `isMissing` is for a dry run into a folder that is not there, and must not be made. Any `handle` will do then.
+  package init(root handle: any Handle, isMissing: Bool = false, rules: Rules) throws {
+    let (status, volume) = (isMissing ? nil : try handle.status(), try Volume(top: handle))
+    if let status, (try? rules.protection.check(status)) == nil {
       throw Fault(.destination, "the receiver's folder holds its own configuration", hint: Hint.chooseFolder)
     }
-    root = TargetFolder(nil, in: nil, status: status, isNew: false, on: volume)
+    root = TargetFolder(nil, in: nil, status: status, isNew: isMissing, on: volume)
     self.rules = rules
     cache = Locked(FolderCache(root: handle))
-    volumes = Locked([volume])
-  }
-
-  /// For a dry run into a folder that is not there, and must not be made.
-  package init(missingBelow handle: any Handle, rules: Rules) throws {
-    root = TargetFolder(nil, in: nil, status: nil, isNew: true, on: try Volume(top: handle))
-    self.rules = rules
-    cache = Locked(FolderCache(root: handle))
-    volumes = Locked([])
+    volumes = Locked(isMissing ? [] : [volume])
   }
 
   /// A folder that is held open can be moved anywhere. After this call each folder is found anew from the root,
@@ -173,10 +166,6 @@ package final class Destination: Sendable {
   package func leave(_ noteProgress: () throws -> Void = {}) {
     for volume in volumes.value { volume.leaveStage(noteProgress) }
   }
-}
-
-extension TargetFolder {
-  package var isTopOfVolume: Bool { volume !== (parent as? TargetFolder)?.volume }
 }
 
 extension FileStatus {

@@ -15,10 +15,7 @@ package struct Manifest: Sendable {
     package let range: Range<UInt64>
     package let checksum: Checksum
 
-    package init(range: Range<UInt64>, checksum: Checksum) {
-      self.range = range
-      self.checksum = checksum
-    }
+    package init(range: Range<UInt64>, checksum: Checksum) { (self.range, self.checksum) = (range, checksum) }
   }
 
   /// It was written by a later release, and must be left alone.
@@ -33,9 +30,7 @@ package struct Manifest: Sendable {
   private static let (stampSize, fixedHeaderSize, recordSize, checkSize) = (24, 28, 36, 8)
 
   package init(path: BytePath, size: UInt64, version: Checksum) {
-    self.path = path
-    self.size = size
-    self.version = version
+    (self.path, self.size, self.version) = (path, size, version)
   }
 
   /// Nil if the header is damaged.

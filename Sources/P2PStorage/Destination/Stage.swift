@@ -51,7 +51,7 @@ package final class Stage: Sendable {
   /// Several, because threads that create files in one folder wait for each other.
   private let temporaryFolders: [any Handle]
   private let ownKey: Key
-  private let temporaryCount = Locked(0)
+  private let nextTemporary = Locked(1)
 
   private static let (replacingByte, presenceByte): (UInt64, UInt64) = (0, 1)
   /// Past the bytes of all keys.
@@ -102,9 +102,7 @@ package final class Stage: Sendable {
     // NFS and FUSE keep a removed file under a hidden name until a moment after it is closed.
     for _ in 0..<(traits.isNative ? 1 : 10) {
       guard (try? top.remove(Self.name.path, isFolder: true)) == nil, !traits.isNative, try folder.namesByKey().isEmpty
-      else {
-        return
-      }
+      else { return }
       Machine.sleep(.milliseconds(10))
     }
   }
@@ -131,8 +129,7 @@ package final class Stage: Sendable {
 
   private func sweep(alsoOwn: Bool, _ noteProgress: () throws -> Void) throws {
     try folder.forEachName { name in
-      guard let key = Key(of: name), name.isTemporaryFolder, try key == ownKey ? alsoOwn : claim(key)
-      else { return }
+      guard let key = Key(of: name), name.isTemporaryFolder, try key == ownKey ? alsoOwn : claim(key) else { return }
       defer { if key != ownKey { release(key) } }
       guard let temporaryFolder = try? folder.open(name.path, .folder(following: false)) else { return }
       try temporaryFolder.forEachName { temporaryFile in
@@ -188,10 +185,7 @@ package final class Stage: Sendable {
 
   /// A name for something that is not worth resuming. Nothing is made yet.
   package func temporaryFile(isReused: Bool = false) -> StagedFile {
-    let number = temporaryCount.withLock { count in
-      count += 1
-      return count
-    }
+    let number = nextTemporary.withLock { $0.takeNext() }
     let folder = temporaryFolders[number / 64 % temporaryFolders.count]
     return StagedFile(BytePath(String(number)), in: folder, of: self, isReused: isReused)
   }

@@ -1,5 +1,4 @@
 import P2PSystem
-import P2PWire
 
 /// A folder under the receiver's, or that folder itself.
 package final class TargetFolder: FolderNode, @unchecked Sendable {
@@ -11,14 +10,12 @@ package final class TargetFolder: FolderNode, @unchecked Sendable {
   package let backup: Name?
   let volume: Volume
   let caseFoldCheck = Locked(CaseFoldCheck())
+  package var isTopOfVolume: Bool { volume !== (parent as? TargetFolder)?.volume }
 
   init(
     _ name: Name?, in parent: TargetFolder?, status: FileStatus?, isNew: Bool, backup: Name? = nil, on volume: Volume
   ) {
-    self.status = status
-    self.isNew = isNew
-    self.backup = backup
-    self.volume = volume
+    (self.status, self.isNew, self.backup, self.volume) = (status, isNew, backup, volume)
     // Other volumes may renumber a folder that nobody holds open.
     super.init(parent: parent, name: name, identity: volume.traits.isNative ? status?.identity : nil)
   }

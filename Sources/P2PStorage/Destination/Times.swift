@@ -10,8 +10,3 @@ struct Times: Sendable {
     do { try body() } catch let error as SystemError where traits.lacksFeature(error) { wereRefused.value = true }
   }
 }
-
-extension Destination {
-  /// False once a volume has refused to set a modification time.
-  package var keepsTimes: Bool { !root.volume.times.wereRefused.value }
-}

@@ -40,9 +40,7 @@ final class HTTPRequest {
     guard Self.libraryIsReady, let multi = curl_multi_init(), let easy = curl_easy_init() else {
       throw HTTPError("libcurl could not start")
     }
-    self.settings = settings
-    self.multi = multi
-    self.easy = easy
+    (self.settings, self.multi, self.easy) = (settings, multi, easy)
     // With no word on the coding, a server may choose any, and the file would arrive compressed.
     for header in headers + ["Accept-Encoding: identity"] { requestHeaders = curl_slist_append(requestHeaders, header) }
     configure()

@@ -2,9 +2,9 @@ import P2PSystem
 
 /// Why a URL cannot be read. It never holds any part of the URL: whoever catches it adds `shownURL`.
 package struct HTTPError: Error, Equatable, CustomStringConvertible {
-  package let message: String
+  package let description: String
 
-  init(_ message: String) { self.message = message }
+  init(_ description: String) { self.description = description }
 
   init(status: Int) {
     let meanings = [
@@ -16,8 +16,6 @@ package struct HTTPError: Error, Equatable, CustomStringConvertible {
 
   static let cancelled = HTTPError("the download was cancelled")
   static let cutShort = HTTPError("the download was cut short")
-
-  package var description: String { message }
 }
 
 /// The contents of an http or https URL, fetched no faster than they are read.
@@ -65,7 +63,7 @@ package final class HTTPSource: @unchecked Sendable {
     let (request, status) = try send(headers: [])
     guard status == 200 || status == 203 else { throw HTTPError(status: status) }
     (version, size) = (request.headers, request.length)
-    adopt(request, at: 0)
+    (self.request, position, requestStart) = (request, 0, 0)
     return Head(size: size, modified: version.modified, validator: version.validator)
   }
 
@@ -84,7 +82,7 @@ package final class HTTPSource: @unchecked Sendable {
       !request.headers.contradict(version)
     else { return false }
     size = range.total
-    adopt(request, at: offset)
+    (self.request, position, requestStart) = (request, offset, offset)
     return true
   }
 
@@ -125,11 +123,5 @@ package final class HTTPSource: @unchecked Sendable {
     request = nil
     let request = try HTTPRequest(settings, headers: headers)
     return (request, try request.waitForStatus())
-  }
-
-  private func adopt(_ request: HTTPRequest, at offset: UInt64) {
-    self.request = request
-    position = offset
-    requestStart = offset
   }
 }

@@ -3,6 +3,8 @@ import P2PWire
 
 /// Paths under the working folder, in the order of a walk. It takes little more memory than their text.
 package struct PathList: Sendable {
+  private typealias Key = ArraySlice<UInt8>
+
   /// A path that does not lie under the working folder, for `check` to refuse.
   private var stray: BytePath?
   private let keys: SortedStrings
@@ -30,22 +32,18 @@ package struct PathList: Sendable {
   package var isEmpty: Bool { keys.count == 0 }
 
   /// Each path once, without those that a listed folder brings anyway.
-  package var sources: some Sequence<Source> {
-    keys(keeping: { $0 }).lazy.map { Source(listed: Self.names(in: $0)) }
-  }
+  package var sources: some Sequence<Source> { keys(keeping: { $0 }).lazy.map { Source(listed: Self.names(in: $0)) } }
 
   /// The first name of the paths, each once.
   package var topNames: some Sequence<Name> {
     keys(keeping: { $0.prefix { $0 != 1 } }).lazy.compactMap { Self.names(in: $0).first }
   }
 
-  private func keys(keeping part: @escaping (ArraySlice<UInt8>) -> ArraySlice<UInt8>) -> some Sequence<
-    ArraySlice<UInt8>
-  > {
-    sequence(state: 0) { [keys] (index: inout Int) -> ArraySlice<UInt8>? in
+  private func keys(keeping part: @escaping (Key) -> Key) -> some Sequence<Key> {
+    sequence(state: 0) { [keys] (index: inout Int) -> Key? in
       guard index < keys.count else { return nil }
       let key = part(keys[index])
-      func isCovered(_ other: ArraySlice<UInt8>) -> Bool {
+      func isCovered(_ other: Key) -> Bool {
         key.isEmpty || other.starts(with: key) && other.dropFirst(key.count).first ?? 1 == 1
       }
       repeat { index += 1 } while index < keys.count && isCovered(keys[index])
@@ -53,7 +51,7 @@ package struct PathList: Sendable {
     }
   }
 
-  private static func names(in key: ArraySlice<UInt8>) -> [Name] {
+  private static func names(in key: Key) -> [Name] {
     key.split(separator: 1).compactMap { Name(BytePath($0.map { $0 <= .slash ? $0 - 1 : $0 })) }
   }
 }

@@ -24,8 +24,7 @@ package final class SourceFile: Sendable {
 
   private init(_ path: BytePath, in folder: FolderNode, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil)
   {
-    self.path = path
-    self.folder = folder
+    (self.path, self.folder) = (path, folder)
     self.status = snapshot?.fileStatus ?? status
     self.snapshot = snapshot
     self.tail = tail != nil || status.size > Limits.chunkSizes.lowerBound ? Locked(tail) : nil

@@ -13,10 +13,7 @@ package final class Walk {
     package init(
       sources: [Source], list: PathList = PathList([]), prefix: [Name] = [], excludes: Excludes = Excludes(lines: [])
     ) {
-      self.sources = sources
-      self.list = list
-      self.prefix = prefix
-      self.excludes = excludes
+      (self.sources, self.list, self.prefix, self.excludes) = (sources, list, prefix, excludes)
     }
   }
 
@@ -49,8 +46,7 @@ package final class Walk {
   private var levels: [Level] = []
 
   package init(_ plan: Plan, folders: FolderCache) {
-    self.plan = plan
-    self.folders = folders
+    (self.plan, self.folders) = (plan, folders)
     // What is named brings all that is listed under the same name.
     let named = Set(plan.sources.compactMap(\.names.first))
     let listed = plan.list.sources.lazy.filter { $0.names.first.map(named.contains) != true }
@@ -128,9 +124,7 @@ package final class Walk {
   private func continueListing() throws -> Step? {
     let (folder, parentPattern) = (levels[levels.count - 1].node, levels[levels.count - 1].patternPath)
     let name: Name?
-    do {
-      name = try levels[levels.count - 1].listing.next()
-    } catch {
+    do { name = try levels[levels.count - 1].listing.next() } catch {
       throw Fault(.source, "the sender cannot list \"\(folder.name?.path ?? ".")\": \(error)")
     }
     guard let name else {

@@ -75,4 +75,5 @@ extension UInt8 {
   package static var slash: UInt8 { UInt8(ascii: "/") }
   package static var newline: UInt8 { UInt8(ascii: "\n") }
   package static var dot: UInt8 { UInt8(ascii: ".") }
+  package static var dash: UInt8 { UInt8(ascii: "-") }
 }

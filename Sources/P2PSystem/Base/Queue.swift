@@ -22,9 +22,7 @@ package struct Queue<Element> {
     return leaving.popLast()
   }
 
-  package mutating func popFirst(_ most: Int) -> [Element] {
-    (0..<min(most, count)).compactMap { _ in popFirst() }
-  }
+  package mutating func popFirst(_ most: Int) -> [Element] { (0..<min(most, count)).compactMap { _ in popFirst() } }
 }
 
 extension Queue: Sendable where Element: Sendable {}

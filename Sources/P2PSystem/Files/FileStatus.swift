@@ -6,10 +6,7 @@ package struct Timestamp: Hashable, Sendable {
   package var seconds: Int64
   package var nanoseconds: UInt32
 
-  package init(seconds: Int64, nanoseconds: UInt32 = 0) {
-    self.seconds = seconds
-    self.nanoseconds = nanoseconds
-  }
+  package init(seconds: Int64, nanoseconds: UInt32 = 0) { (self.seconds, self.nanoseconds) = (seconds, nanoseconds) }
 
   package static var now: Timestamp {
     var time = timespec()
@@ -27,10 +24,7 @@ package struct FileIdentity: Hashable, Sendable {
   package var device: UInt64
   package var inode: UInt64
 
-  package init(device: UInt64, inode: UInt64) {
-    self.device = device
-    self.inode = inode
-  }
+  package init(device: UInt64, inode: UInt64) { (self.device, self.inode) = (device, inode) }
 }
 
 package struct FileStatus: Equatable, Sendable {
@@ -49,9 +43,7 @@ package struct FileStatus: Equatable, Sendable {
   package var isSparse = false
 
   package init(identity: FileIdentity, kind: Kind, mode: UInt16) {
-    self.identity = identity
-    self.kind = kind
-    self.mode = mode
+    (self.identity, self.kind, self.mode) = (identity, kind, mode)
   }
 
   init(_ status: linux_status) {

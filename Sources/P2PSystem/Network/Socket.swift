@@ -87,9 +87,7 @@ package struct Socket: Sendable {
   package func preferBBR() { setsockopt(number, Int32(IPPROTO_TCP), TCP_CONGESTION, "bbr", 3) }
 
   /// Lets only so many unsent bytes queue up, so that a completed send means that the link is taking them.
-  package func limitUnsentBytes(to count: Int) {
-    set(Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, Int32(count))
-  }
+  package func limitUnsentBytes(to count: Int) { set(Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, Int32(count)) }
 
   package var localAddress: SocketAddress? { address(getsockname) }
   package var remoteAddress: SocketAddress? { address(getpeername) }

@@ -1,4 +1,3 @@
-import P2PCodec
 import P2PExchange
 import P2PStorage
 import P2PSystem
@@ -15,8 +14,7 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   private var deltas: [Delta] = []
 
   init(_ receiver: FileReceiver, destination: Destination) {
-    self.receiver = receiver
-    self.destination = destination
+    (self.receiver, self.destination) = (receiver, destination)
   }
 
   /// A `DeltaProbe` has a deadline.
@@ -44,10 +42,8 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
           return receiver.transfer.tellSender(.ask(incoming.attempt, .retry))
         }
         // A source that has grown may also have been rewritten since it was compared.
-        let isSame =
-          wasSame
-          && destination.hasSameContents(
-            file, as: incoming.location.name, in: incoming.location.folder.target, noteProgress: noteProgress)
+        let (name, folder) = (incoming.location.name, incoming.location.folder.target)
+        let isSame = wasSame && destination.hasSameContents(file, as: name, in: folder, noteProgress: noteProgress)
         receiver.update(incoming) {
           $0.isSameAsExisting = isSame
           $0.receiveState.approve()

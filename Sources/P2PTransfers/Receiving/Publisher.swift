@@ -23,8 +23,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
 
   /// Accepts the transfer.
   init(_ receiver: FileReceiver, destination: Destination) {
-    self.receiver = receiver
-    self.destination = destination
+    (self.receiver, self.destination) = (receiver, destination)
     write = DurableWrite(to: destination)
     grantCredit(for: 0)
   }

@@ -23,7 +23,7 @@ package struct ReceiveOperation: Sendable {
     let here = LinuxHandle.workingFolder
     do {
       if rules.isDryRun, try here.status(of: folder, following: true) == nil {
-        return try Destination(missingBelow: here.open("/", .folder(following: true)), rules: rules)
+        return try Destination(root: here.open("/", .folder(following: true)), isMissing: true, rules: rules)
       }
       return try Destination(root: here.makeFolders(folder, mode: 0o777), rules: rules)
     } catch {
@@ -72,13 +72,9 @@ package struct ReceiveOperation: Sendable {
       mayBecomeFree: mayBecomeFree)
     let publisher = Publisher(receiver, destination: destination)
     // The locks may only go once nobody can write any more.
-    let running = Locked(3)
+    let (workers, ended) = (3, Locked(0))
     @Sendable func last() {
-      let isLast = running.withLock { running in
-        running -= 1
-        return running == 0
-      }
-      guard isLast else { return }
+      guard ended.withLock({ $0.takeNext() }) == workers - 1 else { return }
       transfer.changes.wait { receiver.state.withLock(\.writers) == 0 ? () : nil }
       publisher.windDown()
       receives.remove(transfer)

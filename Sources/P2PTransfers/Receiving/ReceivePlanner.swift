@@ -55,8 +55,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     entries = (Array(entries) + news)[...]
     let entryCount = entries.count
     if entryCount > 0 { destination.forgetOpenFolders() }
-    let retries = postponed
-    postponed = []
+    let retries = exchange(&postponed, with: [])
     for (request, since) in retries + requests.map({ ($0, now) }) {
       try noteProgress()
       try decide(request.location, size: request.info.size) { try plan(request, waitingSince: since, now: now) }

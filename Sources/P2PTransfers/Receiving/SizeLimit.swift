@@ -14,11 +14,8 @@ package final class SizeLimit: Sendable {
   }
 
   func add(_ bytes: UInt64) throws {
-    try reach(
-      own.withLock { own in
-        own.announced.increase(by: bytes)
-        return own.announced
-      })
+    own.withLock { $0.announced.increase(by: bytes) }
+    try reach(own.withLock(\.announced))
   }
 
   package func reach(_ total: UInt64) throws {

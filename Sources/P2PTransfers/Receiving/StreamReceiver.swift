@@ -25,8 +25,7 @@ package final class StreamReceiver: Receiving {
   /// Accepts the transfer, from an offset on.
   package init(_ transfer: Transfer, from offset: UInt64 = 0, incoming: IncomingTransfers, sizeLimit: SizeLimit? = nil)
   {
-    self.transfer = transfer
-    self.sizeLimit = sizeLimit
+    (self.transfer, self.sizeLimit) = (transfer, sizeLimit)
     start = offset
     state = Locked(State(arrived: RangeSet(0..<offset), consumed: offset, reported: offset))
     transfer.tally.withLock { $0.alreadyPresent = offset }

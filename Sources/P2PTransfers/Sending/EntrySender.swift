@@ -20,8 +20,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
   private var transfer: Transfer { sender.transfer }
 
   package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Instant = { Instant.now }) {
-    self.sender = sender
-    self.clock = clock
+    (self.sender, self.clock) = (sender, clock)
     walk = Walk(plan, folders: sender.folders)
   }
 
@@ -55,8 +54,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
       total.add(step.entry)
       entries.append(step.entry)
       guard let name = step.entry.name else { continue }
-      items.append((nextID, FileSender.Item(name: name, step)))
-      nextID += 1
+      items.append((nextID.takeNext(), FileSender.Item(name: name, step)))
     }
     sender.state.withLock { state in
       for (id, item) in items { state.items[id] = item }

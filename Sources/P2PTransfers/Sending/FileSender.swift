@@ -127,8 +127,7 @@ package final class FileSender: Sending {
 
   package func take(bytes: Int) -> [Extent] {
     let (extents, needsMapping) = state.withLock { state in
-      var work = WorkQueue()
-      swap(&work, &state.work)
+      var work = exchange(&state.work, with: WorkQueue())
       defer { state.work = work }
       return (work.take(bytes: bytes) { state.file($0) != nil }, !state.unmapped.isEmpty)
     }

@@ -25,9 +25,7 @@ package final class StreamSender: Sending {
   private let writers = Locked(())
 
   package init(_ transfer: Transfer, path: BytePath, work: ChangeSignal) {
-    self.transfer = transfer
-    self.path = path
-    self.work = work
+    (self.transfer, self.path, self.work) = (transfer, path, work)
   }
 
   /// Where the receiver wants the stream to start, once it has accepted.

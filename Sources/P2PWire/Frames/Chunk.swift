@@ -4,18 +4,18 @@ package typealias TransferID = UInt64
 package typealias EntryID = UInt64
 
 /// One reading of one file. When a file changes the number goes up, and whatever still names the old one is dropped.
-package struct Attempt: Hashable, Sendable {
+package struct Attempt: Hashable, Sendable, Field {
   package var entry: EntryID
   package var number: UInt64
 
-  package init(entry: EntryID, number: UInt64 = 0) {
-    self.entry = entry
-    self.number = number
-  }
+  package init(entry: EntryID, number: UInt64 = 0) { (self.entry, self.number) = (entry, number) }
+
+  init(from reader: inout FieldReader) throws(Fault) { self.init(entry: try reader.take(), number: try reader.take()) }
+  func write(to writer: inout FieldWriter) { writer.put(entry, number) }
 }
 
 /// A range of one file or stream.
-package struct Extent: Equatable, Sendable {
+package struct Extent: Equatable, Sendable, Field {
   package enum Kind: UInt8, Sendable, Field {
     case data
     /// A whole file, found unchanged after it was read. It needs no commit.
@@ -29,13 +29,14 @@ package struct Extent: Equatable, Sendable {
   package var kind: Kind
 
   package init(_ attempt: Attempt, _ range: Range<UInt64>, _ kind: Kind = .data) {
-    self.attempt = attempt
-    self.range = range
-    self.kind = kind
+    (self.attempt, self.range, self.kind) = (attempt, range, kind)
   }
 
   /// The bytes that it takes in a chunk.
   package var payloadSize: Int { kind == .hole ? 0 : range.count }
+
+  init(from reader: inout FieldReader) throws(Fault) { try self.init(reader.take(), reader.take(), reader.take()) }
+  func write(to writer: inout FieldWriter) { writer.put(attempt, range, kind) }
 }
 
 /// Describes the payload that follows: the bytes of the extents, one after another.
@@ -68,16 +69,6 @@ package enum DataFrame: Equatable, Frame {
 
   package init(body: UnsafeRawBufferPointer) throws(Fault) { self = try Framing.decode(body) }
   package var encoded: [UInt8] { Framing.encode(self) }
-}
-
-extension Attempt: Field {
-  init(from reader: inout FieldReader) throws(Fault) { self.init(entry: try reader.take(), number: try reader.take()) }
-  func write(to writer: inout FieldWriter) { writer.put(entry, number) }
-}
-
-extension Extent: Field {
-  init(from reader: inout FieldReader) throws(Fault) { try self.init(reader.take(), reader.take(), reader.take()) }
-  func write(to writer: inout FieldWriter) { writer.put(attempt, range, kind) }
 }
 
 extension ChunkHeader: Field {

@@ -1,5 +1,3 @@
-import P2PSystem
-
 /// What the control connection carries. All but heartbeats are counted, and sent again after a reconnect.
 package enum ControlFrame: Equatable, Frame {
   case heartbeat(Heartbeat)
@@ -39,9 +37,7 @@ package struct Heartbeat: Equatable, Sendable {
   }
 
   package init(framesReceived: UInt64, diskStall: Duration, load: Load) {
-    self.framesReceived = framesReceived
-    self.diskStall = diskStall
-    self.load = load
+    (self.framesReceived, self.diskStall, self.load) = (framesReceived, diskStall, load)
   }
 }
 

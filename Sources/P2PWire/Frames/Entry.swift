@@ -39,7 +39,7 @@ package enum Entry: Equatable, Sendable {
   private static func weight(ofBytes count: Int) -> UInt64 { 1 + UInt64(count) / 128 }
 }
 
-package struct Attributes: Equatable, Sendable {
+package struct Attributes: Equatable, Sendable, Field {
   package let mode: UInt16
   package let modified: Timestamp
 
@@ -50,9 +50,15 @@ package struct Attributes: Equatable, Sendable {
   }
 
   package init(_ status: FileStatus) { self.init(mode: status.mode, modified: status.modified) }
+
+  init(from reader: inout FieldReader) throws(Fault) {
+    try self.init(mode: UInt16(reader.take(in: 0...0o7777)), modified: reader.take())
+  }
+
+  func write(to writer: inout FieldWriter) { writer.put(Int(mode), modified) }
 }
 
-package struct FileInfo: Equatable, Sendable {
+package struct FileInfo: Equatable, Sendable, Field {
   package var attributes: Attributes
   package var size: UInt64
   /// Differs whenever the source may have changed. Only large files have one.
@@ -60,13 +66,16 @@ package struct FileInfo: Equatable, Sendable {
   package var isSparse: Bool
 
   package init(attributes: Attributes, size: UInt64, version: Checksum?, isSparse: Bool) {
-    self.attributes = attributes
-    self.size = size
-    self.version = version
-    self.isSparse = isSparse
+    (self.attributes, self.size, self.version, self.isSparse) = (attributes, size, version, isSparse)
   }
 
   package var isLarge: Bool { size > Limits.largeFile }
+
+  init(from reader: inout FieldReader) throws(Fault) {
+    try self.init(attributes: reader.take(), size: reader.take(), version: reader.take(), isSparse: reader.take())
+  }
+
+  func write(to writer: inout FieldWriter) { writer.put(attributes, size, version, isSparse) }
 }
 
 /// How an entry ended.
@@ -84,32 +93,14 @@ package enum Outcome: Equatable, Sendable {
   case passed
 }
 
-extension Attributes: Field {
-  init(from reader: inout FieldReader) throws(Fault) {
-    try self.init(mode: UInt16(reader.take(in: 0...0o7777)), modified: reader.take())
-  }
-
-  func write(to writer: inout FieldWriter) { writer.put(Int(mode), modified) }
-}
-
-extension FileInfo: Field {
-  init(from reader: inout FieldReader) throws(Fault) {
-    try self.init(attributes: reader.take(), size: reader.take(), version: reader.take(), isSparse: reader.take())
-  }
-
-  func write(to writer: inout FieldWriter) { writer.put(attributes, size, version, isSparse) }
-}
-
 extension Entry: Field {
   init(from reader: inout FieldReader) throws(Fault) {
     let tag = try reader.take(UInt8.self)
-    guard tag == 6 else {
-      self = try Entry(tag: tag, from: &reader)
-      return
-    }
-    let entry = try Entry(tag: reader.take(), from: &reader)
-    try demand(entry != .endOfFolder, else: "the end of a folder is extended")
-    self = .extended(entry, block: Array(try reader.takeBytes(atMost: Limits.entryExtension)))
+    let isExtended = tag == 6
+    self = try Entry(tag: isExtended ? reader.take() : tag, from: &reader)
+    guard isExtended else { return }
+    try demand(self != .endOfFolder, else: "the end of a folder is extended")
+    self = .extended(self, block: Array(try reader.takeBytes(atMost: Limits.entryExtension)))
   }
 
   private init(tag: UInt8, from reader: inout FieldReader) throws(Fault) {

@@ -1,18 +1,24 @@
 /// XXH3-128. It catches accidents, and never decides that bytes need not be sent.
-package struct Checksum: Hashable, Sendable {
+package struct Checksum: Hashable, Sendable, Field {
   package var high: UInt64
   package var low: UInt64
 
-  package init(high: UInt64, low: UInt64) {
-    self.high = high
-    self.low = low
-  }
+  package init(high: UInt64, low: UInt64) { (self.high, self.low) = (high, low) }
 
   package var bytes: [UInt8] { [high.bigEndian, low.bigEndian].withUnsafeBytes(Array.init) }
+
+  init(from reader: inout FieldReader) throws(Fault) {
+    self.init(high: try reader.takeWord(), low: try reader.takeWord())
+  }
+
+  func write(to writer: inout FieldWriter) {
+    writer.putWord(high)
+    writer.putWord(low)
+  }
 }
 
 /// SHA-256.
-package struct Digest: Hashable, Sendable {
+package struct Digest: Hashable, Sendable, Field {
   private let first: Checksum
   private let second: Checksum
 
@@ -24,20 +30,7 @@ package struct Digest: Hashable, Sendable {
   }
 
   package var bytes: [UInt8] { first.bytes + second.bytes }
-}
 
-extension Checksum: Field {
-  init(from reader: inout FieldReader) throws(Fault) {
-    self.init(high: try reader.takeWord(), low: try reader.takeWord())
-  }
-
-  func write(to writer: inout FieldWriter) {
-    writer.putWord(high)
-    writer.putWord(low)
-  }
-}
-
-extension Digest: Field {
   init(from reader: inout FieldReader) throws(Fault) { self.init(try reader.takeRaw(32)) }
   func write(to writer: inout FieldWriter) { writer.put(first, second) }
 }

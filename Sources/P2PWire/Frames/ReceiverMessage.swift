@@ -27,17 +27,12 @@ package enum Question: Equatable, Sendable {
   case blocks(Range<UInt64>, scale: Int)
 }
 
-package struct Settlement: Equatable, Sendable {
+package struct Settlement: Equatable, Sendable, Field {
   package var entry: EntryID
   package var outcome: Outcome
 
-  package init(_ entry: EntryID, _ outcome: Outcome) {
-    self.entry = entry
-    self.outcome = outcome
-  }
-}
+  package init(_ entry: EntryID, _ outcome: Outcome) { (self.entry, self.outcome) = (entry, outcome) }
 
-extension Settlement: Field {
   init(from reader: inout FieldReader) throws(Fault) { try self.init(reader.take(), reader.take()) }
   func write(to writer: inout FieldWriter) { writer.put(entry, outcome) }
 }

@@ -48,20 +48,19 @@ package struct Proposal: Equatable, Sendable {
   package init(kind: Kind, names: [Name], count: Int = 1, size: UInt64? = nil) {
     self.kind = kind
     self.names = Array(names.prefix(Self.namesShown))
-    self.count = count
-    self.size = size
+    (self.count, self.size) = (count, size)
   }
 }
 
 /// A run of a file that was cut by its contents, so that an insertion moves only the cuts around it.
-package struct Block: Equatable, Sendable {
+package struct Block: Equatable, Sendable, Field {
   package var range: Range<UInt64>
   package var digest: Digest
 
-  package init(range: Range<UInt64>, digest: Digest) {
-    self.range = range
-    self.digest = digest
-  }
+  package init(range: Range<UInt64>, digest: Digest) { (self.range, self.digest) = (range, digest) }
+
+  init(from reader: inout FieldReader) throws(Fault) { try self.init(range: reader.take(), digest: reader.take()) }
+  func write(to writer: inout FieldWriter) { writer.put(range, digest) }
 }
 
 extension Proposal: Field {
@@ -76,11 +75,6 @@ extension Proposal: Field {
   func write(to writer: inout FieldWriter) {
     writer.put(kind, names, count, size, isDryRun, comparesContents, folder, modified, version)
   }
-}
-
-extension Block: Field {
-  init(from reader: inout FieldReader) throws(Fault) { try self.init(range: reader.take(), digest: reader.take()) }
-  func write(to writer: inout FieldWriter) { writer.put(range, digest) }
 }
 
 extension SenderMessage: Field {

@@ -20,18 +20,14 @@ package struct FileReceiveState: Sendable {
   package let attempt: Attempt
   package let size: UInt64
   private var missing = RangeSet()
-  private var holders = 0
+  private var holders = 1
   private var phase = Phase.gathering
 
   /// Far more gaps than lost streams and a damaged manifest can leave.
   private static let mostGaps = 1 << 16
 
   /// Starts held, by whoever plans the file.
-  package init(_ attempt: Attempt, size: UInt64) {
-    self.attempt = attempt
-    self.size = size
-    holders = 1
-  }
+  package init(_ attempt: Attempt, size: UInt64) { (self.attempt, self.size) = (attempt, size) }
 
   /// Whether work on this attempt can still be of use.
   package var isWanted: Bool {

@@ -95,9 +95,6 @@ package struct Lifecycle: Sendable {
     return isOver ? nil : min(lastHeard + timeout, closing.map { $0.lastProgress + $0.patience } ?? .never)
   }
 
-  /// For a data stream that was lost with chunks on it.
-  package mutating func streamLost(_ backlog: Backlog, at now: Instant) { noteSetback(backlog, at: now) }
-
   /// Whether the listener should take a returning connection in place of the present one. The dialler makes one try
   /// at a time, so a connection that is older than the latest belongs to a try that it has given up.
   package mutating func admitsReturn(openedAt time: Instant) -> Bool {
@@ -112,7 +109,8 @@ package struct Lifecycle: Sendable {
 
   package mutating func close() { phase = .closed }
 
-  private mutating func noteSetback(_ backlog: Backlog, at now: Instant) {
+  /// For a control connection that was lost, or a data stream with chunks on it.
+  package mutating func noteSetback(_ backlog: Backlog, at now: Instant) {
     guard phase == .connected, backlog.chunks.isPending || backlog.frames.isPending else { return }
     let position: Position =
       backlog.chunks.isPending ? .chunk(backlog.chunks.acknowledged) : .frame(backlog.frames.acknowledged)

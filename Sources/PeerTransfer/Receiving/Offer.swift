@@ -1,5 +1,4 @@
 import P2PExchange
-import P2PSecurity
 import P2PSession
 import P2PStorage
 import P2PSystem

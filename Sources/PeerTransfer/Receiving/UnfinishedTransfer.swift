@@ -10,14 +10,8 @@ package struct UnfinishedTransfer: Sendable {
   package let keptBytes: Int
   package let isRunning: Bool
 
-  package static func list(in folder: RawPath) throws -> [UnfinishedTransfer] { try all(in: folder, discarding: false) }
-
-  /// Returns those that were removed: never one that is running.
-  package static func discard(in folder: RawPath) throws -> [UnfinishedTransfer] {
-    try all(in: folder, discarding: true)
-  }
-
-  private static func all(in folder: RawPath, discarding: Bool) throws -> [UnfinishedTransfer] {
+  /// With `discarding`, returns those that were removed: never one that is running.
+  package static func all(in folder: RawPath, discarding: Bool = false) throws -> [UnfinishedTransfer] {
     try exposed {
       do {
         let top = try LinuxHandle.workingFolder.open(folder.path, .folder(following: true))

@@ -1,7 +1,6 @@
 import FoundationEssentials
 import P2PStorage
 import P2PSystem
-import P2PWire
 
 /// Something to send.
 public struct Resource: Sendable {
@@ -23,9 +22,7 @@ public struct Resource: Sendable {
   }
 
   /// Paths under the working folder, each of which keeps its path. One that is missing is a failed entry.
-  public static func files(_ relativePaths: [RawPath]) -> Resource {
-    .files(listed: relativePaths.lazy.map(\.path))
-  }
+  public static func files(_ relativePaths: [RawPath]) -> Resource { .files(listed: relativePaths.lazy.map(\.path)) }
 
   package static func files(listed paths: some Sequence<BytePath>) -> Resource {
     Resource(origin: .list(PathList(paths)), name: nil)

@@ -108,9 +108,8 @@ struct SendPlan: Sendable {
 
   private func completed(_ proposal: Proposal) -> Proposal {
     var proposal = proposal
-    (proposal.folder, proposal.isDryRun, proposal.comparesContents) = (
-      folder, options.isDryRun, options.comparesContents
-    )
+    proposal.folder = folder
+    (proposal.isDryRun, proposal.comparesContents) = (options.isDryRun, options.comparesContents)
     return proposal
   }
 }

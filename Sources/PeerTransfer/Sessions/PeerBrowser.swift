@@ -4,13 +4,14 @@ import P2PSystem
 /// A listener that advertises itself. Anybody can claim any name: only a session proves who it is.
 public struct NearbyPeer: Equatable, Sendable {
   /// What to give to `withPeerSession`. Control characters in it are escaped.
-  public let name: String
+  public var name: String { printable(sighting.name.utf8) }
   /// Without the port; a link-local one has its interface, as in `fe80::1%eth0`.
-  public let addresses: [String]
+  public var addresses: [String] { sighting.addresses.map(\.host) }
   /// Its TCP port.
-  public let port: UInt16
+  public var port: UInt16 { sighting.addresses.first?.port ?? 0 }
   /// Its `PeerListener.discoveryInfo`.
-  public let info: [String: String]
+  public var info: [String: String] { sighting.info }
+  let sighting: Sighting
 }
 
 /// Watches the local network for listeners, through the Avahi daemon.
@@ -41,7 +42,7 @@ public struct PeerBrowser: Sendable {
     let browser = Result {
       try Browser(serviceType: serviceType, named: nil) { event in
         switch event {
-        case .found(let sighting): note(.found(NearbyPeer(sighting)), of: sighting.name)
+        case .found(let sighting): note(.found(NearbyPeer(sighting: sighting)), of: sighting.name)
         case .lost(let name): note(.lost(name: printable(name.utf8)), of: name)
         case .unavailable(let reason): note(.unavailable(reason: reason), of: nil)
         }
@@ -53,13 +54,5 @@ public struct PeerBrowser: Sendable {
       if case .failure = browser, pending.value.isEmpty { return nil }
       return try? await changes.next { pending.withLock { $0.isEmpty ? nil : $0.removeFirst().change } }
     }
-  }
-}
-
-extension NearbyPeer {
-  fileprivate init(_ sighting: Sighting) {
-    self.init(
-      name: printable(sighting.name.utf8), addresses: sighting.addresses.map(\.host),
-      port: sighting.addresses.first?.port ?? 0, info: sighting.info)
   }
 }

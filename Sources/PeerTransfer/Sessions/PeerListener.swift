@@ -125,9 +125,7 @@ public struct PeerListener: Sendable {
       _ = try? announcement.wait()
       switch event {
       case .published(let name):
-        guard told.withLock(\.name) != name else { return }
-        told.withLock { $0.name = name }
-        onEvent?(.renamed(printable(name.utf8)))
+        if told.withLock({ exchange(&$0.name, with: name) }) != name { onEvent?(.renamed(printable(name.utf8))) }
       case .unavailable(let reason):
         if told.withLock({ $0.ofOutage.turnOn() }) { onEvent?(.notAdvertised(reason)) }
       }

@@ -50,10 +50,8 @@ public final class PeerSession: Sendable {
     case closed
 
     fileprivate init(_ state: LinkState) {
-      self =
-        if case .reconnecting(let reason) = state { .reconnecting(reason: reason) } else {
-          state == .closed ? .closed : .connected
-        }
+      self = state == .closed ? .closed : .connected
+      if case .reconnecting(let reason) = state { self = .reconnecting(reason: reason) }
     }
   }
 
@@ -94,24 +92,18 @@ public final class PeerSession: Sendable {
   }
 
   /// What is known of the link now.
-  public var link: LinkReport {
-    let traffic = peerState.traffic.value
-    return LinkReport(
-      roundTrip: traffic.roundTrip, bytesPerSecond: traffic.bytesPerSecond, bytesSent: traffic.sent,
-      bytesReceived: traffic.received, streams: traffic.mostStreams, localAddress: traffic.addresses.local,
-      remoteAddress: traffic.addresses.remote)
-  }
+  public var link: LinkReport { LinkReport(traffic: peerState.traffic.value) }
 
   /// What the peer wants to send. It ends when the peer closes the session, and throws if the peer is lost or fails.
   public var offers: some AsyncSequence<Offer, any Error> & Sendable {
-    arrivals { [options, receives] session in
+    Arrivals(peerState: peerState) { [options, receives] session in
       session.core.incoming.nextOffer().map { Offer($0, in: session, options, receives: receives) }
     }
   }
 
   /// The peer's messages, each once and in order. It ends, or throws, as `offers` does.
   public var messages: some AsyncSequence<PeerMessage, any Error> & Sendable {
-    arrivals { $0.core.messages.next().map(PeerMessage.init) }
+    Arrivals(peerState: peerState) { $0.core.messages.next().map(PeerMessage.init) }
   }
 
   /// Sends up to 64 KiB, reliably and in order. Suspends while the peer has 1 MiB of messages unread.
@@ -139,13 +131,9 @@ public final class PeerSession: Sendable {
     }
     try await send(json)
   }
-
-  /// A sequence that takes each element only when it is asked for one, so that nothing piles up or is dropped.
-  private func arrivals<Element: Sendable>(_ take: @escaping @Sendable (Session) -> Element?) -> Arrivals<Element> {
-    Arrivals(peerState: peerState, take: take)
-  }
 }
 
+/// A sequence that takes each element only when it is asked for one, so that nothing piles up or is dropped.
 private struct Arrivals<Element: Sendable>: AsyncSequence, AsyncIteratorProtocol, Sendable {
   let peerState: PeerState
   let take: @Sendable (Session) -> Element?

@@ -63,9 +63,7 @@ public struct PeerError: LocalizedError, Equatable, CustomStringConvertible {
   public var errorDescription: String? { message }
 
   package init(_ code: Code, _ message: String, hint: String? = nil) {
-    self.code = code
-    self.message = message
-    self.hint = hint
+    (self.code, self.message, self.hint) = (code, message, hint)
   }
 
   fileprivate static let codes: [Fault.Code: Code] = [

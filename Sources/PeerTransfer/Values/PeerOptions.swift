@@ -46,9 +46,8 @@ public struct PeerOptions: Sendable {
       try require(Compressor.levels.contains(level) && level != 0, "a compression level is from -7 to 19, and not 0")
     }
     var settings = SessionSettings()
-    (settings.name, settings.serviceType, settings.home, settings.sharedKey) = (
-      name, serviceType, home?.path, sharedKey?.file
-    )
+    (settings.name, settings.serviceType) = (name, serviceType)
+    (settings.home, settings.sharedKey) = (home?.path, sharedKey?.file)
     (settings.timeout, settings.streams, settings.chunkSize) = (min(timeout, .forever), streams, chunkSize)
     (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
     if compression == .off { settings.compression = .fixed(level: nil) }

@@ -1,4 +1,5 @@
 import P2PExchange
+import P2PSession
 import P2PStorage
 import P2PWire
 
@@ -135,32 +136,32 @@ extension TransferObserver {
   case rateLimit = "rate_limit"
 
   init(_ bottleneck: BottleneckKind) {
-    self =
-      switch bottleneck {
-      case .network: .network
-      case .source: .source
-      case .destination: .destination
-      case .senderProcessor: .senderCPU
-      case .receiverProcessor: .receiverCPU
-      case .rateLimit: .rateLimit
-      }
+    switch bottleneck {
+    case .network: self = .network
+    case .source: self = .source
+    case .destination: self = .destination
+    case .senderProcessor: self = .senderCPU
+    case .receiverProcessor: self = .receiverCPU
+    case .rateLimit: self = .rateLimit
+    }
   }
 }
 
 /// The state of the link to a peer.
 public struct LinkReport: Sendable {
   /// As the kernel measures it on the control connection.
-  public let roundTrip: Duration
+  public var roundTrip: Duration { traffic.roundTrip }
   /// On the wire, both ways together, over the last two seconds.
-  public let bytesPerSecond: Double
+  public var bytesPerSecond: Double { traffic.bytesPerSecond }
   /// On the wire since the session began, with TLS's own bytes.
-  public let bytesSent: Int
+  public var bytesSent: Int { traffic.sent }
   /// On the wire since the session began, with TLS's own bytes.
-  public let bytesReceived: Int
+  public var bytesReceived: Int { traffic.received }
   /// The most data connections that have been up in one direction. A small transfer needs none.
-  public let streams: Int
+  public var streams: Int { traffic.mostStreams }
   /// As `host:port`.
-  public let localAddress: String
+  public var localAddress: String { traffic.addresses.local }
   /// As `host:port`.
-  public let remoteAddress: String
+  public var remoteAddress: String { traffic.addresses.remote }
+  let traffic: Traffic
 }

@@ -1,7 +1,5 @@
 import P2PSystem
 
-// Every command, with the options that it takes.
-
 extension Command {
   static let all: [Command] = [
     Command(

@@ -134,7 +134,6 @@ extension Offer {
   fileprivate var title: String {
     let shown = names.prefix(3).map(\.description)
     guard !shown.isEmpty else { return "files" }
-    return shown.joined(separator: ", ")
-      + (count > shown.count ? " and \(Format.count(count - shown.count)) more" : "")
+    return shown.joined(separator: ", ") + (count > shown.count ? " and \(Format.count(count - shown.count)) more" : "")
   }
 }

@@ -7,7 +7,7 @@ enum Partials {
     let folder = RawPath(path: arguments.path(.partialsDir) ?? ".")
     let discards = arguments.has(.discard)
     let (removed, left) = try await offload("partials") {
-      (discards ? try UnfinishedTransfer.discard(in: folder) : [], try UnfinishedTransfer.list(in: folder))
+      (discards ? try UnfinishedTransfer.all(in: folder, discarding: true) : [], try UnfinishedTransfer.all(in: folder))
     }
     let all = removed.map { ($0, "discarded") } + left.map { ($0, $0.isRunning ? "running" : "stopped") }
     (console.style.writesJSON ? all.map(line) : columns(all.map(cells))).forEach(console.list)
@@ -20,7 +20,7 @@ enum Partials {
   @discardableResult
   static func mention(in folder: RawPath, on console: Console) async -> Bool {
     let found = try? await within(.seconds(2)) {
-      try await offload("partials") { try UnfinishedTransfer.list(in: folder) }
+      try await offload("partials") { try UnfinishedTransfer.all(in: folder) }
     }
     guard found?.isEmpty == false else { return false }
     console.say("\(folder) holds unfinished transfers; `p2pcp partials --dir \(folder)` there lists them.")

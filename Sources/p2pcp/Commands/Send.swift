@@ -58,8 +58,7 @@ struct Send {
     } catch {
       var failure = Failure(error)
       if failure.isInterruption {
-        failure.hint =
-          sources.readOnce.map { "A rerun starts \($0) over." } ?? Hint.resume
+        failure.hint = sources.readOnce.map { "A rerun starts \($0) over." } ?? Hint.resume
       }
       return report.finish(failure)
     }
@@ -88,9 +87,7 @@ struct Send {
   private func report(for destination: Destination) -> TransferReport {
     TransferReport(.sender, peer: destination.name, isOneOfMany: destinations.count > 1, console: console)
   }
-}
 
-extension Send {
   private init(_ arguments: Arguments, keyboard: Keyboard?, console: Console) throws(Failure) {
     self.console = console
     sources = try SendSources(arguments)

@@ -88,9 +88,3 @@ struct SendSources {
     if title.isEmpty { title = name.flatMap { $0 == "." ? nil : $0.description } ?? ownName }
   }
 }
-
-extension BytePath {
-  func hasScheme(_ scheme: String) -> Bool {
-    String(decoding: bytes.prefix(scheme.count + 3), as: UTF8.self).lowercased() == scheme + "://"
-  }
-}

@@ -54,9 +54,7 @@ final class SingleTransfer: Sendable {
   }
 
   /// Returns who has the turn instead, if anybody.
-  private func claim(_ turn: Turn) -> Turn? {
-    current.withLock { $0 == nil ? exchange(&$0, with: turn) : $0 }
-  }
+  private func claim(_ turn: Turn) -> Turn? { current.withLock { $0 == nil ? exchange(&$0, with: turn) : $0 } }
 
   /// A rerun can arrive before the silence of its first run has been noticed, so this waits for a sign either way.
   private func isLost(_ holder: Turn, to newcomer: PeerSession) async throws -> Bool {

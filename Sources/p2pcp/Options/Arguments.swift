@@ -76,7 +76,3 @@ extension Command {
     throw .usage("`p2pcp \(name)` has no option \(word.count > 2 ? printable(word) : spelling)", hint: hint)
   }
 }
-
-extension UInt8 {
-  static var dash: UInt8 { UInt8(ascii: "-") }
-}

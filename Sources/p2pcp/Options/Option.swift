@@ -17,9 +17,7 @@ struct Option: Equatable {
     _ name: String, letter: Character? = nil, value placeholder: String? = nil, completing: Completion = .nothing,
     _ help: String
   ) {
-    self.name = name
-    self.letter = letter
-    self.placeholder = placeholder
+    (self.name, self.letter, self.placeholder) = (name, letter, placeholder)
     self.completion = completing
     self.help = help
   }
@@ -49,9 +47,7 @@ struct Command {
     _ name: String, _ summary: String?, operands: Operands = Operands(), options: [Option] = [],
     run: @escaping @Sendable (Arguments, Console) async throws -> ExitCode
   ) {
-    self.name = name
-    self.summary = summary
-    self.operands = operands
+    (self.name, self.summary, self.operands) = (name, summary, operands)
     self.options = options + [.help]
     self.run = run
   }

@@ -45,6 +45,10 @@ extension BytePath {
     return text
   }
 
+  func hasScheme(_ scheme: String) -> Bool {
+    String(decoding: bytes.prefix(scheme.count + 3), as: UTF8.self).lowercased() == scheme + "://"
+  }
+
   /// A shell leaves the tilde in `--dir=~/Inbox` alone, and nobody means a folder called `~`.
   var expandingHome: BytePath {
     guard self == "~" || bytes.starts(with: "~/".utf8), let home = Machine.home else { return self }

@@ -11,9 +11,7 @@ enum Format {
   }
 
   /// `1 file`, `1,204 files`.
-  static func count(_ number: Int, _ noun: String) -> String {
-    count(number) + " " + (number == 1 ? noun : noun + "s")
-  }
+  static func count(_ number: Int, _ noun: String) -> String { count(number) + " " + (number == 1 ? noun : noun + "s") }
 
   /// `512 B`, `2.1 GiB`, `113 MiB`.
   static func size(_ bytes: Int) -> String {

@@ -21,10 +21,7 @@ final class OutputWriter: Sendable {
   private let state = Locked(State())
   private let changes = ChangeSignal()
 
-  init(_ descriptor: Descriptor, patience: Duration) {
-    self.descriptor = descriptor
-    self.patience = patience
-  }
+  init(_ descriptor: Descriptor, patience: Duration) { (self.descriptor, self.patience) = (descriptor, patience) }
 
   var failure: SystemError? { state.withLock { $0.failure } }
   var backlog: Int { state.withLock { $0.unwritten } }

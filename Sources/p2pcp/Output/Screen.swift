@@ -18,9 +18,7 @@ final class Screen: Sendable {
 
   init(_ writer: OutputWriter) { self.writer = writer }
 
-  func print(_ line: String) {
-    update { state in state.question.map { "\n\(line)\n\($0)" } ?? line + "\n" }
-  }
+  func print(_ line: String) { update { state in state.question.map { "\n\(line)\n\($0)" } ?? line + "\n" } }
 
   /// Adds, replaces or (with nil) removes the row of `owner`.
   func show(_ row: Row?, for owner: AnyObject) {

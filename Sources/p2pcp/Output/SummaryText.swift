@@ -1,4 +1,3 @@
-import P2PSystem
 import PeerTransfer
 
 extension TransferSummary {

@@ -1,7 +1,6 @@
 import P2PSystem
 
 extension String {
-
   /// Cut to `limit` columns, with an ellipsis to show it.
   func fitted(to limit: Int) -> String {
     guard width > limit else { return self }

@@ -1,4 +1,3 @@
-import P2PSystem
 import PeerTransfer
 
 /// The events about a transfer. Scripts depend on these names.
@@ -21,7 +20,7 @@ extension Event {
       ])
   }
 
-  init(_ summary: TransferSummary, code: ExitCode, link: LinkReport?, streams: Int, peer: String) {
+  init(_ summary: TransferSummary, code: ExitCode, link: LinkReport?, peer: String) {
     self.init(
       "summary", peer: peer,
       [
@@ -29,7 +28,7 @@ extension Event {
         "unchanged": summary.unchanged, "backed_up": summary.backedUp, "skipped": summary.skipped,
         "failed": summary.failed, "bytes": summary.bytes, "resumed_bytes": summary.resumedBytes,
         "wire_bytes": link.map { $0.bytesSent + $0.bytesReceived } ?? 0, "seconds": summary.duration / .seconds(1),
-        "streams": streams, "rtt_ms": link.map { $0.roundTrip / .milliseconds(1) },
+        "streams": link?.streams ?? 0, "rtt_ms": link.map { $0.roundTrip / .milliseconds(1) },
         "limited_by": summary.limitedBy?.rawValue,
       ])
   }

@@ -9,7 +9,6 @@ final class TransferReport: Sendable {
     var title = ""
     var isDryRun = false
     var session: PeerSession?
-    var streams = 0
     /// The parts that have ended, and what is known of the running one, for the case that it fails.
     var (ended, running) = (TransferSummary(), TransferSummary())
     var lastProgressEvents = [Instant](repeating: .longAgo, count: 5)
@@ -26,9 +25,7 @@ final class TransferReport: Sendable {
   private let state = Locked(State())
 
   init(_ role: Role, peer: String, isOneOfMany: Bool = false, console: Console) {
-    self.role = role
-    self.peer = peer
-    self.console = console
+    (self.role, self.peer, self.console) = (role, peer, console)
     label = isOneOfMany ? printable(peer.utf8) + ": " : ""
   }
 
@@ -43,10 +40,7 @@ final class TransferReport: Sendable {
   /// Adds one part to the transfer. `body` passes `onEntry` and `onProgress` to the library.
   func part(_ title: String, isDryRun: Bool, _ body: () async throws -> TransferSummary) async rethrows {
     state.withLock { ($0.title, $0.isDryRun, $0.running) = (label + title, isDryRun, TransferSummary()) }
-    defer {
-      noteStreams()
-      showRow(nil)
-    }
+    defer { showRow(nil) }
     let summary = try await body()
     state.withLock { ($0.ended, $0.running) = ($0.ended + summary, TransferSummary()) }
   }
@@ -81,7 +75,7 @@ final class TransferReport: Sendable {
         code = console.report(failure, peer: peer)
       }
     }
-    console.emit(Event(summary, code: code, link: state.session?.link, streams: state.streams, peer: peer))
+    console.emit(Event(summary, code: code, link: state.session?.link, peer: peer))
     return code
   }
 
@@ -89,7 +83,7 @@ final class TransferReport: Sendable {
   func abandon(with code: ExitCode) {
     var summary = TransferSummary()
     summary.noteFailure(after: .zero)
-    console.emit(Event(summary, code: code, link: nil, streams: 0, peer: peer))
+    console.emit(Event(summary, code: code, link: nil, peer: peer))
   }
 
   private func show(_ entry: EntryReport) {
@@ -113,7 +107,6 @@ final class TransferReport: Sendable {
   }
 
   private func show(_ progress: TransferProgress) {
-    noteStreams()
     state.withLock { state in
       guard !state.isFinished else { return }
       state.running.note(progress)
@@ -149,10 +142,5 @@ final class TransferReport: Sendable {
   private func showRow(_ row: Screen.Row?) {
     guard console.showsProgress else { return }
     state.withLock { if !$0.isFinished { console.screen.show(row, for: self) } }
-  }
-
-  private func noteStreams() {
-    let streams = state.withLock { $0.session }?.link.streams ?? 0
-    state.withLock { $0.streams = max($0.streams, streams) }
   }
 }

@@ -22,9 +22,7 @@ final class SSHProcess: Sendable {
       throw Failure(
         .configuration, "cannot run \(words[0]): \(error)", hint: "Install an ssh client, or name one with --ssh.")
     }
-    self.host = host
-    self.program = program
-    self.console = console
+    (self.host, self.program, self.console) = (host, program, console)
     try spawn("ssh errors") { self.collectErrors() }
   }
 

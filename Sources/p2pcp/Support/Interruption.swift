@@ -18,5 +18,4 @@ enum Interruption {
       ThisProcess.exit(code.rawValue)
     }
   }
-
 }

@@ -85,7 +85,7 @@ struct SurveyTests {
   }
 
   private mutating func hear(_ kind: Question.Kind, _ labels: [String], _ data: [UInt8], interface: Int32 = 1) {
-    answers[Question(kind, of: DomainName(labels: labels)), default: []]
+    answers[Question(kind: kind, name: DomainName(labels: labels)), default: []]
       .append(Record(interface: interface, transport: 0, data: data))
   }
 }

@@ -13,9 +13,9 @@ struct SharingTests {
 
   @Test func onlyThoseOverTheirGuaranteeAnswerForTheTotal() {
     let gauge = MemoryGauge(limit: 100, guaranteed: 10)
-    let modest = gauge.reading()
+    let modest = MemoryGauge.Reading(gauge)
     do {
-      let (first, second) = (gauge.reading(), gauge.reading())
+      let (first, second) = (MemoryGauge.Reading(gauge), MemoryGauge.Reading(gauge))
       #expect(!first.isExcessive(holding: 60))
       #expect(second.isExcessive(holding: 60))
       #expect(!modest.isExcessive(holding: 10))

@@ -26,6 +26,6 @@ struct HTTPAddressTests {
   ])
   func anotherKindOfURLIsRefusedWithoutBeingRepeated(url: String) {
     let error = #expect(throws: HTTPError.self) { try HTTPSource(url: url, timeout: .seconds(1)) }
-    #expect(error?.message.contains("secret") == false)
+    #expect(error?.description.contains("secret") == false)
   }
 }

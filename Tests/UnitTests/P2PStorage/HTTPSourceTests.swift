@@ -39,7 +39,7 @@ struct HTTPSourceTests {
     ] {
       let url = server.url(target + "&token=secret", login: "ada:secret")
       let error = await #expect(throws: HTTPError.self, "\(target)") { try await fetch(url).count }
-      #expect(error?.message.contains(cause) == true && error?.message.contains("secret") == false, "\(target)")
+      #expect(error?.description.contains(cause) == true && error?.description.contains("secret") == false, "\(target)")
     }
   }
 
@@ -48,7 +48,7 @@ struct HTTPSourceTests {
     #expect(try await fetch(server.url("file?login=ada:p@ss", login: "ada:p%40ss")) == contents)
     let redirect = server.url("file?redirect=" + other.url("file?login=ada:secret"), login: "ada:secret")
     let error = await #expect(throws: HTTPError.self) { try await fetch(redirect).count }
-    #expect(error?.message.contains("401") == true)
+    #expect(error?.description.contains("401") == true)
   }
 
   @Test(arguments: ["", "&validator=date", "&length=chunked"])
@@ -78,7 +78,7 @@ struct HTTPSourceTests {
     try server.files.write("file", contents.reversed())
     for source in sources {
       let error = await #expect(throws: HTTPError.self) { try await source.rest().count }
-      #expect(error?.message.contains("changed") == true)
+      #expect(error?.description.contains("changed") == true)
       #expect(try await !source.resumed(at: 5))
     }
   }
@@ -92,7 +92,7 @@ struct HTTPSourceTests {
   @Test func aCertificateMustBeTrusted() async throws {
     let server = try await serve(tls: true)
     let error = await #expect(throws: HTTPError.self) { try await fetch(server.url("file")).count }
-    #expect(error?.message.contains("certificate is not trusted") == true)
+    #expect(error?.description.contains("certificate is not trusted") == true)
     for variable in ["CURL_CA_BUNDLE", "SSL_CERT_FILE"] {
       let fetched = try await fetch(server.url("file?cut=400000"), environment: [variable: server.certificate])
       #expect(fetched == contents)
@@ -108,9 +108,10 @@ struct HTTPSourceTests {
     let error = await #expect(throws: HTTPError.self) {
       try await fetch(server.url("file?" + query), timeout: .milliseconds(200)).count
     }
-    #expect(error?.message.contains("in time") == true)
+    #expect(error?.description.contains("in time") == true)
     source.cancel()
-    #expect(await #expect(throws: HTTPError.self) { try await reading.value }?.message.contains("cancelled") == true)
+    #expect(
+      await #expect(throws: HTTPError.self) { try await reading.value }?.description.contains("cancelled") == true)
   }
 
   private func serve(tls: Bool = false) async throws -> WebServer {

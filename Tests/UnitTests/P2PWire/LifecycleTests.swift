@@ -34,7 +34,7 @@ struct LifecycleTests {
   }
 
   @Test mutating func lossesBetweenWhichChunksArriveAreNoStall() {
-    for count: UInt64 in 0..<20 { lifecycle.streamLost(backlog(chunks: count), at: .at(5 * Double(count))) }
+    for count: UInt64 in 0..<20 { lifecycle.noteSetback(backlog(chunks: count), at: .at(5 * Double(count))) }
     #expect(!lifecycle.isStalled && lifecycle.largestSegment == nil)
   }
 
