@@ -26,8 +26,11 @@ enum Program {
     guard ProcessLimits.addressSpace >= leastAddressSpace else {
       throw Failure(.limit, "the limit on memory (ulimit -v) is below the \(Format.size(leastAddressSpace)) needed")
     }
+    guard ProcessLimits.descriptors >= 10 else { throw SystemError.tooManyOpenFiles }
     let (outcome, lastTick) = (Promise<ExitCode>(), Locked(Instant.now))
     try Interruption.run {
+      // Swift's runtime opens descriptors for its first timer, and traps if the transfer has taken the last ones.
+      if ProcessLimits.descriptors < 1024 { try? await Task.sleep(for: .milliseconds(1)) }
       Task { while (try? await Task.sleep(for: .seconds(1))) != nil { lastTick.value = Instant.now } }
       outcome.resolve(await Result { try await invocation.run(console) })
     }
@@ -37,5 +40,4 @@ enum Program {
       if Instant.now - lastTick.value > .milliseconds(2500) { try spawn("probe") {} }
     }
   }
-
 }

@@ -29,6 +29,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package static let staleHandle = Self(ESTALE)
   package static let timedOut = Self(ETIMEDOUT)
   package static let tooManyLinks = Self(EMLINK)
+  package static let tooManyOpenFiles = Self(EMFILE)
   package static let unsupportedAddressFamily = Self(EAFNOSUPPORT)
 
   /// The process or the machine has run out of something, which is no fault of the file or address in hand.

@@ -63,7 +63,9 @@ final class Console: Sendable {
     let patience: Duration = Interruption.exitCode == nil ? .forever : .milliseconds(200)
     output?.drain(patience: patience)
     screen.writer.drain(patience: patience)
-    if code == .success, hasResults.value, let error = outputFailure, error != .brokenPipe {
+    // Whoever closes standard output wants no events.
+    let harmless: [SystemError] = style.writesJSON ? [.brokenPipe, .badDescriptor] : [.brokenPipe]
+    if code == .success, hasResults.value, let error = outputFailure, !harmless.contains(error) {
       code = report(Failure(.destination, "cannot write to standard output: \(error)"))
       screen.writer.drain(patience: patience)
     }
