@@ -1,6 +1,12 @@
 internal import CAvahi
 import P2PSystem
 
+/// The calls of Avahi's client library. An `AvahiClient` exists only if they were found, and every use begins with one.
+let avahi: avahi_calls! = {
+  var calls = avahi_calls()
+  return avahi_load(&calls) ? calls : nil
+}()
+
 /// A connection to the Avahi daemon, used by one thread.
 ///
 /// Avahi's callbacks only take notes and call `noteNews`. All else happens between waits, where any call is allowed.
@@ -16,23 +22,24 @@ final class AvahiClient {
 
   /// `interruption` becomes readable when `waitForNews` should return for good.
   init(interruption: Descriptor) throws(DiscoveryError) {
+    guard avahi != nil else { throw DiscoveryError("Avahi's client library is not installed") }
     let api: UnsafePointer<AvahiPoll> = avahi_simple_poll_get(poll)
     let context = Unmanaged.passUnretained(self).toOpaque()
     _ = api.pointee.watch_new(
       api, interruption.number, AVAHI_WATCH_IN, { _, _, _, context in AvahiClient.noteNews(context) }, context)
     var error: Int32 = 0
-    pointer = avahi_client_new(
+    pointer = avahi.client_new(
       api, AVAHI_CLIENT_NO_FAIL, { _, _, context in AvahiClient.noteNews(context) }, context, &error)
     guard pointer != nil else { throw DiscoveryError(avahi: error) }
     noteNews()
   }
 
   deinit {
-    if let pointer { avahi_client_free(pointer) }
+    if let pointer { avahi.client_free(pointer) }
     avahi_simple_poll_free(poll)
   }
 
-  var lastError: DiscoveryError { DiscoveryError(avahi: avahi_client_errno(pointer)) }
+  var lastError: DiscoveryError { DiscoveryError(avahi: avahi.client_errno(pointer)) }
 
   func noteNews() { firstNews = firstNews ?? Instant.now }
 
@@ -48,7 +55,7 @@ final class AvahiClient {
       }
     }
     firstNews = nil
-    switch avahi_client_get_state(pointer) {
+    switch avahi.client_get_state(pointer) {
     case AVAHI_CLIENT_FAILURE: throw lastError
     case AVAHI_CLIENT_CONNECTING: return .waitingForDaemon
     case AVAHI_CLIENT_S_RUNNING: return .running
@@ -81,7 +88,7 @@ final class RecordWatch {
 
   init(_ question: Question, client: AvahiClient) throws(DiscoveryError) {
     self.client = client
-    pointer = avahi_record_browser_new(
+    pointer = avahi.record_browser_new(
       client.pointer, AvahiIfIndex(AVAHI_IF_UNSPEC), AvahiProtocol(AVAHI_PROTO_UNSPEC), question.name.escaped,
       UInt16(AVAHI_DNS_CLASS_IN), question.kind.rawValue, AVAHI_LOOKUP_USE_MULTICAST,
       { _, interface, transport, event, _, _, _, data, size, _, context in
@@ -92,7 +99,7 @@ final class RecordWatch {
     guard pointer != nil else { throw client.lastError }
   }
 
-  deinit { if let pointer { avahi_record_browser_free(pointer) } }
+  deinit { if let pointer { _ = avahi.record_browser_free(pointer) } }
 
   private func note(_ event: AvahiBrowserEvent, _ record: Record) {
     guard event == AVAHI_BROWSER_NEW || event == AVAHI_BROWSER_REMOVE else { return }

@@ -24,18 +24,19 @@ final class EntryGroup {
   init(name: String, _ listing: Listing, client: AvahiClient) throws(DiscoveryError) {
     let context = Unmanaged.passUnretained(client).toOpaque()
     guard
-      let pointer = avahi_entry_group_new(client.pointer, { _, _, context in AvahiClient.noteNews(context) }, context)
+      let pointer = avahi.entry_group_new(
+        client.pointer, { _, _, context in AvahiClient.noteNews(context) }, context)
     else { throw client.lastError }
     (self.name, self.client, self.pointer) = (name, client, pointer)
     try add(listing)
-    if !isTakenHere { try check(avahi_entry_group_commit(pointer)) }
+    if !isTakenHere { try check(avahi.entry_group_commit(pointer)) }
   }
 
-  deinit { avahi_entry_group_free(pointer) }
+  deinit { _ = avahi.entry_group_free(pointer) }
 
   func standing() throws(DiscoveryError) -> Standing {
     if isTakenHere { return .nameIsTaken }
-    switch AvahiEntryGroupState(UInt32(truncatingIfNeeded: avahi_entry_group_get_state(pointer))) {
+    switch AvahiEntryGroupState(UInt32(truncatingIfNeeded: avahi.entry_group_get_state(pointer))) {
     case AVAHI_ENTRY_GROUP_UNCOMMITED, AVAHI_ENTRY_GROUP_REGISTERING: return .probing
     case AVAHI_ENTRY_GROUP_ESTABLISHED: return .established
     case AVAHI_ENTRY_GROUP_COLLISION: return .nameIsTaken
@@ -63,7 +64,7 @@ final class EntryGroup {
     for string in listing.strings {
       strings = avahi_string_list_add_arbitrary(strings, Array(string.utf8), string.utf8.count)
     }
-    let result = avahi_entry_group_add_service_strlst(
+    let result = avahi.entry_group_add_service_strlst(
       pointer, interface, family, Self.noFlags, name, listing.type.text, nil, host, listing.port, strings)
     isTakenHere = result == AVAHI_ERR_COLLISION
     if !isTakenHere { try check(result) }
@@ -76,7 +77,7 @@ final class EntryGroup {
     let host = "peer-\(Machine.randomBytes(6).hex).local"
     var address = AvahiAddress()
     avahi_address_parse(String(bound.host.prefix { $0 != "%" }), family, &address)
-    try check(avahi_entry_group_add_address(pointer, interface, family, AVAHI_PUBLISH_NO_REVERSE, host, &address))
+    try check(avahi.entry_group_add_address(pointer, interface, family, AVAHI_PUBLISH_NO_REVERSE, host, &address))
     return host
   }
 

@@ -11,28 +11,30 @@ struct HTTPAddress: Sendable {
   private let path: String
 
   init(_ text: String) throws(HTTPError) {
-    let url = curl_url()
-    defer { curl_url_cleanup(url) }
+    guard Curl.isReady else { throw HTTPError("libcurl, which reads URLs, is not installed (apt install libcurl4)") }
+    let url = libcurl.url()
+    defer { libcurl.url_cleanup(url) }
     func get(_ part: CURLUPart) -> String {
       var value: UnsafeMutablePointer<CChar>?
-      defer { curl_free(value) }
-      curl_url_get(url, part, &value, 0)
+      defer { libcurl.free(value) }
+      _ = libcurl.url_get(url, part, &value, 0)
       return value.map { String(cString: $0) } ?? ""
     }
 
     let flags = UInt32(CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE | CURLU_URLENCODE)
-    let result = text.utf8.contains(0) ? CURLUE_MALFORMED_INPUT : curl_url_set(url, CURLUPART_URL, text.trimmed, flags)
+    let result =
+      text.utf8.contains(0) ? CURLUE_MALFORMED_INPUT : libcurl.url_set(url, CURLUPART_URL, text.trimmed, flags)
     guard result == CURLUE_OK else {
-      throw HTTPError("the URL is not valid (\(String(cString: curl_url_strerror(result))))")
+      throw HTTPError("the URL is not valid (\(String(cString: libcurl.url_strerror(result)!)))")
     }
     guard ["http", "https"].contains(get(CURLUPART_SCHEME)) else {
       throw HTTPError("only http and https URLs can be read")
     }
     whole = get(CURLUPART_URL)
     path = get(CURLUPART_PATH)
-    for part in [CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_OPTIONS] { curl_url_set(url, part, nil, 0) }
+    for part in [CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_OPTIONS] { _ = libcurl.url_set(url, part, nil, 0) }
     withoutLogin = get(CURLUPART_URL)
-    for part in [CURLUPART_QUERY, CURLUPART_FRAGMENT] { curl_url_set(url, part, nil, 0) }
+    for part in [CURLUPART_QUERY, CURLUPART_FRAGMENT] { _ = libcurl.url_set(url, part, nil, 0) }
     shown = printable(get(CURLUPART_URL).utf8)
   }
 
@@ -40,8 +42,8 @@ struct HTTPAddress: Sendable {
   var name: BytePath? {
     let encoded = String(decoding: path.utf8.reversed().prefix { $0 != .slash }.reversed(), as: UTF8.self)
     var count: Int32 = 0
-    let decoded = curl_easy_unescape(nil, encoded, 0, &count)
-    defer { curl_free(decoded) }
+    let decoded = libcurl.easy_unescape(nil, encoded, 0, &count)
+    defer { libcurl.free(decoded) }
     return count == 0 ? nil : BytePath(UnsafeRawBufferPointer(start: decoded, count: Int(count)))
   }
 }

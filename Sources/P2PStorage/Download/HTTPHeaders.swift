@@ -48,7 +48,7 @@ struct HTTPHeaders {
   }
 
   private static func time(_ text: String) -> Timestamp? {
-    let seconds = curl_getdate(text, nil)
+    let seconds = libcurl.getdate(text, nil)
     return seconds == -1 ? nil : Timestamp(seconds: Int64(seconds))
   }
 }

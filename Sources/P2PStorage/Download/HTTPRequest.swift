@@ -20,7 +20,6 @@ final class HTTPRequest {
     case broken(HTTPError)
   }
 
-  private static let libraryIsReady = curl_global_init(curl_global_default) == CURLE_OK
   private static let mostRedirects = 20
 
   private(set) var headers = HTTPHeaders()
@@ -37,26 +36,28 @@ final class HTTPRequest {
   private var overflow: ArraySlice<UInt8> = []
 
   init(_ settings: Settings, headers: [String]) throws(HTTPError) {
-    guard Self.libraryIsReady, let multi = curl_multi_init(), let easy = curl_easy_init() else {
+    guard let multi = libcurl.multi_init(), let easy = libcurl.easy_init() else {
       throw HTTPError("libcurl could not start")
     }
     (self.settings, self.multi, self.easy) = (settings, multi, easy)
     // With no word on the coding, a server may choose any, and the file would arrive compressed.
-    for header in headers + ["Accept-Encoding: identity"] { requestHeaders = curl_slist_append(requestHeaders, header) }
+    for header in headers + ["Accept-Encoding: identity"] {
+      requestHeaders = libcurl.slist_append(requestHeaders, header)
+    }
     configure()
-    curl_multi_add_handle(multi, easy)
+    _ = libcurl.multi_add_handle(multi, easy)
   }
 
   deinit {
-    curl_multi_remove_handle(multi, easy)
-    curl_easy_cleanup(easy)
-    curl_multi_cleanup(multi)
-    curl_slist_free_all(requestHeaders)
+    _ = libcurl.multi_remove_handle(multi, easy)
+    libcurl.easy_cleanup(easy)
+    _ = libcurl.multi_cleanup(multi)
+    libcurl.slist_free_all(requestHeaders)
   }
 
   var length: UInt64? {
     var length: curl_off_t = -1
-    curl_get_size(easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length)
+    curl_get_size(Curl.table, easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length)
     return UInt64(exactly: length)
   }
 
@@ -97,22 +98,22 @@ final class HTTPRequest {
       // Or cleaning up would wait for a name look-up that hangs.
       (curl_option_quick_exit, 1),
     ]
-    for (option, value) in numbers { curl_set_number(easy, option, value) }
-    curl_set_text(easy, CURLOPT_URL, settings.address.whole)
-    curl_set_text(easy, CURLOPT_USERAGENT, "p2pcp")
-    _ = settings.authorityFile?.withCString { curl_set_text(easy, CURLOPT_CAINFO, $0) }
-    _ = settings.authorityFolder?.withCString { curl_set_text(easy, CURLOPT_CAPATH, $0) }
-    curl_set_pointer(easy, CURLOPT_HTTPHEADER, requestHeaders)
-    curl_set_pointer(easy, CURLOPT_ERRORBUFFER, errorText.bytes.baseAddress)
+    for (option, value) in numbers { curl_set_number(Curl.table, easy, option, value) }
+    curl_set_text(Curl.table, easy, CURLOPT_URL, settings.address.whole)
+    curl_set_text(Curl.table, easy, CURLOPT_USERAGENT, "p2pcp")
+    _ = settings.authorityFile?.withCString { curl_set_text(Curl.table, easy, CURLOPT_CAINFO, $0) }
+    _ = settings.authorityFolder?.withCString { curl_set_text(Curl.table, easy, CURLOPT_CAPATH, $0) }
+    curl_set_pointer(Curl.table, easy, CURLOPT_HTTPHEADER, requestHeaders)
+    curl_set_pointer(Curl.table, easy, CURLOPT_ERRORBUFFER, errorText.bytes.baseAddress)
 
-    curl_set_pointer(easy, CURLOPT_HEADERDATA, Unmanaged.passUnretained(self).toOpaque())
-    curl_set_callback(easy, CURLOPT_HEADERFUNCTION) { start, _, count, context in
+    curl_set_pointer(Curl.table, easy, CURLOPT_HEADERDATA, Unmanaged.passUnretained(self).toOpaque())
+    curl_set_callback(Curl.table, easy, CURLOPT_HEADERFUNCTION) { start, _, count, context in
       Unmanaged<HTTPRequest>.fromOpaque(context!).takeUnretainedValue()
         .receive(line: String(decoding: UnsafeRawBufferPointer(start: start, count: count), as: UTF8.self))
       return count
     }
-    curl_set_pointer(easy, CURLOPT_WRITEDATA, Unmanaged.passUnretained(self).toOpaque())
-    curl_set_callback(easy, CURLOPT_WRITEFUNCTION) { start, _, count, context in
+    curl_set_pointer(Curl.table, easy, CURLOPT_WRITEDATA, Unmanaged.passUnretained(self).toOpaque())
+    curl_set_callback(Curl.table, easy, CURLOPT_WRITEFUNCTION) { start, _, count, context in
       Unmanaged<HTTPRequest>.fromOpaque(context!).takeUnretainedValue()
         .receive(body: UnsafeRawBufferPointer(start: start, count: count))
       return count
@@ -121,7 +122,7 @@ final class HTTPRequest {
 
   private var status: Int {
     var status = 0
-    curl_get_number(easy, CURLINFO_RESPONSE_CODE, &status)
+    curl_get_number(Curl.table, easy, CURLINFO_RESPONSE_CODE, &status)
     return status
   }
 
@@ -139,10 +140,10 @@ final class HTTPRequest {
 
   private func keepToTLSOnceUsed() {
     var scheme: UnsafePointer<CChar>?
-    curl_get_text(easy, CURLINFO_SCHEME, &scheme)
+    curl_get_text(Curl.table, easy, CURLINFO_SCHEME, &scheme)
     guard scheme.map({ String(cString: $0).lowercased() }) == "https" else { return }
     hasUsedTLS = true
-    curl_set_number(easy, CURLOPT_REDIR_PROTOCOLS, Int(CURLPROTO_HTTPS))
+    curl_set_number(Curl.table, easy, CURLOPT_REDIR_PROTOCOLS, Int(CURLPROTO_HTTPS))
   }
 
   private func receive(body: UnsafeRawBufferPointer) {
@@ -166,22 +167,22 @@ final class HTTPRequest {
       if isDone() || outcome != nil { return }
       let left = deadline - Instant.now
       guard left > .zero else { throw HTTPError("the server did not answer in time") }
-      curl_multi_poll(multi, &cancellation, 1, Int32(min(left / .milliseconds(1), 60_000).rounded(.up)), nil)
+      _ = libcurl.multi_poll(multi, &cancellation, 1, Int32(min(left / .milliseconds(1), 60_000).rounded(.up)), nil)
       if cancellation.revents != 0 { throw .cancelled }
     }
   }
 
   private func step() {
     var count: Int32 = 0
-    if curl_multi_perform(multi, &count) != CURLM_OK { outcome = CURLE_FAILED_INIT }
-    if let message = curl_multi_info_read(multi, &count) { outcome = message.pointee.data.result }
+    if libcurl.multi_perform(multi, &count) != CURLM_OK { outcome = CURLE_FAILED_INIT }
+    if let message = libcurl.multi_info_read(multi, &count) { outcome = message.pointee.data.result }
   }
 
   /// libcurl's longer text is used only where it is known to hold no part of a URL, the proxy's included.
   private func error(_ code: CURLcode) -> HTTPError {
-    let summary = String(cString: curl_easy_strerror(code))
+    let summary = String(cString: libcurl.easy_strerror(code)!)
     var systemCode = 0
-    curl_get_number(easy, CURLINFO_OS_ERRNO, &systemCode)
+    curl_get_number(Curl.table, easy, CURLINFO_OS_ERRNO, &systemCode)
     return switch code {
     case CURLE_PARTIAL_FILE: .cutShort
     case CURLE_UNSUPPORTED_PROTOCOL where (300..<400).contains(status):
