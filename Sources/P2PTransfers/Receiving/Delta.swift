@@ -1,12 +1,13 @@
 import P2PCodec
+import P2PExchange
 import P2PStorage
 import P2PSystem
 import P2PWire
 
 /// Builds a file from the blocks that it shares with an older one, and wants only the rest.
 ///
-/// Both ends cut and digest their own file at the same time. The copied blocks then take the way of any chunk: into
-/// the partial file beside the old one, and into its manifest.
+/// Both ends cut and digest their own file at the same time, and a block is copied as soon as both have come to it. It
+/// then takes the way of any chunk: into the partial file beside the old one, and into its manifest.
 ///
 /// A basis that is an outdated partial file is used up as it is copied, so the disk never needs room for both.
 final class Delta {
@@ -23,8 +24,12 @@ final class Delta {
   private let receiver: FileReceiver
   private var basis: Basis?
   private let scale: Int
-  /// Where the basis has each block, once it has been read.
-  private var index: [Digest: Range<UInt64>]?
+  private var scan: BasisScanner.Scan?
+  /// Where the basis has each block, as far as it has been read.
+  private var index: [Digest: Range<UInt64>] = [:]
+  /// The sender's blocks that the rest of the basis may yet turn out to have.
+  private var unmatched: [Digest: [Block]] = [:]
+  private var described: (end: UInt64, isComplete: Bool) = (0, false)
   /// What has been neither copied nor wanted.
   private var undecided: RangeSet
   private var probe: DeltaProbe?
@@ -55,6 +60,8 @@ final class Delta {
     }
   }
 
+  deinit { scan?.results.withLock { $0.isOver = true } }
+
   private func askForBlocks() {
     guard let first = undecided.ranges.first, let last = undecided.ranges.last else { return }
     receiver.askForBlocks(in: first.lowerBound..<last.upperBound, scale: scale, of: incoming)
@@ -65,26 +72,46 @@ final class Delta {
     guard let basis, !undecided.isEmpty else { return finish() }
     let scanner = FileScanner(of: basis.file, buffer: buffer, noteProgress: noteProgress)
     if let advice = probe?.advance(scanner, undecided: &undecided, now: now) { return follow(advice) }
-    guard let index else {
-      var index: [Digest: Range<UInt64>] = [:]
-      // What cannot be read of the basis is simply not found in it.
-      try? scanner.blocks(in: 0..<basis.status.size, scale: scale) { index[$0.digest] = $0.range }
-      self.index = index
-      return .moved
+    let (found, isScanned) = takeScanned(of: basis)
+    let page = receiver.update(incoming) { $0.blockPages.popFirst() }
+    if let page {
+      try demand(
+        page.blocks.allSatisfy { $0.range.upperBound <= incoming.info.size }, else: "a block lies past the end")
+      described = (page.blocks.last?.range.upperBound ?? described.end, page.isLast)
     }
-    guard let page = receiver.update(incoming, { $0.blockPages.popFirst() }) else { return .waiting }
-    try demand(page.blocks.allSatisfy { $0.range.upperBound <= incoming.info.size }, else: "a block lies past the end")
-
-    let copies = matches(of: page.blocks, in: index)
+    var candidates = found.flatMap { unmatched.removeValue(forKey: $0.digest) ?? [] }
+    for block in page?.blocks ?? [] {
+      if index[block.digest] != nil {
+        candidates.append(block)
+      } else if !isScanned {
+        unmatched[block.digest, default: []].append(block)
+      }
+    }
+    let (copies, isDone) = (matches(of: candidates), isScanned && described.isComplete)
     if basis.isOutdatedPartial {
       deferredCopies += copies
-      guard page.isLast else { return .moved }
-      try useUpBasis(scanner)
-      return finish()
+      if isDone { try useUpBasis(scanner) }
+    } else {
+      if isScanned { want(upTo: described.end) }
+      for (target, source) in copies { try copy(to: target, from: source, scanner) }
     }
-    want(upTo: page.blocks.last?.range.upperBound ?? 0)
-    for (target, source) in copies { try copy(to: target, from: source, scanner) }
-    return page.isLast ? finish() : .moved
+    return isDone ? finish() : page == nil && found.isEmpty ? .waiting : .moved
+  }
+
+  /// Adds to the index what has been read of the basis since the last call. The first call starts that reading.
+  private func takeScanned(of basis: Basis) -> (blocks: [Block], isOver: Bool) {
+    let scan = scan ?? BasisScanner.Scan(file: basis.file, size: basis.status.size, scale: scale)
+    if self.scan == nil {
+      self.scan = scan
+      receiver.state.withLock { $0.scans.append(scan) }
+      receiver.transfer.changes.notify()
+    }
+    let results = scan.results.withLock { results in
+      defer { results.blocks = [] }
+      return results
+    }
+    for block in results.blocks { index[block.digest] = block.range }
+    return results
   }
 
   /// Copies from the end of the basis towards its start, and cuts off what is no longer needed. Any volume can do that,
@@ -115,7 +142,7 @@ final class Delta {
   }
 
   /// The blocks that the basis has, and that are still missing.
-  private func matches(of blocks: [Block], in index: [Digest: Range<UInt64>]) -> [Run] {
+  private func matches(of blocks: [Block]) -> [Run] {
     var runs: [Run] = []
     for block in blocks {
       guard let source = index[block.digest], source.count == block.range.count, undecided.remove(block.range) > 0

@@ -4,10 +4,11 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// Receives files and folders. It writes the chunks, and holds the queues between its three workers:
+/// Receives files and folders. It writes the chunks, and holds the queues between its workers:
 ///
 ///     entries ─► ReceivePlanner ─► wants … chunks ─► store ─► Publisher ─► settled
 ///                   └─► ContentChecker (resume checks, comparisons, deltas) ─┘
+///                          └─► BasisScanner
 final class FileReceiver: Receiving {
   enum Check {
     /// What an earlier run left, against its manifest.
@@ -24,6 +25,7 @@ final class FileReceiver: Receiving {
     var checks = Queue<Check>()
     var comparisons = Queue<IncomingFile>()
     var deltas = Queue<IncomingFile>()
+    var scans = Queue<BasisScanner.Scan>()
     var actions: [PublishAction] = []
     var queuedWeight: UInt64 = 0
     /// The files that have records for their manifests.

@@ -72,7 +72,7 @@ package struct ReceiveOperation: Sendable {
       mayBecomeFree: mayBecomeFree)
     let publisher = Publisher(receiver, destination: destination)
     // The locks may only go once nobody can write any more.
-    let (workers, ended) = (3, Locked(0))
+    let (workers, ended) = (4, Locked(0))
     @Sendable func last() {
       guard ended.withLock({ $0.takeNext() }) == workers - 1 else { return }
       transfer.changes.wait { receiver.state.withLock(\.writers) == 0 ? () : nil }
@@ -80,7 +80,8 @@ package struct ReceiveOperation: Sendable {
       receives.remove(transfer)
     }
     transfer.start("plan", planner, timedBy: timers, last: last)
-    transfer.start("examine", ContentChecker(receiver, destination: destination), timedBy: timers, last: last)
+    transfer.start("check", ContentChecker(receiver, destination: destination), timedBy: timers, last: last)
+    transfer.start("scan", BasisScanner(receiver), timedBy: timers, last: last)
     transfer.start("publish", publisher, timedBy: timers, reports: true, last: last)
   }
 }

@@ -93,6 +93,7 @@ final class FuzzedExchange {
       publishers.append(publisher)
       add(planner, to: transfer)
       add(ContentChecker(receiver, destination: destination), to: transfer)
+      add(BasisScanner(receiver), to: transfer)
       add(publisher, to: transfer)
     } catch {
       transfer.abort(error)

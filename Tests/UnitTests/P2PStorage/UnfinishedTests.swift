@@ -79,7 +79,7 @@ struct UnfinishedTests {
     defer { publisher.windDown() }
     let workers: [any DiskWorker] = [
       ReceivePlanner(receiver, destination: destination, comparesContents: false) { false },
-      ContentChecker(receiver, destination: destination), publisher,
+      ContentChecker(receiver, destination: destination), BasisScanner(receiver), publisher,
     ]
     let attributes = Attributes(mode: 0o644, modified: Timestamp(seconds: 0))
     let info = FileInfo(attributes: attributes, size: Self.size, version: Self.version, isSparse: false)

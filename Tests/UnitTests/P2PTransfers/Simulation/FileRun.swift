@@ -88,9 +88,11 @@ final class FileRun {
       let publisher = Publisher(receiver, destination: destination)
       add("plan", planner, transfer, receiverProgram)
       add("examine", ContentChecker(receiver, destination: destination), transfer, receiverProgram)
+      add("scan", BasisScanner(receiver), transfer, receiverProgram)
       add("publish", publisher, transfer, receiverProgram)
       scheduler.add("publish", for: self) { [self] in
         guard transfer.isOver, !hasWoundDown, !scheduler.isBusy("plan"), !scheduler.isBusy("examine"),
+          !scheduler.isBusy("scan"),
           receiver.state.withLock(\.writers) == 0
         else { return false }
         publisher.windDown()
