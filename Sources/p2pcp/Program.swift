@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -13,6 +14,7 @@ enum Program {
     ThisProcess.holdSignals()
 
     let words = (1..<max(1, Int(CommandLine.argc))).compactMap { CommandLine.unsafeArgv[$0] }
+    if let command = words.first, ["send", "recv"].contains(String(cString: command)) { TLSContext.warmUp() }
     let invocation = Invocation(words.map { BytePath(cString: $0) })
     let console = Console(invocation.style)
     var code: ExitCode

@@ -34,6 +34,15 @@ package final class TLSContext: @unchecked Sendable {
 
   deinit { SSL_CTX_free(context) }
 
+  /// OpenSSL takes milliseconds to set itself up, and more to decode its first certificate. A program that will soon
+  /// need it can have both done on spare cores. Errors wait for the real use.
+  package static func warmUp() {
+    try? spawn("warm up") {
+      guard let own = try? TLSContext(identity: Identity()) else { return }
+      X509_free(X509_dup(SSL_CTX_get0_certificate(own.context)))
+    }
+  }
+
   /// A new `SSL`, for the caller to free.
   func makeSSL() throws -> OpaquePointer {
     guard let ssl = SSL_new(context) else { throw TLSError.queued("cannot set up TLS") }
