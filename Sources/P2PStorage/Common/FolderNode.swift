@@ -59,3 +59,9 @@ package final class FolderCache: Sendable {
     }
   }
 }
+
+extension Name {
+  /// Holds the backups of what lies in git repositories, at the top of each mount or subvolume. Beside the original,
+  /// git would take `refs/heads/main.~1~` for a broken branch.
+  package static let backupFolder = Name(known: ".p2pcp-backups")
+}

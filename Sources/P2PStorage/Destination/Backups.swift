@@ -2,10 +2,6 @@ import P2PSystem
 
 /// Where a replaced file is kept, and under which number.
 extension Destination {
-  /// Holds the backups of what lies in git repositories, at the top of each mount or subvolume. Beside the original,
-  /// git would take `refs/heads/main.~1~` for a broken branch.
-  package static let backupFolder = Name(known: ".p2pcp-backups")
-
   /// Keeps the file under a second name, so that its own name is never missing. Returns what to report: the backup's
   /// name, or `backupFolder`, since the protocol has no room for a path.
   func backUp(_ name: Name, _ status: FileStatus, in folder: TargetFolder, target: any Handle) throws -> Name {
@@ -22,7 +18,7 @@ extension Destination {
     }
     guard isApart else { return backup }
     if rules.flushes { try keeper.flush() }
-    return Self.backupFolder
+    return Name.backupFolder
   }
 
   private func isInRepository(_ folder: TargetFolder) throws -> Bool {
@@ -41,7 +37,7 @@ extension Destination {
     {
       (top, way) = (parent, [name] + way)
     }
-    return try ([Self.backupFolder] + way).reduce(folders.open(top)) { outer, name in
+    return try ([Name.backupFolder] + way).reduce(folders.open(top)) { outer, name in
       if try outer.makeFolder(name.path, mode: 0o700), rules.flushes { try outer.flush() }
       return try outer.open(name.path, .folder(following: false))
     }

@@ -28,6 +28,17 @@ package struct Leftover: Sendable {
     }
   }
 
+  /// Also in the stages of the folders below: a mount has its own, and so has a folder that passes on a group or an ACL.
+  package static func all(under top: any Handle, discarding: Bool) throws -> [Leftover] {
+    var found = try all(in: top, discarding: discarding)
+    try top.forEachName { name in
+      guard name != Stage.name, let folder = try? top.open(name.path, .folder(following: false)) else { return }
+      // Another user's stage cannot be entered, and is not this receiver's.
+      do { found += try all(under: folder, discarding: discarding) } catch is SystemError {}
+    }
+    return found
+  }
+
   private mutating func measure(_ name: Name, in folder: any Handle) throws {
     let item = try folder.open(name.path, .read(following: false))
     let status = try item.status()

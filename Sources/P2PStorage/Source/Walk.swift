@@ -157,6 +157,8 @@ package final class Walk {
       case .special:
         return omit(.skipped("it is not a file, folder or link"))
       case .folder:
+        // No receiver takes that name, and a folder that was received must be fit to be sent on.
+        if source == nil, name == .backupFolder { return omit(.skipped("it holds the backups of a receiver")) }
         if levels.contains(where: { $0.identity == status.identity }) { return omit(.failed(Self.loop)) }
         if way.count + levels.count >= Limits.depth { return omit(.failed(Self.tooDeep)) }
         let handle = try parent.open(path, .folder(following: folders.followsLinks))

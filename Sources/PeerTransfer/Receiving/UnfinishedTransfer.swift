@@ -10,12 +10,13 @@ package struct UnfinishedTransfer: Sendable {
   package let keptBytes: Int
   package let isRunning: Bool
 
-  /// With `discarding`, returns those that were removed: never one that is running.
-  package static func all(in folder: RawPath, discarding: Bool = false) throws -> [UnfinishedTransfer] {
+  /// With `discarding`, returns those that were removed: never one that is running. To look `deep` takes a walk
+  /// of the whole folder.
+  package static func all(in folder: RawPath, deep: Bool = true, discarding: Bool = false) throws -> [UnfinishedTransfer] {
     try exposed {
       do {
         let top = try LinuxHandle.workingFolder.open(folder.path, .folder(following: true))
-        return try Leftover.all(in: top, discarding: discarding).map {
+        return try (deep ? Leftover.all(under:discarding:) : Leftover.all(in:discarding:))(top, discarding).map {
           UnfinishedTransfer(
             path: $0.path.map(RawPath.init(path:)), size: Int(clamping: $0.size), keptBytes: Int($0.keptBytes),
             isRunning: $0.isRunning)

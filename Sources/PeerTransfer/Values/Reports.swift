@@ -1,6 +1,7 @@
 import P2PExchange
 import P2PSession
 import P2PStorage
+import P2PSystem
 import P2PWire
 
 /// How far a transfer has come.
@@ -56,7 +57,7 @@ public struct EntryReport: Sendable {
     switch entry.outcome {
     case .transferred: add(.transferred)
     case .replaced(let backup):
-      add(.backedUp, backup == Destination.backupFolder ? "kept under \(backup)" : "kept as \(backup)")
+      add(.backedUp, backup == .backupFolder ? "kept under \(backup)" : "kept as \(backup)")
       add(.transferred)
     case .unchanged: add(.unchanged)
     case .skipped(let reason): add(.skipped, reason)

@@ -20,7 +20,7 @@ enum Partials {
   @discardableResult
   static func mention(in folder: RawPath, on console: Console) async -> Bool {
     let found = try? await within(.seconds(2)) {
-      try await offload("partials") { try UnfinishedTransfer.all(in: folder) }
+      try await offload("partials") { try UnfinishedTransfer.all(in: folder, deep: false) }
     }
     guard found?.isEmpty == false else { return false }
     console.say("\(folder) holds unfinished transfers; `p2pcp partials --dir \(folder)` there lists them.")

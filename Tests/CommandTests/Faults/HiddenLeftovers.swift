@@ -36,6 +36,15 @@ extension Faults {
       #expect(try Tree(site.files["inbox"]).leftovers == [])
     }
 
+    @Test func partialsFindsThePartInAFolderWithAStageOfItsOwn() async throws {
+      try site.files.write("set/film", noise(4.mebibytes))
+      try await site.shell("mkdir -p inbox/set; setfacl -dm u:0:rwx inbox/set")
+      try await site.leaveUnfinished("set", keeping: 1.mebibytes)
+      #expect(site.files.exists("inbox/set/.p2pcp"))
+      #expect(try await site.partials(["--discard"]).compactMap { $0.text("path") } == ["set/film"])
+      #expect(try Tree(site.files["inbox"]).leftovers == [])
+    }
+
     @Test func aPipeWhoseSenderDiedDuringACutIsMentioned() async throws {
       let receiver = try await site.receiver()
       let relay = try Relay(to: receiver.port)

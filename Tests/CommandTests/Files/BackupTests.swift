@@ -24,6 +24,8 @@ import Testing
       #expect(try site.files.text("inbox/.p2pcp-backups/\(gitFolder)refs/heads/main.~\(number)~") == heads[number - 1])
     }
     #expect(try await site.shell("stat -c %a inbox/.p2pcp-backups") == "700\n")
+    let onward = try await site.transfer(["inbox"], receiving: ["--dir", "further"]).expect(0)
+    #expect(onward.paths("skipped") == ["inbox/.p2pcp-backups"])
     if source == "work" { #expect(try site.files.text("inbox/work/notes.~1~") == "first") }
   }
 
