@@ -25,6 +25,9 @@ final class DiallerRole: Session.Role {
     let role = DiallerRole(dialler, address: first.remoteAddress)
     let session = try Session(first, role: role, peerState: peerState)
     guard peerState.adopt(session) else { return }
+    // Should the thread be refused, whoever closes the session must not wait for it.
+    var isRunning = false
+    defer { if !isRunning { session.closed.resolve(.success(())) } }
     try spawn("control") {
       session.run()
       guard let fault = session.core.fault, fault.code == .displaced else {
@@ -40,6 +43,7 @@ final class DiallerRole: Session.Role {
         peerState.end(refusal.flatMap { [.notFound, .lost].contains($0.code) ? nil : $0 } ?? session.lost(fault.text))
       }
     }
+    isRunning = true
   }
 
   private func openAfresh(after session: Session) throws -> Connection {

@@ -75,7 +75,10 @@ package final class ConnectionAcceptor: Sendable {
         makeRoomForNewcomer()
         guard let newcomer = try socket.accept() else { continue }
         state.withLock { $0.unadmitted.append((newcomer, Instant.now)) }
-        do { try spawn("handshake") { [self] in handle(newcomer) } } catch { forgetUnadmitted(newcomer) }
+        do { try spawn("handshake") { [self] in handle(newcomer) } } catch {
+          policy.onEvent?(.refused(address: newcomer.remoteAddress?.host ?? "", reason: "\(error)"))
+          forgetUnadmitted(newcomer)
+        }
       } catch {
         // Out of descriptors, most likely.
         state.withLock { $0.unadmitted.first }?.socket.interrupt()
@@ -161,7 +164,7 @@ package final class ConnectionAcceptor: Sendable {
   }
 
   private func admit(_ claim: Handshake.Claim, on connection: Connection, by deadline: Instant) throws -> Session {
-    if let refusal = state.withLock({ refusalForLackOfRoom($0) }) { throw refusal }
+    guard state.withLock(\.sessions.count) < Limits.sessions else { throw Self.isFull(Limits.sessions) }
     var candidate = try authenticator.examine(claim, on: connection, by: deadline)
     try authenticator.trying(candidate.pairing) {
       try invite(candidate.peer, on: connection)
@@ -172,23 +175,31 @@ package final class ConnectionAcceptor: Sendable {
 
     let (role, peerState) = (ListenerRole(), PeerState(peer: candidate.peer, settings: policy.settings))
     let session = try Session(connection, role: role, peerState: peerState)
-    try state.withLock { state in
-      guard !state.isClosed else { throw CancellationError() }
-      // Others may have come in since the first look, and this dialler may believe itself admitted already.
-      if let refusal = refusalForLackOfRoom(state) { return session.core.sayGoodbye(refusal) }
-      peerState.adopt(session)
-      state.sessions[session.secret.id] = AdmittedSession(
-        session: session, role: role, task: Task { await serveUntilClosed(session) })
+    // Most sessions are short, so a burst of them is served in turn. The dialler may believe itself admitted already,
+    // and so is kept waiting for less than the silence after which it would reconnect.
+    let hasRoom = try admissions.wait(until: .now + Limits.silence - .seconds(1)) {
+      try state.withLock { state -> Bool? in
+        guard !state.isClosed else { throw CancellationError() }
+        guard state.sessions.count < Limits.sessions,
+          state.sessions.values.count(where: \.session.core.isConnected) < room.sessions
+        else {
+          return state.unadmitted.count < room.unadmitted ? nil : false
+        }
+        session.core.noteContact()
+        peerState.adopt(session)
+        state.sessions[session.secret.id] = AdmittedSession(
+          session: session, role: role, task: Task { await serveUntilClosed(session) })
+        return true
+      }
     }
+    if hasRoom != true { session.core.sayGoodbye(Self.isFull(room.sessions)) }
     forgetUnadmitted(connection.socket)
     if candidate.awaitsAnswer { try? connection.send(.admitted(.supported, name: policy.settings.name)) }
     return session
   }
 
-  private func refusalForLackOfRoom(_ state: State) -> Fault? {
-    let connected = state.sessions.values.count { $0.session.core.isConnected }
-    guard state.sessions.count >= Limits.sessions || connected >= room.sessions else { return nil }
-    return Fault(.limit, "the receiver is serving its limit of \(room.sessions) senders", hint: "Try again later.")
+  private static func isFull(_ limit: Int) -> Fault {
+    Fault(.limit, "the receiver is serving its limit of \(limit) senders", hint: "Try again later.")
   }
 
   /// Waits for the application's yes or no, and keeps the dialler waiting meanwhile.
@@ -213,5 +224,6 @@ package final class ConnectionAcceptor: Sendable {
     await watcher.value
     peerState.release()
     state.withLock { $0.sessions[session.secret.id] = nil }
+    admissions.notify()
   }
 }

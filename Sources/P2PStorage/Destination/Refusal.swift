@@ -27,6 +27,7 @@ extension Fault {
       case .noSpace, .overQuota: "Make room there, then run the same command again: it goes on from what is safe."
       case .accessDenied, .notPermitted, .readOnlyVolume, .notAFolder:
         "Let the receiver use a folder that it may write to."
+      case let error? where error.isShortage: "Raise that limit at the receiver, then run the same command again."
       default: "Check the receiver's disk, then run the same command again."
       }
     self = error as? Fault ?? Fault(.destination, "the receiver cannot write \(what): \(error)", hint: hint)

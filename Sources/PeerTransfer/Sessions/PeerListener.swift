@@ -83,6 +83,7 @@ public struct PeerListener: Sendable {
       let isWildcard = ["::", "0.0.0.0"].contains(bound.host)
       let hasAnnounced = Promise<Void>()
       let advertisement = advertises ? try advertise(on: bound, isWildcard: isWildcard, after: hasAnnounced) : nil
+      defer { advertisement?.stop() }
       let addresses =
         isWildcard ? SocketAddress.ofThisMachine(port: bound.port).filter { bound.isIPv6 || !$0.isIPv6 } : [bound]
       let endpoint = Endpoint(

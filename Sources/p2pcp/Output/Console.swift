@@ -62,6 +62,7 @@ final class Console: Sendable {
     var code = code
     let patience: Duration = Interruption.exitCode == nil ? .forever : .milliseconds(200)
     output?.drain(patience: patience)
+    if output?.backlog ?? 0 > 0 { say("p2pcp: the last lines were dropped: nobody read them", at: .quiet) }
     screen.writer.drain(patience: patience)
     // Whoever closes standard output wants no events.
     let harmless: [SystemError] = style.writesJSON ? [.brokenPipe, .badDescriptor] : [.brokenPipe]

@@ -123,6 +123,19 @@ extension Faults {
       try outcome.expect(1, saying: "cannot start a thread")
     }
 
+    @Test func aBurstOfSmallSendersIsServedInTurn() async throws {
+      let receiver = try await Receiver(site.recv().under(["prlimit", "--nofile=64"]))
+      var pipes: [Child] = []
+      for name in ["a", "b", "c"] {
+        pipes.append(try await site.send(["-", "--as", name], to: receiver.address).with { $0.input = .pipe }.start())
+        try await pipes[pipes.count - 1].waitForEvent("progress")
+      }
+      for pipe in pipes { pipe.closeInput() }
+      for pipe in pipes { try await pipe.finish().expect(0) }
+      #expect(try site.inbox() == ["a", "b", "c"])
+      withExtendedLifetime(receiver) {}
+    }
+
     @Test func sendersThatDoNotFitTheDescriptorsAreToldToTryLater() async throws {
       try site.write("note")
       let receiver = try await Receiver(site.recv().under(["prlimit", "--nofile=64"]))
