@@ -52,7 +52,7 @@ package final class Dialler: Sendable {
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? PeerAddress($0).address } : nil
     var plan = plan(by: deadline, persists: persists, known: [former?.address], knowsKey: expected != nil)
     plan.rememberedAddress = remembered
-    let connection = try AddressRace(plan, for: sockets) { connection in
+    let connection = try DialAttempts(plan, for: sockets) { connection in
       guard let expected, expected.fingerprint != connection.tls.peerFingerprint else { return connection }
       throw Fault.keyChanged(of: expected.name, at: connection.remoteAddress)
     }.run()
@@ -96,7 +96,7 @@ package final class Dialler: Sendable {
   }
 
   private func open(with key: KeyFile, _ plan: DialPlan) throws -> (Connection, PeerIdentity) {
-    let (connection, tag, admits) = try AddressRace(plan, for: sockets) { [self] connection in
+    let (connection, tag, admits) = try DialAttempts(plan, for: sockets) { [self] connection in
       let wrongKey = Fault(
         .wrongSecret, "the sender and the receiver have different keys",
         hint: "Use copies of one key file at both ends.")
@@ -116,7 +116,7 @@ package final class Dialler: Sendable {
     let plan = DialPlan(
       target: try PeerAddress(address.description), serviceType: settings.serviceType, context: context,
       knownAddresses: [], deadline: .now + Limits.admissionTime, persists: false)
-    let connection = try AddressRace(plan, for: sockets) { $0 }.run()
+    let connection = try DialAttempts(plan, for: sockets) { $0 }.run()
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
     let claimedName = try talk(over: connection) {
       let wrongCode = Fault(

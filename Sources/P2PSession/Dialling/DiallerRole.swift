@@ -66,7 +66,7 @@ final class DiallerRole: Session.Role {
       let takesAnyKey = dialler.settings.sharedKey != nil
       var plan = dialler.plan(by: deadline, persists: true, known: [state.withLock(\.address)], knowsKey: !takesAnyKey)
       plan.largestSegment = session.core.lifecycle.withLock(\.largestSegment)
-      let race = AddressRace(plan, for: session.sockets) { connection in
+      let race = DialAttempts(plan, for: session.sockets) { connection in
         guard takesAnyKey || connection.tls.peerFingerprint == session.secret.peer else { throw Stranger() }
         return connection
       }

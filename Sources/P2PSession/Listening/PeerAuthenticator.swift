@@ -15,7 +15,7 @@ package struct PeerAuthenticator: Sendable {
   package let code: PairingCode?
   /// Nil if only the shared key admits.
   private let home: Home?
-  private let gate: PairingGate?
+  private let gate: CodeTries?
   private let policy: AdmissionPolicy
 
   init(_ policy: AdmissionPolicy) throws {
@@ -33,7 +33,7 @@ package struct PeerAuthenticator: Sendable {
     (self.home, self.identity) = (home, identity ?? Identity())
     code = home != nil && policy.offersPairing && !policy.refusesPairing ? PairingCode() : nil
     do {
-      gate = home == nil || policy.refusesPairing ? nil : try PairingGate(home: home, ownCode: code)
+      gate = home == nil || policy.refusesPairing ? nil : try CodeTries(home: home, ownCode: code)
     } catch let error as SecurityError where error.isUnwritable && code == nil {
       gate = nil  // A home that can only be read still says who is paired.
     }

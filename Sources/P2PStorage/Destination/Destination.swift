@@ -11,7 +11,7 @@ package final class Destination: Sendable {
     package var onConflict = Conflict.backup
     package var flushes = true
     package var isDryRun = false
-    package var protection = Protection()
+    package var forbidden = ForbiddenNames()
 
     package init() {}
   }
@@ -31,7 +31,7 @@ package final class Destination: Sendable {
   /// `isMissing` is for a dry run into a folder that is not there, and must not be made. Any `handle` will do then.
   package init(root handle: any Handle, isMissing: Bool = false, rules: Rules) throws {
     let (status, volume) = (isMissing ? nil : try handle.status(), try Volume(top: handle))
-    if let status, (try? rules.protection.check(status)) == nil {
+    if let status, (try? rules.forbidden.check(status)) == nil {
       throw Fault(.destination, "the receiver's folder holds its own configuration", hint: Hint.chooseFolder)
     }
     root = TargetFolder(nil, in: nil, status: status, isNew: isMissing, on: volume)
@@ -46,16 +46,16 @@ package final class Destination: Sendable {
 
   /// What has the name now, if the sender may use that name at all.
   package func inspect(_ name: Name, in folder: TargetFolder) throws -> FileStatus? {
-    try rules.protection.check(name, inFolder: folder.status?.identity)
+    try rules.forbidden.check(name, inFolder: folder.status?.identity)
     return folder.isNew ? nil : try lookUp(name, in: folder)
   }
 
   func lookUp(_ name: Name, in folder: TargetFolder) throws -> FileStatus? {
     let handle = try folders.open(folder)
     guard let status = try handle.status(of: name.path) else { return nil }
-    try rules.protection.check(status)
+    try rules.forbidden.check(status)
     guard try folder.caseFoldCheck.withLock({ try $0.isExact(name, in: handle) }) else {
-      throw Refusal("the receiver's volume takes its name for that of another file")
+      throw EntryFailure("the receiver's volume takes its name for that of another file")
     }
     return status
   }
@@ -63,8 +63,8 @@ package final class Destination: Sendable {
   /// Throws unless a different file or link may take the place of this one.
   package func checkReplaceable(_ existing: FileStatus?) throws {
     guard let existing else { return }
-    if existing.kind == .folder { throw Refusal("a folder has that name at the receiver") }
-    if rules.onConflict == .skip { throw Refusal(outcome: .conflict) }
+    if existing.kind == .folder { throw EntryFailure("a folder has that name at the receiver") }
+    if rules.onConflict == .skip { throw EntryFailure(outcome: .conflict) }
   }
 
   package func open(existing name: Name, in folder: TargetFolder) throws -> any Handle {
@@ -80,7 +80,7 @@ package final class Destination: Sendable {
     var existing = try inspect(name, in: parent)
     var backup: Name?
     if let obstacle = existing, obstacle.kind != .folder {
-      guard attributes != nil else { throw Refusal("a file or link has that name at the receiver, not a folder") }
+      guard attributes != nil else { throw EntryFailure("a file or link has that name at the receiver, not a folder") }
       try checkReplaceable(obstacle)
       if !rules.isDryRun { backup = try clearAway(name, in: parent) }
       existing = nil
@@ -94,7 +94,7 @@ package final class Destination: Sendable {
     if existing == nil, !isNew { _ = try lookUp(name, in: parent) }
     let handle = try outer.open(name.path, .folder(following: false))
     var status = try handle.status()
-    try rules.protection.check(status)
+    try rules.forbidden.check(status)
     if let attributes, !rules.isDryRun {
       let mode = (isNew ? attributes.mode | status.mode & 0o2000 : status.mode) | 0o700
       if mode != status.mode, (try? handle.setMode(mode)) != nil { status.mode = mode }

@@ -32,7 +32,7 @@ package struct PartialFile: Sendable {
     } catch {
       stage.release(key)
       guard error is Manifest.IsNewer else { throw error }
-      throw Refusal("a newer p2pcp has left a part of it there; upgrade the receiver to resume it")
+      throw EntryFailure("a newer p2pcp has left a part of it there; upgrade the receiver to resume it")
     }
   }
 
@@ -116,7 +116,7 @@ extension Destination {
     let stage = try stage(for: folder, noteProgress: noteProgress)
     guard var partial = try PartialFile(for: folder.path(of: name), size: size, version: version, on: stage) else {
       if mayWait { return nil }
-      throw Refusal("another sender is writing that name at the receiver")
+      throw EntryFailure("another sender is writing that name at the receiver")
     }
     // Release 1.0 had one stage for each mount. A file from there lacks what `folder` passes on, so it is copied.
     try? withLeftovers(of: name, in: folder, from: folder.volume.outer) { outer, key in

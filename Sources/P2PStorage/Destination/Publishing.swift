@@ -30,7 +30,7 @@ extension Destination {
     } catch {
       guard error == .exists else { throw error }
       guard try lookUp(name, in: folder) != nil, hasSameContents(file, as: name, in: folder) else {
-        throw Refusal("another sender or program has written that name at the receiver meanwhile")
+        throw EntryFailure("another sender or program has written that name at the receiver meanwhile")
       }
       file.remove()
       return .unchanged
@@ -63,7 +63,7 @@ extension Destination {
     }
     let file = try open(existing: name, in: folder)
     guard try file.status().isSameFile(as: existing) else {
-      throw Refusal("another sender or program has changed it at the receiver meanwhile")
+      throw EntryFailure("another sender or program has changed it at the receiver meanwhile")
     }
     if existing.mode != attributes.mode { try file.setMode(attributes.mode, on: folder.volume.traits) }
     if existing.modified != attributes.modified { try times.set { try file.setModified(attributes.modified) } }

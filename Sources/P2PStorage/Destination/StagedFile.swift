@@ -28,7 +28,9 @@ package final class StagedFile: @unchecked Sendable {
   var writesDirectly = false
   private let state: Locked<State>
 
-  private static var wasCut: Refusal { Refusal("another program has cut its unfinished copy short at the receiver") }
+  private static var wasCut: EntryFailure {
+    EntryFailure("another program has cut its unfinished copy short at the receiver")
+  }
 
   init(_ path: BytePath, in folder: any Handle, of stage: Stage, isReused: Bool = false) {
     (self.path, self.folder, self.stage, self.isReused) = (path, folder, stage, isReused)

@@ -56,7 +56,7 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   /// Runs this worker's last step on a file, and releases the file.
   private func work(on incoming: IncomingFile, _ body: () throws -> Void) throws {
     var failure: Outcome?
-    do { try body() } catch { failure = try Refusal(error, at: incoming.location.path).outcome }
+    do { try body() } catch { failure = try EntryFailure(error, at: incoming.location.path).outcome }
     receiver.state.withLock { state in
       if let failure { state[incoming].receiveState.giveUp(failure) }
       receiver.release(incoming, &state)

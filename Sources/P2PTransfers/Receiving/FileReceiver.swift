@@ -131,7 +131,7 @@ final class FileReceiver: Receiving {
         let checksum = part.count == bytes.count ? header.checksum : nil
         written.append((incoming, try write(part, extent, of: incoming, isWhole: isWhole, checksum: checksum)))
       } catch {
-        written.append((incoming, .failed(try Refusal(error, at: incoming.location.path).outcome)))
+        written.append((incoming, .failed(try EntryFailure(error, at: incoming.location.path).outcome)))
       }
     }
     transfer.tally.withLock { $0.moved.increase(by: news) }

@@ -89,7 +89,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       do {
         if !isFinished { try file.finish(size: incoming.info.size, incoming.info.attributes) }
       } catch {
-        let outcome = try Refusal(error, at: incoming.location.path).outcome
+        let outcome = try EntryFailure(error, at: incoming.location.path).outcome
         return .decided(incoming.location, outcome, size: incoming.info.size, partial: incoming.partial)
       }
       write.add(file, for: incoming.location.folder.target)
@@ -141,7 +141,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       outcome = try action()
       if !outcome.isFailure { try destination.dropPartial(of: location.name, in: location.folder.target) }
     } catch {
-      outcome = try Refusal(error, at: location.path).outcome
+      outcome = try EntryFailure(error, at: location.path).outcome
     }
     write.add(namesIn: location.folder.target)
     settled.append((location, outcome, size, isFolder))

@@ -104,21 +104,21 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   /// Runs one entry's planning, and turns its failure into that entry's outcome.
   private func decide(_ location: EntryLocation, size: UInt64, _ plan: () throws -> Void) throws {
     do {
-      if let refusal = location.folder.refusal { throw Refusal(outcome: refusal) }
+      if let refusal = location.folder.refusal { throw EntryFailure(outcome: refusal) }
       try plan()
     } catch {
-      decisions.actions.append(.decided(location, try Refusal(error, at: location.path).outcome, size: size))
+      decisions.actions.append(.decided(location, try EntryFailure(error, at: location.path).outcome, size: size))
     }
   }
 
   private func enter(_ location: EntryLocation, _ attributes: Attributes?) throws -> OpenFolder {
     do {
-      if let refusal = location.folder.refusal { throw Refusal(outcome: refusal) }
+      if let refusal = location.folder.refusal { throw EntryFailure(outcome: refusal) }
       let target = try destination.enter(location.name, in: location.folder.target, attributes)
       return OpenFolder(target, location: location, attributes: attributes)
     } catch {
       let missing = TargetFolder(missing: location.name, in: location.folder.target)
-      return OpenFolder(missing, location: location, refusal: try Refusal(error, at: location.path).outcome)
+      return OpenFolder(missing, location: location, refusal: try EntryFailure(error, at: location.path).outcome)
     }
   }
 

@@ -24,7 +24,7 @@ struct StreamFileWriter: Sendable {
       timer.begin(.disk)
       outcome = try receive(size: &size, resumed: &resumed, timer)
     } catch {
-      outcome = try Refusal(error, at: proposal.streamPath).outcome
+      outcome = try EntryFailure(error, at: proposal.streamPath).outcome
     }
     transfer.finishStream(
       outcome, at: proposal.streamPath, size: size, isDurable: destination.rules.flushes, resumedBytes: resumed,

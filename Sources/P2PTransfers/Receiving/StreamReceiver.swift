@@ -17,7 +17,7 @@ package final class StreamReceiver: Receiving {
   }
 
   package let transfer: Transfer
-  private let ring = RingBuffer()
+  private let ring = StreamWindow()
   private let start: UInt64
   private let sizeLimit: SizeLimit?
   private let state: Locked<State>

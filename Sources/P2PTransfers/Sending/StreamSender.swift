@@ -6,7 +6,7 @@ import P2PWire
 /// pressure on the writer and the replay buffer for a lost stream.
 package final class StreamSender: Sending {
   private struct State {
-    var ring: RingBuffer?
+    var ring: StreamWindow?
     var start: UInt64 = 0
     /// Offsets in the stream: read by the receiver ≤ taken by a stream ≤ written by the source.
     var consumed: UInt64 = 0
@@ -84,7 +84,7 @@ package final class StreamSender: Sending {
       switch message {
       case .acceptInOrder(let offset, let window):
         try demand(state.ring == nil, else: "a stream is accepted twice")
-        state.ring = RingBuffer(atMost: window)
+        state.ring = StreamWindow(atMost: window)
         (state.start, state.consumed, state.taken, state.written) = (offset, offset, offset, offset)
         transfer.tally.withLock { $0.alreadyPresent = offset }
       case .consumed(let offset):

@@ -29,7 +29,7 @@ public struct ReceiveOptions: Sendable {
     var rules = Destination.Rules()
     rules.onConflict = onConflict == .backup ? .backup : onConflict == .skip ? .skip : .overwrite
     (rules.flushes, rules.isDryRun) = (flushes, isDryRun)
-    rules.protection = Protection(
+    rules.forbidden = ForbiddenNames(
       ownPaths: own.compactMap { $0 }, homes: [Machine.home, Machine.accountHome].compactMap { $0 },
       from: LinuxHandle.workingFolder)
     return rules

@@ -129,7 +129,7 @@ import Testing
     try place.scratch.write("config", "a file in the way")
     #expect(securityRefusal { try home.identity() }?.isUnwritable == true)
     #expect(securityRefusal { try home.updatePeers { $0.forget("beta") } }?.isUnwritable == true)
-    #expect(securityRefusal { try PairingGate(home: home, ownCode: nil) }?.isUnwritable == true)
+    #expect(securityRefusal { try CodeTries(home: home, ownCode: nil) }?.isUnwritable == true)
     #expect(try home.peers().records.isEmpty)
   }
 }

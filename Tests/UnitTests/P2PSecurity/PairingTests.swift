@@ -6,13 +6,13 @@ import Testing
 
 @Suite struct PairingTests {
   private let place: ScratchHome
-  private let gate: PairingGate
+  private let gate: CodeTries
   private let alpha = Fingerprint.repeating("a1")
   private var home: Home { place.home }
 
   init() throws {
     place = try ScratchHome()
-    gate = try PairingGate(home: place.home, ownCode: nil)
+    gate = try CodeTries(home: place.home, ownCode: nil)
   }
 
   @Test func aCodeIsReadAsPeopleTypeIt() {
@@ -31,7 +31,7 @@ import Testing
   @Test func withoutACodeThereIsNoTry() { #expect(!gate.isOpen && gate.beginTry() == nil) }
 
   @Test func theOwnCodeGivesThreeTriesEvenInParallel() async throws {
-    let gate = try PairingGate(home: nil, ownCode: PairingCode())
+    let gate = try CodeTries(home: nil, ownCode: PairingCode())
     #expect(gate.isOpen)
     let tries = try await place.race(10) { _, _ in gate.beginTry() }.compactMap { $0 }
     #expect(tries.count == 3 && tries.count(where: \.isLast) == 1 && !gate.isOpen)
@@ -39,14 +39,14 @@ import Testing
   }
 
   @Test func theOwnCodeServesOnePeer() throws {
-    let gate = try PairingGate(home: nil, ownCode: PairingCode())
+    let gate = try CodeTries(home: nil, ownCode: PairingCode())
     #expect(gate.beginTry()?.succeed(peerName: "alpha", fingerprint: alpha) == true)
     #expect(!gate.isOpen && gate.beginTry() == nil)
   }
 
   @Test func anOfferedCodeComesFirstAndServesOnePeer() throws {
     let own = PairingCode()
-    let gate = try PairingGate(home: home, ownCode: own)
+    let gate = try CodeTries(home: home, ownCode: own)
     let offer = try PairingOffer(home: home)
     #expect(try offer.state() == .waiting)
     #expect(try place.status("pairing")?.mode == 0o600)
@@ -60,7 +60,7 @@ import Testing
   @Test func receiversShareAnOffersThreeTries() async throws {
     let offer = try PairingOffer(home: home)
     #expect(gate.isOpen)
-    let tried = try await place.race(10) { home, _ in try PairingGate(home: home, ownCode: nil).beginTry() != nil }
+    let tried = try await place.race(10) { home, _ in try CodeTries(home: home, ownCode: nil).beginTry() != nil }
     #expect(tried.count { $0 } == 3 && !gate.isOpen)
     #expect(try offer.state() == .closed)
   }
@@ -96,7 +96,7 @@ import Testing
   @Test func anOfferNeedsAReceiverAndNoRival() throws {
     let place = try ScratchHome()
     #expect(securityRefusal { try PairingOffer(home: place.home) }?.message.hasPrefix("no receiver") == true)
-    var gate: PairingGate? = try PairingGate(home: place.home, ownCode: nil)
+    var gate: CodeTries? = try CodeTries(home: place.home, ownCode: nil)
     let offer = try PairingOffer(home: place.home)
     #expect(securityRefusal { try PairingOffer(home: place.home) }?.message.hasPrefix("another") == true)
     #expect(gate?.isOpen == true)

@@ -2,7 +2,7 @@ import P2PSystem
 import P2PWire
 
 /// The receiver will not or cannot take one entry. The others go on.
-package struct Refusal: Error {
+package struct EntryFailure: Error {
   package let outcome: Outcome
 
   package init(_ reason: String) { outcome = .failed(reason) }
@@ -11,7 +11,7 @@ package struct Refusal: Error {
   /// Sorts an error at the receiver's disk. One that would strike every later entry too is thrown as the transfer's.
   package init(_ error: any Error, at path: @autoclosure () -> BytePath) throws {
     switch error {
-    case let refusal as Refusal: self = refusal
+    case let refusal as EntryFailure: self = refusal
     case let error as SystemError
     where !error.isShortage && ![.noSpace, .overQuota, .inputOutput, .readOnlyVolume, .notConnected].contains(error):
       self.init("the receiver cannot write it: \(error)")

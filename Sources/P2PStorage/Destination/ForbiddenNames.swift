@@ -1,7 +1,7 @@
 import P2PSystem
 
 /// What no sender may touch, even inside the receiver's folder. It is known by inode, so no other name gets round it.
-package struct Protection: Sendable {
+package struct ForbiddenNames: Sendable {
   private var ownFiles: Set<FileIdentity> = []
   /// By folder. A name counts even while nothing has it, since what a sender put there would be believed.
   private var ownNames: [FileIdentity: Set<Name>] = [:]
@@ -9,7 +9,7 @@ package struct Protection: Sendable {
 
   /// The kernel gives up after as many.
   private static let mostLinks = 40
-  private static var refusal: Refusal { Refusal("it is part of the receiver's own configuration") }
+  private static var refusal: EntryFailure { EntryFailure("it is part of the receiver's own configuration") }
 
   package init() {}
 
@@ -47,9 +47,9 @@ package struct Protection: Sendable {
     if let folder, ownNames[folder]?.contains(name) == true { throw Self.refusal }
     guard name.bytes.first == .dot else { return }
     if name.description.lowercased().hasPrefix(Stage.name.description) {
-      throw Refusal("the receiver keeps names that start with \(Stage.name) for itself")
+      throw EntryFailure("the receiver keeps names that start with \(Stage.name) for itself")
     }
-    if let folder, homes.contains(folder) { throw Refusal("the receiver takes no dot files into its home folder") }
+    if let folder, homes.contains(folder) { throw EntryFailure("the receiver takes no dot files into its home folder") }
   }
 
   func check(_ status: FileStatus) throws {

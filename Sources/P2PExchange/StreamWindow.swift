@@ -1,7 +1,7 @@
 import P2PSystem
 
 /// The window of a stream: memory in which offsets wrap around.
-package struct RingBuffer: Sendable {
+package struct StreamWindow: Sendable {
   private let buffer: Buffer
   private let lease: MemoryBudget.Quota.Lease
 

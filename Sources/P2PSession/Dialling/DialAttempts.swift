@@ -3,7 +3,7 @@ import P2PSecurity
 import P2PSystem
 import P2PWire
 
-/// Where and for how long an `AddressRace` is run.
+/// Where and for how long an `DialAttempts` is run.
 struct DialPlan: Sendable {
   let target: PeerAddress
   let serviceType: String
@@ -23,7 +23,7 @@ struct DialPlan: Sendable {
 /// Tries all the addresses of a peer at once, each as soon as it is known, and keeps the first that passes a test.
 ///
 /// Discovery gives addresses and never identity, so an address that fails the test does not end the race.
-final class AddressRace<Value: Sendable>: Sendable {
+final class DialAttempts<Value: Sendable>: Sendable {
   private struct Candidate {
     let address: SocketAddress
     /// The address is only remembered, or advertised under another name, so a wrong key there is no cause for alarm.

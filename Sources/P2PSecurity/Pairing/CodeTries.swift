@@ -4,7 +4,7 @@ import P2PSystem
 ///
 /// A try is counted before it starts, so guesses that come in parallel gain nothing. If it cannot be counted, there
 /// is no try.
-package final class PairingGate: Sendable {
+package final class CodeTries: Sendable {
   private struct OwnCode {
     let code: PairingCode
     var tries = 0
