@@ -3,9 +3,9 @@ import Glibc
 /// State behind a lock. A reference that is taken out of `withLock` is no longer guarded.
 ///
 /// `Synchronization.Mutex` is slow under contention in Swift 6.3, and ThreadSanitizer may not see it as a lock.
-package final class Locked<State>: @unchecked Sendable {
-  private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
-  private let state = UnsafeMutablePointer<State>.allocate(capacity: 1)
+@usableFromInline package final class Locked<State>: @unchecked Sendable {
+  @usableFromInline let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
+  @usableFromInline let state = UnsafeMutablePointer<State>.allocate(capacity: 1)
 
   package init(_ initial: State) {
     pthread_mutex_init(mutex, nil)
@@ -18,7 +18,7 @@ package final class Locked<State>: @unchecked Sendable {
   }
 
   @discardableResult
-  package func withLock<Result>(_ body: (inout State) throws -> Result) rethrows -> Result {
+  @inlinable package func withLock<Result>(_ body: (inout State) throws -> Result) rethrows -> Result {
     pthread_mutex_lock(mutex)
     defer { pthread_mutex_unlock(mutex) }
     return try body(&state.pointee)
@@ -30,9 +30,9 @@ package final class Locked<State>: @unchecked Sendable {
     body(&state.pointee)
   }
 
-  package func withLock<Value>(_ field: KeyPath<State, Value>) -> Value { withLock { $0[keyPath: field] } }
+  @inlinable package func withLock<Value>(_ field: KeyPath<State, Value>) -> Value { withLock { $0[keyPath: field] } }
 
-  package var value: State {
+  @inlinable package var value: State {
     get { withLock { $0 } }
     set { withLock { $0 = newValue } }
   }
