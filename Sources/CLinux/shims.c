@@ -20,7 +20,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-const int linux_o_direct = O_DIRECT, linux_o_path = O_PATH, linux_at_empty_path = AT_EMPTY_PATH,
+const int linux_o_path = O_PATH, linux_at_empty_path = AT_EMPTY_PATH,
           linux_seek_data = SEEK_DATA, linux_seek_hole = SEEK_HOLE;
 
 int linux_statx(int folder, const char *name, int flags, linux_status *status) {

@@ -16,7 +16,7 @@ typedef struct {
   uint32_t segments_in_flight, segment_size, peer_window;
 } linux_tcp_info;
 
-extern const int linux_o_direct, linux_o_path, linux_at_empty_path, linux_seek_data, linux_seek_hole;
+extern const int linux_o_path, linux_at_empty_path, linux_seek_data, linux_seek_hole;
 
 int linux_statx(int folder, const char *name, int flags, linux_status *status);
 int linux_rename_exclusive(int folder, const char *name, int new_folder, const char *new_name);

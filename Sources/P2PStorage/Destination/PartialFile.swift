@@ -53,9 +53,6 @@ package struct PartialFile: Sendable {
     }
   }
 
-  /// For a file that is written from start to end with no help from an older one.
-  package func preferDirectWrites() { file.writesDirectly = stage.traits.favoursDirectWrites && !file.isReused }
-
   /// The kept chunks that the file really holds. Only those that are `wanted` are read, each into `buffer`.
   package func forEachProvenRange(
     buffer: Buffer, noteProgress: @escaping () throws -> Void, wanted: (Range<UInt64>) -> Bool,

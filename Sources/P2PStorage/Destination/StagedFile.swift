@@ -23,11 +23,9 @@ package final class StagedFile: @unchecked Sendable {
   let stage: Stage
   /// An earlier run has written to it, so its holes may hold anything.
   let isReused: Bool
-  /// Whether to write past the page cache. That saves a copy, and the flush then has nothing left to do. It is only
-  /// safe while nothing reads the file, and no page is shared with an ordinary write. Set before the first write.
-  var writesDirectly = false
   private let state: Locked<State>
 
+  private static let writeBackStep: UInt64 = 32 << 20
   private static var wasCut: EntryFailure {
     EntryFailure("another program has cut its unfinished copy short at the receiver")
   }
@@ -58,26 +56,16 @@ package final class StagedFile: @unchecked Sendable {
   }
 
   package func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws {
-    let isAligned = (Int(offset) | bytes.count | Int(bitPattern: bytes.baseAddress)) % Access.directAlignment == 0
     let range = offset..<offset + UInt64(bytes.count)
     try change { file in
       try checkLength(of: file)
-      if !(try writesDirectly && isAligned && writeDirectly(bytes, at: offset)) {
-        try file.write(bytes, at: offset)
-        file.startWriteBack(range)
+      try file.write(bytes, at: offset)
+      // Starting the write-back holds a writer to the disk's pace, so that no flush takes long. For each chunk of a
+      // large file it would cost a quarter of the speed.
+      if offset < Self.writeBackStep || offset / Self.writeBackStep != range.upperBound / Self.writeBackStep {
+        file.startWriteBack(0..<range.upperBound)
       }
       noteLength(range.upperBound)
-    }
-  }
-
-  /// Returns false if the volume is mounted in a way that rules it out.
-  private func writeDirectly(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws -> Bool {
-    do {
-      try folder.open(path, .updateDirectly).write(bytes, at: offset)
-      return true
-    } catch {
-      guard error == .invalidArgument else { throw error }
-      return false
     }
   }
 
@@ -87,7 +75,7 @@ package final class StagedFile: @unchecked Sendable {
     state.withLock { $0.mayHaveHoles = true }
     try change { file in
       try checkLength(of: file)
-      let page = Access.directAlignment
+      let page = 4096
       var (start, end) = (0, 0)
       func writeRun() throws {
         try file.write(bytes.part(from: start, count: end - start), at: offset + UInt64(start))

@@ -93,13 +93,10 @@ package struct VolumeTraits: Sendable {
   package var hasReliableVolumeFlush: Bool
   /// Two spellings, such as `Notes` and `notes`, may name one file.
   package var mayFoldNames: Bool
-  /// Large writes gain from going past the page cache.
-  package var favoursDirectWrites: Bool
 
-  package init(isNative: Bool, hasReliableVolumeFlush: Bool, mayFoldNames: Bool, favoursDirectWrites: Bool) {
+  package init(isNative: Bool, hasReliableVolumeFlush: Bool, mayFoldNames: Bool) {
     self.isNative = isNative
     self.hasReliableVolumeFlush = hasReliableVolumeFlush
     self.mayFoldNames = mayFoldNames
-    self.favoursDirectWrites = favoursDirectWrites
   }
 }

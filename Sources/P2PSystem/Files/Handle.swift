@@ -58,12 +58,8 @@ package enum Access: Equatable, Sendable {
   /// Never waits, even if the name has become a FIFO.
   case read(following: Bool)
   case update
-  /// Past the page cache: offset, length and memory must be multiples of `Access.directAlignment`.
-  case updateDirectly
   case create(mode: UInt16)
   case updateOrCreate(mode: UInt16)
-
-  package static let directAlignment = 4096
 }
 
 extension Handle {

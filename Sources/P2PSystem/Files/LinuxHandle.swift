@@ -64,8 +64,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     // Before Linux 5.8 syncfs reports no failed write-back, and on overlayfs none of the volume underneath.
     let isReliable = type == tmpfs || [ext4, xfs, btrfs, f2fs].contains(type) && Self.kernel >= (5, 8)
     return VolumeTraits(
-      isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & casefold != 0,
-      favoursDirectWrites: type == ext4 || type == xfs)
+      isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & casefold != 0)
   }
 
   package func inheritance() -> Inheritance? {
@@ -137,7 +136,6 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
       case .passage: (linux_o_path | O_DIRECTORY, 0)
       case .read(let following): (O_RDONLY | O_NONBLOCK | O_NOCTTY | (following ? 0 : O_NOFOLLOW), 0)
       case .update: (O_RDWR | O_NOFOLLOW, 0)
-      case .updateDirectly: (O_RDWR | O_NOFOLLOW | linux_o_direct, 0)
       case .create(let mode): (O_RDWR | O_CREAT | O_EXCL, mode)
       case .updateOrCreate(let mode): (O_RDWR | O_CREAT | O_NOFOLLOW, mode)
       }

@@ -183,7 +183,6 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     guard let partial else { return false }
     let hasBasis = existing.map { $0.kind == .file && $0.size > info.size / 16 } == true || partial.outdated != nil
     let next: Next = hasBasis ? .patch : .fetch
-    if next == .fetch, !info.isSparse, info.size >= 32 << 20, destination.rules.flushes { partial.preferDirectWrites() }
     decisions.files.append((IncomingFile(request, existing: existing, file: partial.file, partial: partial), next))
     return true
   }

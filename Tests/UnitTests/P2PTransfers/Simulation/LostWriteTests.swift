@@ -17,8 +17,7 @@ import Testing
 
     var traits: VolumeTraits {
       VolumeTraits(
-        isNative: self != .foreign, hasReliableVolumeFlush: self == .reliable, mayFoldNames: self == .foreign,
-        favoursDirectWrites: false)
+        isNative: self != .foreign, hasReliableVolumeFlush: self == .reliable, mayFoldNames: self == .foreign)
     }
   }
 

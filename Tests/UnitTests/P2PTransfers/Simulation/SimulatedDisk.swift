@@ -11,7 +11,7 @@ final class SimulatedDisk {
   }
 
   var traits = VolumeTraits(
-    isNative: true, hasReliableVolumeFlush: true, mayFoldNames: false, favoursDirectWrites: false)
+    isNative: true, hasReliableVolumeFlush: true, mayFoldNames: false)
   var hasHardLinks = true
   var punchesHoles = true
   /// A defect for the simulation to catch.

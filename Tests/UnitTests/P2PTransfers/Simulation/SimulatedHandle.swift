@@ -131,7 +131,6 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     switch (access, self[name]) {
     case (.create, .some): throw SystemError(EEXIST)
     case (.create(let mode), nil), (.updateOrCreate(let mode), nil): found = try make(.file, name, mode: mode)
-    case (.updateDirectly, _): throw SystemError(EINVAL)
     case (_, nil): throw SystemError(ENOENT)
     case (.folder, let inode?), (.passage, let inode?):
       guard inode.kind == .folder else { throw SystemError(ENOTDIR) }

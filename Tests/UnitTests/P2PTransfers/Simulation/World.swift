@@ -30,7 +30,7 @@ final class World {
     rules.onConflict = dice.chance(0.8) ? .backup : .overwrite
     if dice.chance(0.2) {
       destination.traits = VolumeTraits(
-        isNative: false, hasReliableVolumeFlush: false, mayFoldNames: true, favoursDirectWrites: false)
+        isNative: false, hasReliableVolumeFlush: false, mayFoldNames: true)
       (destination.hasHardLinks, destination.punchesHoles) = (dice.chance(0.5), dice.chance(0.5))
     }
     plant()
