@@ -32,7 +32,8 @@ all: .build/release.stamp
 # plain `swift build -c release` is replaced.
 .build/release.stamp: Makefile Package.swift $(shell find Sources) $(BINARY)
 	@Tools/packages build
-	swift build -c release --product p2pcp --static-swift-stdlib --disable-local-rpath $(CHECK_IMPORTS) $(SWIFTFLAGS)
+	swift build -c release --product p2pcp --static-swift-stdlib --disable-local-rpath $(CHECK_IMPORTS) \
+	  -Xlinker --no-export-dynamic $(SWIFTFLAGS)
 	@touch $@
 
 $(BINARY): ;

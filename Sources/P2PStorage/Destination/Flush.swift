@@ -42,6 +42,10 @@ struct Flush {
     guard let index = batches.firstIndex(where: { $0.volume === volume }) else {
       return batches.append(Batch(volume: volume, items: [item]))
     }
+    // A flush of the volume will serve, and only staged files need anything more.
+    if volume.traits.hasReliableVolumeFlush, batches[index].items.count > Self.few {
+      guard case .staged = item else { return }
+    }
     batches[index].items.append(item)
   }
 

@@ -59,8 +59,8 @@ package final class Walk {
   /// Any number of excluded names may lie before the next entry, so `noteProgress` is called for each.
   package func next(noteProgress: () throws -> Void) throws -> Step? {
     while !levels.isEmpty || upcoming != nil || !way.isEmpty {
-      try noteProgress()
       if let step = levels.isEmpty ? try approachSource() : try continueListing() { return step }
+      try noteProgress()
     }
     return nil
   }

@@ -82,10 +82,10 @@ final class Publisher: DiskWorker, @unchecked Sendable {
 
   /// Gives a staged file its last touches, and adds it to the flush.
   private func prepare(_ action: PublishAction) throws -> PublishAction {
-    try noteProgress()
     switch action {
     case .file(let incoming, let isFinished, _, _):
       guard let file = incoming.file else { break }
+      try noteProgress()
       do {
         if !isFinished { try file.finish(size: incoming.info.size, incoming.info.attributes) }
       } catch {

@@ -163,6 +163,7 @@ extension Array: Field where Element: Field {
     // Each element takes at least a byte, so a false count runs out of frame and not of memory.
     let count = try reader.take(in: 0...reader.remaining)
     self = []
+    reserveCapacity(Swift.min(count, 256))
     for _ in 0..<count { append(try reader.take()) }
   }
 
