@@ -12,7 +12,7 @@ package struct UnfinishedTransfer: Sendable {
 
   /// With `discarding`, returns those that were removed: never one that is running. To look `deep` takes a walk
   /// of the whole folder.
-  package static func all(in folder: RawPath, deep: Bool = true, discarding: Bool = false) throws -> [UnfinishedTransfer] {
+  package static func all(in folder: RawPath, deep: Bool = true, discarding: Bool = false) throws -> [Self] {
     try exposed {
       do {
         let top = try LinuxHandle.workingFolder.open(folder.path, .folder(following: true))
