@@ -5,6 +5,9 @@ import P2PSystem
 /// A try is counted before it starts, so guesses that come in parallel gain nothing. If it cannot be counted, there
 /// is no try.
 package final class CodeTries: Sendable {
+  /// How many guesses a code withstands before it is withdrawn.
+  package static let limit = 3
+
   private struct OwnCode {
     let code: PairingCode
     var tries = 0
@@ -27,7 +30,7 @@ package final class CodeTries: Sendable {
   }
 
   package var isOpen: Bool {
-    if let own = own.value, own.tries < PairingCode.tries { return true }
+    if let own = own.value, own.tries < CodeTries.limit { return true }
     return withOpenOffer { _, _ in true } ?? false
   }
 
@@ -36,7 +39,7 @@ package final class CodeTries: Sendable {
 
   private func tryOwnCode() -> PairingTry? {
     own.withLock { state in
-      guard let code = state?.code, let tries = state?.tries, tries < PairingCode.tries else { return nil }
+      guard let code = state?.code, let tries = state?.tries, tries < CodeTries.limit else { return nil }
       state?.tries += 1
       return PairingTry(code: code, number: tries + 1) { [own] _, _ in own.withLock { $0.take() != nil } }
     }
@@ -75,7 +78,7 @@ package struct PairingTry: Sendable {
   fileprivate let useCode: @Sendable (String, Fingerprint) throws -> Bool
 
   /// No further try will be given at this code.
-  package var isLast: Bool { number == PairingCode.tries }
+  package var isLast: Bool { number == CodeTries.limit }
 
   /// Uses the code up. False if another try has done so, or if the offer has been withdrawn.
   package func succeed(peerName: String, fingerprint: Fingerprint) -> Bool {

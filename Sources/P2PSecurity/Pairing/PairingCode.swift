@@ -2,9 +2,6 @@ import P2PSystem
 
 /// Six digits that a person carries from one screen to another.
 package struct PairingCode: Equatable, Sendable {
-  /// How many guesses a code withstands before it is withdrawn.
-  package static let tries = 3
-
   package let digits: String
 
   package init() { digits = String(String(Int.random(in: 1_000_000...1_999_999)).dropFirst()) }

@@ -60,7 +60,7 @@ struct OfferedCode {
   var paired: (name: String, fingerprint: Fingerprint)?
 
   var hasExpired: Bool { Timestamp.now.seconds >= expiry }
-  var isOpen: Bool { paired == nil && tries < PairingCode.tries && !hasExpired }
+  var isOpen: Bool { paired == nil && tries < CodeTries.limit && !hasExpired }
 
   var text: [UInt8] {
     Self.format.text(

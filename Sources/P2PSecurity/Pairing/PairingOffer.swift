@@ -45,7 +45,7 @@ package final class PairingOffer: Sendable {
         if let (name, fingerprint) = offered.paired { return .paired(name: name, fingerprint: fingerprint) }
         // A try that is under way may yet succeed, even if it is the last.
         if try file.isPresent(.trial) { return .waiting }
-        if offered.tries >= PairingCode.tries { return .closed }
+        if offered.tries >= CodeTries.limit { return .closed }
         if offered.hasExpired { return .expired }
         return try file.isPresent(.receiver) ? .waiting : .receiverGone
       }

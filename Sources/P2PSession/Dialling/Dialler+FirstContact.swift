@@ -13,14 +13,14 @@ extension Dialler {
     } catch let stranger as NeedsCode {
       var failure = stranger.formerPeer.map { Fault.keyChanged(of: $0, at: stranger.address) }
       guard stranger.isPairingOpen else { throw failure ?? .notPaired(with: target.shown) }
-      for attempt in 1...PairingCode.tries {
+      for attempt in 1...CodeTries.limit {
         guard let typed = await pairingCode(attempt, stranger.formerPeer) else { break }
         do {
           guard let code = PairingCode(typed) else { throw Fault(.wrongSecret, "a pairing code has six digits") }
           return try await start { try self.pair(stranger, code: code) }
         } catch let fault as Fault where fault.code == .wrongSecret {
           let closed = Fault(fault.code, fault.text, hint: Hint.codeWithdrawn)
-          failure = attempt < PairingCode.tries ? fault : closed
+          failure = attempt < CodeTries.limit ? fault : closed
         }
       }
       try Task.checkCancellation()

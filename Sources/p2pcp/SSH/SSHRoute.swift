@@ -8,11 +8,6 @@ struct SSHRoute {
   /// A firewall that drops packets gives no answer to wait for.
   private static let timeToDial = Duration.seconds(2)
 
-  /// As with scp, what `ssh_config` sets up for a person's login to the host must not apply.
-  private static let overrides = [
-    "RemoteCommand=none", "ClearAllForwardings=yes", "PermitLocalCommand=no", "ForwardAgent=no", "ForwardX11=no",
-  ]
-
   private let target: SSHTarget
   private let ssh: [BytePath]
   private let program: BytePath
@@ -36,7 +31,8 @@ struct SSHRoute {
       key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout / .seconds(1)
     )
     let command = BytePath(ShellQuoting.quote(program).bytes + " \(SSHSetup.command)".utf8)
-    let process = try SSHProcess(words(adding: "-T") + [command], host: target.host, program: program, console: console)
+    let process = try SSHProcess(
+      target.arguments(of: ssh, adding: "-T") + [command], host: target.host, program: program, console: console)
 
     let outcome = await Result { [options] in
       // On a terminal ssh may be waiting for a password.
@@ -100,7 +96,7 @@ struct SSHRoute {
   /// The host as the user's ssh configuration spells it out.
   private func configuredHost() async throws -> String {
     // Another program might not know the option, and would log in once more.
-    guard ssh[0].components.last == "ssh", let child = try? ChildProcess(words(adding: "-G")) else {
+    guard ssh[0].components.last == "ssh", let child = try? ChildProcess(target.arguments(of: ssh, adding: "-G")) else {
       return target.host
     }
     defer { child.terminate() }
@@ -110,12 +106,5 @@ struct SSHRoute {
       }
       return target.host
     }
-  }
-
-  private func words(adding flag: String) -> [BytePath] {
-    let login = (target.user.map { ["-l", $0] } ?? []) + (target.port.map { ["-p", String($0)] } ?? [])
-    // Another program might not know these options.
-    let options = ssh.contains { $0.components.last == "ssh" } ? Self.overrides.flatMap { ["-o", $0] } : []
-    return ssh + ([flag] + options + login + ["--", target.host]).map { BytePath($0) }
   }
 }
