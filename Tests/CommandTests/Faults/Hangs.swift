@@ -98,9 +98,11 @@ extension Faults {
       withExtendedLifetime(receiver) {}
     }
 
-    @Test(arguments: [
-      "--nofile=6", "--nofile=10", "--nofile=11", "--nofile=12", "--nofile=14", "--as=100000000", "--as=536870912",
-    ])
+    @Test(
+      .disabled(if: Program.isSanitized, "a sanitizer cannot start under such limits"),
+      arguments: [
+        "--nofile=6", "--nofile=10", "--nofile=11", "--nofile=12", "--nofile=14", "--as=100000000", "--as=536870912",
+      ])
     func aTightLimitWorksOrNamesItself(limit: String) async throws {
       try site.write("tree/a/b/c/d/e/f/g/h/file", "tree/file")
       try site.files.write("tree/film", noise(3.mebibytes))

@@ -7,6 +7,8 @@ enum Program {
   static let path =
     Machine.environment("P2PCP_BINARY").map { URL(filePath: $0.description).path }
     ?? URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path + "/p2pcp"
+
+  static let isSanitized = ["TSAN_OPTIONS", "ASAN_OPTIONS"].contains { Machine.environment($0) != nil }
 }
 
 extension Command {

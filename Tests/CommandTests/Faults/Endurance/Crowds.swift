@@ -11,7 +11,7 @@ extension Faults.Endurance {
 
   /// A sanitizer multiplies the memory that a program takes.
   private func expectWithinLimit(_ memory: Int, at place: SourceLocation = #_sourceLocation) {
-    guard ["TSAN_OPTIONS", "ASAN_OPTIONS"].allSatisfy({ Machine.environment($0) == nil }) else { return }
+    guard !Program.isSanitized else { return }
     #expect((1...96.mebibytes).contains(memory), sourceLocation: place)
   }
 
