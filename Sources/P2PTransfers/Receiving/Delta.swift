@@ -69,7 +69,7 @@ final class Delta {
 
   func advance(now: Instant, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws -> Progress {
     guard receiver.update(incoming, { $0.receiveState.isWanted }) else { return .done }
-    guard let basis, !undecided.isEmpty else { return finish() }
+    guard let basis, !undecided.isEmpty || !deferredCopies.isEmpty else { return finish() }
     let scanner = FileScanner(of: basis.file, buffer: buffer, noteProgress: noteProgress)
     if let advice = probe?.advance(scanner, undecided: &undecided, now: now) { return follow(advice) }
     let (found, isScanned) = takeScanned(of: basis)
