@@ -1,4 +1,6 @@
+import P2PCodec
 import P2PSystem
+import P2PWire
 import TestSupport
 import Testing
 
@@ -9,19 +11,21 @@ extension Faults {
 
     init() throws { site = try Site() }
 
-    /// Several rounds, because every block may or may not be matched before the two scans have ended.
+    /// The file's blocks fill one page exactly, so that all are matched before the sender's last, empty page is read.
     @Test func oneThatHoldsEveryBlockCompletesTheFile() async throws {
-      try site.files.write("film", noise(8.mebibytes))
+      let bytes = noise(16.mebibytes)
+      var (cutter, ends) = (BlockCutter(scale: 15, offset: 0), [Int]())
+      bytes.withUnsafeBytes { cutter.add($0) { ends.append(Int($0.range.upperBound)) } }
+      try site.files.write("film", Array(bytes.prefix(ends[255])))
       try await site.leaveUnfinished("film", keeping: 1.mebibytes)
-      try await site.shell("ls inbox/.p2pcp/*.part > part; rm -r inbox/.p2pcp")
+      try await site.shell("cp film inbox/.p2pcp/*.part; rm inbox/.p2pcp/*.manifest")
+
       let receiver = try await site.receiver()
-      for _ in 0..<12 {
-        try await site.shell("rm -f inbox/film; mkdir -p inbox/.p2pcp; cp film $(cat part); chmod 600 $(cat part)")
-        let relay = try Relay(to: receiver.port)
-        try await site.send(["film"], to: relay.address).run().expect(0)
-        try site.expectCopy(of: "film")
-        #expect(relay.bytes < 1.mebibytes)
-      }
+      let relay = try Relay(to: receiver.port)
+      relay.throttle(bytesPerSecond: 20.kibibytes)  // The receiver's own scan ends first.
+      try await site.send(["film"], to: relay.address).run().expect(0)
+      try site.expectCopy(of: "film")
+      #expect(relay.bytes < 1.mebibytes)
     }
   }
 }
