@@ -32,9 +32,7 @@ extension Destination {
   private func makeBackupFolder(for folder: TargetFolder) throws -> any Handle {
     var (top, way) = (folder, [Name]())
     // A hard link cannot leave its mount or subvolume.
-    while let name = top.name, let parent = top.parent as? TargetFolder, parent.status?.mount == top.status?.mount,
-      parent.status?.identity.device == top.status?.identity.device
-    {
+    while let name = top.name, let parent = top.parent as? TargetFolder, top.status?.sharesMount(with: parent) == true {
       (top, way) = (parent, [name] + way)
     }
     return try ([Name.backupFolder] + way).reduce(folders.open(top)) { outer, name in

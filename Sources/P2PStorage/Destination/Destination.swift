@@ -100,9 +100,7 @@ package final class Destination: Sendable {
       if mode != status.mode, (try? handle.setMode(mode)) != nil { status.mode = mode }
     }
     var volume = parent.volume
-    if status.mount != parent.status?.mount || status.identity.device != parent.status?.identity.device
-      || !isNew && !volume.canStage(for: handle)
-    {
+    if !status.sharesMount(with: parent) || !isNew && !volume.canStage(for: handle) {
       volume = try Volume(top: handle, below: volume)
       volumes.withLock { $0.append(volume) }
     }
@@ -169,6 +167,11 @@ package final class Destination: Sendable {
 }
 
 extension FileStatus {
+  /// A subvolume counts as a mount of its own.
+  func sharesMount(with folder: TargetFolder) -> Bool {
+    mount == folder.status?.mount && identity.device == folder.status?.identity.device
+  }
+
   fileprivate func closingMode(for attributes: Attributes) -> UInt16 {
     attributes.mode & (mode | 0o1700) | mode & 0o3000
   }
