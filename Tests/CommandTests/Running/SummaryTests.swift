@@ -20,9 +20,8 @@ import Testing
   @Test func aRerunCountsOnlyWhatHasCrossedTheLink() async throws {
     try site.files.write("image", noise(8.mebibytes))
     let receiver = try await site.receiver()
-    let relay = try Relay(to: receiver.port)
-    relay.stall(afterBytes: 5.mebibytes)
-    let sender = try await site.send(["image", "--chunk-size", "64K"], to: relay.address).start()
+    let (sender, relay) = try await site.startAndStall(
+      ["image", "--chunk-size", "64K"], to: receiver, after: 5.mebibytes)
     try await site.waitForKeptBytes(atLeast: 4.mebibytes)
     try await sender.killAndWait()
     relay.reset()
