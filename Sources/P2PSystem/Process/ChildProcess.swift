@@ -6,11 +6,14 @@ package final class ChildProcess: Sendable {
   /// The exit code, or 128 and the signal.
   package let status = Promise<Int32>()
   private let id: pid_t
+  /// `POSIX_SPAWN_SETSID`, which Swift's Glibc module lacks.
+  private static let startsSession: Int32 = 0x80
 
   /// It inherits those of its standard descriptors that are nil, and the environment with `variables` set in it.
+  /// A `terminal` becomes its `/dev/tty`, in place of this process's.
   package init(
     _ words: [BytePath], input: Descriptor? = nil, output: Descriptor? = nil, errors: Descriptor? = nil,
-    variables: [String: BytePath] = [:]
+    variables: [String: BytePath] = [:], terminal: PseudoTerminal? = nil
   ) throws {
     var actions = posix_spawn_file_actions_t()
     posix_spawn_file_actions_init(&actions)
@@ -18,13 +21,19 @@ package final class ChildProcess: Sendable {
     for case (let number, let descriptor?) in [input, output, errors].enumerated() {
       posix_spawn_file_actions_adddup2(&actions, descriptor.number, Int32(number))
     }
+    if let terminal {
+      // The first terminal that a new session opens becomes its controlling one, and stays so when it is closed.
+      _ = terminal.path.withCString { posix_spawn_file_actions_addopen(&actions, 3, $0, O_RDWR, 0) }
+      posix_spawn_file_actions_addclose(&actions, 3)
+    }
     // The signals that this process blocks or ignores must reach the child as usual.
     var (attributes, signals) = (posix_spawnattr_t(), sigset_t())
     posix_spawnattr_init(&attributes)
     posix_spawnattr_setsigmask(&attributes, &signals)
     sigaddset(&signals, SIGPIPE)
     posix_spawnattr_setsigdefault(&attributes, &signals)
-    posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF))
+    let flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (terminal == nil ? 0 : Self.startsSession)
+    posix_spawnattr_setflags(&attributes, Int16(flags))
 
     let arguments = words.map { $0.withCString { strdup($0) } }
     let environment = Self.environment(setting: variables).map { $0.withCString { strdup($0) } }
@@ -62,10 +71,11 @@ package struct ConnectedProcess: Sendable {
   package let output: Descriptor
   package let errors: Descriptor
 
-  package init(_ words: [BytePath]) throws {
+  package init(_ words: [BytePath], terminal: PseudoTerminal? = nil) throws {
     let pairs = [try Self.pair(), try Self.pair(), try Self.pair()]
     (input, output, errors) = (pairs[0].ours, pairs[1].ours, pairs[2].ours)
-    process = try ChildProcess(words, input: pairs[0].theirs, output: pairs[1].theirs, errors: pairs[2].theirs)
+    process = try ChildProcess(
+      words, input: pairs[0].theirs, output: pairs[1].theirs, errors: pairs[2].theirs, terminal: terminal)
   }
 
   private static func pair() throws(SystemError) -> (ours: Descriptor, theirs: Descriptor) {

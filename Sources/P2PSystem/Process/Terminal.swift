@@ -18,8 +18,12 @@ package enum Terminal {
 
   /// Standard input may be the payload, and then what is typed comes from `/dev/tty`.
   package static func openInput() -> Descriptor? {
-    if isatty(STDIN_FILENO) == 1 { return .standardInput }
-    return try? Descriptor(owning: systemCall { open("/dev/tty", O_RDONLY | O_CLOEXEC) })
+    isatty(STDIN_FILENO) == 1 ? .standardInput : openControlling()
+  }
+
+  /// The terminal at which the command was typed, wherever its input and outputs lead.
+  package static func openControlling() -> Descriptor? {
+    try? Descriptor(owning: systemCall { open("/dev/tty", O_RDWR | O_CLOEXEC) })
   }
 
   package static var isOutput: Bool { isatty(STDOUT_FILENO) == 1 }
@@ -32,6 +36,26 @@ package enum Terminal {
 
   /// Forgets what was typed and not yet read.
   package static func discard(_ input: Descriptor) { tcflush(input.number, TCIFLUSH) }
+
+  /// Whether a terminal shows what is typed.
+  package static func echoes(_ terminal: Descriptor) -> Bool {
+    var modes = termios()
+    return tcgetattr(terminal.number, &modes) == 0 && modes.c_lflag & tcflag_t(ECHO) != 0
+  }
+
+  /// Shows nothing of what is typed but the ends of lines. Returns the way to undo that.
+  package static func hideTyping(at input: Descriptor) throws(SystemError) -> () -> Void {
+    var former = termios()
+    try systemCall { tcgetattr(input.number, &former) }
+    var hidden = former
+    hidden.c_lflag = hidden.c_lflag & ~tcflag_t(ECHO) | tcflag_t(ECHONL)
+    try systemCall { tcsetattr(input.number, TCSANOW, &hidden) }
+    return {
+      // Half a password must not be left for the shell to read.
+      discard(input)
+      tcsetattr(input.number, TCSANOW, &former)
+    }
+  }
 
   /// Whether the two outputs lead to one terminal, pipe or file, so that their order matters.
   package static var outputsAreJoined: Bool {

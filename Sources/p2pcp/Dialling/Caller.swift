@@ -6,6 +6,8 @@ import PeerTransfer
 struct Caller {
   let console: Console
   let keyboard: Keyboard?
+  /// Where ssh's questions go if several peers are dialled at once.
+  private let sharedKeyboard: Keyboard?
   var options = PeerOptions()
   /// Only a `--timeout` that was given also covers first contact.
   private let patience: Duration?
@@ -13,6 +15,8 @@ struct Caller {
 
   init(_ arguments: Arguments, _ console: Console) throws(Failure) {
     (self.console, keyboard) = (console, Keyboard(console))
+    let dialsSeveral = arguments.all(.to).count > 1 || arguments.has(.peersFrom)
+    sharedKeyboard = dialsSeveral ? keyboard ?? .atControllingTerminal() : nil
     codes = try CodeSource(keyboard: keyboard)
     patience = try arguments.timeout(.senderTimeout)
     // Somebody who watches can give up themselves, and would rather come back to a finished transfer.
@@ -50,7 +54,7 @@ struct Caller {
     async throws
   {
     if var ssh = route.ssh {
-      ssh.reads = reads
+      (ssh.reads, ssh.sharedKeyboard) = (reads, sharedKeyboard)
       return try await ssh.withSession(options: options, patience: patience, console: console, body)
     }
     let dialogue = PairingDialogue(codes: codes, console: console)

@@ -13,6 +13,13 @@ final class Keyboard: Sendable {
     (self.input, screen) = (input, console.screen)
   }
 
+  /// For questions that ssh itself would ask, which it does also while standard error is redirected.
+  static func atControllingTerminal() -> Keyboard? {
+    Terminal.openControlling().map { Keyboard(input: $0, screen: Screen(OutputWriter($0, patience: .forever))) }
+  }
+
+  private init(input: Descriptor, screen: Screen) { (self.input, self.screen) = (input, screen) }
+
   /// Runs a dialogue once every earlier one has ended.
   func inTurn<Value>(_ dialogue: () async throws -> Value) async throws -> Value {
     try await changes.next { isTaken.withLock { $0.turnOn() } ? () : nil }
@@ -28,15 +35,25 @@ final class Keyboard: Sendable {
 
   /// The answer without its surrounding spaces, or nil at the end of input.
   func ask(_ question: String) async throws -> String? {
-    var answer: String?
+    try await readLine(after: question).map { String(decoding: $0, as: UTF8.self).trimmed }
+  }
+
+  /// The answer exactly as it was typed, and only once the question was there. Nil at the end of input.
+  func askVerbatim(_ question: String, isSecret: Bool) async throws -> [UInt8]? {
+    let showTyping = isSecret ? try Terminal.hideTyping(at: input) : {}
+    defer { showTyping() }
+    discardTypeAhead()
+    return try await readLine(after: question)
+  }
+
+  private func readLine(after question: String) async throws -> [UInt8]? {
+    var answer: [UInt8]?
     screen.pose(question)
     defer { screen.withdrawQuestion(wasAnswered: answer != nil) }
     let cancelled = try Wakeup()
     // The thread of a withdrawn question must not stay to take the answer to the next.
     defer { cancelled.signal() }
-    answer = try await offload("keyboard") { [input] in
-      input.readLine(limit: .max, unless: cancelled).map { String(decoding: $0, as: UTF8.self).trimmed }
-    }
+    answer = try await offload("keyboard") { [input] in input.readLine(limit: .max, unless: cancelled) }
     return answer
   }
 }

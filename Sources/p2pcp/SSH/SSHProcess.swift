@@ -14,17 +14,25 @@ final class SSHProcess: Sendable {
   /// Lines of standard error wait a moment before they are shown: if ssh then ends, they are the cause.
   private let recentErrors = Locked<[String]>([])
   private let errorsEnded = Promise<Void>()
+  /// Kept for as long as ssh runs, which would end if its terminal closed.
+  private let questions: SSHQuestions?
+  private let asking: Task<Void, any Error>?
 
-  init(_ words: [BytePath], host: String, program: BytePath, console: Console) throws {
+  /// Without a `sharedKeyboard`, ssh has the user's terminal to itself.
+  init(_ words: [BytePath], host: String, program: BytePath, console: Console, sharedKeyboard: Keyboard?) throws {
     do {
-      child = try ConnectedProcess(words)
+      questions = try sharedKeyboard.map { try SSHQuestions(from: host, keyboard: $0, console: console) }
+      child = try ConnectedProcess(words, terminal: questions?.terminal)
     } catch {
       throw Failure(
         .configuration, "cannot run \(words[0]): \(error)", hint: "Install an ssh client, or name one with --ssh.")
     }
     (self.host, self.program, self.console) = (host, program, console)
+    asking = questions.map { questions in Task { try await questions.relay() } }
     try spawn("ssh errors") { self.collectErrors() }
   }
+
+  deinit { asking?.cancel() }
 
   func hand(over request: SSHSetup.Request) async throws -> SSHSetup.Reply {
     let reply = try await offload("handover") { [child] () -> SSHSetup.Reply? in
@@ -53,6 +61,9 @@ final class SSHProcess: Sendable {
 
   /// Gives the receiver a moment to end, so that it is gone when the command returns.
   func stop() async {
+    // A question that is still open has hidden the typing, which must show again before the command ends.
+    asking?.cancel()
+    _ = await asking?.result
     child.input.closeForWriting()
     if (try? await within(.seconds(1), { try await self.lastWords().status })) == 0 { showErrors() }
     child.process.terminate()

@@ -11,6 +11,8 @@ struct SSHRoute {
   let target: SSHTarget
   var reads = false
   var mayNameFile = false
+  /// Set while other peers are dialled too, which may have questions of their own.
+  var sharedKeyboard: Keyboard?
   private let ssh: [BytePath]
   private let program: BytePath
   private let onConflict: ConflictPolicy
@@ -39,7 +41,8 @@ struct SSHRoute {
     request.backupFolder = reads ? nil : backupFolder?.bytes.hex
     let command = BytePath(ShellQuoting.quote(program).bytes + " \(SSHSetup.command)".utf8)
     let process = try SSHProcess(
-      target.arguments(of: ssh, adding: "-T") + [command], host: target.host, program: program, console: console)
+      target.arguments(of: ssh, adding: "-T") + [command], host: target.host, program: program, console: console,
+      sharedKeyboard: sharedKeyboard)
 
     let outcome = await Result { [options, request] in
       // On a terminal ssh may be waiting for a password.
