@@ -49,6 +49,12 @@ package enum ServiceName {
     return Set(sequence(first: name) { alternative(to: $0) }.prefix(Survey.mostServices).map { $0.lowercased() })
   }
 
+  /// `beta` for `beta #2`. Nil for a name that no collision has made.
+  package static func original(of name: String) -> String? {
+    guard let space = name.lastIndex(of: " "), case let original = String(name[..<space]) else { return nil }
+    return variants(of: original).contains(name.lowercased()) ? original : nil
+  }
+
   static func check(_ name: String) throws(DiscoveryError) {
     guard (1...longest).contains(name.utf8.count) else {
       throw DiscoveryError("an advertised name takes 1 to \(longest) bytes, and this one has \(name.utf8.count)")

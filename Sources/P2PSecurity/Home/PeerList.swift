@@ -74,12 +74,12 @@ package struct PeerList: Equatable, Sendable {
   }
 
   /// Makes a key a destination, and returns its name. As for a sender, the name that it claims displaces nothing.
-  package mutating func pinDestination(_ fingerprint: Fingerprint, callingItself claimed: String, address: String)
+  package mutating func pinDestination(_ fingerprint: Fingerprint, callingItself claimed: String, address: String?)
     -> String
   {
     let index = index(of: fingerprint, callingItself: claimed)
     records[index].isDestination = true
-    note(address: address, of: fingerprint)
+    if let address { note(address: address, of: fingerprint) }
     return records[index].name
   }
 

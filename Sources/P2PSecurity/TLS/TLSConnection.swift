@@ -12,6 +12,8 @@ package final class TLSConnection {
 
   package let socket: Socket
   package let peerFingerprint: Fingerprint
+  /// Set if the server has said that it serves no other.
+  package let onlyPurpose: SessionPurpose?
   private let buffers: SocketBuffers
   let ssl: OpaquePointer
   private var recordsUnderKey = 0
@@ -34,7 +36,7 @@ package final class TLSConnection {
       SSL_set_bio(ssl, bio, bio)
       if role == .client { SSL_set_connect_state(ssl) } else { SSL_set_accept_state(ssl) }
       try Self.shakeHands(ssl, through: buffers, on: socket, by: deadline)
-      peerFingerprint = try Self.identifyPeer(of: ssl)
+      (onlyPurpose, peerFingerprint) = (try Self.purpose(of: ssl), try Self.identifyPeer(of: ssl))
     } catch {
       SSL_free(ssl)
       throw error
@@ -127,13 +129,19 @@ package final class TLSConnection {
     }
   }
 
-  private static func identifyPeer(of ssl: OpaquePointer) throws -> Fingerprint {
-    // OpenSSL lets a peer through that names no application protocol at all.
+  private static func purpose(of ssl: OpaquePointer) throws -> SessionPurpose? {
     var (name, nameLength): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
     SSL_get0_alpn_selected(ssl, &name, &nameLength)
-    guard UnsafeBufferPointer(start: name, count: Int(nameLength)).elementsEqual(TLSContext.applicationProtocol) else {
+    let chosen = Array(UnsafeBufferPointer(start: name, count: Int(nameLength)))
+    let purpose = SessionPurpose.allCases.first { SessionPurpose.protocolName(for: $0) == chosen }
+    // OpenSSL lets a peer through that names no application protocol at all.
+    guard chosen == SessionPurpose.protocolName(for: purpose) else {
       throw TLSError("the peer speaks TLS, but not p2pcp")
     }
+    return purpose
+  }
+
+  private static func identifyPeer(of ssl: OpaquePointer) throws -> Fingerprint {
     var (publicKey, length) = ([UInt8](repeating: 0, count: 32), 32)
     guard let certificate = SSL_get0_peer_certificate(ssl), let key = X509_get0_pubkey(certificate),
       EVP_PKEY_get_id(key) == EVP_PKEY_ED25519, EVP_PKEY_get_raw_public_key(key, &publicKey, &length) == 1

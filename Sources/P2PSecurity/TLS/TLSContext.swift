@@ -6,16 +6,13 @@ import P2PSystem
 /// Both ends must show an Ed25519 certificate and prove that they hold its key. Any key passes: whether its holder is
 /// welcome is decided afterwards, by its fingerprint.
 package final class TLSContext: @unchecked Sendable {
-  static let applicationProtocol = Array("p2pcp/1".utf8)
-  private static let protocolList = [UInt8(applicationProtocol.count)] + applicationProtocol
-
   private let context: OpaquePointer
 
-  package convenience init(identity: Identity) throws {
-    try self.init(identity: identity, hasAES: Sodium.library.processorHasAES)
+  package convenience init(identity: Identity, servingOnly purpose: SessionPurpose? = nil) throws {
+    try self.init(identity: identity, hasAES: Sodium.library.processorHasAES, servingOnly: purpose)
   }
 
-  init(identity: Identity, hasAES: Bool) throws {
+  init(identity: Identity, hasAES: Bool, servingOnly purpose: SessionPurpose? = nil) throws {
     // OpenSSL's clean-up at exit would free its tables under threads that are still at work.
     OPENSSL_init_ssl(UInt64(OPENSSL_INIT_NO_ATEXIT), nil)
     ERR_clear_error()
@@ -23,7 +20,7 @@ package final class TLSContext: @unchecked Sendable {
     self.context = context
     try dropSystemDefaults()
     try restrictAlgorithms(hasAES: hasAES)
-    try offerApplicationProtocol()
+    try offerApplicationProtocols(servingOnly: purpose)
     try present(identity)
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
     // This takes the place of the checks of chain and dates, so a wrong clock does no harm.
@@ -68,15 +65,15 @@ package final class TLSContext: @unchecked Sendable {
     SSL_CTX_set_options(context, openssl_server_preference | openssl_prioritize_chacha)
   }
 
-  private func offerApplicationProtocol() throws {
-    guard SSL_CTX_set_alpn_protos(context, Self.protocolList, UInt32(Self.protocolList.count)) == 0 else {
-      throw Self.failure
-    }
+  private func offerApplicationProtocols(servingOnly purpose: SessionPurpose?) throws {
+    let offered = SessionPurpose.protocolList(for: SessionPurpose.allCases)
+    guard SSL_CTX_set_alpn_protos(context, offered, UInt32(offered.count)) == 0 else { throw Self.failure }
     SSL_CTX_set_alpn_select_cb(
       context,
-      { _, chosen, chosenLength, list, listLength, _ in
+      { _, chosen, chosenLength, list, listLength, purpose in
+        let ours = SessionPurpose.protocolList(
+          for: SessionPurpose.allCases.filter { $0.rawValue == Int(bitPattern: purpose) })
         // OpenSSL points into its first list, so that must be the peer's, which outlives this call.
-        let ours = TLSContext.protocolList
         var match: UnsafeMutablePointer<UInt8>?
         guard
           SSL_select_next_proto(&match, chosenLength, list, listLength, ours, UInt32(ours.count))
@@ -84,7 +81,7 @@ package final class TLSContext: @unchecked Sendable {
         else { return SSL_TLSEXT_ERR_ALERT_FATAL }
         chosen?.pointee = UnsafePointer(match)
         return SSL_TLSEXT_ERR_OK
-      }, nil)
+      }, UnsafeMutableRawPointer(bitPattern: purpose?.rawValue ?? 0))
   }
 
   /// The certificate is only a wrapper for the key, and says nothing else about this machine.

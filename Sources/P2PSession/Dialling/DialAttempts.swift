@@ -23,6 +23,10 @@ struct DialPlan: Sendable {
   var interfaces: [String] = []
   /// The session's links, and what else the peer has announced.
   var otherRoutes: [Route] = []
+  /// A listener that does not serve this is passed over, in case the peer runs another that does.
+  var purpose: SessionPurpose?
+  /// Whether such a listener is taken if no other turns up soon, so that it can say itself why it refuses.
+  var settlesForAnyListener = true
 }
 
 /// Tries all the addresses of a peer at once, each as soon as it is known, and keeps the first that passes a test.
@@ -34,6 +38,8 @@ final class DialAttempts<Value: Sendable>: Sendable {
     var address: SocketAddress { route.address }
     /// The address is only remembered, or advertised under another name, so a wrong key there is no cause for alarm.
     var isGuess: Bool
+    /// Set if only this key shows that the address is the peer's.
+    var requiredKey: Fingerprint?
     /// The final answer that came from this address.
     var fault: Fault?
     var running = 0
@@ -45,6 +51,10 @@ final class DialAttempts<Value: Sendable>: Sendable {
   private struct State {
     var candidates: [Candidate] = []
     var winner: Value?
+    /// The first listener that has passed the test, but does not serve the purpose.
+    var passedOver: (value: Value, key: Fingerprint, time: Instant)?
+    /// Of listeners that a collision has renamed, which are not tried for as long as the peer's key is unknown.
+    var renamed: Set<SocketAddress> = []
     /// An answer that trying again will not change, and when it came.
     var verdict: (fault: Fault, time: Instant)?
     var isLookingUp = false
@@ -64,6 +74,7 @@ final class DialAttempts<Value: Sendable>: Sendable {
 
   /// How long a name may take to be answered, and how long once somebody else has answered in its place.
   private let patience = (unanswered: Duration.seconds(5), answered: Duration.seconds(2))
+  private static var mostCandidates: Int { 48 }
 
   /// `test` throws a `Fault` for a final answer, and anything else for a connection that merely failed.
   /// `owner` stops the race by being closed.
@@ -91,14 +102,23 @@ final class DialAttempts<Value: Sendable>: Sendable {
 
   private func timeUntilNextStep(_ state: inout State) -> Duration {
     let (unanswered, answered) = patience
-    let steps = [plan.deadline, start + unanswered, (state.verdict?.time ?? start) + answered, state.nextLookUp]
+    let answers = [state.verdict?.time, state.passedOver?.time].map { ($0 ?? start) + answered }
+    let steps = [plan.deadline, start + unanswered, state.nextLookUp] + answers
     // A step that is due and has not been taken waits for an event, such as the end of a look-up.
     return (steps + state.candidates.map(nextTry)).filter { $0 > state.lastStep }.min().map { $0 - .now } ?? .forever
   }
 
   private func advance(_ state: inout State, now: Instant) throws {
     state.lastStep = now
-    guard now < plan.deadline else { throw failure(state) }
+    let fallback = plan.settlesForAnyListener ? state.passedOver : nil
+    guard now < plan.deadline else {
+      guard let fallback else { throw failure(state) }
+      return state.winner = fallback.value
+    }
+    if let key = state.passedOver?.key {
+      let routes = routes(to: Array(exchange(&state.renamed, with: [])))
+      Self.add(routes, isGuess: true, requiredKey: key, to: &state)
+    }
     if plan.target.needsLookUp, !state.isLookingUp, now >= state.nextLookUp {
       (state.isLookingUp, state.nextLookUp) = (true, plan.persists ? now + .seconds(2) : .never)
       try spawn("look up", lookUp)
@@ -107,7 +127,7 @@ final class DialAttempts<Value: Sendable>: Sendable {
       state.candidates[index].running += 1
       state.candidates[index].tries += 1
       state.candidates[index].lastStart = now
-      try spawn("dial") { [self] in attempt(candidate.route, candidate: index) }
+      try spawn("dial") { [self] in attempt(candidate, at: index) }
     }
 
     // A guess stops being one when the name turns out to lead to the same address, which may be after its answer.
@@ -115,8 +135,10 @@ final class DialAttempts<Value: Sendable>: Sendable {
       state.verdict = (fault, now)
     }
     let isRunning = state.candidates.contains { $0.running > 0 }
-    if let verdict = state.verdict {
-      let mayFindAnother = isRunning || state.isBrowsing || state.isLookingUp
+    let mayFindAnother = isRunning || state.isBrowsing || state.isLookingUp
+    if let fallback {
+      if !mayFindAnother || now >= fallback.time + patience.answered { state.winner = fallback.value }
+    } else if let verdict = state.verdict {
       guard mayFindAnother, now < verdict.time + patience.answered else { throw verdict.fault }
     } else if !plan.persists {
       let isFoundElsewhere = state.candidates.contains {
@@ -134,41 +156,54 @@ final class DialAttempts<Value: Sendable>: Sendable {
     return candidate.lastStart + .milliseconds(candidate.running > 0 ? 1000 : min(100 * candidate.tries, 700))
   }
 
-  private func attempt(_ route: Route, candidate: Int) {
+  private func attempt(_ candidate: Candidate, at index: Int) {
     let result = Result {
-      let socket = try route.open(largestSegment: plan.largestSegment)
+      let socket = try candidate.route.open(largestSegment: plan.largestSegment)
       return try sockets.holding(socket) {
         try socket.finishConnecting(by: plan.persists ? Instant.now + .seconds(4) : plan.deadline)
-        return try test(Connection(socket, context: plan.context, role: .client, by: .now + Limits.admissionTime))
+        let connection = try Connection(socket, context: plan.context, role: .client, by: .now + Limits.admissionTime)
+        let (key, onlyPurpose) = (connection.tls.peerFingerprint, connection.tls.onlyPurpose)
+        guard candidate.requiredKey ?? key == key else { throw Fault(.keyChanged, "another machine has answered") }
+        let fits = plan.purpose == nil || onlyPurpose == nil || onlyPurpose == plan.purpose
+        return (value: try test(connection), key: key, fits: fits)
       }
     }
     state.withLock { state in
-      state.candidates[candidate].running -= 1
+      state.candidates[index].running -= 1
       switch result {
-      case .success(let winner): state.winner = state.winner ?? winner
+      case .success(let answer) where answer.fits: state.winner = state.winner ?? answer.value
+      case .success(let answer):
+        state.passedOver = state.passedOver ?? (answer.value, answer.key, .now)
+        state.candidates[index].failure = plan.purpose == .reading ? "it shares nothing" : "it only shares"
       case .failure(let fault as Fault):
-        (state.candidates[candidate].fault, state.candidates[candidate].failure) = (fault, "a machine with another key")
-      case .failure(let error): state.candidates[candidate].failure = "\(error)"
+        (state.candidates[index].fault, state.candidates[index].failure) = (fault, "a machine with another key")
+      case .failure(let error): state.candidates[index].failure = "\(error)"
       }
     }
     changes.notify()
+  }
+
+  private func routes(to addresses: [SocketAddress]) -> [Route] {
+    addresses.flatMap { Route.all(to: $0, through: plan.interfaces) }
   }
 
   private func add(_ addresses: [SocketAddress], isGuess: Bool = false) {
-    add(routes: addresses.flatMap { Route.all(to: $0, through: plan.interfaces) }, isGuess: isGuess)
+    add(routes: routes(to: addresses), isGuess: isGuess)
   }
 
   private func add(routes: [Route], isGuess: Bool) {
-    state.withLock { state in
-      for route in routes {
-        if let index = state.candidates.firstIndex(where: { $0.route == route }) {
-          if !isGuess { state.candidates[index].isGuess = false }
-        } else if state.candidates.count < 48 {
-          state.candidates.append(Candidate(route: route, isGuess: isGuess))
-        }
+    state.withLock { Self.add(routes, isGuess: isGuess, requiredKey: nil, to: &$0) }
+    changes.notify()
+  }
+
+  private static func add(_ routes: [Route], isGuess: Bool, requiredKey: Fingerprint?, to state: inout State) {
+    for route in routes {
+      if let index = state.candidates.firstIndex(where: { $0.route == route }) {
+        if !isGuess { (state.candidates[index].isGuess, state.candidates[index].requiredKey) = (false, nil) }
+      } else if state.candidates.count < mostCandidates {
+        state.candidates.append(Candidate(route: route, isGuess: isGuess, requiredKey: requiredKey))
       }
     }
-    changes.notify()
   }
 
   @Sendable private func lookUp() {
@@ -183,7 +218,13 @@ final class DialAttempts<Value: Sendable>: Sendable {
       switch event {
       case .found(let sighting):
         let isRenamed = !PeerName.same(sighting.name, name)
-        if !isRenamed || self?.plan.knowsKey == true { self?.add(sighting.addresses, isGuess: isRenamed) }
+        if !isRenamed || self?.plan.knowsKey == true {
+          self?.add(sighting.addresses, isGuess: isRenamed)
+        } else {
+          self?.state.withLock {
+            if $0.renamed.count < Self.mostCandidates { $0.renamed.formUnion(sighting.addresses) }
+          }
+        }
       case .unavailable: self?.state.withLock { ($0.isBrowsing, $0.lacksDaemon) = (false, true) }
       case .lost: break
       }

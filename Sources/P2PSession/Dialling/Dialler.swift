@@ -37,7 +37,8 @@ package final class Dialler: Sendable {
       target: target, serviceType: settings.serviceType, context: context,
       knownAddresses: (known.compactMap { $0 } + target.sighted).filter { $0 != target.address }, deadline: deadline,
       persists: persists,
-      knowsKey: knowsKey, browses: persists || settings.memberIdentity == nil, interfaces: settings.interfaces)
+      knowsKey: knowsKey, browses: persists || settings.memberIdentity == nil, interfaces: settings.interfaces,
+      purpose: settings.purpose)
   }
 
   /// Opens a new session, with `former` again if it has lost the last. Throws `NeedsCode` if that takes pairing first.
@@ -45,14 +46,16 @@ package final class Dialler: Sendable {
     throws -> (Connection, PeerIdentity)
   {
     if let key = settings.sharedKey {
-      return try open(with: key, plan(by: deadline, persists: persists, known: [former?.address]))
+      var plan = plan(by: deadline, persists: persists, known: [former?.address])
+      plan.settlesForAnyListener = former == nil
+      return try open(with: key, plan)
     }
     let peers = try home?.peers()
     let named = target.address == nil && !target.isInvited ? peers?.destination(named: target.host) : nil
     let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? PeerAddress($0).address } : nil
     var plan = plan(by: deadline, persists: persists, known: [former?.address], knowsKey: expected != nil)
-    plan.rememberedAddress = remembered
+    (plan.rememberedAddress, plan.settlesForAnyListener) = (remembered, former == nil)
     if target.isInvited, former == nil { plan.browses = false }
     let expectedKey = expected?.fingerprint ?? (target.isInvited ? former?.key : nil)
     let connection = try DialAttempts(plan, for: sockets) { [target] connection in
@@ -71,7 +74,7 @@ package final class Dialler: Sendable {
       }
       switch (try answer(on: connection), record) {
       case (.admitted, let record?):
-        if let address = address?.description, address != record.lastAddress, settings.memberIdentity == nil {
+        if let address = newAddress(of: record, reachedBy: connection), settings.memberIdentity == nil {
           try? home?.updatePeers { $0.note(address: address, of: key) }
         }
         return (connection, PeerIdentity(name: record.name, key: key))
@@ -118,6 +121,7 @@ package final class Dialler: Sendable {
   /// Tries one code, on the one peer that was asked about. Nothing is pinned unless both ends have proved it.
   func pair(_ stranger: NeedsCode, code: PairingCode) throws -> (Connection, PeerIdentity) {
     guard let home, let address = stranger.address else { throw stranger }
+    let typed = target.name.map { lastingName(for: $0, of: stranger.key) }
     let plan = DialPlan(
       target: try PeerAddress(address.description), serviceType: settings.serviceType, context: context,
       knownAddresses: [], deadline: .now + Limits.admissionTime, persists: false, interfaces: settings.interfaces)
@@ -130,17 +134,36 @@ package final class Dialler: Sendable {
       try connection.send(introduction(tag))
       return try admission(on: connection)
     }
+    // The user's own word for it is the name, in the peer's spelling if they agree.
+    let wanted = PeerName.cleaned(typed.flatMap { PeerName.same($0, claimedName) ? nil : $0 } ?? claimedName)
     let name = try home.updatePeers { peers in
       defer { if settings.pairsMutually { _ = peers.trust(stranger.key, callingItself: claimedName) } }
-      guard let typed = target.name else {
-        return peers.pinDestination(stranger.key, callingItself: claimedName, address: address.description)
+      let address = newAddress(of: peers.record(with: stranger.key), reachedBy: connection)
+      // A code to read is good for one run of a share, so it changes no name that lasts.
+      guard typed != nil, settings.purpose != .reading else {
+        return peers.pinDestination(stranger.key, callingItself: wanted, address: address)
       }
-      // The user's own word for it is the name, in the peer's spelling if they agree.
-      let name = PeerName.cleaned(PeerName.same(typed, claimedName) ? claimedName : typed)
-      try peers.pinDestination(stranger.key, as: name, address: address.description)
-      return name
+      try peers.pinDestination(stranger.key, as: wanted, address: address)
+      return wanted
     }
     return (connection, PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true))
+  }
+
+  /// `beta` for `beta #2`, if both have that key: the number then only tells two listeners of one peer apart.
+  private func lastingName(for typed: String, of key: Fingerprint) -> String {
+    guard let original = ServiceName.original(of: typed) else { return typed }
+    let plan = DialPlan(
+      target: PeerAddress(name: original, at: [], isAdvertised: true), serviceType: settings.serviceType,
+      context: context, knownAddresses: [], deadline: .now + Limits.admissionTime, persists: false,
+      interfaces: settings.interfaces)
+    return (try? DialAttempts(plan, for: sockets) { $0.tls.peerFingerprint }.run()) == key ? original : typed
+  }
+
+  /// The address to remember, if any. The port of a share does not displace that of a receiver on the same machine.
+  private func newAddress(of record: PeerRecord?, reachedBy connection: Connection) -> String? {
+    guard let address = connection.remoteAddress, address.description != record?.lastAddress else { return nil }
+    let remembered = record?.lastAddress.flatMap { try? PeerAddress($0).address }
+    return connection.tls.onlyPurpose == .reading && remembered?.host == address.host ? nil : address.description
   }
 
   /// The dialler's half of CPace. Returns its tag, once the listener's has shown that it knows the password.

@@ -62,6 +62,7 @@ final class DiallerRole: Session.Role {
       let known = links.all
       let hints = scout.map?.candidates(beside: known).map(\.route) ?? []
       var plan = dialler.plan(by: deadline, persists: true, known: [known.first?.route.address], knowsKey: !takesAnyKey)
+      plan.settlesForAnyListener = false
       plan.otherRoutes = known.map(\.route) + hints
       plan.largestSegment = session.core.lifecycle.withLock(\.largestSegment)
       // Another key at an address that was merely announced is no sign of a restart.

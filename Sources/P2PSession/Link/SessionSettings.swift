@@ -19,6 +19,7 @@ package struct SessionSettings: Sendable {
   /// Set for a member of a group, which keeps its key even with a shared key, and is advertised under no name of its own.
   package var memberIdentity: Identity?
   package var pairsAnew = false
+  package var purpose: SessionPurpose?
   package var interfaces: [String] = []
 
   package init() {}

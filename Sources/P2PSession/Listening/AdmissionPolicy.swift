@@ -1,3 +1,5 @@
+import P2PSecurity
+
 /// Whom a listener lets in. `PeerListener` describes each field.
 package struct AdmissionPolicy: Sendable {
   package enum Event: Sendable {
@@ -20,4 +22,7 @@ package struct AdmissionPolicy: Sendable {
   package var onEvent: (@Sendable (Event) -> Void)?
 
   package init(settings: SessionSettings) { self.settings = settings }
+
+  /// Nil if it both receives and shares.
+  var onlyPurpose: SessionPurpose? { readers == nil ? .sending : takesOffers ? nil : .reading }
 }

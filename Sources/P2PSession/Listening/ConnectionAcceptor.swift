@@ -37,7 +37,7 @@ package final class ConnectionAcceptor: Sendable {
     (self.policy, self.serve) = (policy, serve)
     self.port = try ListeningPort(host: address, port: port, interfaces: policy.settings.interfaces)
     authenticator = try PeerAuthenticator(policy)
-    context = try TLSContext(identity: authenticator.identity)
+    context = try TLSContext(identity: authenticator.identity, servingOnly: policy.onlyPurpose)
     policy.forwardingPoint?.open(port: self.port.address.port, context: context)
     let unadmitted = min(Limits.connectionsBeforeAdmission, max(ProcessLimits.descriptors / 8, 2))
     room = (

@@ -38,6 +38,8 @@ public struct PeerOptions: Sendable {
   var memberIdentity: Identity?
   /// Asks for a code even if the two are paired, to gain a right that the first code did not give.
   package var pairsAnew = false
+  /// Chooses among the listeners of a peer that runs several.
+  package var purpose: SessionPurpose?
   /// Further files that no peer may read or replace.
   package var privateFiles: [BytePath] = []
 
@@ -71,7 +73,7 @@ public struct PeerOptions: Sendable {
     (settings.timeout, settings.streams, settings.chunkSize) = (min(timeout, .forever), streams, chunkSize)
     (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
     (settings.pairsMutually, settings.memberIdentity) = (pairsMutually, memberIdentity)
-    (settings.pairsAnew, settings.pairsByInvitation) = (pairsAnew, pairsByInvitation)
+    (settings.pairsAnew, settings.pairsByInvitation, settings.purpose) = (pairsAnew, pairsByInvitation, purpose)
     if compression == .off { settings.compression = .fixed(level: nil) }
     if case .level(let level) = compression { settings.compression = .fixed(level: level) }
     return settings

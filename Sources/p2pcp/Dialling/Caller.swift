@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import P2PWire
 import PeerTransfer
@@ -57,6 +58,8 @@ struct Caller {
       (ssh.reads, ssh.sharedKeyboard) = (reads, sharedKeyboard)
       return try await ssh.withSession(options: options, patience: patience, console: console, body)
     }
+    var options = options
+    options.purpose = reads ? .reading : .sending
     let dialogue = PairingDialogue(codes: codes, console: console)
     let waiting = Task {
       try await Task.sleep(for: .seconds(1))
