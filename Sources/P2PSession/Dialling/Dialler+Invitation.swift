@@ -1,3 +1,4 @@
+import P2PExchange
 import P2PSecurity
 import P2PSystem
 import P2PWire
@@ -43,9 +44,9 @@ extension Dialler {
     else { throw Fault.violation("the listener has not kept to its commitment") }
     do {
       try connection.awaitAgreement(by: deadline) { await ask(digits) }
-    } catch let fault as Fault {
-      try? connection.send(.refused(fault, isPairingOpen: false))
-      throw fault
+    } catch let error where error is Fault || error is UnansweredInvitation {
+      try? connection.send(.refused(Fault(error), isPairingOpen: false))
+      throw error
     }
     return try admission(on: connection)
   }

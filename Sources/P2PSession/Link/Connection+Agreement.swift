@@ -1,3 +1,4 @@
+import P2PExchange
 import P2PSystem
 import P2PWire
 
@@ -16,7 +17,7 @@ extension Connection {
     while true {
       wakeup.clear()
       guard answer.value != false else { throw Fault.invitationDeclined }
-      guard Instant.now < deadline else { throw Fault.invitationUnanswered }
+      guard Instant.now < deadline else { throw UnansweredInvitation() }
       if !hasAgreed, answer.value == true {
         hasAgreed = true
         try send(.agreed)
@@ -45,5 +46,9 @@ extension Connection {
 
 extension Fault {
   static let invitationDeclined = Fault(.declined, "the invitation was declined")
-  package static let invitationUnanswered = Fault(.declined, "the invitation was not answered in time")
+}
+
+/// This end's own time for an invitation has run out. It is no `Fault`, so that no words of a peer can pass for it.
+package struct UnansweredInvitation: FaultConvertible {
+  package let fault = Fault(.declined, "the invitation was not answered in time")
 }

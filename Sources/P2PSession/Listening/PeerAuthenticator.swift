@@ -82,7 +82,7 @@ package struct PeerAuthenticator: Sendable {
           return Candidate(
             peer: try challenge(share, password: password, admits: false, on: connection, by: deadline),
             pairing: attempt)
-        } catch let fault as Fault where fault == Self.wrongSecret {
+        } catch let fault as Fault where fault.code == .wrongSecret {
           throw Fault(.wrongSecret, "the pairing code is wrong (\(attempt.triesLeft) of \(CodeTries.limit) tries left)")
         }
       }

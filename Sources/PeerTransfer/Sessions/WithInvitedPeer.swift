@@ -29,8 +29,8 @@ public func withPeerSession<Result>(
   return try await withSession(to: target, options: options, context: context, body) { dialler in
     do {
       return try await dialler.invite(timeout: timeout, comparing: comparing)
-    } catch let fault as Fault where fault == .invitationUnanswered {
-      throw PeerError(.unanswered, fault.text)
+    } catch let error as UnansweredInvitation {
+      throw PeerError(.unanswered, error.fault.text)
     }
   }
 }

@@ -1,6 +1,5 @@
 import P2PSecurity
 import P2PSystem
-import P2PWire
 import PeerTransfer
 
 /// How `send`, `get` and `ls` reach their peers.
@@ -86,13 +85,15 @@ struct Caller {
   {
     var again = self
     again.options.pairsAnew = true
-    let wasAdmitted = Locked(false)
+    let mayPair = route.ssh == nil && options.sharedKey == nil
+    let wasStillAdmitted = Locked(false)
     do {
       try await withSession(on: route, reads: true, whileSlow: whileSlow) { session, reply in
-        wasAdmitted.value = true
+        // While the session stands, `notTrusted` can only be the answer to a request.
+        defer { wasStillAdmitted.value = session.ending == nil }
         try await body(session, reply)
       }
-    } catch let refusal as PeerError where refusal.hint == Hint.addToReaders && wasAdmitted.value {
+    } catch let refusal as PeerError where refusal.code == .notTrusted && wasStillAdmitted.value && mayPair {
       do { try await again.withSession(on: route, reads: true, body) } catch let error as PeerError
         where error.code == .notTrusted
       {
