@@ -7,11 +7,14 @@ package struct QRCode {
 
   /// The standard asks for four. Cameras do with two, and the code then fits a terminal of 24 rows.
   private static let margin = 2
+  /// The most bytes that any QR code holds.
+  private static let capacity = 2953
 
-  /// Nil if libqrencode is not installed.
+  /// Nil if libqrencode is not installed, or the text is too long.
   package init?(_ text: String) {
     var library = qrencode_calls()
-    guard qrencode_load(&library), let code = library.encode(text, 0, QR_ECLEVEL_L) else { return nil }
+    guard text.utf8.count <= Self.capacity, qrencode_load(&library), let code = library.encode(text, 0, QR_ECLEVEL_L)
+    else { return nil }
     defer { library.free(code) }
     width = Int(code.pointee.width)
     modules = UnsafeBufferPointer(start: code.pointee.data, count: width * width).map { $0 & 1 == 1 }

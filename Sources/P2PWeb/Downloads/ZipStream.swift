@@ -32,17 +32,18 @@ final class ZipStream: ResponseStream {
   private func advance() throws {
     if let (reader, path, size) = current {
       let count = try reader.fill(block.bytes)
-      guard count == 0 else { return try zip.write(block.prefix(count).readOnly) }
+      guard count == 0 else { return zip.write(block.prefix(count).readOnly) }
       web.settle(path, as: .transferred, size: size)
       current = nil
     }
-    guard let step = try walk.next(noteProgress: web.transfer.throwIfOver) else { return try finish() }
+    guard let step = try walk.next(noteProgress: web.transfer.throwIfOver) else { return finish() }
     guard let path = step.entry.name.map(step.folder.path) else { return }
     switch step.entry {
     case .folder(_, let attributes?):
-      try zip.add(path, .folder, attributes)
+      if let entry = entry(path, .folder, attributes) { zip.add(entry) }
     case .link(_, let target, let modified):
-      try zip.add(path, .link(to: target), Attributes(mode: 0o777, modified: modified))
+      guard let entry = entry(path, .link, Attributes(mode: 0o777, modified: modified)) else { return }
+      zip.add(entry, holding: Array(target.bytes))
       web.settle(path, as: .transferred, size: 0)
     case .omitted(_, let outcome):
       omit(path, outcome)
@@ -56,25 +57,34 @@ final class ZipStream: ResponseStream {
     do {
       let file = try listed.current(through: folders)
       let size = file.status.size
-      try zip.add(path, .file(size: size), Attributes(file.status))
+      guard let entry = entry(path, .file, Attributes(file.status)) else { return }
+      zip.begin(entry, size: size)
       current = (FileReader(file, at: path, range: 0..<size, through: folders), path, size)
     } catch let failure as SourceFile.ReadFailure {
       omit(path, try failure.outcome)
     }
   }
 
+  /// Nil for one that has to be left out.
+  private func entry(_ path: BytePath, _ kind: ZipEntry.Kind, _ attributes: Attributes) -> ZipEntry? {
+    let entry = ZipEntry(path, kind, attributes)
+    if entry == nil { omit(path, .failed("its path is too long for a ZIP archive")) }
+    return entry
+  }
+
   private func omit(_ path: BytePath, _ outcome: Outcome) {
     web.settle(path, as: outcome, size: 0)
     guard case .failed(let reason) = outcome, omissions.count <= Self.mostOmissions else { return }
-    omissions.append(omissions.count < Self.mostOmissions ? "\(path): \(reason)\n" : "and more\n")
+    let (text, half) = (path.description, WebLimits.path / 2)
+    let shown = text.count > WebLimits.path ? "\(text.prefix(half))…\(text.suffix(half))" : text
+    omissions.append(omissions.count < Self.mostOmissions ? "\(shown): \(reason)\n" : "and more\n")
   }
 
-  private func finish() throws {
-    if case let text = Array(omissions.joined().utf8), !text.isEmpty {
-      try zip.add(Self.omissionsName, .file(size: UInt64(text.count)), Attributes(mode: 0o644, modified: .now))
-      try text.withUnsafeBytes(zip.write)
+  private func finish() {
+    if !omissions.isEmpty, let entry = ZipEntry(Self.omissionsName, .file, Attributes(mode: 0o644, modified: .now)) {
+      zip.add(entry, holding: Array(omissions.joined().utf8))
     }
-    try zip.finish()
+    zip.finish()
     isFinished = true
   }
 }

@@ -2,79 +2,82 @@ internal import CArchive
 import P2PSystem
 import P2PWire
 
-/// Writes a ZIP archive as a stream, with ZIP64 where it is needed. Entries are stored: what people share is mostly
-/// compressed already, and deflate is slower than a local network.
+/// Writes a ZIP archive as a stream.
+///
+/// Nothing is compressed: what people share mostly is already, and deflate is slower than a local network. A file still
+/// goes in deflate's uncompressed blocks (RFC 1951, 3.2.4), since its checksum can only follow it, and readers such as
+/// Java's take that only from a format that shows its own end. libarchive 3.6 cannot write those blocks.
 final class ZipWriter {
-  enum Kind {
-    case file(size: UInt64)
-    case folder
-    case link(to: BytePath)
-  }
-
-  nonisolated(unsafe) private static let table = UnsafeMutablePointer<archive_calls>.allocate(capacity: 1)
-  private static let isReady = archive_load(table)
+  private static let crc32 = zlib_load_crc32()
 
   var output = Backlog()
-  private let library: archive_calls
-  private let archive: OpaquePointer?
-  private var isFinished = false
+  private let crc32: zlib_crc32
+  private var length: UInt64 = 0
+  private var directory: [UInt8] = []
+  private var entryCount: UInt64 = 0
+  /// The file whose contents are being written.
+  private var open: ZipEntry?
+  private var (leftInFile, leftInBlock): (UInt64, Int) = (0, 0)
 
-  static func load() throws { guard isReady else { throw Fault(missing: "libarchive", package: "libarchive13") } }
+  @discardableResult
+  static func load() throws -> zlib_crc32 {
+    guard let crc32 else { throw Fault(missing: "zlib", package: "zlib1g") }
+    return crc32
+  }
 
-  init() throws {
-    try Self.load()
-    library = Self.table.pointee
-    archive = library.write_new()
-    try check(library.write_set_format_zip(archive))
-    try check(library.write_zip_set_compression_store(archive))
-    try check(library.write_set_bytes_per_block(archive, 0))
-    let collect: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?, UnsafeRawPointer?, Int) -> Int = {
-      let writer = Unmanaged<ZipWriter>.fromOpaque($1!).takeUnretainedValue()
-      writer.output.append(UnsafeRawBufferPointer(start: $2, count: $3))
-      return $3
+  init() throws { crc32 = try Self.load() }
+
+  /// For a folder, a link, or a file that is all in memory.
+  func add(_ entry: ZipEntry, holding bytes: [UInt8] = []) {
+    var entry = entry
+    (entry.offset, entry.size, entry.checksum) = (length, UInt64(bytes.count), UInt32(crc32(0, bytes, bytes.count)))
+    emit(entry.header + bytes)
+    list(entry)
+  }
+
+  /// For a file. Exactly `size` bytes must be written next.
+  func begin(_ entry: ZipEntry, size: UInt64) {
+    guard size > 0 else { return add(entry) }
+    var entry = entry
+    (entry.offset, entry.size, entry.isStreamed) = (length, size, true)
+    emit(entry.header)
+    (open, leftInFile) = (entry, size)
+  }
+
+  func write(_ bytes: UnsafeRawBufferPointer) {
+    guard var entry = open.take(), bytes.count <= leftInFile else { preconditionFailure("a file outgrows its entry") }
+    entry.checksum = UInt32(crc32(UInt(entry.checksum), bytes.baseAddress, bytes.count))
+    var rest = bytes
+    while !rest.isEmpty {
+      if leftInBlock == 0 { beginBlock() }
+      let count = min(rest.count, leftInBlock)
+      emit(rest.part(from: 0, count: count))
+      (rest, leftInBlock, leftInFile) = (rest.part(from: count), leftInBlock - count, leftInFile - UInt64(count))
     }
-    try check(library.write_open(archive, Unmanaged.passUnretained(self).toOpaque(), nil, collect, nil))
+    guard leftInFile == 0 else { return open = entry }
+    emit(entry.trailer)
+    list(entry)
   }
 
-  deinit {
-    // Or the library would finish the archive, into an `output` that is gone.
-    if !isFinished { _ = library.write_fail(archive) }
-    _ = library.write_free(archive)
+  func finish() {
+    let end = ZipEntry.endOfDirectory(count: entryCount, at: length..<length + UInt64(directory.count))
+    emit(exchange(&directory, with: []))
+    emit(end)
   }
 
-  func add(_ path: BytePath, _ kind: Kind, _ attributes: Attributes) throws {
-    let entry = library.entry_new()
-    defer { library.entry_free(entry) }
-    path.withCString { library.entry_copy_pathname(entry, $0) }
-    library.entry_set_mtime(entry, Int(UInt32(clamping: attributes.modified.seconds)), 0)
-    var (type, size) = (archive_folder, UInt64(0))
-    if case .file(let fileSize) = kind { (type, size) = (archive_file, fileSize) }
-    if case .link(let target) = kind {
-      type = archive_link
-      target.withCString { library.entry_copy_symlink(entry, $0) }
-    }
-    library.entry_set_mode(entry, type | UInt32(attributes.mode))
-    library.entry_set_size(entry, Int64(size))
-    // The library marks a name as UTF-8 if the locale is. Readers refuse a marked name that is not.
-    let isUTF8 = String(validating: path.bytes, as: UTF8.self) != nil
-    try check(
-      isUTF8 ? withUnicodeLocale { library.write_header(archive, entry) } : library.write_header(archive, entry))
+  private func beginBlock() {
+    let size = UInt16(clamping: leftInFile)
+    emit([size == leftInFile ? 1 : 0] + [UInt8](littleEndian: size, ~size))
+    leftInBlock = Int(size)
   }
 
-  /// The contents of the file that was added last.
-  func write(_ bytes: UnsafeRawBufferPointer) throws {
-    guard library.write_data(archive, bytes.baseAddress, bytes.count) == bytes.count else { throw failure }
+  private func list(_ entry: ZipEntry) {
+    directory += entry.directoryRecord
+    entryCount += 1
   }
 
-  func finish() throws {
-    try check(library.write_close(archive))
-    isFinished = true
-  }
-
-  private func check(_ result: Int32) throws { guard result >= ARCHIVE_WARN else { throw failure } }
-
-  private var failure: Fault {
-    let cause = library.error_string(archive).map { BytePath(cString: $0).description } ?? "no reason is given"
-    return Fault(.other, "libarchive cannot write the ZIP: \(cause)")
+  private func emit(_ bytes: some Collection<UInt8>) {
+    output.append(bytes)
+    length += UInt64(bytes.count)
   }
 }
