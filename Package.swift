@@ -3,7 +3,7 @@ import PackageDescription
 
 let pageFiles = [
   "index.html", "page.css", "icon.svg", "page.js", "browsing.js", "format.js", "link.js", "picking.js", "progress.js",
-  "queue.js", "tus.js",
+  "queue.js", "support.js", "tus.js",
 ]
 
 let package = Package(

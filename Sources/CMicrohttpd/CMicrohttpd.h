@@ -6,8 +6,8 @@
 
 #define MICROHTTPD_CALLS(X) \
   X(add_connection) X(add_response_header) X(create_response_from_buffer) X(create_response_from_callback) \
-  X(destroy_response) X(get_connection_info) X(http_unescape) X(lookup_connection_value_n) \
-  X(queue_response) X(start_daemon)
+  X(destroy_response) X(get_connection_info) X(get_connection_values) X(http_unescape) \
+  X(lookup_connection_value_n) X(queue_response) X(start_daemon)
 #define MICROHTTPD_FIELD(name) __typeof__(MHD_##name) *name;
 #define MICROHTTPD_FIND(name) && (calls->name = dlsym(library, "MHD_" #name))
 typedef struct {

@@ -1,3 +1,4 @@
+import P2PExchange
 import P2PSecurity
 import P2PSession
 import P2PStorage
@@ -24,13 +25,20 @@ package final class WebGateway: Sendable {
     package init(_ peer: PeerOptions) { self.peer = peer }
   }
 
-  /// With the secret. The likeliest comes first.
-  package let links: [String]
   package let certificate: WebCertificate
   package let isSelfSigned: Bool
   private let server: Server
   private let queue = TransferQueue()
   private let table: UploadTable
+  private let watches: [DiskWatch]
+  private let secret = Secret()
+  private let origins: [String]
+
+  /// With the secret. The likeliest comes first.
+  package var links: [String] { origins.map { "\($0)/\(secret.text)/" } }
+
+  /// `action` runs whenever the `links` have changed, because one was used without TLS.
+  package func whenLinksAreReplaced(_ action: @escaping @Sendable () -> Void) { secret.onReplacement.value = action }
 
   /// Opens the port. Connections wait there until `run`.
   package static func open(_ settings: Settings) async throws -> WebGateway {
@@ -38,20 +46,21 @@ package final class WebGateway: Sendable {
   }
 
   private init(_ settings: Settings) throws {
-    let (peer, secret) = (settings.peer, Machine.randomBytes(16).hex)
+    let peer = settings.peer
     (certificate, isSelfSigned) = (try Self.certificate(settings), settings.certificateFiles == nil)
     let port = try ListeningPort(host: settings.address, port: settings.port, interfaces: peer.settings().interfaces)
-    table = UploadTable(timeout: peer.timeout)
+    let writing = DiskWatch(at: .receiver, timeout: peer.timeout)
+    let reading = DiskWatch(at: .sender, timeout: peer.timeout)
+    (table, watches) = (UploadTable(timeout: peer.timeout, watch: writing), [writing, reading])
     let router = Router(
       secret: secret, name: peer.name,
-      uploads: settings.inbox.map { [table, queue] in Uploads(inbox: $0, table: table, queue: queue) },
+      uploads: settings.inbox.map { [table, queue] in Uploads(inbox: $0, table: table, queue: queue, watch: writing) },
       downloads: try settings.sharer?.openShares().map { [queue] in
-        try Downloads($0, bytesPerSecond: peer.bytesPerSecond, queue: queue)
+        try Downloads($0, bytesPerSecond: peer.bytesPerSecond, queue: queue, watch: reading)
       })
-    server = try Server(on: port.sockets, certificate, idleTime: peer.timeout, route: router.route)
-    links = Self.hosts(of: port, settings, certificate).map {
-      "https://\(HostPort($0, port: port.address.port))/\(secret)/"
-    }
+    server = try Server(
+      on: port.sockets, certificate, idleTime: peer.timeout, route: router.route, plainRoute: router.refusePlain)
+    origins = Self.hosts(of: port, settings, certificate).map { "https://\(HostPort($0, port: port.address.port))" }
   }
 
   /// Runs `serve` for each transfer, all at once, until the task is cancelled. Then it waits for them and returns.
@@ -60,8 +69,12 @@ package final class WebGateway: Sendable {
   package func run(_ serve: @escaping @Sendable (WebTransfer) async throws -> Void) async throws {
     let (stopping, stopped) = (Promise<Void>(), Promise<Void>())
     try spawn("web") { [server] in server.run() }
-    try spawn("uploads") { [table, server] in
-      while (try? stopping.wait(until: .now + DurableWrite.checkpointInterval)) == nil { table.tidy() }
+    // This thread keeps the deadlines, and so makes no disk call itself.
+    try spawn("deadlines") { [table, server, watches] in
+      while (try? stopping.wait(until: .now + DurableWrite.checkpointInterval)) == nil {
+        for watch in watches { watch.expireOverdueCalls() }
+        table.tidy()
+      }
       table.stopAll()
       server.stop()
       stopped.resolve(.success(()))

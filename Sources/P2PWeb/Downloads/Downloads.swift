@@ -8,6 +8,7 @@ import PeerTransfer
 struct Downloads: Sendable {
   private let shares: Shares
   private let queue: TransferQueue
+  private let watch: DiskWatch
   /// For all browsers together.
   private let limiter: RateLimiter?
   private let served = ServedParts()
@@ -18,39 +19,44 @@ struct Downloads: Sendable {
     "webp": "webp",
   ]
 
-  init(_ shares: Shares, bytesPerSecond: Int?, queue: TransferQueue) throws {
+  init(_ shares: Shares, bytesPerSecond: Int?, queue: TransferQueue, watch: DiskWatch) throws {
     try ZipWriter.load()
-    (self.shares, self.queue, limiter) = (shares, queue, bytesPerSecond.map(RateLimiter.init))
+    (self.shares, self.queue, self.watch, limiter) = (shares, queue, watch, bytesPerSecond.map(RateLimiter.init))
   }
 
   func get(_ request: Request, at path: BytePath) throws -> Response {
     try request.require("GET", "HEAD")
-    let wantsZip = request.argument("zip") != nil
-    guard let (plan, isFolder) = try? shares.plan(exactly: path, listing: !wantsZip) else { throw Refusal.notFound }
-    if wantsZip { return try zip(plan, at: path, for: request) }
+    try watch.requireRoom()
+    let (wantsZip, timer, connection) = (request.argument("zip") != nil, DiskTimer(watch), request.connection)
+    let found = try timer.run(for: connection) { try? shares.plan(exactly: path, listing: !wantsZip) }
+    guard let (plan, isFolder) = found else { throw Refusal.notFound }
+    if wantsZip { return try zip(plan, timer, for: request) }
     if isFolder {
-      let listing = Response.Body.stream(ListingStream(plan), size: nil)
-      return Response(.ok, ["Content-Type": "application/x-ndjson"], body: listing)
+      let listing = Download(ListingStream(plan, timer: timer), for: connection, timer: timer)
+      return Response(.ok, ["Content-Type": "application/x-ndjson"], body: .stream(listing, size: nil))
     }
     let folders = plan.makeFolderCache()
-    guard let file = try? Walk(plan, folders: folders).next(noteProgress: {})?.file?.current(through: folders) else {
-      throw Refusal.notFound
+    let file = try timer.run(for: connection) {
+      try? Walk(plan, folders: folders).next(noteProgress: {})?.file?.current(through: folders)
     }
-    return try send(file, at: BytePath(path.names ?? []), through: folders, for: request)
+    guard let file else { throw Refusal.notFound }
+    return try send(file, at: BytePath(path.names ?? []), through: folders, timer, for: request)
   }
 
-  private func send(_ file: SourceFile, at path: BytePath, through folders: FolderCache, for request: Request) throws
-    -> Response
-  {
+  private func send(
+    _ file: SourceFile, at path: BytePath, through folders: FolderCache, _ timer: DiskTimer, for request: Request
+  ) throws -> Response {
     let (size, name) = (file.status.size, path.components.last ?? "")
     let picture = Self.pictureTypes[String(name.description.lowercased().reversed().prefix { $0 != "." }.reversed())]
-    let tag = "\"\(file.status.versionKey.bytes.hex)\""
+    let (tag, conditions) = (file.status.entityTag, try Preconditions(request))
+    try conditions.require(file.status)
+    if conditions.isKnownToClient(file.status) {
+      return Response(.notModified, ["ETag": tag], body: .stream(nil, size: size))
+    }
     var response = Response(.ok, Self.headers(name: name, type: picture.map { "image/" + $0 }))
     response.headers["Accept-Ranges"] = "bytes"
     response.headers["ETag"] = tag
-    let lastModified = file.status.modified.formatted("%a, %d %b %4Y %H:%M:%S GMT")
-    response.headers["Last-Modified"] = lastModified
-    try request.requireVersion(tag: tag, lastModified: lastModified)
+    response.headers["Last-Modified"] = HTTPDate.text(of: file.status.modified)
 
     var range = 0..<size
     switch ByteRange(request["If-Range"] ?? tag == tag ? request["Range"] : nil, size: size) {
@@ -62,36 +68,39 @@ struct Downloads: Sendable {
       return Response(.rangeNotSatisfiable, ["Content-Range": "bytes */\(size)"])
     }
 
-    var stream: (any ResponseStream)? = FileReader(file, at: path, range: range, through: folders) { [served] in
-      served.note($0, of: tag)
+    let count = UInt64(range.count)
+    guard request.method == "GET" else {
+      response.body = .stream(nil, size: count)
+      return response
     }
-    if request.method == "HEAD" {
-      stream = nil
-    } else if picture != nil, request.argument("preview") != nil {
-      // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
-      stream = stream.map { Download($0, web: nil, limiter: limiter) }
-    } else {
+    var web: WebTransfer?
+    // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
+    if picture == nil || request.argument("preview") == nil {
       let isFinal = range.upperBound == size && served.hasServed(tag, upTo: range.lowerBound)
       let subject = WebTransfer.Subject(
         direction: .download, names: [RawPath(path: path)], size: range.upperBound, isFinal: isFinal)
-      let web = try begin(subject, for: request) {
+      web = try begin(subject, for: request) {
         $0.settle(path, as: .transferred, size: range.upperBound, resumedBytes: range.lowerBound)
       }
-      web.notePresent(range.lowerBound)
-      stream = stream.map { Download($0, web: web, limiter: limiter) }
+      web?.notePresent(range.lowerBound)
     }
-    response.body = .stream(stream, size: UInt64(range.count))
+    let reader = FileReader(file, at: path, range: range, through: folders, timer: timer) { [served] in
+      served.note($0, of: tag)
+    }
+    let stream = Download(reader, size: count, for: request.connection, timer: timer, web: web, limiter: limiter)
+    response.body = .stream(stream, size: count)
     return response
   }
 
-  private func zip(_ plan: Walk.Plan, at path: BytePath, for request: Request) throws -> Response {
+  private func zip(_ plan: Walk.Plan, _ timer: DiskTimer, for request: Request) throws -> Response {
     let names = plan.sources.compactMap(\.names.first).map(\.path)
     let name = BytePath((names.count == 1 ? names[0] : "shared").bytes + ".zip".utf8)
     let headers = Self.headers(name: name, type: "application/zip")
     guard request.method == "GET" else { return Response(.ok, headers, body: .stream(nil, size: nil)) }
     let subject = WebTransfer.Subject(direction: .download, names: names.map(RawPath.init(path:)), count: names.count)
     let web = try begin(subject, for: request) { _ in }
-    let stream = Download(try ZipStream(plan, for: web), web: web, limiter: limiter)
+    let stream = Download(
+      try ZipStream(plan, for: web, timer: timer), for: request.connection, timer: timer, web: web, limiter: limiter)
     return Response(.ok, headers, body: .stream(stream, size: nil))
   }
 
@@ -101,20 +110,19 @@ struct Downloads: Sendable {
   {
     let web = try queue.begin(subject, for: request)
     request.atEnd { wasAnswered in
-      guard wasAnswered else { return web.lose("the browser has left before the end") }
+      guard wasAnswered else { return web.lose(Download.leftEarly) }
       whenDone(web)
       web.complete(isDurable: false)
     }
     return web
   }
 
-  /// The plain `filename` is for clients that know no other, such as curl.
+  /// The plain `filename` is for clients that know no other. curl takes its bytes as they are, so it is UTF-8 too,
+  /// without what could end the value or steer a terminal.
   private static func headers(name: BytePath, type: String?) -> [String: String] {
     let text = String(decoding: name.bytes, as: UTF8.self)
-    let plain = String(
-      text.unicodeScalars.map {
-        (" "..."~").contains($0) && !#""%;\"#.unicodeScalars.contains($0) ? Character($0) : "_"
-      })
+    let plain = text.unicodeScalars.map { String($0) }
+      .map { printable($0.utf8) == $0 && !["\"", ";", "\\"].contains($0) ? $0 : "_" }.joined()
     return [
       "Content-Type": type ?? "application/octet-stream",
       "Content-Disposition": "attachment; filename=\"\(plain)\"; filename*=UTF-8''\(text.utf8.percentEncoded)",

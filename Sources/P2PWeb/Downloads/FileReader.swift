@@ -9,6 +9,7 @@ final class FileReader: ResponseStream {
   private let path: BytePath
   private let folders: FolderCache
   private let range: Range<UInt64>
+  private let timer: DiskTimer
   private let onRead: (Range<UInt64>) -> Void
   private var offset: UInt64
   /// Of all the readings, folded together.
@@ -17,10 +18,10 @@ final class FileReader: ResponseStream {
 
   /// `onRead` hears, each time, all of `range` that has been read so far.
   init(
-    _ file: SourceFile, at path: BytePath, range: Range<UInt64>, through folders: FolderCache,
+    _ file: SourceFile, at path: BytePath, range: Range<UInt64>, through folders: FolderCache, timer: DiskTimer,
     onRead: @escaping (Range<UInt64>) -> Void = { _ in }
   ) {
-    self.onRead = onRead
+    (self.timer, self.onRead) = (timer, onRead)
     (self.file, self.path, self.range, self.folders, offset) = (file, path, range, folders, range.lowerBound)
   }
 
@@ -50,6 +51,7 @@ final class FileReader: ResponseStream {
     try file.read(through: folders) { file in
       for start in stride(from: range.lowerBound, to: range.upperBound, by: WebLimits.block) {
         let bytes = room.prefix(count(from: start))
+        try timer.noteProgress()
         try file.fill(bytes, from: start)
         again = Self.fold(again, bytes.readOnly)
       }

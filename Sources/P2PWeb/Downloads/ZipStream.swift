@@ -8,6 +8,7 @@ final class ZipStream: ResponseStream {
   private let walk: Walk
   private let folders: FolderCache
   private let web: WebTransfer
+  private let timer: DiskTimer
   private let zip: ZipWriter
   private let block = Buffer(size: WebLimits.block)
   private var current: (reader: FileReader, path: BytePath, size: UInt64)?
@@ -18,8 +19,8 @@ final class ZipStream: ResponseStream {
   private static let omissionsName: BytePath = "NOT INCLUDED.txt"
   private static let mostOmissions = 1000
 
-  init(_ plan: Walk.Plan, for web: WebTransfer) throws {
-    folders = plan.makeFolderCache()
+  init(_ plan: Walk.Plan, for web: WebTransfer, timer: DiskTimer) throws {
+    (folders, self.timer) = (plan.makeFolderCache(), timer)
     (walk, self.web, zip) = (Walk(plan, folders: folders), web, try ZipWriter())
   }
 
@@ -29,14 +30,24 @@ final class ZipStream: ResponseStream {
     return zip.output.move(to: buffer)
   }
 
+  private func noteProgress() throws {
+    try timer.noteProgress()
+    try web.transfer.throwIfOver()
+  }
+
+  private func settle(_ path: BytePath, as outcome: Outcome, size: UInt64) {
+    timer.pausing { web.settle(path, as: outcome, size: size) }
+  }
+
   private func advance() throws {
+    try noteProgress()
     if let (reader, path, size) = current {
       let count = try reader.fill(block.bytes)
       guard count == 0 else { return zip.write(block.prefix(count).readOnly) }
-      web.settle(path, as: .transferred, size: size)
+      settle(path, as: .transferred, size: size)
       current = nil
     }
-    guard let step = try walk.next(noteProgress: web.transfer.throwIfOver) else { return finish() }
+    guard let step = try walk.next(noteProgress: noteProgress) else { return finish() }
     guard let path = step.entry.name.map(step.folder.path) else { return }
     switch step.entry {
     case .folder(_, let attributes?):
@@ -44,7 +55,7 @@ final class ZipStream: ResponseStream {
     case .link(_, let target, let modified):
       guard let entry = entry(path, .link, Attributes(mode: 0o777, modified: modified)) else { return }
       zip.add(entry, holding: Array(target.bytes))
-      web.settle(path, as: .transferred, size: 0)
+      settle(path, as: .transferred, size: 0)
     case .omitted(_, let outcome):
       omit(path, outcome)
     default:
@@ -59,7 +70,7 @@ final class ZipStream: ResponseStream {
       let size = file.status.size
       guard let entry = entry(path, .file, Attributes(file.status)) else { return }
       zip.begin(entry, size: size)
-      current = (FileReader(file, at: path, range: 0..<size, through: folders), path, size)
+      current = (FileReader(file, at: path, range: 0..<size, through: folders, timer: timer), path, size)
     } catch let failure as SourceFile.ReadFailure {
       omit(path, try failure.outcome)
     }
@@ -73,7 +84,7 @@ final class ZipStream: ResponseStream {
   }
 
   private func omit(_ path: BytePath, _ outcome: Outcome) {
-    web.settle(path, as: outcome, size: 0)
+    settle(path, as: outcome, size: 0)
     guard case .failed(let reason) = outcome, omissions.count <= Self.mostOmissions else { return }
     let (text, half) = (path.description, WebLimits.path / 2)
     let shown = text.count > WebLimits.path ? "\(text.prefix(half))…\(text.suffix(half))" : text

@@ -14,6 +14,7 @@ final class Connection: Sendable {
   private struct State {
     var phase = Phase.new
     var isAdmitted = false
+    var isAbandoned = false
     /// Nil while it is the client that waits, as for the disk or for the answer to `--ask`.
     var quietSince: Instant? = .now
   }
@@ -39,6 +40,9 @@ final class Connection: Sendable {
   /// For a client that has shown the secret.
   func admit() { state.withLock { $0.isAdmitted = true } }
 
+  /// Has it closed, and its place given to another, although its thread is stuck.
+  func abandon() { state.withLock { $0.isAbandoned = true } }
+
   /// Does the server's part, which is no idle time of the client's.
   func working<Result>(_ body: () -> Result) -> Result {
     state.withLock { $0.quietSince = nil }
@@ -51,6 +55,7 @@ final class Connection: Sendable {
 
   func isOverdue(idleTime: Duration) -> Bool {
     let state = state.value
+    if state.isAbandoned { return true }
     let quiet = Instant.now - (state.quietSince ?? .now)
     if state.phase == .lingering { return quiet > WebLimits.lingerTime }
     return state.isAdmitted ? quiet > idleTime : Instant.now - opened > WebLimits.admissionTime

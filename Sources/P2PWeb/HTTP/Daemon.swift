@@ -25,9 +25,11 @@ final class Daemon: @unchecked Sendable {
       MHD_USE_THREAD_PER_CONNECTION, MHD_USE_INTERNAL_POLLING_THREAD, MHD_USE_POLL, MHD_USE_ITC,
       MHD_USE_NO_LISTEN_SOCKET, certificate == nil ? MHD_NO_FLAG : MHD_USE_TLS,
     ]
-    // Twice the connections, since the thread of one that the server has dropped needs a moment to end.
+    // The thread of a connection that the server has dropped needs a moment to end, or is stuck in a disk call. In
+    // each direction, all connections may get stuck just before further requests are refused.
+    let threads = 2 * WebLimits.connections + 2 * (WebLimits.diskUsers + WebLimits.connections)
     let settings = microhttpd_settings(
-      flags: modes.reduce(0) { $0 | $1.rawValue }, connections: UInt32(2 * WebLimits.connections),
+      flags: modes.reduce(0) { $0 | $1.rawValue }, connections: UInt32(threads),
       connection_memory: WebLimits.connectionMemory, stack: 2 << 20, context: Unmanaged.passRetained(self).toOpaque(),
       on_request: { context, handle, target, method, _, body, count, slot in
         let bytes = UnsafeRawBufferPointer(start: body, count: exchange(&count!.pointee, with: 0))
@@ -50,8 +52,8 @@ final class Daemon: @unchecked Sendable {
   }
 
   /// Returns false if the library has no room for the connection.
-  func serve(_ connection: Connection) -> Bool {
-    guard let number = try? connection.socket.descriptor.copyForLibrary() else { return false }
+  func serve(_ connection: Connection) throws(SystemError) -> Bool {
+    let number = try connection.socket.descriptor.copyForLibrary()
     connection.phase = .served
     connections.withLock { $0[number] = connection }
     if microhttpd_add(Microhttpd.table, daemon, number) { return true }

@@ -21,6 +21,22 @@ final class Request {
     value(header, microhttpd_header).map { String(decoding: $0, as: UTF8.self).trimmed }
   }
 
+  /// The items of a header that holds a list, from all of its lines.
+  func list(_ header: String) -> [String]? {
+    guard self[header] != nil else { return nil }
+    final class Lines { var all: [(name: String, value: String)] = [] }
+    let lines = Lines()
+    _ = libmicrohttpd.get_connection_values(
+      handle, microhttpd_header,
+      { context, _, name, value in
+        let line = (String(cString: name!), value.map { String(cString: $0) } ?? "")
+        Unmanaged<Lines>.fromOpaque(context!).takeUnretainedValue().all.append(line)
+        return microhttpd_yes
+      }, Unmanaged.passUnretained(lines).toOpaque())
+    let values = lines.all.filter { $0.name.lowercased() == header.lowercased() }.map(\.value)
+    return values.flatMap { $0.split(separator: ",") }.map(\.trimmed).filter { !$0.isEmpty }
+  }
+
   /// Still percent-encoded. One without a value, as in `?zip`, is empty.
   func argument(_ name: String) -> [UInt8]? { value(name, microhttpd_argument) }
 
@@ -28,9 +44,18 @@ final class Request {
 
   /// Nil for a body that comes in chunks, and so has no length until it ends.
   func bodySize() throws -> UInt64? {
-    guard let coding = self["Transfer-Encoding"] else { return try number("Content-Length") ?? 0 }
-    guard coding.lowercased() == "chunked" else { throw Refusal(.badRequest, "The only transfer coding is chunked.") }
+    guard let codings = list("Transfer-Encoding") else { return try number("Content-Length") ?? 0 }
+    guard codings.map({ $0.lowercased() }) == ["chunked"] else {
+      throw Refusal(.badRequest, "The only transfer coding is chunked.")
+    }
     return nil
+  }
+
+  /// Throws for a body that is packed, since it would be stored so.
+  func requirePlainBody() throws {
+    guard list("Content-Encoding")?.contains(where: { $0.lowercased() != "identity" }) == true else { return }
+    responseHeaders["Accept-Encoding"] = "identity"
+    throw Refusal(.unsupportedType, "Send the file as it is, without a Content-Encoding.")
   }
 
   /// The value of a header that holds a size or an offset.

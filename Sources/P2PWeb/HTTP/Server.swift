@@ -13,14 +13,15 @@ final class Server: Sendable {
   private let isStopping = Locked(false)
 
   private static let tlsHandshake: UInt8 = 22
-  private static let tick = Duration.milliseconds(250)
 
-  init(on listeners: [Socket], _ certificate: WebCertificate, idleTime: Duration, route: @escaping Route) throws {
+  /// `plainRoute` gets the requests that come without TLS.
+  init(
+    on listeners: [Socket], _ certificate: WebCertificate, idleTime: Duration, route: @escaping Route,
+    plainRoute: @escaping Route
+  ) throws {
     (self.listeners, self.idleTime, wakeup) = (listeners, idleTime, try Wakeup())
     secure = try Daemon(certificate: certificate, wakeup: wakeup, route: route)
-    plain = try Daemon(certificate: nil, wakeup: wakeup) { _ in
-      throw Refusal(.badRequest, "This port speaks only HTTPS. Open the same link with https:// at its start.")
-    }
+    plain = try Daemon(certificate: nil, wakeup: wakeup, route: plainRoute)
   }
 
   /// Runs on a thread of its own until `stop`.
@@ -35,8 +36,11 @@ final class Server: Sendable {
       let (new, lingering) = (connections.filter { $0.phase == .new }, connections.filter { $0.phase == .lingering })
       // Only the first that is ready gets a turn, so those that could be ready for ever come last.
       let descriptors = [wakeup.descriptor] + (new.map(\.socket) + open + lingering.map(\.socket)).map(\.descriptor)
-      let deadline = connections.isEmpty ? Instant.never : .now + Self.tick
-      guard let index = Descriptor.wait(for: descriptors.map { ($0, .readable) }, until: deadline) else { continue }
+      let deadline = connections.isEmpty ? Instant.never : .now + WebLimits.tick
+      guard let index = Descriptor.wait(for: descriptors.map { ($0, .readable) }, until: deadline) else {
+        if Instant.now < deadline { Self.waitOutShortage() }
+        continue
+      }
 
       let ready = descriptors[index]
       if let connection = new.first(where: { $0.socket.descriptor === ready }) {
@@ -71,14 +75,21 @@ final class Server: Sendable {
 
   private static func accept(from listener: Socket) -> Connection? {
     do { return try listener.accept().map(Connection.init) } catch {
-      Machine.sleep(.milliseconds(10))  // Out of descriptors, most likely.
+      waitOutShortage()
       return nil
     }
   }
 
+  /// For a call that has failed, most likely for want of descriptors or memory, and will be tried again.
+  private static func waitOutShortage() { Machine.sleep(.milliseconds(10)) }
+
+  /// Returns false if the connection is to be dropped.
   private func handOver(_ connection: Connection) -> Bool {
     guard let first = connection.socket.peekByte() else { return false }
-    return (first == Self.tlsHandshake ? secure : plain).serve(connection)
+    do { return try (first == Self.tlsHandshake ? secure : plain).serve(connection) } catch {
+      Self.waitOutShortage()
+      return true
+    }
   }
 
   private func drop(_ connection: Connection, from connections: inout [Connection]) {

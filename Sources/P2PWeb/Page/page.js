@@ -18,5 +18,5 @@ try {
   if (about.receives) startPicking();
   if (about.shares) await startBrowsing();
 } catch {
-  element("notice").textContent = "p2pcp does not answer. Reload this page, or open its new link.";
+  element("notice").textContent ||= "p2pcp does not answer. Reload this page, or open its new link.";
 }

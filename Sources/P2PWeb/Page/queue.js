@@ -3,7 +3,7 @@
 // To the receiver a batch is one transfer: it is asked about once, and counts once for `--once`.
 
 import { LostLink, Refusal, request } from "./link.js";
-import { ChangedFile, isUnchanged, terminate, upload } from "./tus.js";
+import { ChangedFile, isReadable, terminate, upload } from "./tus.js";
 
 // A browser opens six connections to one server, and browsing needs some too.
 const filesAtOnce = 4;
@@ -18,12 +18,15 @@ export class Item {
   sent = 0;
   id = null;
   hasChanged = false;
+  /** All that the receiver has kept came from this file, and none from an earlier pick. */
+  isSentFromStart = false;
   triesAtOffset = 0;
   #offset = null;
   #samples = [];
 
-  constructor({ path, file, problem }) {
-    Object.assign(this, { path, file, problem, size: file?.size ?? 0, stopper: new AbortController() });
+  /** The time is read only once, since WebKit may give the present time at each reading. */
+  constructor({ path, file, problem, modified = file?.lastModified }) {
+    Object.assign(this, { path, file, problem, modified, size: file?.size ?? 0, stopper: new AbortController() });
     if (problem) this.end("failed", problem);
   }
 
@@ -129,7 +132,7 @@ async function reasonToWait(error, item) {
   item.hasChanged = error instanceof ChangedFile;
   if (!(error instanceof LostLink)) return null;
   // A browser reports a file that it cannot read as a failure of the network.
-  if (item.file && !(await isUnchanged(item.file))) {
+  if (item.file && !(await isReadable(item.file))) {
     item.hasChanged = true;
     error.message = new ChangedFile().message;
     return null;

@@ -15,7 +15,7 @@ struct TransferQueue: Sendable {
     let web = WebTransfer(subject, from: request.connection.address)
     web.include(request)
     guard case .enqueued = continuation.yield(web) else { throw Fault(.cancelled, "p2pcp is stopping") }
-    while try web.decision.wait(until: .now + .milliseconds(250)) == nil {
+    while try web.decision.wait(until: .now + WebLimits.tick) == nil {
       web.noteHeard()
       if request.connection.socket.hasPeerLeft { web.lose("the browser left before the question was answered") }
     }

@@ -26,6 +26,9 @@ package final class WebTransfer: Sendable {
     var requests = 0
     var resumedBytes: UInt64 = 0
     var keptTimes = true
+    var hasArrival = false
+    var isGivenUp = false
+    var waitsForDrop = false
     /// Set once there is nothing more to do, to whether all that was done is flushed.
     var isDurable: Bool?
   }
@@ -35,6 +38,7 @@ package final class WebTransfer: Sendable {
   let transfer: Transfer
   /// Resolved by `accept`, and by the end of the transfer.
   let decision = Promise<Void>()
+  private let start = Instant.now
   private let state = Locked(State())
 
   init(_ subject: Subject, from address: String) {
@@ -52,6 +56,18 @@ package final class WebTransfer: Sendable {
     transfer.noteAcceptance()
     decision.resolve(.success(()))
     return try await exposed { TransferSummary(try await transfer.completion()) }
+  }
+
+  /// Makes a download keep back its end for a moment, so that a small one too can be seen to be dropped.
+  package var waitsForDrop: Bool {
+    get { state.withLock { $0.waitsForDrop } }
+    set { state.withLock { $0.waitsForDrop = newValue } }
+  }
+
+  /// Whether the browser has given up a download before its end, or an upload before anything of it came.
+  package var cameToNothing: Bool {
+    let (state, moved) = (state.value, transfer.tally.withLock { $0.moved })
+    return state.isGivenUp && (subject.direction == .download || moved == 0 && !state.hasArrival)
   }
 
   /// Tells the browser why not, unless the transfer is over already.
@@ -92,7 +108,19 @@ package final class WebTransfer: Sendable {
     state.withLock { $0.requests == 0 && Instant.now - $0.lastHeard > duration }
   }
 
-  func lose(_ cause: String) { transfer.abort(Fault(.lost, cause)) }
+  func isRunning(for client: String, sinceBefore time: Instant) -> Bool {
+    address == client && start < time && !transfer.isOver
+  }
+
+  /// For a browser that has left, or has taken back all or part of what it had announced.
+  func noteGivenUp() { if !transfer.isOver { state.withLock { $0.isGivenUp = true } } }
+
+  func noteArrival() { state.withLock { $0.hasArrival = true } }
+
+  func lose(_ cause: String) {
+    noteGivenUp()
+    transfer.abort(Fault(.lost, cause))
+  }
 
   func noteHeard() { state.withLock { $0.lastHeard = .now } }
 

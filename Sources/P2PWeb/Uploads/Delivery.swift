@@ -9,7 +9,7 @@ final class Delivery: Sendable {
   let web: WebTransfer
   /// A batch ends when the page says so. Any other delivery ends with its one upload.
   let isBatch: Bool
-  private let folder: BytePath
+  let inbox: Inbox
   private let rules: Destination.Rules
   private let sizeLimit: SizeLimit?
   private let first = Locked<Destination?>(nil)
@@ -18,8 +18,8 @@ final class Delivery: Sendable {
   /// The versions of the tus uploads that have arrived: no more than were announced.
   private let arrivals = Locked<Set<Checksum>>([])
 
-  init(_ web: WebTransfer, isBatch: Bool, into folder: BytePath, rules: Destination.Rules, sizeLimit: Int?) throws {
-    (self.web, self.isBatch, self.folder, self.rules) = (web, isBatch, folder, rules)
+  init(_ web: WebTransfer, isBatch: Bool, to inbox: Inbox, rules: Destination.Rules, sizeLimit: Int?) throws {
+    (self.web, self.isBatch, self.inbox, self.rules) = (web, isBatch, inbox, rules)
     self.sizeLimit = sizeLimit.map { SizeLimit(limit: $0, spentBySession: Locked(0)) }
     try self.sizeLimit?.reach(web.subject.size ?? 0)
   }
@@ -27,7 +27,7 @@ final class Delivery: Sendable {
   /// Each upload has its own, and with it its own locks and its own view of the folders.
   func openDestination() throws -> Destination {
     try first.withLock { first in
-      let destination = try ReceiveOperation.open(folder, rules: rules, sibling: first)
+      let destination = try inbox.open(under: rules, sibling: first)
       first = first ?? destination
       return destination
     }
@@ -51,14 +51,18 @@ final class Delivery: Sendable {
   func hasReceived(_ version: Checksum) -> Bool { arrivals.withLock { $0.contains(version) } }
 
   /// Makes a folder that no file would bring.
-  func makeFolder(_ names: [Name]) throws {
+  func makeFolder(_ names: [Name], _ timer: DiskTimer, for connection: Connection) throws {
     do {
-      let destination = try openDestination()
-      let folder = try names.reduce(destination.root) { try destination.enter($1, in: $0, nil) }
-      let write = DurableWrite(to: destination)
-      write.add(namesIn: folder)
-      try write.commit {}
-      if folder.isNew { web.settle(BytePath(names), as: .transferred, size: 0, isFolder: true) }
+      let isNew = try timer.run(for: connection, in: web) {
+        let destination = try openDestination()
+        let folder = try names.reduce(destination.root) { try destination.enter($1, in: $0, nil) }
+        let write = DurableWrite(to: destination)
+        write.add(namesIn: folder)
+        try write.commit(timer.noteProgress) {}
+        return folder.isNew
+      }
+      web.noteArrival()
+      if isNew { web.settle(BytePath(names), as: .transferred, size: 0, isFolder: true) }
       noteSettled()
     } catch {
       throw fail(BytePath(names), size: 0, because: error)
@@ -82,7 +86,10 @@ final class Delivery: Sendable {
 
   /// A file that the page has announced and never sent leaves the transfer incomplete.
   func endBatch() {
-    web.transfer.tally.withLock { if $0.filesSettled < web.subject.files { $0.summary.isComplete = false } }
+    if web.transfer.tally.withLock({ $0.filesSettled }) < web.subject.files {
+      web.transfer.tally.withLock { $0.summary.isComplete = false }
+      web.noteGivenUp()
+    }
     web.complete(isDurable: rules.flushes)
   }
 }

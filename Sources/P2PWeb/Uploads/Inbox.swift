@@ -1,3 +1,4 @@
+import P2PCodec
 import P2PStorage
 import P2PSystem
 import P2PTransfers
@@ -22,20 +23,51 @@ package struct Inbox: Sendable {
 
   var largestUpload: UInt64 { min(sizeLimit.map { UInt64(clamping: $0) } ?? .max, Limits.number) }
 
-  func begin(_ subject: WebTransfer.Subject, isBatch: Bool, for request: Request, through queue: TransferQueue) throws
-    -> Delivery
-  {
-    let web = try queue.begin(subject, for: request)
-    do {
-      return try Delivery(web, isBatch: isBatch, into: folder, rules: rules(false), sizeLimit: sizeLimit)
-    } catch {
-      web.refuse(because: error)
-      throw error
-    }
+  func begin(_ web: WebTransfer, isBatch: Bool) throws -> Delivery {
+    try Delivery(web, isBatch: isBatch, to: self, rules: rules(false), sizeLimit: sizeLimit)
   }
 
-  /// Whether an earlier run has left all or part of the file. Changes nothing.
-  func holds(_ file: SequentialFile.Plan) -> Bool {
-    (try? ReceiveOperation.open(folder, rules: rules(true)).holds(file)) == true
+  func open(under rules: Destination.Rules, sibling: Destination? = nil) throws -> Destination {
+    try ReceiveOperation.open(folder, rules: rules, sibling: sibling)
   }
+
+  /// Whether an earlier run has left all or part of the file.
+  func holds(_ file: SequentialFile.Plan) -> Bool { (try? look().holds(file)) == true }
+
+  /// What has the file's name now.
+  func status(at file: SequentialFile.Plan) throws -> FileStatus? {
+    do { return try look().status(at: file) } catch { throw try EntryFailure(error, at: file.path) }
+  }
+
+  /// Whether a file has the upload's name, size and time.
+  func hasLookalike(of id: UploadID) -> Bool {
+    guard let existing = try? status(at: id.plan) else { return false }
+    return existing.kind == .file && existing.size == id.size && existing.modified == id.modified
+  }
+
+  /// How many bytes an unfinished copy is proven to have. Nil for a file that has arrived; it has then been flushed.
+  func keptBytes(of plan: SequentialFile.Plan, _ timer: DiskTimer) throws -> UInt64? {
+    let destination = try open(under: rules(false))
+    defer { destination.leave(timer.noteProgress) }
+    let file = try SequentialFile(plan, in: destination, mayBecomeFree: { true }, noteProgress: timer.noteProgress)
+    file?.close(keeping: true)
+    return file?.offset
+  }
+
+  /// The SHA-256, in hex, of a range of the file that `open` gives.
+  func digest(of range: Range<UInt64>, _ timer: DiskTimer, in open: (Destination) throws -> any Handle) throws -> String
+  {
+    let scanner = FileScanner(
+      of: try open(look()), buffer: Buffer(size: WebLimits.block), noteProgress: timer.noteProgress)
+    let digest = SHA256()
+    try withExtendedLifetime(scanner) {
+      for start in stride(from: range.lowerBound, to: range.upperBound, by: WebLimits.block) {
+        digest.update(try scanner.read(start..<min(start + UInt64(WebLimits.block), range.upperBound)))
+      }
+    }
+    return digest.finish().bytes.hex
+  }
+
+  /// The folder as it is now, for looks that change nothing.
+  private func look() throws -> Destination { try open(under: rules(true)) }
 }

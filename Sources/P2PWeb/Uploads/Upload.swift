@@ -3,7 +3,7 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// One file on its way from a browser, over any number of requests. It lives in a `Locked`, and is not safe without.
+/// One file on its way from a browser, over any number of requests. It is safe only in a `SharedUpload`.
 final class Upload {
   enum Ending {
     case arrived
@@ -12,8 +12,13 @@ final class Upload {
     case interrupted
   }
 
+  private struct ConditionFailure: Error {}
+
   let plan: SequentialFile.Plan
   let delivery: Delivery
+  let timer: DiskTimer
+  /// For an upload with a condition: the `version` of what had the name when that held. It replaces nothing else.
+  var replaced: [UInt8]?
   private(set) var lastUse = Instant.now
   /// The connection whose body is being written.
   private(set) var writer: Connection?
@@ -29,11 +34,14 @@ final class Upload {
   private var blocks: BlockWriter?
 
   /// Touches no disk yet.
-  init(_ plan: SequentialFile.Plan, in delivery: Delivery, onEnd: @escaping (Ending) -> Void) {
+  init(_ plan: SequentialFile.Plan, in delivery: Delivery, timer: DiskTimer, onEnd: @escaping (Ending) -> Void) {
     var plan = plan
     plan.defersConflict = true
-    (self.plan, self.delivery, self.onEnd) = (plan, delivery, onEnd)
+    (self.plan, self.delivery, self.timer, self.onEnd) = (plan, delivery, timer, onEnd)
   }
+
+  /// Empty where there is no file.
+  static func version(of file: FileStatus?) -> [UInt8] { file?.versionKey.bytes ?? [] }
 
   var isWanted: Bool { destination?.hasWaitingWriter == true }
   private var web: WebTransfer { delivery.web }
@@ -80,11 +88,25 @@ final class Upload {
     try attempt(save)
   }
 
-  /// For an upload whose bytes come slowly, or have stopped without a word.
-  func saveIfStalled() {
-    guard let blocks, Instant.now - blocks.lastHandOver > DurableWrite.checkpointInterval else { return }
-    try? attempt(save)
+  /// Drops what has come if `isRight`, which may read it from the disk, says no. Returns what it has said.
+  func startAgain(unless isRight: () throws -> Bool) throws -> Bool {
+    var verdict = false
+    try attempt {
+      try save()
+      verdict = try isRight()
+      guard !verdict, let destination else { return }
+      writer?.socket.interrupt()
+      (writer, blocks) = (nil, nil)
+      file.take()?.close(keeping: false)
+      try openFile(in: destination)
+    }
+    return verdict
   }
+
+  /// Its bytes come slowly, or have stopped without a word.
+  var isStalled: Bool { blocks.map { Instant.now - $0.lastHandOver > DurableWrite.checkpointInterval } == true }
+
+  func saveIfStalled() { if isStalled { try? attempt(save) } }
 
   /// Lets go of the file. A delivery that has no other upload ends with it.
   func interrupt(_ cause: String) {
@@ -102,7 +124,8 @@ final class Upload {
     guard ending == nil else { return }
     writer?.socket.interrupt()
     end(.cancelled, .failure(Refusal.notFound))
-    _ = delivery.fail(plan.path, size: plan.size ?? 0, because: EntryFailure("the browser has cancelled it"))
+    web.noteGivenUp()
+    _ = report(EntryFailure("the browser has cancelled it"))
   }
 
   private static let displaced = Refusal(.conflict, "Another request has taken this upload over.")
@@ -114,7 +137,13 @@ final class Upload {
     try ending?.get()
   }
 
-  private func makeBlockWriter() -> BlockWriter? { file.map { BlockWriter(to: $0) { [web] in web.noteMoved($0) } } }
+  private func makeBlockWriter() -> BlockWriter? {
+    guard let file else { return nil }
+    return BlockWriter(to: file) { [web, timer] count in
+      web.noteMoved(count)
+      try? timer.noteProgress()
+    }
+  }
 
   /// How many of the bytes at `position` are there already. If those are another version's, all from there is dropped.
   private func countKnown(of bytes: UnsafeRawBufferPointer) throws -> Int {
@@ -131,6 +160,12 @@ final class Upload {
     try reserve(plan.size ?? 0)
     let destination = try delivery.openDestination()
     self.destination = destination
+    // When a frozen disk comes back, the uploads that have died meanwhile must not all set to work on it.
+    try noteProgress()
+    try openFile(in: destination)
+  }
+
+  private func openFile(in destination: Destination) throws {
     file = try SequentialFile(plan, in: destination, mayBecomeFree: { true }, noteProgress: noteProgress)
     web.notePresent(offset)
     if file == nil { arrive(.unchanged) }
@@ -138,6 +173,7 @@ final class Upload {
 
   private func noteProgress() throws {
     web.noteHeard()
+    try timer.noteProgress()
     try web.transfer.throwIfOver()
   }
 
@@ -153,47 +189,50 @@ final class Upload {
 
   private func publish() throws {
     try blocks?.drain()
-    if let outcome = try file?.publish(noteProgress) { arrive(outcome) }
+    // The last of these calls comes after the flush, just before the file gets its name.
+    let outcome = try file?.publish { [self] in
+      try noteProgress()
+      if let replaced, try Self.version(of: delivery.inbox.status(at: plan)) != replaced { throw ConditionFailure() }
+    }
+    if let outcome { arrive(outcome) }
   }
 
   private func arrive(_ outcome: Outcome) {
     let (size, resumed, keptTimes) = (offset, file?.resumedBytes ?? 0, destination?.keepsTimes != false)
     if let version = plan.version { delivery.noteArrival(of: version) }
     end(.arrived, .success(()))
-    web.settle(plan.path, as: outcome, size: size, resumedBytes: resumed, keptTimes: keptTimes)
+    web.noteArrival()
+    timer.pausing { web.settle(plan.path, as: outcome, size: size, resumedBytes: resumed, keptTimes: keptTimes) }
     delivery.noteSettled()
   }
 
   /// Any error ends the upload.
   private func attempt(_ step: () throws -> Void) throws {
-    do { try step() } catch {
+    do {
+      try step()
+    } catch is ConditionFailure {
+      end(.cancelled, .failure(Preconditions.failure))
+      _ = report(EntryFailure("the file there has changed, and the upload was meant to replace only what it was"))
+      throw Preconditions.failure
+    } catch {
       end(.interrupted, .failure(error))
-      let told = delivery.fail(plan.path, size: plan.size ?? 0, because: error)
+      let told = report(error)
       ending = .failure(told)
       throw told
     }
   }
 
+  /// Returns what to tell the browser.
+  private func report(_ error: any Error) -> any Error {
+    timer.pausing { delivery.fail(plan.path, size: plan.size ?? 0, because: error) }
+  }
+
   private func end(_ kind: Ending, _ result: Result<Void, any Error>) {
     try? blocks?.drain()
     file?.close(keeping: kind != .cancelled)
-    destination?.leave()
+    destination?.leave(timer.noteProgress)
     if kind != .arrived, let reserved { delivery.release(fileOf: reserved) }
     (ending, file, destination, blocks, writer) = (result, nil, nil, nil, nil)
     onEnd(kind)
-  }
-}
-
-extension Locked<Upload> {
-  /// Writes a request's body to the upload, which has `admit`ted its connection.
-  func reading(_ request: Request, then respond: @escaping () throws -> Response) -> Reply {
-    let connection = request.connection
-    request.atEnd { _ in try? self.withLock { try $0.dismiss(connection, isWhole: false) } }
-    return .afterBody { bytes in
-      try self.withLock { try $0.append(bytes, from: connection) }
-    } finish: {
-      try self.withLock { try $0.dismiss(connection, isWhole: true) }
-      return try respond()
-    }
   }
 }

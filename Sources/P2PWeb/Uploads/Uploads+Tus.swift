@@ -24,16 +24,21 @@ extension Uploads {
       request.responseHeaders["Tus-Version"] = Self.version
       throw Refusal(.preconditionFailed, "This endpoint needs the header Tus-Resumable: \(Self.version).")
     }
+    try request.requirePlainBody()
+    try watch.requireRoom()
     guard !text.isEmpty else {
       try request.require("POST")
       return try create(request, under: endpoint)
     }
     guard let id = UploadID(text) else { throw Refusal.notFound }
+    if method == "POST", let digest = request["P2PCP-SHA256"] {
+      return .now(try comparePiece(of: id, with: digest, for: request))
+    }
     switch method {
     case "HEAD": return .now(try describe(id, for: request))
     case "PATCH": return try patch(id, request)
     case "DELETE":
-      try find(id, for: request)?.withLock { upload in
+      try find(id, for: request)?.use(for: request.connection) { upload in
         _ = try upload.progress()
         upload.cancel()
       }
@@ -51,8 +56,9 @@ extension Uploads {
     }
     let metadata = try Self.metadata(of: request)
     guard let path = metadata["filename"] else { throw Refusal(.badRequest, "The metadata must hold a filename.") }
-    let id = try UploadID([Name](uploadPath: path), size: size, modified: metadata["modified"].map(Self.time) ?? .now)
+    var id = try UploadID([Name](uploadPath: path), size: size, modified: metadata["modified"].map(Self.time) ?? .now)
     if request.hasBody { try Self.checkBody(of: request, fits: size) }
+    id.replaced = try checkConditions(of: request, at: id.plan)
 
     let location = endpoint + id.description
     // The page asks again when an answer was lost, and the file must not count twice in its batch.
@@ -60,20 +66,36 @@ extension Uploads {
       let response = Response(.created, ["Location": location, "Upload-Offset": "\(size)"])
       return .afterBody(take: { _ in }, finish: { response })
     }
-    var plan = id.plan
-    plan.comparesContents = request.hasBody
-    let upload = try join(id, for: request) ?? table.add(plan, to: delivery(of: plan, for: request))
-    try upload.withLock { upload in
+    if Existing(of: request) == .unchecked, try onDisk(for: request, { _ in inbox.hasLookalike(of: id) }) {
+      return .now(Response(.ok, ["Location": location]))
+    }
+    var plan = Self.plan(of: id, for: request)
+    if request.hasBody { plan.comparesContents = true }
+    let upload = try join(id, for: request) ?? open(id, as: plan, for: request)
+    try upload.use(for: request.connection) { upload in
       if request.hasBody { try upload.admit(request.connection, at: 0) } else { _ = try upload.progress() }
     }
     request.responseHeaders["Location"] = location
-    return upload.reading(request) { try Self.respond(.created, about: upload) }
+    return upload.reading(request) { try Self.respond(.created, to: request, about: upload) }
   }
 
   private func describe(_ id: UploadID, for request: Request) throws -> Response {
-    let offset = try hasNothingLeft(id) ? 0 : find(id, for: request)?.withLock { try $0.progress() } ?? id.size
+    let offset = try offset(of: id, for: request)
     let metadata = "filename " + Data(id.plan.path.bytes).base64EncodedString()
     return Response(.ok, ["Upload-Offset": "\(offset)", "Upload-Length": "\(id.size)", "Upload-Metadata": metadata])
+  }
+
+  /// To ask is no transfer, unless the file has all its bytes and still lacks its name: the client would not come back.
+  private func offset(of id: UploadID, for request: Request) throws -> UInt64 {
+    if try hasNothingLeft(id, for: request) { return 0 }
+    if let upload = try join(id, for: request) { return try upload.use(for: request.connection) { try $0.progress() } }
+    if try hasArrived(id, for: request) { return id.size }
+    let plan = Self.plan(of: id, for: request)
+    let kept = try table.withRoom(for: request.connection) {
+      try onDisk(for: request) { try inbox.keptBytes(of: plan, $0) }
+    }
+    guard kept == id.size else { return kept ?? id.size }
+    return try open(id, as: plan, for: request).use(for: request.connection) { try $0.progress() }
   }
 
   private func patch(_ id: UploadID, _ request: Request) throws -> Reply {
@@ -81,61 +103,84 @@ extension Uploads {
       throw Refusal(.badRequest, "Upload-Offset is missing.")
     }
     func expect(_ actual: UInt64) throws {
-      guard offset == actual else {
-        request.responseHeaders["Upload-Offset"] = "\(actual)"
-        throw Refusal(.conflict, "The upload is at offset \(actual).")
-      }
+      guard offset == actual else { throw Self.outOfStep(request, at: actual) }
       try Self.checkBody(of: request, fits: id.size - offset)
     }
     try Self.checkType(of: request)
-    if hasNothingLeft(id) { try expect(0) }
+    let replaced = try checkConditions(of: request, at: id.plan)
+    if try hasNothingLeft(id, for: request) { try expect(0) }
     guard let upload = try find(id, for: request) else {
       try expect(id.size)
       return .now(Response(.noContent, ["Upload-Offset": "\(id.size)"]))
     }
-    try upload.withLock { upload in
+    try upload.use(for: request.connection) { upload in
+      upload.replaced = upload.replaced ?? replaced
       try expect(upload.progress())
       try upload.admit(request.connection, at: offset)
     }
-    return upload.reading(request) { try Self.respond(.noContent, about: upload) }
+    return upload.reading(request) { try Self.respond(.noContent, to: request, about: upload) }
+  }
+
+  static func outOfStep(_ request: Request, at offset: UInt64) -> Refusal {
+    request.responseHeaders["Upload-Offset"] = "\(offset)"
+    return Refusal(.conflict, "The upload is at offset \(offset).")
+  }
+
+  /// Other clients are taken at their word that the same name, size and time are the same file.
+  private static func plan(of id: UploadID, for request: Request) -> SequentialFile.Plan {
+    var plan = id.plan
+    plan.comparesContents = Existing(of: request) ?? .same != .same
+    return plan
+  }
+
+  private func isOnDisk(_ id: UploadID, for request: Request) throws -> Bool {
+    try onDisk(for: request) { _ in inbox.holds(Self.plan(of: id, for: request)) }
   }
 
   /// To open such an upload would throw away what another has brought for the same name.
-  private func hasNothingLeft(_ id: UploadID) -> Bool {
-    table.entry(for: id.key) == nil && table.ending(of: id.key) == .interrupted && !inbox.holds(id.plan)
+  private func hasNothingLeft(_ id: UploadID, for request: Request) throws -> Bool {
+    try table.upload(for: id.key) == nil && table.ending(of: id.key) == .interrupted && !isOnDisk(id, for: request)
   }
 
   /// Nil for an upload that has arrived.
-  private func find(_ id: UploadID, for request: Request) throws -> Locked<Upload>? {
+  func find(_ id: UploadID, for request: Request) throws -> SharedUpload? {
     if let upload = try join(id, for: request) { return upload }
-    switch table.ending(of: id.key) {
-    case .arrived: return nil
-    case .cancelled: throw Refusal.notFound
-    case nil where !inbox.holds(id.plan): throw Refusal.notFound
-    case .interrupted, nil: return table.add(id.plan, to: try delivery(of: id.plan, for: request))
-    }
+    return try hasArrived(id, for: request) ? nil : open(id, as: Self.plan(of: id, for: request), for: request)
+  }
+
+  /// For an upload that is not open. Throws if there is no such upload.
+  private func hasArrived(_ id: UploadID, for request: Request) throws -> Bool {
+    let ending = table.ending(of: id.key)
+    guard try ending.map({ $0 != .cancelled }) ?? isOnDisk(id, for: request) else { throw Refusal.notFound }
+    return ending == .arrived
+  }
+
+  private func open(_ id: UploadID, as plan: SequentialFile.Plan, for request: Request) throws -> SharedUpload {
+    try table.add(plan, replacing: id.replaced, to: delivery(of: plan, for: request), for: request.connection)
   }
 
   /// The upload, if it is open and the request has no other batch to move it to, as after a reload of the page.
-  private func join(_ id: UploadID, for request: Request) throws -> Locked<Upload>? {
-    guard let entry = table.entry(for: id.key) else { return nil }
-    let former = entry.delivery.web
+  private func join(_ id: UploadID, for request: Request) throws -> SharedUpload? {
+    guard let upload = table.upload(for: id.key) else { return nil }
+    let former = upload.delivery.web
     if !former.transfer.isOver {
-      guard let batch = try batch(of: request), batch !== entry.delivery else {
+      guard let batch = try batch(of: request), batch !== upload.delivery else {
         former.include(request)
-        return entry.upload
+        return upload
       }
-      guard Instant.now - entry.upload.withLock({ $0.lastUse }) > .seconds(2) else {
+      guard try Instant.now - upload.use(for: request.connection, { $0.lastUse }) > .seconds(2) else {
         throw Refusal(.locked, "Another page is sending the same file.")
       }
     }
-    entry.upload.withLock { $0.interrupt("the browser has started again") }
+    try upload.use(for: request.connection) { $0.interrupt("the browser has started again") }
     former.lose("the browser has started again")
     return nil
   }
 
-  private static func respond(_ status: Response.Status, about upload: Locked<Upload>) throws -> Response {
-    Response(status, ["Upload-Offset": String(try upload.withLock { try $0.progress() })])
+  private static func respond(_ status: Response.Status, to request: Request, about upload: SharedUpload) throws
+    -> Response
+  {
+    Response(status, ["Upload-Offset": String(try upload.use(for: request.connection) { try $0.progress() })])
   }
 
   private static func checkType(of request: Request) throws {

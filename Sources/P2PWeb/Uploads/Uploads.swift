@@ -9,10 +9,13 @@ struct Uploads: Sendable {
   let inbox: Inbox
   let table: UploadTable
   let queue: TransferQueue
+  let watch: DiskWatch
 
   /// `PUT files/PATH`. With a slash at its end and no body, it makes a folder.
   func put(_ request: Request, at path: [UInt8]) throws -> Reply {
     try request.require("PUT")
+    try request.requirePlainBody()
+    try watch.requireRoom()
     guard request["Content-Length"] != nil || request.hasBody else {
       throw Refusal(.lengthRequired, "An upload needs a Content-Length, or a body in chunks.")
     }
@@ -24,20 +27,15 @@ struct Uploads: Sendable {
     if let range = request["Content-Range"], range != size.map({ "bytes 0-\(Int($0) - 1)/\($0)" }) {
       throw Refusal(.badRequest, "PUT takes only whole files. To resume an upload, use tus.")
     }
-    var plan = SequentialFile.Plan(names, size: size, modified: nil, version: nil)
-    plan.mustBeNew = request["If-None-Match"] == "*"
-    let delivery = try delivery(of: plan, for: request)
+    let plan = SequentialFile.Plan(names, size: size, modified: nil, version: nil)
+    let replaced = try checkConditions(of: request, at: plan)
+    let (delivery, connection) = (try delivery(of: plan, for: request), request.connection)
     guard path.last != .slash else {
-      try delivery.makeFolder(names)
+      try delivery.makeFolder(names, DiskTimer(watch), for: connection)
       return .now(Response(.created))
     }
-    let upload = table.add(plan, to: delivery)
-    do {
-      try upload.withLock { try $0.admit(request.connection, at: 0) }
-    } catch let failure as EntryFailure {
-      guard plan.mustBeNew, case .conflict = failure.outcome else { throw failure }
-      throw Refusal(.preconditionFailed, "That name is taken.")
-    }
+    let upload = try table.add(plan, replacing: replaced, to: delivery, for: connection)
+    try upload.use(for: connection) { try $0.admit(connection, at: 0) }
     return upload.reading(request) { Response(.created) }
   }
 
@@ -46,7 +44,7 @@ struct Uploads: Sendable {
     try request.require(id.isEmpty ? "POST" : "DELETE")
     guard id.isEmpty else {
       _ = try batch(id, for: request)
-      table.end(batch: id)
+      table.end(batch: id, for: request.connection)
       return .now(Response(.noContent))
     }
     func number(_ name: String) throws -> Int {
@@ -60,7 +58,8 @@ struct Uploads: Sendable {
       direction: .upload, names: names.map { RawPath(bytes: [UInt8](percentEncoded: $0).prefix(Name.longest)) },
       count: number("count"), size: UInt64(number("size")), files: number("files"))
     guard table.hasRoomForBatch else { throw Refusal(.unavailable, "The receiver has too many transfers. Try later.") }
-    let id = table.add(batch: try inbox.begin(subject, isBatch: true, for: request, through: queue))
+    try watch.requireRoom()
+    let id = table.add(batch: try begin(subject, isBatch: true, for: request))
     return .now(Response(.created, ["P2PCP-Batch": id]))
   }
 
@@ -70,7 +69,34 @@ struct Uploads: Sendable {
   /// The request's batch, or else a new transfer for this one file.
   func delivery(of plan: SequentialFile.Plan, for request: Request) throws -> Delivery {
     let subject = WebTransfer.Subject(direction: .upload, names: [RawPath(path: plan.path)], size: plan.size)
-    return try batch(of: request) ?? inbox.begin(subject, isBatch: false, for: request, through: queue)
+    return try batch(of: request) ?? begin(subject, isBatch: false, for: request)
+  }
+
+  /// Throws unless the request's conditions hold. If it has any, returns what `Upload.replaced` is to be.
+  func checkConditions(of request: Request, at plan: SequentialFile.Plan) throws -> [UInt8]? {
+    let conditions = try Preconditions(request)
+    guard !conditions.isEmpty else { return nil }
+    let existing = try onDisk(for: request) { _ in try inbox.status(at: plan) }
+    try conditions.require(existing)
+    return Upload.version(of: existing)
+  }
+
+  /// For the disk calls of a request that are no upload's.
+  func onDisk<Result>(for request: Request, in web: WebTransfer? = nil, _ work: (DiskTimer) throws -> Result) throws
+    -> Result
+  {
+    let timer = DiskTimer(watch)
+    return try timer.run(for: request.connection, in: web) { try work(timer) }
+  }
+
+  private func begin(_ subject: WebTransfer.Subject, isBatch: Bool, for request: Request) throws -> Delivery {
+    let web = try queue.begin(subject, for: request)
+    do {
+      return try onDisk(for: request, in: web) { _ in try inbox.begin(web, isBatch: isBatch) }
+    } catch {
+      web.refuse(because: error)
+      throw error
+    }
   }
 
   private func batch(_ id: String, for request: Request) throws -> Delivery {

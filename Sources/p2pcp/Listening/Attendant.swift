@@ -22,7 +22,7 @@ final class Attendant: Sendable {
 
   /// Runs one transfer and reports its end. `after` gets its exit code before that can end the listener.
   func attend(
-    _ visitor: any Visitor, as role: TransferReport.Role, takesTurn: Bool = true,
+    _ visitor: any Visitor, as role: TransferReport.Role, takesTurn: Bool = true, fetch: Fetch? = nil,
     _ transfer: @escaping @Sendable (TransferReport) async throws -> Void, after: (ExitCode) async -> Void = { _ in }
   ) async throws {
     let report = TransferReport(
@@ -30,7 +30,8 @@ final class Attendant: Sendable {
     let turns = takesTurn ? single : nil
     @Sendable func run() async throws {
       guard let turns else { return try await transfer(report) }
-      try await turns.admit(visitor, report) { try await transfer(report) }
+      let cameToNothing: @Sendable () -> Bool = { fetch?.cameToNothing ?? visitor.cameToNothing }
+      try await turns.admit(visitor, report, cameToNothing: cameToNothing) { try await transfer(report) }
     }
     let outcome = await Result {
       try await promptly {
@@ -52,7 +53,7 @@ final class Attendant: Sendable {
   /// For `PeerListener.onFetch`. A dry run is not the one transfer of `--once`.
   @Sendable func serve(_ fetch: Fetch) async {
     do {
-      try await attend(fetch.session, as: .sharer, takesTurn: !fetch.isDryRun) { report in
+      try await attend(fetch.session, as: .sharer, takesTurn: !fetch.isDryRun, fetch: fetch) { report in
         do {
           try await report.part(Format.title(fetch.names, of: fetch.count), isDryRun: fetch.isDryRun) {
             try await fetch.serve(onEntry: report.onEntry, progress: report.onProgress)
@@ -68,6 +69,7 @@ final class Attendant: Sendable {
 
   /// A range that does not complete its file is not the one transfer of `--once`.
   func serve(download: WebTransfer) async throws {
+    download.waitsForDrop = single != nil && download.subject.isFinal
     try await attend(download, as: .sharer, takesTurn: download.subject.isFinal) { report in
       try await report.part(download.title, isDryRun: false) {
         try await download.accept(onEntry: report.onEntry, progress: report.onProgress)

@@ -53,9 +53,14 @@ extension Event {
 }
 
 extension Console {
-  /// The code comes late, so that it is still whole on a terminal of 24 rows.
+  /// Shows the link, and from then on each that replaces it.
   func announce(_ gateway: WebGateway) {
-    let link = gateway.links[0]
+    gateway.whenLinksAreReplaced { [self, weak gateway] in
+      guard let links = gateway?.links else { return }
+      say("The link was opened with http://, so others may have seen it. It has been replaced.", at: .quiet)
+      showLinks(links)
+      emit(Event("link_replaced", ["web_url": links[0]]))
+    }
     if gateway.isSelfSigned {
       say(
         """
@@ -64,13 +69,19 @@ extension Console {
         \(gateway.certificate.fingerprint)
         """)
     }
+    showLinks(gateway.links)
+    say("For curl: -k --pinnedpubkey \(gateway.publicKey)", at: .verbose)
+  }
+
+  /// The code comes late, so that it is still whole on a terminal of 24 rows.
+  private func showLinks(_ links: [String]) {
+    let link = links[0]
     if Terminal.canRedraw, let code = QRCode(link), code.columns <= Terminal.size.columns {
       // White on black, whatever the terminal's own colours: not every camera reads a negative.
       say(code.lines.map { Terminal.usesColour ? "\u{1b}[97;40m\($0)\u{1b}[0m" : $0 }.joined(separator: "\n"))
     }
     // Nobody could connect without seeing the link, so -q does not hide it.
     say("In a browser: \(link)", at: .quiet)
-    for other in gateway.links.dropFirst() { say("          or: \(other)", at: .verbose) }
-    say("For curl: -k --pinnedpubkey \(gateway.publicKey)", at: .verbose)
+    for other in links.dropFirst() { say("          or: \(other)", at: .verbose) }
   }
 }

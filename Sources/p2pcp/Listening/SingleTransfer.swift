@@ -20,9 +20,12 @@ final class SingleTransfer: Sendable {
   init(rerunsWithin timeout: Duration?) { self.timeout = timeout }
 
   /// Runs `serve` if the visitor may have the turn, and throws otherwise. `end` must follow either way.
-  func admit(_ visitor: any Visitor, _ report: TransferReport, _ serve: @escaping @Sendable () async throws -> Void)
-    async throws
-  {
+  ///
+  /// A transfer that `cameToNothing` gives the turn back, and the listener goes on as if it had never been.
+  func admit(
+    _ visitor: any Visitor, _ report: TransferReport, cameToNothing: @escaping @Sendable () -> Bool,
+    _ serve: @escaping @Sendable () async throws -> Void
+  ) async throws {
     let turn = Turn(visitor)
     while let holder = claim(turn) {
       guard outcome.result == nil, try await isLost(holder, to: visitor) else {
@@ -31,12 +34,18 @@ final class SingleTransfer: Sendable {
       holder.wanted.resolve(.success(()))
       try await holder.ended.value
     }
+    defer {
+      if cameToNothing() {
+        current.value = nil
+        turn.ended.resolve(.success(()))
+      }
+    }
     try await race { [timeout] in
       do {
         try await serve()
       } catch let error as PeerError where error.code == .lost {
         // A sender that was interrupted says so at once, and gets the same time to return as one that fell silent.
-        guard let timeout else { throw error }
+        guard let timeout, !cameToNothing() else { throw error }
         report.showStatus("waiting for it to be run again…")
         try await Task.sleep(until: (visitor.lastHeard ?? .now) + timeout, clock: .suspending)
         throw error

@@ -7,6 +7,8 @@ protocol Visitor: AnyObject, Sendable {
   var name: String { get }
   var origin: Event.Origin { get }
   var lastHeard: Instant? { get }
+  /// Whether it has given its transfer up without having moved the data.
+  var cameToNothing: Bool { get }
 
   func mayBeRerun(of earlier: any Visitor) -> Bool
   /// Waits until it is heard later than `time`, which gives true, or is lost.
@@ -18,6 +20,8 @@ protocol Visitor: AnyObject, Sendable {
 extension PeerSession: Visitor {
   var name: String { peer.name }
   var origin: Event.Origin { peer.origin }
+  /// A session may hold many transfers, so only those can say.
+  var cameToNothing: Bool { false }
 
   func mayBeRerun(of earlier: any Visitor) -> Bool { name == earlier.name }
   func waitForEnd() async { for await _ in states {} }

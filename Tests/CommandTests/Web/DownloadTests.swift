@@ -64,6 +64,32 @@ extension Web {
       }
     }
 
+    @Test func aVersionThatTheClientHasIsNotSentAgain() async throws {
+      try await site.shell("touch -d '2020-02-10 12:00:00.5 UTC' pub/sub/digits")
+      let sharer = try await site.webSharer(["pub", "--once"])
+      let url = sharer.link + "shared/pub/sub/digits"
+      let tag = try #require(await site.request(url, "-I").headers["etag"])
+      let (then, before) = ("Mon, 10 Feb 2020 12:00:00 GMT", "Mon, 10 Feb 2020 11:59:59 GMT")
+      for condition in ["If-None-Match: \"old\", W/\(tag)", "If-None-Match: *", "If-Modified-Since: \(then)"] {
+        let answer = try await site.request(url, "-H", condition)
+        try #require(answer.status == 304 && answer.body.isEmpty && answer.headers["etag"] == tag, "\(condition)")
+        #expect(answer.headers["content-length"] ?? "10" == "10")
+      }
+      #expect(try await site.request(url, "-I", "-H", "If-Modified-Since: \(before)").status == 200)
+      let answer = try await site.request(url, "-H", "If-None-Match: \"old\"", "-H", "If-Modified-Since: \(then)")
+      #expect(answer.text == "0123456789")
+      #expect(try await sharer.process.finish().expect(0).events("summary").count == 1)
+    }
+
+    @Test func curlKeepsANameInAnyScript() async throws {
+      try site.write("pub/报告 5%.txt", "pub/été/file")
+      let sharer = try await site.webSharer(["pub"])
+      for path in ["%E6%8A%A5%E5%91%8A%205%25.txt", "%C3%A9t%C3%A9?zip"] {
+        try await site.curl([sharer.link + "shared/pub/" + path, "-OJ"]).check()
+      }
+      #expect(site.files.exists("报告 5%.txt") && site.files.exists("été.zip"))
+    }
+
     @Test func showsNothingButWhatIsShared() async throws {
       try site.write("secret", "pub/private.key", "pub/.p2pcp/part")
       try await site.shell("ln -s ../secret pub/link; ln -s .. pub/up; mkfifo pub/fifo; cp \(site.keyFile) pub/team")
@@ -96,7 +122,7 @@ extension Web {
       let name = "%C3%A9%22%3B%20x%3D%0D%0ASet-Cookie%3A%20a.html"
       let headers = try await site.request(sharer.link + "shared/pub/" + name).headers
       #expect(
-        headers["content-disposition"] == "attachment; filename=\"___ x=__Set-Cookie: a.html\"; filename*=UTF-8''"
+        headers["content-disposition"] == "attachment; filename=\"é__ x=__Set-Cookie: a.html\"; filename*=UTF-8''"
           + name)
       #expect(headers["content-type"] == "application/octet-stream" && headers["x-content-type-options"] == "nosniff")
       #expect(headers["content-security-policy"]?.contains("sandbox") == true && headers["set-cookie"] == nil)
@@ -121,6 +147,66 @@ extension Web {
         unzip -q pub.zip -d out; cmp pub/film out/pub/film; test -x out/pub/film; test -d out/pub/empty
         test "$(readlink out/pub/link)" = film; grep -q '^pub/locked: ' 'out/NOT INCLUDED.txt'
         """)
+    }
+
+    /// The script is as strict as Java's `ZipInputStream`, which never sees the directory at the end.
+    @Test func aZipCanBeReadFromItsStart() async throws {
+      try await site.shell("touch pub/empty; ln -s film pub/link; head -c 131070 pub/film >pub/two-blocks")
+      let sharer = try await site.webSharer(["pub"])
+      try await site.curl([sharer.link + "shared/pub?zip", "-o", "pub.zip"]).check()
+      let script = """
+        import os, struct, zlib
+        rest = open("pub.zip", "rb").read()
+        while rest.startswith(b"PK\\3\\4"):
+            flags, method, _, crc, packed, size, named, extra = struct.unpack("<HHIIIIHH", rest[6:30])
+            name, rest = rest[30 : 30 + named].decode(), rest[30 + named + extra :]
+            if flags & 8:
+                assert method == 8, "only a deflated entry shows where it ends"
+                inflater = zlib.decompressobj(-15)
+                data = inflater.decompress(rest)
+                used, rest = len(rest) - len(inflater.unused_data), inflater.unused_data
+                (mark, crc, packed, size), rest = struct.unpack("<4sIII", rest[:16]), rest[16:]
+                assert (mark, packed) == (b"PK\\7\\10", used) and data == open(name, "rb").read()
+            else:
+                data, rest = rest[:packed], rest[packed:]
+            assert (crc, size) == (zlib.crc32(data), len(data))
+            print(name, end=" ")
+        assert rest.startswith(b"PK\\1\\2")
+        """
+      #expect(
+        try await site.python(script) == "pub/ pub/empty pub/film pub/link pub/sub/ pub/sub/digits pub/two-blocks ")
+    }
+
+    @Test func aZipHoldsMoreNamesThanSixteenBitsCount() async throws {
+      try await site.shell("mkdir pub/many; cd pub/many; seq 65536 | xargs touch; touch -d '2020-02-10 12:00:04' 1")
+      let sharer = try await site.webSharer(["pub/many"])
+      try await site.curl([sharer.link + "shared/many?zip", "-o", "many.zip"]).check(within: patience * 3)
+      let script = "import zipfile; z = zipfile.ZipFile('many.zip'); print(z.getinfo('many/1').date_time)"
+      #expect(try await site.python(script) == "(2020, 2, 10, 12, 0, 4)\n")
+      #expect(try await site.shell("unzip -tqq many.zip; unzip -Z1 many.zip | wc -l") == "65537\n")
+    }
+
+    @Test func aPathThatIsTooLongForAZipIsLeftOutAndListed() async throws {
+      try await site.python(
+        """
+        import os
+        os.chdir("pub")
+        for _ in range(255):
+            os.mkdir("d" * 255)
+            os.chdir("d" * 255)
+        for name in "f" * 251, "g" * 252:
+            open(name, "w").write("text")
+        """)
+      let sharer = try await site.webSharer(["pub"])
+      try await site.curl([sharer.link + "shared/pub?zip", "-o", "pub.zip"]).check()
+      let script = """
+        import zipfile
+        z = zipfile.ZipFile("pub.zip")
+        print(z.testzip(), max(map(len, z.namelist())), z.read("NOT INCLUDED.txt").decode())
+        """
+      let output = try await site.python(script)
+      #expect(output.hasPrefix("None 65535 pub/ddd") && output.contains("ggg: its path is too long"))
+      #expect(try await sharer.process.waitForEvent("summary").number("exit_code") == 3)
     }
 
     @Test(arguments: [("echo more >>pub/large", true), ("echo new 1<>pub/large", false)], ["/large", "?zip"])

@@ -164,7 +164,7 @@ extension Web {
     @Test func aStartWithoutWebLoadsNoneOfItsLibraries() async throws {
       func libraries(of receiver: Receiver) async throws -> Set<Substring> {
         let maps = try await site.shell("cat /proc/\(receiver.process.id)/maps")
-        return Set(maps.matches(of: /libmicrohttpd|libgnutls|libarchive|libqrencode/).map(\.output))
+        return Set(maps.matches(of: /libmicrohttpd|libgnutls|libqrencode/).map(\.output))
       }
       #expect(try await libraries(of: site.receiver()) == [])
       #expect(try await libraries(of: site.webReceiver()) == ["libmicrohttpd", "libgnutls"])

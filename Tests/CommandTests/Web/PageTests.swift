@@ -108,6 +108,73 @@ extension Web {
       #expect(try Tree(desk.home["inbox"]).paths == ["x (2).txt", "x.txt"] && browser.complaints == [])
     }
 
+    /// With its time put back, Chromium notices as little of the change as Firefox does of any.
+    @Test func aRewriteThatTheBrowserMissesIsNotSent() async throws {
+      let film = try phone.home.write("film", noise(24.mebibytes))
+      try phone.home.write("other", noise(24.mebibytes, seed: 2))
+      try await phone.shell("touch -d 2020-01-01 film other")
+      let receiver = try await desk.receiver("--web")
+      let tab = try await browser.open(receiver.link)
+      try await phone.shape(to: "8mbit")
+      try await tab.pick([film], into: "files")
+      try await waitUntilKept(1)
+      try await phone.shell("cat other 1<>film; touch -r other film")
+      try await phone.shape(to: "1gbit")
+      try #require(await receiver.process.waitForEvent("summary").number("exit_code") == 3)
+      try await tab.wait(forText: "The file has changed")
+      #expect(try Tree(desk.home["inbox"]).paths == [] && browser.complaints == [])
+    }
+
+    @Test func anotherFileOfTheSameNameSizeAndTimeIsNeitherResumedNorPassedOver() async throws {
+      var bytes = noise(10.mebibytes, seed: 2)
+      let first = try phone.home.write("1/film", noise(bytes.count))
+      let second = try phone.home.write("2/film", bytes)
+      bytes[bytes.count - 1] ^= 1
+      let third = try phone.home.write("3/film", bytes)
+      try await phone.shell("touch -d 2020-01-01 ?/film")
+      let receiver = try await desk.receiver("--web", "--on-conflict", "overwrite")
+      try await phone.shape(to: "8mbit")
+      let closed = try await browser.open(receiver.link)
+      try await closed.pick([first], into: "files")
+      try await waitUntilKept(1.mebibytes)
+      try await closed.call("Page.close")
+      try await phone.shape(to: "1gbit")
+
+      for (film, isNew) in [(second, true), (third, true), (third, false)] {
+        let (tab, sentBefore) = (try await browser.open(receiver.link), try await phone.bytesSent())
+        try await tab.pick([film], into: "files")
+        try await tab.wait(forText: "Sent 1 file")
+        try await expectSameFiles(film, desk.home["inbox/film"])
+        #expect(try await (phone.bytesSent() - sentBefore > 1.mebibytes) == isNew)
+      }
+      #expect(try Tree(desk.home["inbox"]).paths == ["film"] && browser.complaints == [])
+    }
+
+    @Test func aFileWhoseTimeIsAlwaysThePresentStillResumes() async throws {
+      let film = try phone.home.write("film", noise(12.mebibytes))
+      let receiver = try await desk.receiver("--web")
+      try await phone.shape(to: "8mbit")
+      let tab = try await browser.open(
+        receiver.link, after: "Object.defineProperty(File.prototype, 'lastModified', { get: Date.now })")
+      try await tab.pick([film], into: "files")
+      try await waitUntilKept(3.mebibytes)
+      try await desk.firewall("tcp dport 7879 reject with tcp reset")
+      try await tab.wait(forText: "No connection. Trying again")
+      try await phone.shape(to: "1gbit")
+      let sentBefore = try await phone.bytesSent()
+      try await desk.firewall("accept")
+      try #require(await receiver.process.waitForEvent("summary").number("exit_code") == 0)
+      try await expectSameFiles(film, desk.home["inbox/film"])
+      #expect(try await phone.bytesSent() - sentBefore < 10.mebibytes)
+    }
+
+    @Test func aBrowserThatIsTooOldIsToldSo() async throws {
+      let receiver = try await desk.receiver("--web")
+      let tab = try await browser.open(receiver.link, after: "delete window.BroadcastChannel")
+      try await tab.wait(forText: "too old")
+      withExtendedLifetime(receiver) {}
+    }
+
     @Test func droppingPastingCancellingAndRetrying() async throws {
       try phone.home.write("dropped/inner/note", "note")
       try phone.home.makeFolder("dropped/nothing")

@@ -13,30 +13,10 @@ extension Web {
       try site.files.write("film", film)
     }
 
-    private func tus(_ method: String, _ url: String, _ headers: String..., body: String? = nil) async throws -> Answer
-    {
-      let type = body == nil ? [] : ["Content-Type: application/offset+octet-stream"]
-      let options = (["Tus-Resumable: 1.0.0"] + type + headers).flatMap { ["-H", $0] }
-      return try await site.request(
-        url, options + (method == "HEAD" ? ["-I"] : ["-X", method]) + (body.map { ["--data-binary", $0] } ?? []))
-    }
-
-    private func create(_ name: String, size: Int, at receiver: Receiver) async throws -> String {
-      let metadata = "Upload-Metadata: flag, filename \(Data(name.utf8).base64EncodedString())"
-      let answer = try await tus("POST", receiver.link + "tus/", "Upload-Length: \(size)", metadata)
-      try #require(answer.status == 201, "\(answer.text)")
-      return receiver.origin + (try #require(answer.headers["location"]))
-    }
-
     /// Creates the upload of ten bytes that has this name and a fixed time, with its first bytes.
     private func post(_ body: String, to receiver: Receiver, batch: String = "P2PCP-Batch:") async throws -> Answer {
       let metadata = "Upload-Metadata: filename bmFtZQ==,modified MTAwMA=="
-      return try await tus("POST", receiver.link + "tus/", "Upload-Length: 10", metadata, batch, body: body)
-    }
-
-    private func beginBatch(_ amounts: String, at receiver: Receiver) async throws -> String {
-      let batch = try await site.request(receiver.link + "batches/?names=name&count=1&" + amounts, "-X", "POST")
-      return "P2PCP-Batch: " + (try #require(batch.headers["p2pcp-batch"]))
+      return try await site.tus("POST", receiver.link + "tus/", "Upload-Length: 10", metadata, batch, body: body)
     }
 
     /// tus-py-client, in small pieces. It prints the offset at which it has started, and the upload's id.
@@ -71,7 +51,7 @@ extension Web {
       #expect(try site.holds(film, at: "inbox/in/fïlm") && site.inbox() == ["in", "in/fïlm"])
 
       let third = try await site.webReceiver()
-      #expect(try await tus("HEAD", third.link + "tus/" + id).headers["upload-offset"] == "\(film.count)")
+      #expect(try await site.tus("HEAD", third.link + "tus/" + id).headers["upload-offset"] == "\(film.count)")
     }
 
     @Test func followsTheProtocol() async throws {
@@ -86,26 +66,26 @@ extension Web {
         ("18446744073709551616", "filename eA==", 413),
       ]
       for (length, metadata, status) in mistakes {
-        let answer = try await tus("POST", endpoint, "Upload-Length: " + length, "Upload-Metadata: " + metadata)
+        let answer = try await site.tus("POST", endpoint, "Upload-Length: " + length, "Upload-Metadata: " + metadata)
         #expect(answer.status == status && answer.headers["tus-resumable"] == "1.0.0", "\(length) \(metadata)")
       }
 
-      let url = try await create("name", size: 10, at: receiver)
-      #expect(try await tus("PATCH", url, "Upload-Offset: 0", body: "01234").headers["upload-offset"] == "5")
-      #expect(try await tus("PATCH", url, "Upload-Offset: 0", body: "01234").status == 409)
-      #expect(try await tus("PATCH", url, "Upload-Offset: 5", body: "too long").status == 413)
-      #expect(try await tus("PATCH", url, "Upload-Offset: 5").status == 415)
-      #expect(try await tus("HEAD", url + "AAAA").status == 404)
-      #expect(try await tus("HEAD", url).headers["upload-offset"] == "5" && !site.files.exists("inbox/name"))
-      let last = try await tus("POST", url, "X-HTTP-Method-Override: PATCH", "Upload-Offset: 5", body: "56789")
+      let url = try await site.createUpload("name", size: 10, at: receiver)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 0", body: "01234").headers["upload-offset"] == "5")
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 0", body: "01234").status == 409)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 5", body: "too long").status == 413)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 5").status == 415)
+      #expect(try await site.tus("HEAD", url + "AAAA").status == 404)
+      #expect(try await site.tus("HEAD", url).headers["upload-offset"] == "5" && !site.files.exists("inbox/name"))
+      let last = try await site.tus("POST", url, "X-HTTP-Method-Override: PATCH", "Upload-Offset: 5", body: "56789")
       #expect(try last.status == 204 && site.files.text("inbox/name") == "0123456789")
-      #expect(try await tus("HEAD", url).headers["upload-offset"] == "10")
+      #expect(try await site.tus("HEAD", url).headers["upload-offset"] == "10")
 
-      _ = try await create("empty", size: 0, at: receiver)
-      let unwanted = try await create("unwanted", size: 10, at: receiver)
-      #expect(try await tus("PATCH", unwanted, "Upload-Offset: 0", body: "01234").status == 204)
-      #expect(try await tus("DELETE", unwanted).status == 204)
-      #expect(try await tus("HEAD", unwanted).status == 404)
+      _ = try await site.createUpload("empty", size: 0, at: receiver)
+      let unwanted = try await site.createUpload("unwanted", size: 10, at: receiver)
+      #expect(try await site.tus("PATCH", unwanted, "Upload-Offset: 0", body: "01234").status == 204)
+      #expect(try await site.tus("DELETE", unwanted).status == 204)
+      #expect(try await site.tus("HEAD", unwanted).status == 404)
       #expect(try site.inbox() == ["empty", "name"])
     }
 
@@ -124,7 +104,7 @@ extension Web {
 
     @Test func aBatchTakesNoMoreThanItHasAnnounced() async throws {
       let receiver = try await site.webReceiver()
-      let batch = try await beginBatch("files=2&size=12", at: receiver)
+      let batch = try await site.beginBatch("files=2&size=12", at: receiver)
       for _ in 1...2 { #expect(try await post("0123456789", to: receiver, batch: batch).status == 201) }
       for (name, body, status) in [("long", "123", 403), ("fits", "1", 201), ("third", "1", 403)] {
         let answer = try await site.request(receiver.link + "files/" + name, "-X", "PUT", "-d", body, "-H", batch)
@@ -146,19 +126,19 @@ extension Web {
 
     @Test func askingAfterADisplacedUploadLeavesItsSuccessorAlone() async throws {
       let receiver = try await site.webReceiver()
-      let first = try await create("name", size: 4, at: receiver)
-      #expect(try await tus("PATCH", first, "Upload-Offset: 0", body: "aa").status == 204)
-      let second = try await create("name", size: 4, at: receiver)
-      #expect(try await tus("PATCH", second, "Upload-Offset: 0", body: "b").status == 204)
-      #expect(try await tus("HEAD", first).headers["upload-offset"] == "0")
-      #expect(try await tus("PATCH", first, "Upload-Offset: 2", body: "aa").status == 409)
-      #expect(try await tus("PATCH", second, "Upload-Offset: 1", body: "bbb").status == 204)
+      let first = try await site.createUpload("name", size: 4, at: receiver)
+      #expect(try await site.tus("PATCH", first, "Upload-Offset: 0", body: "aa").status == 204)
+      let second = try await site.createUpload("name", size: 4, at: receiver)
+      #expect(try await site.tus("PATCH", second, "Upload-Offset: 0", body: "b").status == 204)
+      #expect(try await site.tus("HEAD", first).headers["upload-offset"] == "0")
+      #expect(try await site.tus("PATCH", first, "Upload-Offset: 2", body: "aa").status == 409)
+      #expect(try await site.tus("PATCH", second, "Upload-Offset: 1", body: "bbb").status == 204)
       #expect(try site.files.text("inbox/name") == "bbbb")
     }
 
     @Test func aClientTakesOverFromItsOwnSilentConnection() async throws {
       let receiver = try await site.webReceiver()
-      let url = try await create("film", size: film.count, at: receiver)
+      let url = try await site.createUpload("film", size: film.count, at: receiver)
       let relay = try Relay(to: receiver.webPort)
       relay.stall(afterBytes: 1.mebibytes)
       let headers = ["Tus-Resumable: 1.0.0", "Upload-Offset: 0", "Content-Type: application/offset+octet-stream"]
@@ -170,9 +150,9 @@ extension Web {
       try await site.waitUntilKept(1.mebibytes - 32.kibibytes)
 
       try await waitUntil("an offset that stays") {
-        let offset = try #require(await tus("HEAD", url).headers["upload-offset"].flatMap { Int($0) })
+        let offset = try #require(await site.tus("HEAD", url).headers["upload-offset"].flatMap { Int($0) })
         try site.files.write("rest", Array(film[offset...]))
-        return try await tus("PATCH", url, "Upload-Offset: \(offset)", body: "@rest").status == 204
+        return try await site.tus("PATCH", url, "Upload-Offset: \(offset)", body: "@rest").status == 204
       }
       relay.resume()
       #expect(try await silent.finish().status != 0 && site.holds(film, at: "inbox/film"))
@@ -180,11 +160,11 @@ extension Web {
 
     @Test func anAbandonedUploadGivesWayToAPeerAndNeverMixesWithIt() async throws {
       let receiver = try await site.webReceiver()
-      let url = try await create("film", size: film.count, at: receiver)
-      #expect(try await tus("PATCH", url, "Upload-Offset: 0", body: "other").status == 204)
+      let url = try await site.createUpload("film", size: film.count, at: receiver)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 0", body: "other").status == 204)
       try await site.send(["film"], to: receiver.address).run().expect(0)
       try site.expectCopy(of: "film")
-      #expect(try await tus("PATCH", url, "Upload-Offset: 5", body: "bytes").status == 409)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 5", body: "bytes").status == 409)
     }
 
     @Test func damageToThePartialFileCostsAResend() async throws {
@@ -200,10 +180,10 @@ extension Web {
 
     @Test func aSilentUploadIsLostAfterTheTimeoutAndStillResumes() async throws {
       let receiver = try await site.webReceiver(["--timeout", "2"])
-      let url = try await create("name", size: 4, at: receiver)
-      #expect(try await tus("PATCH", url, "Upload-Offset: 0", body: "01").status == 204)
+      let url = try await site.createUpload("name", size: 4, at: receiver)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 0", body: "01").status == 204)
       try await receiver.process.waitForEvent("summary") { $0.number("exit_code") == 5 }
-      #expect(try await tus("PATCH", url, "Upload-Offset: 2", body: "23").status == 204)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 2", body: "23").status == 204)
       #expect(try site.files.text("inbox/name") == "0123")
     }
   }

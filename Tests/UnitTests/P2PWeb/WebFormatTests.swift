@@ -19,8 +19,14 @@ import Testing
     #expect(id.modified == Timestamp(seconds: 1_700_000_000, nanoseconds: 123_000_000) && id.key.bytes.hex == lines[1])
   }
 
+  @Test func opensTheSampleOfAnIDWithACondition() throws {
+    let id = try #require(UploadID(sample("upload-id-with-condition").trimmed))
+    #expect(BytePath(id.names) == "my photos/été?.jpg" && id.size == 5 << 30 && id.replaced == Array(0..<16))
+  }
+
   @Test(arguments: [
-    "", "2 1 0 0 a", "1 1 0 0 ", "1 1 0 0 ../a", "1 1 0 0 /a", "1 1 0 0 a//b", "1 01 0 0 a", "1 -1 0 0 a",
+    "", "2 1 0 0 a", "2 1 0 0 xy a", "2 1 0 0 AB a", "3 1 0 0 a", "1 1 0 0 ", "1 1 0 0 ../a", "1 1 0 0 /a",
+    "1 1 0 0 a//b", "1 01 0 0 a", "1 -1 0 0 a",
     "1 1 0 1000000000 a", "1 72057594037927937 0 0 a", "1 1 9223372036854775808 0 a",
   ])
   func refusesAnIDThatItDidNotMake(fields: String) {

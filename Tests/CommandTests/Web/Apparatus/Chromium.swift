@@ -25,15 +25,17 @@ final class Chromium: Sendable {
     try await call("Browser.setDownloadBehavior", ["behavior": "allow", "downloadPath": host.home["downloads"]])
   }
 
-  /// Returns once the page has set itself up.
-  func open(_ url: String) async throws -> Tab {
+  /// Returns once the page has set itself up, or says why it cannot. `script` runs before the page's own.
+  func open(_ url: String, after script: String = "") async throws -> Tab {
     let target = try await call("Target.createTarget", ["url": "about:blank"])["targetId"] ?? ""
     let session = try await call("Target.attachToTarget", ["targetId": target, "flatten": true])["sessionId"]
     let tab = Tab(browser: self, session: try #require(session as? String))
     try await tab.call("Log.enable")
     try await tab.call("Runtime.enable")
+    try await tab.call("Page.enable")
+    try await tab.call("Page.addScriptToEvaluateOnNewDocument", ["source": script])
     try await tab.call("Page.navigate", ["url": url])
-    try await tab.wait(for: "document.querySelector('section:not([hidden])')")
+    try await tab.wait(for: "document.querySelector('section:not([hidden]), #notice:not(:empty)')")
     return tab
   }
 

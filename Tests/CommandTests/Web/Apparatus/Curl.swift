@@ -21,6 +21,12 @@ extension Site {
       ["curl", "--silent", "--show-error", "--insecure", "--path-as-is", "--globoff"] + arguments, folder: files.path)
   }
 
+  /// Runs a script that must succeed in the working folder, and returns its output.
+  @discardableResult
+  func python(_ script: String, _ arguments: String...) async throws -> String {
+    try await Command(["python3", "-c", script] + arguments, folder: files.path).check(within: patience * 3)
+  }
+
   func request(_ url: String, _ options: String...) async throws -> Answer { try await request(url, options) }
 
   func request(_ url: String, _ options: [String]) async throws -> Answer {
