@@ -6,6 +6,8 @@ final class Keyboard: Sendable {
   private let screen: Screen
   private let isTaken = Locked(false)
   private let changes = ChangeSignal()
+  /// A secret was asked for and the question withdrawn, so the person may still be typing it.
+  private let isSecretUnfinished = Locked(false)
 
   /// Nil without a terminal.
   init?(_ console: Console) {
@@ -27,6 +29,9 @@ final class Keyboard: Sendable {
       isTaken.value = false
       changes.notify()
     }
+    if isSecretUnfinished.value {
+      _ = try await askVerbatim("That login has ended. Press Return for the next question. ", isSecret: true)
+    }
     return try await dialogue()
   }
 
@@ -43,7 +48,10 @@ final class Keyboard: Sendable {
     let showTyping = isSecret ? try Terminal.hideTyping(at: input) : {}
     defer { showTyping() }
     discardTypeAhead()
-    return try await readLine(after: question)
+    isSecretUnfinished.value = isSecret
+    let answer = try await readLine(after: question)
+    isSecretUnfinished.value = false
+    return answer
   }
 
   private func readLine(after question: String) async throws -> [UInt8]? {

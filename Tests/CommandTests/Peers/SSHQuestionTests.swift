@@ -68,6 +68,26 @@ import Testing
     #expect(try await !sender.finish().expect(0).output.contains("secret of"))
   }
 
+  /// A script stands in for an ssh that gives up while it asks, as one does whose jump host takes too long.
+  @Test func whatIsTypedForALoginThatHasEndedGoesToNoOther() async throws {
+    let login = try host.home.write(
+      "login",
+      """
+      echo $$ > "$3.pid"; exec < /dev/tty > /dev/tty
+      stty -echo; printf 'Password: '; read -r answer; echo "$answer" > "$3.answer"; exit 255
+      """)
+    let sender = try await host.p2pcp("send", "file", "--to", "one:", "--to", "two:", "--ssh", "sh \(login)")
+      .onTerminal().start()
+    let first = try await sender.waitForScreen(/ssh (\w+): Password/).1
+    let second = first == "one" ? "two" : "one"
+    try await host.shell("kill $(cat \(first).pid)")
+    try await sender.waitForScreen(Regex("Press Return|ssh \(second): Password"))
+    try await sender.write("meant for the first\n")
+    try await sender.answer("ssh \(second): Password", with: "meant for the second")
+    #expect(try await !sender.finish().output.contains("meant for"))
+    #expect(try host.home.text(second + ".answer") == "meant for the second\n")
+  }
+
   @Test func typingShowsAgainAfterAnInterruptedQuestion() async throws {
     let accepting = try "StrictHostKeyChecking accept-new\n" + host.home.text("ssh_config")
     try host.home.write("ssh_config", accepting)
