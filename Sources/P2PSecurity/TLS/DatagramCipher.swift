@@ -41,14 +41,21 @@ package final class DatagramCipher {
 
   /// Nil for a datagram that is forged, damaged or has come before.
   package func open(_ datagram: [UInt8]) -> [UInt8]? {
-    guard !datagram.isEmpty else { return nil }
+    guard Self.isOneRecord(datagram) else { return nil }
     supply(datagram)
     var plain = datagram
     let count = SSL_read(ssl, &plain, Int32(datagram.count))
-    // Records that somebody has appended must not pass for the start of the next datagram.
-    var rest = datagram
-    while count > 0, SSL_read(ssl, &rest, Int32(datagram.count)) > 0 {}
     return count > 0 ? Array(plain.prefix(Int(count))) : nil
+  }
+
+  /// Whether it has the form of what `seal` makes. OpenSSL 3.0 takes a record that is shorter than its tag for a fatal
+  /// error, and would find further records behind the first, or inside one whose header it rejects.
+  private static func isOneRecord(_ datagram: [UInt8]) -> Bool {
+    let (headerSize, tagSize) = (13, 16)
+    // Application data, DTLS 1.2, epoch 1. The sequence number and the length follow.
+    let start: [UInt8] = [23, 0xFE, 0xFD, 0, 1]
+    return datagram.count > headerSize + tagSize && datagram.starts(with: start)
+      && Int(datagram[11]) << 8 | Int(datagram[12]) == datagram.count - headerSize
   }
 
   private func supply(_ bytes: [UInt8]) {

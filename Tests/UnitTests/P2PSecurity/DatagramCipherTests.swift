@@ -26,6 +26,18 @@ struct DatagramCipherTests {
     #expect(server.open(sealed[3]) == plain[3] && server.seal([1]).flatMap(client.open) == [1])
   }
 
+  @Test(arguments: [0, 1, 15]) func aRecordShorterThanItsTagEndsNothing(length: UInt8) throws {
+    let (client, server) = try connect(clientKey: 1, serverKey: 1)
+    let good = try #require(client.seal([1]))
+    let short = good.prefix(10) + [99, 0, length] + [UInt8](repeating: 7, count: Int(length))
+    // OpenSSL would skip a header with another version, and take what follows for the next record.
+    let wrapped = [23, 1, 1] + good[3..<12] + [UInt8(short.count)] + short
+    for datagram in [Array(short), good + short, Array(wrapped)] {
+      _ = server.open(datagram)
+      #expect(client.seal([2]).flatMap(server.open) == [2] && server.seal([3]).flatMap(client.open) == [3])
+    }
+  }
+
   @Test func anotherKeyGivesNoConnection() {
     let ends = try? connect(clientKey: 1, serverKey: 2)
     #expect(ends?.client.isEstablished != true && ends?.server.isEstablished != true)
