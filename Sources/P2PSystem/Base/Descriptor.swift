@@ -39,10 +39,12 @@ package final class Descriptor: Sendable {
   @discardableResult
   package static func wait(for events: [(Descriptor, Readiness)], until deadline: Instant = .never) -> Int? {
     var tallies = events.map { pollfd(fd: $0.number, events: Int16($1 == .readable ? POLLIN : POLLOUT), revents: 0) }
-    _ = try? systemCall {
+    func look() -> Int32 {
       let milliseconds = ((deadline - .now) / .milliseconds(1)).rounded(.up)
       return poll(&tallies, nfds_t(tallies.count), milliseconds > 2e9 ? -1 : Int32(max(0, milliseconds)))
     }
+    // `poll` itself fails while the kernel is short of memory. Callers would take that for their deadline.
+    while (try? systemCall(look)) == nil, Instant.now < deadline { Machine.sleep(.milliseconds(10)) }
     return withExtendedLifetime(events) { tallies.firstIndex { $0.revents != 0 } }
   }
 
