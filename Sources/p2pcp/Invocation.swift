@@ -51,6 +51,6 @@ extension Console.Style {
     self.init(
       writesJSON: arguments.has(.json), outputIsPayload: arguments.has(.stdout),
       level: arguments.last(of: [.quiet, .verbose]).map { $0 == .quiet ? .quiet : .verbose } ?? .normal,
-      waitsForReaders: !["recv", "share"].contains(command.name))
+      waitsForReaders: !["recv", "share"].contains(command.name) || arguments.has(.once) || arguments.has(.stdout))
   }
 }

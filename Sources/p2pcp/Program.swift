@@ -21,8 +21,8 @@ enum Program {
     let console = Console(invocation.style)
     var code: ExitCode
     do { code = try run(invocation, on: console) } catch { code = console.report(Failure(error)) }
-    code = console.close(after: code)
-    ThisProcess.exit((code == .success ? code : Interruption.exitCode ?? code).rawValue)
+    if code != .success { code = Interruption.exitCode ?? code }
+    ThisProcess.exit(console.close(after: code).rawValue)
   }
 
   private static func run(_ invocation: Invocation, on console: Console) throws -> ExitCode {

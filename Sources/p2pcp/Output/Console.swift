@@ -10,7 +10,7 @@ final class Console: Sendable {
     /// Standard output is taken, so JSON goes to standard error, and has it to itself.
     var outputIsPayload = false
     var level = Level.normal
-    /// A receiver serves others, and drops lines rather than wait for a reader who has stopped.
+    /// A listener that stays serves others, and drops lines rather than wait for a reader who has stopped.
     var waitsForReaders = true
   }
 
@@ -65,10 +65,11 @@ final class Console: Sendable {
   /// Writes what is left. Results that could not be written are a failure, unless their reader just had enough.
   func close(after code: ExitCode) -> ExitCode {
     var code = code
-    let patience: Duration = Interruption.exitCode == nil ? .forever : .milliseconds(200)
+    let patience: Duration = Interruption.exitCode == nil ? .forever : .milliseconds(400)
     output?.drain(patience: patience)
-    if output?.backlog ?? 0 > 0 { say("p2pcp: the last lines were dropped: nobody read them", at: .quiet) }
+    if output?.isIncomplete == true { say("p2pcp: some output was dropped: nobody read it in time", at: .quiet) }
     screen.writer.drain(patience: patience)
+    if hasResults.value, (output ?? screen.writer).isIncomplete, code != Interruption.exitCode { code = .failed }
     // Whoever closes standard output wants no events.
     let harmless: [SystemError] = style.writesJSON ? [.brokenPipe, .badDescriptor] : [.brokenPipe]
     if code == .success, hasResults.value, let error = outputFailure, !harmless.contains(error) {

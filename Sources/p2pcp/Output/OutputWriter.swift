@@ -10,7 +10,9 @@ final class OutputWriter: Sendable {
     /// Also counts what the thread has taken from `pending` and not yet written.
     var unwritten = 0
     var lastProgress = Instant.longAgo
+    /// Lines that were dropped, and how many of those have been told of.
     var dropped = 0
+    var told = 0
     var hasThread = false
     var failure: SystemError?
   }
@@ -27,6 +29,8 @@ final class OutputWriter: Sendable {
   var backlog: Int { state.withLock { $0.unwritten } }
 
   var isFull: Bool { backlog > Self.capacity }
+  /// Whether the reader would miss something if the process ended now.
+  var isIncomplete: Bool { state.withLock { $0.dropped > 0 || $0.unwritten > 0 } }
 
   /// Never blocks.
   func write(_ text: String) {
@@ -50,7 +54,10 @@ final class OutputWriter: Sendable {
 
   /// How many lines were dropped, told once, when there is room again.
   func takeDroppedCount() -> Int? {
-    state.withLock { $0.dropped > 0 && $0.unwritten < Self.capacity ? exchange(&$0.dropped, with: 0) : nil }
+    state.withLock { state in
+      guard state.dropped > state.told, state.unwritten < Self.capacity else { return nil }
+      return state.dropped - exchange(&state.told, with: state.dropped)
+    }
   }
 
   private func wait(untilBacklogIsAtMost level: Int, patience: Duration) {
@@ -73,7 +80,7 @@ final class OutputWriter: Sendable {
         }
       }
     } catch {
-      state.value = State(failure: error as? SystemError)
+      state.withLock { $0 = State(dropped: $0.dropped, told: $0.told, failure: error as? SystemError) }
       changes.notify()
     }
   }
