@@ -19,6 +19,8 @@ package final class OutgoingTransfers: Sendable {
     var chunksAcknowledged: UInt64 = 0
     var nextID: TransferID = 0
     var cause: Fault?
+    /// For how long no chunk has left, and the serial that was next all that time.
+    var standstill = (duration: Duration.zero, serial: UInt64(0))
   }
 
   /// Notified when there may be a chunk to take.
@@ -88,6 +90,30 @@ package final class OutgoingTransfers: Sendable {
       }
       return nil
     }
+  }
+
+  /// For how long there has been something to send, with nothing taken and nothing under way.
+  ///
+  /// Whatever the cause, that is a fault of this end: a transfer that waits for a person, for input or for a reader
+  /// has nothing to send, and a chunk that is under way has the deadlines of its stream and of the disks.
+  package var standstill: Duration { state.withLock(\.standstill.duration) }
+
+  /// Brings `standstill` up to date. An `interval` that was spent under a rate limit counts for nothing.
+  package func noteTime(_ interval: Duration, isRateLimited: Bool) {
+    let isWaiting = state.withLock { state in
+      let isQuiet = state.unacked.isEmpty && state.unacked.nextSerial == state.standstill.serial && !isRateLimited
+      let isWaiting = isQuiet && state.senders.contains(where: Self.hasWork)
+      state.standstill = (isWaiting ? state.standstill.duration + interval : .zero, state.unacked.nextSerial)
+      return isWaiting
+    }
+    if isWaiting { work.notify() }
+  }
+
+  /// Only under the lock, so that no stream finds the queue empty meanwhile.
+  private static func hasWork(_ sender: any Sending) -> Bool {
+    let extents = sender.transfer.isOver ? [] : sender.take(bytes: Limits.chunkSizes.upperBound)
+    if !extents.isEmpty { sender.putBack(extents) }
+    return !extents.isEmpty
   }
 
   /// For a chunk of which nothing was left to send.

@@ -31,7 +31,10 @@ struct ControlLoop {
 
   /// Returns when the session is over. Throws a `Fault` if the peer breaks the protocol, anything else if it is lost.
   mutating func run() throws {
-    defer { connection.count(in: session.traffic) }
+    defer {
+      links.releasePaces()
+      connection.count(in: session.traffic)
+    }
     var lastTick = Instant.now
     while true {
       session.wakeup.clear()
@@ -103,6 +106,7 @@ struct ControlLoop {
       return lane?.takeFrames(at: now) ?? core.control.state.withLock { $0.log.nextToSend() }
     }
     (lastHeartbeat, framesReported) = (now, received)
-    return ControlFrame.heartbeat(session.monitor.heartbeat(framesReceived: received)).encoded
+    let heartbeat = session.monitor.heartbeat(framesReceived: received, standstill: core.outgoing.standstill)
+    return ControlFrame.heartbeat(heartbeat).encoded
   }
 }

@@ -45,6 +45,9 @@ struct LinkWatch {
     if readings.count == 1 { (lastStatus, silence, balance) = ([:], LinkSilence(), LinkBalance()) }
   }
 
+  /// Must come when the control connection ends. The next watch may find one link, and so never look at a pace.
+  func releasePaces() { apply([:], to: session.streams.all) }
+
   private mutating func read(_ streams: [DataStream]) -> [LinkID: LinkReading] {
     let before = exchange(&lastStatus, with: [:])
     var readings: [LinkID: LinkReading] = [:]

@@ -65,6 +65,27 @@ import Testing
     withExtendedLifetime(sharer) {}
   }
 
+  /// The slow link is told to rest, and then the control connection, which gave that order, is lost with the fast one.
+  @Test func aFetchGoesOnOverTheSlowLinkWhenTheFastOneIsReset() async throws {
+    let hosts = try await TwoHosts()
+    // Short queues, since a link is judged only after several round trips.
+    for lan in [0, 1] {
+      try await hosts.beta.shell("tc qdisc replace dev eth\(lan) root tbf rate 800kbit burst 4kb latency 20ms")
+    }
+    let sharer = try await Receiver(hosts.p2pcp(["share", "film"], on: hosts.beta))
+    let get = ["get", "film", "--from", hosts.beta.address, "--dir", "inbox", "--chunk-size", "64K"]
+    let reader = try await hosts.p2pcp(get, on: hosts.alpha).start()
+    try await hosts.waitForData(from: hosts.beta, lan: 1)
+    // Only small packets are refused, so that the control connection goes before the streams do.
+    let refusal = "quota over 9 mbytes meta length < 300 reject with tcp reset"
+    try await hosts.alpha.firewall("iifname eth0 meta l4proto tcp " + refusal)
+    try await hosts.beta.shape(to: "60mbit", lan: 0)
+    try await reader.waitForEvent("reconnecting")
+    try await hosts.beta.shape(to: "200mbit", lan: 1)
+    try await hosts.expectArrival(by: reader)
+    withExtendedLifetime(sharer) {}
+  }
+
   @Test func aLinkThatReturnsTakesOverFromTheOther() async throws {
     let hosts = try await TwoHosts()
     try await hosts.throttle(hosts.alpha)
