@@ -94,8 +94,6 @@ let arguments = Array(CommandLine.arguments.dropFirst())
 var options = PeerOptions()
 options.serviceType = "photo-drop"
 options.name = arguments.first ?? options.name
-// A home of its own, so that the peers of `p2pcp` are strangers here.
-options.home = RawPath((ProcessInfo.processInfo.environment["HOME"] ?? ".") + "/.config/photo-drop")
 
 do {
   switch arguments.count {

@@ -6,9 +6,12 @@ import P2PWire
 /// A file that cannot be understood is an error, and is never replaced.
 package struct Home: Sendable {
   package let path: BytePath
+  /// It is the command's by default, and was not named by an application.
+  private let isCommands: Bool
 
   /// Without a path: `$P2PCP_HOME`, else `$XDG_CONFIG_HOME/p2pcp`, else `~/.config/p2pcp`. Touches no disk.
   package init(path: BytePath?) throws {
+    isCommands = path == nil
     guard let path = path ?? Self.usualPath(environment: Machine.environment, userHome: Machine.home) else {
       throw SecurityError.unusableHome("this user has no home folder to keep an identity in")
     }
@@ -61,12 +64,18 @@ package struct Home: Sendable {
       let before = try peers()
       var after = before
       let result = try change(&after)
-      for (format, text) in [(PeerList.format, \PeerList.text), (PeerList.readersFormat, \.readersText)] {
-        guard case let new = after[keyPath: text], new != before[keyPath: text] else { continue }
-        guard new.count <= format.largest else { throw SecurityError("\(file(format)) is full", hint: Hint.forgetSome) }
-        try writing { try file(format).replacePrivateFile(with: new) }
-      }
+      if isCommands { try noteOwnPeers(changingFrom: before, to: after) }
+      try store(after, over: before)
       return result
+    }
+  }
+
+  /// Only while `changing`.
+  func store(_ peers: PeerList, over former: PeerList) throws {
+    for (format, text) in [(PeerList.format, \PeerList.text), (PeerList.readersFormat, \.readersText)] {
+      guard case let new = peers[keyPath: text], new != former[keyPath: text] else { continue }
+      guard new.count <= format.largest else { throw SecurityError("\(file(format)) is full", hint: Hint.forgetSome) }
+      try writing { try file(format).replacePrivateFile(with: new) }
     }
   }
 
@@ -88,9 +97,7 @@ package struct Home: Sendable {
 
   /// Opens a private file for reading, writing and locking. Makes it, and the folder, if need be.
   func openShared(_ name: BytePath) throws -> any Handle {
-    try writing {
-      try LinuxHandle.workingFolder.makeFolders(path, mode: 0o700).open(name, .updateOrCreate(mode: 0o600))
-    }
+    try writing { try path.openPrivateFile(named: name) }
   }
 
   /// Reports a failed system call as a home that cannot be written.
@@ -105,16 +112,16 @@ package struct Home: Sendable {
   func file(_ format: StoredFormat) -> BytePath { path.appending(BytePath(format.kind)) }
 
   /// The lock is a file of its own because the others are replaced, and a lock would stay with the old one.
-  private func changing<Result>(_ body: () throws -> Result) throws -> Result {
+  func changing<Result>(_ body: () throws -> Result) throws -> Result {
     try writing { try openShared("lock").takingTurns { Swift.Result(catching: body) } }.get()
   }
 
-  private func storedIdentity() throws -> Identity? {
+  func storedIdentity() throws -> Identity? {
     try read(Identity.format).map { try Identity(parsing: $0, subject: "\(file(Identity.format))") }
   }
 
   /// Nil if there is no such file. Stops one byte past the format's limit.
-  private func read(_ format: StoredFormat) throws -> [UInt8]? {
+  func read(_ format: StoredFormat) throws -> [UInt8]? {
     let (disk, file) = (LinuxHandle.workingFolder, file(format))
     do {
       guard try disk.status(of: file) != nil else { return nil }

@@ -26,7 +26,7 @@ package final class Dialler: Sendable {
 
   package init(_ target: PeerAddress, settings: SessionSettings, context invitation: [UInt8]) throws {
     (self.target, self.settings) = (target, settings)
-    home = settings.sharedKey == nil ? try Home(path: settings.home) : nil
+    home = settings.sharedKey == nil ? try Home.of(serviceType: settings.serviceType, at: settings.home) : nil
     identity = try settings.memberIdentity ?? home?.identity() ?? Identity()
     context = try TLSContext(identity: identity)
     introduction = { .introduction(tag: $0, name: settings.name, context: invitation) }

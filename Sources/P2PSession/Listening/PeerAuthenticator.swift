@@ -27,7 +27,7 @@ package struct PeerAuthenticator: Sendable {
     var (home, identity): (Home?, Identity?) = (nil, nil)
     do {
       if policy.admitsPairedPeers {
-        let found = try Home(path: policy.settings.home)
+        let found = try Home.of(serviceType: policy.settings.serviceType, at: policy.settings.home)
         (identity, home) = (try found.identity(), found)
         _ = try found.peers()
       }

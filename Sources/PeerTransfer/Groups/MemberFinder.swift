@@ -117,7 +117,7 @@ final class MemberFinder: Sendable {
   }
 
   @Sendable private func dropForgottenMembers() async throws {
-    for try await case .forgotten(let peer) in PairedPeer.changes(home: greeter.options.home) {
+    for try await case .forgotten(let peer) in PairedPeer.changes(for: greeter.options) {
       roster.memberships.first { $0.peer.fingerprint == peer.fingerprint }?.end(because: "it is paired no longer")
     }
   }

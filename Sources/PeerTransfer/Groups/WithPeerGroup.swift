@@ -59,11 +59,13 @@ extension PeerOptions {
 /// Two members that ran with one key would keep taking each other's place.
 private func claimIdentity(for options: PeerOptions) throws -> (Identity, Home.Claim) {
   _ = try (options.settings(), ServiceType(options.serviceType))
-  var home = try Home(path: options.home?.path)
+  let home: Home
   if options.home == nil, options.sharedKey != nil {
     // A name has no colon, so one can stand for its slashes.
     let name = String(options.name.unicodeScalars.map { $0 == "/" ? ":" : Character($0) })
-    home = try Home(path: home.path.appending(BytePath("members/\(options.serviceType):\(name)")))
+    home = try Home(path: Home(path: nil).path.appending(BytePath("members/\(options.serviceType):\(name)")))
+  } else {
+    home = try options.openHome()
   }
   guard let claim = try home.claim("member-of-\(options.serviceType.lowercased())") else {
     throw PeerError(

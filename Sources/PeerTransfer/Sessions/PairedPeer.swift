@@ -14,8 +14,18 @@ public struct PairedPeer: Hashable, Sendable {
   public var lastAddress: String? { record.lastAddress }
   let record: PeerRecord
 
-  /// All of them. `home` is as in `PeerOptions`.
-  public static func all(home: RawPath? = nil) throws -> [PairedPeer] {
-    try exposed { try Home(path: home?.path).peers() }.records.map(PairedPeer.init)
+  /// Those of an end with these options: of its `home`, or else of its `serviceType`.
+  public static func all(for options: PeerOptions) throws -> [PairedPeer] {
+    try exposed { try options.openHome().peers() }.records.map(PairedPeer.init)
+  }
+
+  /// Those in a home, by default the `p2pcp` command's.
+  public static func all(home: RawPath? = nil) throws -> [PairedPeer] { try all(for: PeerOptions(home: home)) }
+}
+
+extension PeerOptions {
+  init(home: RawPath?) {
+    self.init()
+    self.home = home
   }
 }

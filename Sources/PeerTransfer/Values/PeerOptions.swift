@@ -9,8 +9,9 @@ public struct PeerOptions: Sendable {
   /// What it calls itself: 1 to 63 bytes. The host name by default.
   public var name = PeerName.cleaned(Machine.name)
   /// Peers find only those of their own type. `chess` is advertised as `_chess._tcp`.
-  public var serviceType = "p2pcp"
-  /// Where the identity and the paired peers are kept. By default, where the `p2pcp` command keeps them.
+  public var serviceType = Home.commandServiceType
+  /// Where the identity and the paired peers are kept. By default each service type has a folder of its own,
+  /// `services/TYPE` within that of the `p2pcp` command. The type `p2pcp` shares the command's peers.
   public var home: RawPath?
   /// Admits, and is admitted by, whoever has the same key. A dialler with one neither reads nor writes its `home`.
   public var sharedKey: SharedKey?
@@ -50,6 +51,8 @@ public struct PeerOptions: Sendable {
   var ownPaths: [BytePath] {
     [try? Home(path: home?.path).path, try? Home(path: nil).path, sharedKey?.origin].compactMap { $0 } + privateFiles
   }
+
+  func openHome() throws -> Home { try Home.of(serviceType: serviceType, at: home?.path) }
 
   /// Throws if a value is out of range.
   package func settings() throws -> SessionSettings {

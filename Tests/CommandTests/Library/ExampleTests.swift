@@ -56,6 +56,6 @@ import Testing
       #expect(hosts[1].home.exists("Photos") == (outcome == "Sent"))
     }
     try expectSame(hosts[1].home["Photos/cat.jpg"], as: hosts[0].home["cat.jpg"])
-    #expect(hosts.allSatisfy { $0.home.exists(".config/photo-drop/identity") })
+    #expect(hosts.allSatisfy { $0.home.exists(".config/p2pcp/services/photo-drop/identity") })
   }
 }
