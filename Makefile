@@ -45,11 +45,13 @@ test:
 	@Tools/packages build test
 	swift test $(CHECK_IMPORTS) $(SWIFTFLAGS) $(TESTFLAGS)
 
-# Checks the library's API against the release's, and runs the two binaries against each other.
+# Checks the library's API against the release's, runs the two binaries against each other, and opens the samples in
+# Fixtures/ of what each release has stored.
+SAMPLE_TESTS := HomeTests|KeyFileTests|UnitTests.PairingTests|UnfinishedTests|WebFormatTests|FrameTests
 compat:
 	Tools/compat/run api $(SWIFTFLAGS)
 	released=$$(Tools/compat/run binary) && \
-	  P2PCP_RELEASED=$$released $(MAKE) test TESTFLAGS="--filter CompatibilityTests $(TESTFLAGS)"
+	  P2PCP_RELEASED=$$released $(MAKE) test TESTFLAGS="--filter 'CompatibilityTests|$(SAMPLE_TESTS)' $(TESTFLAGS)"
 
 lint:
 	@Tools/packages lint

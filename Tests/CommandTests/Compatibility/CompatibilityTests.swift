@@ -1,30 +1,13 @@
-import Foundation
-import P2PSystem
 import TestSupport
 import Testing
 
-/// The released binary, which `make compat` builds and names in `P2PCP_RELEASED`.
-private let releasedBinary = Machine.environment("P2PCP_RELEASED").map { URL(filePath: $0.description).path }
-
-extension Command {
-  /// With the released binary in place of the one under test, if `isReleased`.
-  fileprivate func released(if isReleased: Bool = true) -> Command {
-    guard isReleased, let path = releasedBinary else { return self }
-    return with { $0.arguments = $0.arguments.map { $0.word == BytePath(Program.path) ? path : $0 } }
-  }
-}
-
-/// The release and this version work together, and this version takes over what the release has stored.
-@Suite(.takesTurns, .enabled(if: releasedBinary != nil, "P2PCP_RELEASED names no released binary: run `make compat`"))
-struct CompatibilityTests {
-  /// The end at which the released binary runs.
-  static let ends: [Site.End] = [.sender, .receiver]
-
+/// The release and this version work together. `old` is the end at which the release runs; a reader is at the sender's.
+@Suite(.takesTurns, .needsRelease) struct CompatibilityTests {
   let site: Site
 
   init() throws { site = try Site() }
 
-  @Test(arguments: ends) func aTreeArrivesWithAKeyFileAndIsUpdated(old: Site.End) async throws {
+  @Test(arguments: Release.ends) func aTreeArrivesWithAKeyFileAndIsUpdated(old: Site.End) async throws {
     try site.write("tree/small", "tree/deep/é")
     try site.files.write("tree/large", noise(3.mebibytes))
     try site.files.write("tree/text", String(repeating: "compressible ", count: 100_000))
@@ -45,7 +28,7 @@ struct CompatibilityTests {
     #expect(try update.count("wire_bytes") < 1.mebibytes)
   }
 
-  @Test(arguments: ends, [false, true]) func aPipeArrives(old: Site.End, toStandardOutput: Bool) async throws {
+  @Test(arguments: Release.ends, [false, true]) func aPipeArrives(old: Site.End, toStandardOutput: Bool) async throws {
     let bytes = noise(3.mebibytes)
     let receiver = try await Receiver(
       site.recv(toStandardOutput ? ["--stdout"] : ["--once"]).released(if: old == .receiver))
@@ -59,16 +42,7 @@ struct CompatibilityTests {
     #expect(isSame)
   }
 
-  @Test func aReleasedReceiverIsServedDirectlyWhileTheOthersForward() async throws {
-    try site.files.write("image", noise(3.mebibytes))
-    let crowd = try await Crowd(3, at: site) { $0 == 0 ? site.recv(["--dir", "inbox0"]).released() : $1 }
-    let outcome = try await crowd.send(["image", "--limit", "2M"]).run().expect(0)
-    try crowd.expectCopies(of: "image")
-    let forwarded = try crowd.figures("forwarded_bytes", in: outcome)
-    #expect(forwarded[0] == 0 && forwarded[1] + forwarded[2] > 0)
-  }
-
-  @Test(arguments: ends) func aCodePairsTheTwo(old: Site.End) async throws {
+  @Test(arguments: Release.ends) func aCodePairsTheTwo(old: Site.End) async throws {
     try site.write("file")
     let receiver = try await Receiver(site.keylessRecv(["--json", "--pair"]).released(if: old == .receiver))
     for (code, status) in [(receiver.wrongCode, 4), (receiver.code, 0), (nil, 0)] as [(String?, Int)] {
@@ -77,71 +51,87 @@ struct CompatibilityTests {
     try site.expectCopy(of: "file")
   }
 
-  @Test(.needsNamespaces, arguments: ends, [true, false])
+  @Test(arguments: Release.ends) func aShareIsListedAndFetched(old: Site.End) async throws {
+    try site.write("pub/small", "pub/deep/é")
+    try site.files.write("pub/large", noise(3.mebibytes))
+    let sharer = try await Receiver(site.share(["pub"]).released(if: old == .receiver))
+    func read(_ words: String...) async throws -> Child.Outcome {
+      try await site.p2pcp(words + ["--from", sharer.address, "--key-file", site.keyFile])
+        .released(if: old == .sender).run()
+    }
+    let listed = try await read("ls", "pub", "--recursive", "--json").expect(0).events("item").compactMap {
+      $0.text("path")
+    }
+    #expect(Set(listed).isSuperset(of: ["pub/small", "pub/deep/é", "pub/large"]))
+    try await read("get", "pub", "--dir", "inbox").expect(0)
+    try site.expectCopy(of: "pub")
+    #expect(try await read("get", "pub/small", "--stdout").expect(0).output == "pub/small")
+
+    try await site.shell("rm pub/small; echo more >> pub/large")
+    try await read("get", "pub", "--dir", "inbox", "--delete", "--on-conflict", "overwrite").expect(0)
+    try site.expectCopy(of: "pub")
+  }
+
+  @Test(arguments: Release.ends) func aSenderBecomesAReaderByACode(old: Site.End) async throws {
+    try site.write("file", "pub/shared")
+    let first = try await Receiver(site.keylessRecv(["--json", "--pair", "--once"]).released(if: old == .receiver))
+    try await site.introduce(to: first.address, code: first.code).released(if: old == .sender).run().expect(0)
+    let second = try await Receiver(
+      site.keylessRecv(["--json", "--pair", "--share", "pub"]).released(if: old == .receiver))
+    let get = site.p2pcp(["get", "pub", "--from", second.address, "--dir", "out"]).released(if: old == .sender)
+    try await get.run().expect(4, saying: "--with")
+    try await get.setting("P2PCP_CODE", to: second.code).run().expect(0)
+    try expectSame(site.files["out/pub"], as: site.files["pub"])
+  }
+
+  @Test(arguments: Release.ends) func aMirrorFollowsItsSource(old: Site.End) async throws {
+    try site.write("tree/stays", "tree/goes", "tree/folder/file")
+    try await site.shell("ln tree/stays tree/linked; ln -s stays tree/link")
+    let options = ["--allow", "delete", "--allow", "owners", "--on-conflict", "overwrite"]
+    let receiver = try await Receiver(site.recv(options).released(if: old == .receiver))
+    let mirror = site.send(["tree", "-a", "--delete"], to: receiver.address).released(if: old == .sender)
+    try await mirror.run().expect(0)
+    try site.expectCopy(of: "tree")
+    try await site.shell("test inbox/tree/stays -ef inbox/tree/linked; rm tree/goes; mv tree/folder tree/renamed")
+    try await mirror.run().expect(0)
+    try site.expectCopy(of: "tree")
+  }
+
+  @Test(arguments: Release.ends) func aMoveLeavesTheFilesAtTheReceiver(old: Site.End) async throws {
+    try site.write("tree/small")
+    try site.files.write("tree/large", noise(2.mebibytes))
+    let receiver = try await Receiver(site.recv().released(if: old == .receiver))
+    try await site.send(["tree", "--remove-source"], to: receiver.address).released(if: old == .sender).run().expect(0)
+    #expect(
+      try site.holds(noise(2.mebibytes), at: "inbox/tree/large") && site.files.text("inbox/tree/small") == "tree/small")
+    #expect(!site.files.exists("tree/large") && !site.files.exists("tree/small"))
+  }
+
+  @Test(arguments: Release.ends) func receiversOfBothVersionsForwardToEachOther(old: Site.End) async throws {
+    try site.files.write("image", noise(3.mebibytes))
+    let crowd = try await Crowd(3, at: site) { $1.released(if: old == .receiver ? $0 == 0 : $0 > 0) }
+    let outcome = try await crowd.send(["image", "--limit", "2M"]).released(if: old == .sender).run().expect(0)
+    try crowd.expectCopies(of: "image")
+    #expect(try crowd.figures("forwarded_bytes", in: outcome).reduce(0, +) > 0)
+  }
+
+  @Test(.needsNamespaces, arguments: Release.ends, [true, false])
   func sshStartsTheOtherVersion(old: Site.End, isRouteOpen: Bool) async throws {
     let lab = try await Lab()
     let (alpha, beta) = (try await lab.host("alpha"), try await lab.host("beta"))
     let settings = try await beta.startSSH()
     if !isRouteOpen { try await beta.firewall("iifname eth0 tcp dport != 22 drop") }
     try alpha.home.write("tree/large", noise(2.mebibytes))
-    let (new, release) = (Program.path, try #require(releasedBinary))
+    let (new, release) = (Program.path, try #require(Release.path))
     let (local, remote) = old == .sender ? (release, new) : (new, release)
-    let route = ["--to", "ssh://beta/~/inbox", "--ssh", "ssh -F \(settings)", "--remote-p2pcp", remote]
-    let outcome = try await alpha.run(Command([local, "send", "tree"] + route)).expect(0)
-    #expect(isRouteOpen || outcome.errors.contains("through ssh"))
-    try expectSame(beta.home["inbox/tree"], as: alpha.home["tree"])
-  }
-
-  @Test(arguments: [[.sender], [.receiver], []] as [[Site.End]])
-  func whatTheReleaseLeftHalfDoneIsFinishedWithoutResending(stillOld: [Site.End]) async throws {
-    let size = 8.mebibytes
-    try site.files.write("tree/image", noise(size))
-    let first = try await Receiver(site.recv().released())
-    let stalled = try Relay(to: first.port)
-    stalled.stall(afterBytes: 5.mebibytes)
-    let sender = try await site.send(["tree", "--chunk-size", "64K"], to: stalled.address).released().start()
-    let kept = try await site.waitForKeptBytes(atLeast: 3.mebibytes)
-    for process in [first.process, sender] { try await process.killAndWait() }
-
-    let second = try await Receiver(site.recv().released(if: stillOld.contains(.receiver)))
-    let relay = try Relay(to: second.port)
-    let summary = try await site.send(["tree"], to: relay.address).released(if: stillOld.contains(.sender))
-      .run().expect(0).summary()
-    try site.expectCopy(of: "tree")
-    #expect(try summary.count("resumed_bytes") >= kept)
-    #expect(relay.bytes < size - kept + 512.kibibytes)
-    try await waitUntil("the unfinished files to go") { (try? site.inbox()) == ["tree", "tree/image"] }
-    withExtendedLifetime(second) {}
-  }
-
-  @Test(arguments: [
-    ("get file", "too old"), ("ls", "too old"), ("send file -a", "--archive"), ("send file --delete", "--delete"),
-    ("send file --remove-source", "--remove-source"),
-  ])
-  func whatTheReleaseLacksIsRefusedByName(line: String, words: String) async throws {
-    try site.write("file")
-    let receiver = try await Receiver(site.recv().released())
-    let peer = [line.hasPrefix("send") ? "--to" : "--from", receiver.address, "--key-file", site.keyFile]
-    try await site.p2pcp(line.split(separator: " ").map(String.init) + peer).run().expect(1, saying: words)
-    #expect(try site.inbox() == [] && site.files.exists("file"))
-  }
-
-  @Test func theReleasesIdentitiesAndPeersOpen() async throws {
-    try site.write("file")
-    let first = try await Receiver(site.keylessRecv(["--json", "--pair", "--once"]).released())
-    try await site.introduce(to: first.address, code: first.code).released().run().expect(0)
-    try await first.process.finish().expect(0)
-    for end in Self.ends {
-      let id = site.p2pcp(["id"], at: end)
-      #expect(try await id.released().line() == id.line())
-      #expect(try await site.pairedNames(at: end).count == 1)
+    @discardableResult func run(_ words: String...) async throws -> Child.Outcome {
+      try await alpha.run(Command([local] + words + ["--ssh", "ssh -F \(settings)", "--remote-p2pcp", remote])).expect(
+        0)
     }
-    #expect(try await site.pairedNames(at: .sender) == ["beta"])
-
-    try site.files.write("file", "a later version")
-    let second = try await site.keylessReceiver("--once")
-    try await site.introduce(to: second.address).run().expect(0)
-    try await second.process.finish().expect(0)
-    try site.expectCopy(of: "file")
+    #expect(try await run("send", "tree", "--to", "ssh://beta/~/inbox").errors.contains("through ssh") || isRouteOpen)
+    try expectSame(beta.home["inbox/tree"], as: alpha.home["tree"])
+    try await run("beta:inbox/tree", "back/")
+    try expectSame(alpha.home["back/tree"], as: alpha.home["tree"])
+    #expect(try await run("ls", "beta:inbox/tree").output.contains("large"))
   }
 }

@@ -10,7 +10,7 @@ extension Library {
   struct ReleaseCompatibilityTests {
     struct Listening: Decodable { let port: UInt16 }
 
-    @Test func whatTheReleaseLacksIsRefusedByNameAndTheSessionGoesOn() async throws {
+    @Test func theReleasesReceiverTakesWhatAnApplicationSends() async throws {
       let peers = try Peers()
       try peers.dialler.sharedKey?.write(toNew: RawPath(peers.files["key"]))
       let words = "recv --json --no-advertise --bind 127.0.0.1 --port 0 --key-file key --dir inbox".split(
@@ -24,15 +24,15 @@ extension Library {
       let beta = NearbyPeer(name: "beta", addresses: ["127.0.0.1"], port: port)
 
       try await withPeerSession(to: beta, options: peers.dialler) { session throws in
-        #expect(try await failure { try await session.send([1], with: .unreliable) } == .declined)
-        #expect(try await failure { try await session.startStream(withName: "a", context: [1]) { _ in } } == .declined)
-        try await session.startStream(withName: "audio/opus") { try await $0.write([1]) }
-        #expect(try peers.files.read("inbox/audio/opus") == [1])
+        try await session.send([1], with: .unreliable)
+        try await session.startStream(withName: "audio/opus", context: [1]) { try await $0.write([1]) }
+        try await session.sendResource(at: peers.file("film", size: 2 << 20))
+        #expect(try peers.files.read("inbox/audio/opus") == [1] && peers.hasArrived("film"))
       }
       let error = await #expect(throws: PeerError.self) {
         try await withPeerSession(inviting: beta, options: peers.dialler, comparing: { _ in true }, body: { _ in })
       }
-      #expect(error?.message.contains("without invitations") == true)
+      #expect(error?.code == .notTrusted)
     }
   }
 }
