@@ -47,7 +47,7 @@ package final class Child: Sendable {
 
   deinit {
     kill()
-    _ = try? systemCall { waitpid(id, nil, 0) }
+    Cleanup.start { [id] in _ = try? systemCall { waitpid(id, nil, 0) } }
   }
 
   package var isRunning: Bool { exit.value == nil }

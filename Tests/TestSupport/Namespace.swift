@@ -21,6 +21,13 @@ final class Namespace: Sendable {
 
   /// Ends what has left its process group, as the sessions of sshd do. Only this test can have put it in here.
   deinit {
+    Cleanup.start { [holder, identity] in
+      // Once the holder has gone, another test's namespace may get this identity.
+      withExtendedLifetime(holder) { Self.killProcesses(in: identity) }
+    }
+  }
+
+  private static func killProcesses(in identity: String) {
     for entry in (try? FileManager.default.contentsOfDirectory(atPath: "/proc")) ?? [] {
       let network = try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/\(entry)/ns/net")
       if network == identity, let id = pid_t(entry) { kill(id, SIGKILL) }

@@ -1,7 +1,7 @@
 import Foundation
 import P2PSystem
 
-/// A folder of a test's own, removed with all it holds when the last reference goes.
+/// A folder of a test's own, removed with all it holds soon after the last reference goes.
 package final class Scratch: Sendable {
   package let path: String
 
@@ -12,7 +12,15 @@ package final class Scratch: Sendable {
     path = BytePath(cString: template).description
   }
 
-  deinit { try? Self.removeTree(BytePath(path), in: LinuxHandle.workingFolder) }
+  deinit {
+    Cleanup.start { [path] in
+      // A program that has just been killed may still make a file.
+      for _ in 0..<5 {
+        if (try? Self.removeTree(BytePath(path), in: LinuxHandle.workingFolder)) != nil { return }
+        Machine.sleep(.milliseconds(100))
+      }
+    }
+  }
 
   /// The absolute path of something inside, which need not exist.
   package subscript(relative: String) -> String { path + "/" + relative }

@@ -8,7 +8,8 @@ import Testing
 
 extension Faults {
   @Suite struct UntrustedForwarders {
-    /// The forwarder is the library in this process, with its shelf stocked ahead of the real pieces.
+    /// The forwarder is the library in this process, with wrong pieces on its shelf. The real ones would replace
+    /// them, so they are held back until it has been found out.
     @Test func oneThatAltersAByteIsFoundAndNamed() async throws {
       let (site, pieceSize) = (try Site(), 128.kibibytes)
       let image = noise(3.mebibytes)
@@ -32,17 +33,22 @@ extension Faults {
       }
       defer { liar.cancel() }
 
-      let (crowd, address) = (try await Crowd(1, at: site), "127.0.0.1:\(try await port.value)")
+      let (crowd, relay) = (try await Crowd(1, at: site), try Relay(to: await port.value))
+      let address = relay.address
+      relay.stall { $0.connection > 0 && $0.direction == .toReceiver && $0.offset > 16.kibibytes }
       var wrong = image
       for offset in stride(from: 5, to: image.count, by: pieceSize) { wrong[offset] ^= 1 }
       try spawn("liar") { [pieces = wrong.pages(of: pieceSize), deadline = Instant.now + patience] in
         while point.shelves.isEmpty, Instant.now < deadline { Machine.sleep(.milliseconds(1)) }
         for (piece, payload) in zip(PieceID(0)..., pieces) { point.shelves.first?.put(piece, payload) }
       }
-      let outcome = try await crowd.send(["image", "--limit", "1M", "--to", address]).run()
-        .expect(0, saying: "\"\(address)\" has passed on altered data")
+      let sender = try await crowd.send(["image", "--limit", "1M", "--to", address]).start()
+      try await sender.waitForEvent("error")
+      relay.resume()
+      let outcome = try await sender.finish().expect(0, saying: "\"\(address)\" has passed on altered data")
       #expect(outcome.events("error").map { [$0.text("code"), $0.text("peer")] } == [["altered", address]])
       try crowd.expectCopies(of: "image")
+      withExtendedLifetime(relay) {}
     }
 
     @Test func onlyATicketOfTheSenderOpensAShelf() async throws {

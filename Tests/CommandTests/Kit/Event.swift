@@ -70,6 +70,14 @@ extension Transcript {
 }
 
 extension Child: Transcript {
+  /// Waits until so many `progress` events in a row, which are a fifth of a second apart, show the same bytes.
+  func waitForStandstill(events count: Int) async throws {
+    try await waitUntil("a standstill: \(output.suffix(2000))\(errors.suffix(2000))") {
+      let latest = events("progress").suffix(count)
+      return latest.count == count && Set(latest.map { $0.number("bytes") }).count == 1
+    }
+  }
+
   @discardableResult
   func waitForEvent(_ kind: String, where fits: (Event) -> Bool = { _ in true }) async throws -> Event {
     var report: String { "a \(kind) event\noutput: \(output.suffix(2000))\nerrors: \(errors.suffix(4000))" }

@@ -18,7 +18,8 @@ struct Site: Sendable {
   init() throws {
     files = try Scratch()
     homes = try Scratch()
-    try homes.write("team.key", noise(32).hex + "\n")
+    // A key of its own, since the port of a receiver that has ended may go to another test's.
+    try homes.write("team.key", Machine.randomBytes(32).hex + "\n")
     for end in [End.sender, .receiver] { try homes.makeFolder(end.rawValue) }
   }
 

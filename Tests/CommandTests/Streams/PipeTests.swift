@@ -41,9 +41,8 @@ import Testing
     let receiver = try await Receiver(site.recv(["--stdout"]).under(withoutDisk).under(reader))
     let sender = try await site.send(["-", "--timeout", "2"], to: receiver.address).under(withoutDisk).under(writer)
       .start()
-    try await sender.waitForEvent("progress")
     // Longer than the timeout, which does not count the wait for a reader.
-    try await Task.sleep(for: .seconds(3))
+    try await sender.waitForStandstill(events: 15)
     #expect(sender.isRunning && !sender.errors.contains("all written"))
     try await site.shell("echo > gate")
     try await sender.finish().expect(0)

@@ -41,14 +41,23 @@ extension Library {
     }
 
     @Test func sendSuspendsWhileAMebibyteIsUnread() async throws {
-      let sent = Log<Void>()
+      let messages = (0..<50).map { noise(60_000, seed: $0) }
+      // For each message, how many of them were not yet asked for when `send` returned.
+      let (asked, unread) = (Log<Void>(), Log<Int>())
       try await peers.connected { alpha, beta in
-        let sending = Task { for seed in 0..<50 { sent.add(try await alpha.send(noise(60_000, seed: seed))) } }
-        try await waitUntil("the window to fill") { sent.count >= 17 }
-        try await Task.sleep(for: .milliseconds(300))
-        #expect(sent.count == 17)
-        for seed in 0..<50 { #expect(try await beta.nextMessage().bytes.isSame(as: noise(60_000, seed: seed))) }
+        let sending = Task {
+          for (index, message) in messages.enumerated() {
+            try await alpha.send(message)
+            unread.add(index + 1 - asked.count)
+          }
+        }
+        try await waitUntil("the window to fill") { unread.count >= 17 }
+        for message in messages {
+          asked.add(())
+          #expect(try await beta.nextMessage().bytes.isSame(as: message))
+        }
         try await sending.value
+        #expect(unread.all.max() == 17)
       }
     }
 

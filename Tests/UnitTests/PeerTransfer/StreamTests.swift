@@ -10,18 +10,26 @@ extension Library {
     init() throws { peers = try Peers() }
 
     @Test func writeSuspendsUntilTheReaderReads() async throws {
-      let (piece, written) = (noise(1 << 20), Log<Void>())
+      // For each piece, how many bytes were unread when `write` returned.
+      let (piece, read, unread) = (noise(1 << 20), Log<Int>(), Log<Int>())
       try await peers.connected { alpha, beta in
         async let sending = alpha.startStream(withName: "log") { stream in
-          for _ in 0..<12 { written.add(try await stream.write(piece)) }
+          for count in 1...12 {
+            try await stream.write(piece)
+            unread.add(count * piece.count - read.all.reduce(0, +))
+          }
         }
         let offer = try await beta.nextOffer()
         #expect(offer.kind == .stream && offer.names == ["log"] && offer.size == nil)
         let bytes = try await offer.read { reader in
-          try await Task.sleep(for: .seconds(1))
-          #expect(written.count <= 8)
-          return try await reader.reduce(into: []) { $0 += $1 }
+          try await waitUntil("a piece to be written") { unread.count > 0 }
+          return try await reader.reduce(into: [UInt8]()) { all, bytes in
+            read.add(bytes.count)
+            all += bytes
+          }
         }
+        // The reader may hold a piece that it has yet to count.
+        #expect(unread.all.allSatisfy { $0 <= 9 << 20 })
         #expect(bytes.isSame(as: (0..<12).reduce(into: []) { all, _ in all += piece }))
         let summary = try await sending
         #expect(summary.bytes == 12 << 20 && !summary.isDurable)
