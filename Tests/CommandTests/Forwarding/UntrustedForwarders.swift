@@ -56,6 +56,8 @@ extension Faults {
       let admitted = try await siege.rogue(features: .forwarding) { rogue in
         try rogue.offer([.file("gift", size: 9)])
         let access = try rogue.wait { if case .fromForwarder(0, .available(let access)) = $0 { access } else { nil } }
+        // A sender withdraws only what the receiver has asked for.
+        try rogue.wait { if case .toSender(0, .want) = $0 { () } else { nil } }
         func isAdmitted(to shelf: [UInt8], as holder: Int, withTicketOf owner: Int) throws -> Bool {
           let (line, secret) = (try rogue.dial(), Proof.make(key: access.key, Array("neighbour \(owner)".utf8)))
           let proof = Proof.make(key: secret, "dialler".utf8 + line.tls.exporter(label: "EXPORTER-Channel-Binding"))
