@@ -17,7 +17,7 @@ let package = Package(
       name: "P2PWeb",
       dependencies: [
         "PeerTransfer", "P2PSession", "P2PTransfers", "P2PExchange", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire",
-        "P2PSystem", "CMicrohttpd", "CArchive", "CQREncode",
+        "P2PSystem", "CMicrohttpd", "CZlib", "CQREncode",
       ],
       resources: pageFiles.map { .embedInCode("Page/" + $0) }),
     .target(
@@ -53,7 +53,7 @@ let package = Package(
     .systemLibrary(name: "CZstd", providers: [.apt(["libzstd-dev"])]),
     .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
     .systemLibrary(name: "CMicrohttpd", providers: [.apt(["libmicrohttpd-dev"])]),
-    .systemLibrary(name: "CArchive", providers: [.apt(["libarchive-dev"])]),
+    .systemLibrary(name: "CZlib"),
     .systemLibrary(name: "CQREncode", providers: [.apt(["libqrencode-dev"])]),
 
     .systemLibrary(name: "CSpawn", path: "Tests/CSpawn"),

@@ -25,11 +25,12 @@ const int linux_o_path = O_PATH, linux_at_empty_path = AT_EMPTY_PATH,
 
 int linux_statx(int folder, const char *name, int flags, linux_status *status) {
   struct statx s = {0};
-  int result = statx(folder, name, flags, STATX_BASIC_STATS | STATX_MNT_ID, &s);
+  int result = statx(folder, name, flags, STATX_BASIC_STATS | STATX_MNT_ID | STATX_BTIME, &s);
+  struct statx_timestamp born = s.stx_mask & STATX_BTIME ? s.stx_btime : s.stx_ctime;
   *status = (linux_status){
       makedev(s.stx_dev_major, s.stx_dev_minor), s.stx_ino, s.stx_mnt_id, s.stx_size, s.stx_blocks,
-      makedev(s.stx_rdev_major, s.stx_rdev_minor), s.stx_mtime.tv_sec, s.stx_ctime.tv_sec, s.stx_mtime.tv_nsec,
-      s.stx_ctime.tv_nsec, s.stx_mode, s.stx_nlink, s.stx_uid, s.stx_gid};
+      makedev(s.stx_rdev_major, s.stx_rdev_minor), s.stx_mtime.tv_sec, s.stx_ctime.tv_sec, born.tv_sec,
+      s.stx_mtime.tv_nsec, s.stx_ctime.tv_nsec, born.tv_nsec, s.stx_mode, s.stx_nlink, s.stx_uid, s.stx_gid};
   return result;
 }
 
@@ -125,3 +126,8 @@ int linux_name_thread(const char *name) { return pthread_setname_np(pthread_self
 
 ssize_t linux_random(void *buffer, size_t size) { return getrandom(buffer, size, 0); }
 int linux_character_columns(uint32_t character) { return wcwidth((wchar_t)character); }
+
+bool linux_parse_time(const char *text, const char *format, struct tm *parts) {
+  const char *rest = strptime(text, format, parts);
+  return rest && !*rest;
+}

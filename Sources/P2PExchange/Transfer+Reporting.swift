@@ -30,6 +30,9 @@ extension Transfer {
     }
   }
 
+  /// Of a transfer that has been cut short.
+  package var countsSoFar: TransferCounts { tally.withLock { $0.summary + $0.followUps } }
+
   package func deliverReports() {
     guard tally.withLock({ !$0.reports.isEmpty }) else { return }
     callbackTurn.withLock { _ in

@@ -9,6 +9,7 @@ package struct TransferCounts: Sendable {
   package var skipped = 0
   package var failed = 0
   package var deleted = 0
+  package var removed = 0
   package var bytes = 0
   package var resumedBytes = 0
   package var reusedBytes = 0
@@ -26,7 +27,7 @@ package struct TransferCounts: Sendable {
   /// Of two transfers, one after the other.
   package static func + (first: Self, second: Self) -> Self {
     var sum = first
-    let entries = [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.deleted]
+    let entries = [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.deleted, \.removed]
     for field in entries + [\.bytes, \.resumedBytes, \.reusedBytes, \.carriedBytes, \.forwardedBytes] {
       sum[keyPath: field] = min(first[keyPath: field] + second[keyPath: field], Int(Limits.number))
     }
@@ -44,14 +45,15 @@ package struct TransferCounts: Sendable {
     case .replaced:
       backedUp += 1
       fallthrough
-    case .transferred:
+    case .transferred, .renamed(_, isNew: true):
       if !entry.isFolder { files += 1 }
       bytes = min(bytes + Int(min(entry.size, Limits.number)), Int(Limits.number))
-    case .unchanged: unchanged += 1
+    case .unchanged, .corrected, .renamed: unchanged += 1
     case .skipped: skipped += 1
     case .conflict: (skipped, isComplete) = (skipped + 1, false)
     case .failed: (failed, isComplete) = (failed + 1, false)
     case .deleted: deleted += 1
+    case .removed: removed += 1
     case .passed: break
     }
   }

@@ -31,10 +31,9 @@ struct StoredFormat {
 
   /// The lines after the first, without the blank ones. Messages call the file `subject`.
   func lines(of text: [UInt8], subject: String) throws -> [Line] {
-    if text.isUTF16 { throw SecurityError("\(subject) is saved as UTF-16", hint: "Save it as UTF-8.") }
     if isNewer(text) { throw SecurityError.newer(subject) }
     guard text.count <= largest else { throw damaged(subject, "it is larger than \(largest / 1024) KiB") }
-    let lines = Self.split(text)
+    let lines = Self.withoutBlanks(try TextLines(text, subject: subject))
     guard let first = lines.first else { throw damaged(subject, "it is empty") }
     guard version(in: first) == Self.version else {
       throw damaged(subject, "it does not start with \"p2pcp \(kind) \(Self.version)\"")
@@ -43,7 +42,8 @@ struct StoredFormat {
   }
 
   func isNewer(_ text: [UInt8]) -> Bool {
-    Self.split(Array(text.prefix(1024))).first.flatMap(version(in:)).map { $0 > Self.version } ?? false
+    let start = try? TextLines(Array(text.prefix(1024).prefix { $0 != 0 }))
+    return start.flatMap { Self.withoutBlanks($0).first }.flatMap(version(in:)).map { $0 > Self.version } ?? false
   }
 
   func damaged(_ subject: String, _ cause: String) -> SecurityError {
@@ -55,10 +55,17 @@ struct StoredFormat {
     return Int(words[2])
   }
 
-  private static func split(_ text: [UInt8]) -> [Line] {
-    text.withoutByteOrderMark.split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false).enumerated()
-      .map { Line(number: $0 + 1, bytes: $1.trimmed(while: isSpace)) }
-      .filter { !$0.bytes.isEmpty }
+  private static func withoutBlanks(_ lines: TextLines) -> [Line] {
+    lines.map { Line(number: $0, bytes: $1.trimmed(while: isSpace)) }.filter { !$0.bytes.isEmpty }
+  }
+}
+
+extension TextLines {
+  /// Messages call the file `subject`.
+  init(_ text: [UInt8], subject: String) throws(SecurityError) {
+    do { try self.init(text) } catch {
+      throw SecurityError("\(subject): \(error), as in UTF-16", hint: "Save it as UTF-8.")
+    }
   }
 }
 

@@ -4,11 +4,12 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 typedef struct {
   uint64_t device, inode, mount, size, blocks, node_device;
-  int64_t modified_seconds, changed_seconds;
-  uint32_t modified_nanoseconds, changed_nanoseconds, mode, links, owner, group;
+  int64_t modified_seconds, changed_seconds, born_seconds;
+  uint32_t modified_nanoseconds, changed_nanoseconds, born_nanoseconds, mode, links, owner, group;
 } linux_status;
 
 typedef struct {
@@ -45,3 +46,4 @@ int linux_limit_malloc_arenas(int count);
 int linux_name_thread(const char *name);
 ssize_t linux_random(void *buffer, size_t size);
 int linux_character_columns(uint32_t character);
+bool linux_parse_time(const char *text, const char *format, struct tm *parts);

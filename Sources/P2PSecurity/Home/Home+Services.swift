@@ -1,6 +1,6 @@
 import P2PSystem
 
-// Up to release 1.1, applications kept their peers in the command's home, and nothing there says whose a peer is. So a
+// Releases 1.0 and 1.1 kept the peers of applications in the command's home, where nothing says whose a peer is. So a
 // service type starts with all of those. The command lists the keys that it has paired since, which no service gets.
 extension Home {
   package static let commandServiceType = "p2pcp"

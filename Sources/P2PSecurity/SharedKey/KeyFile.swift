@@ -29,8 +29,9 @@ package struct KeyFile: Sendable {
 
   package init(text: [UInt8], subject: String = "the key file") throws {
     func refusal(_ cause: String) -> SecurityError { SecurityError("\(subject) \(cause)", hint: Hint.makeKey) }
-    if text.isUTF16 { throw SecurityError("\(subject) is saved as UTF-16", hint: "Save it as UTF-8 or ASCII.") }
-    let words = String(decoding: text.withoutByteOrderMark, as: UTF8.self).lowercased().split { $0.isBlank }
+    let words = try TextLines(text, subject: subject).flatMap {
+      String(decoding: $0.text, as: UTF8.self).lowercased().split { $0.isBlank }
+    }
     if words.first == "p2pcp" {
       let isOtherFile = words.dropFirst().first.map { $0 == Identity.format.kind || $0 == PeerList.format.kind }
       throw isOtherFile == true ? refusal("is p2pcp's \(words[1]) file, not a shared key") : .newer(subject)

@@ -58,8 +58,8 @@ package struct WebCertificate: Sendable {
     do {
       let buffer = Buffer(size: largestFile)
       let count = try Descriptor(reading: path).fill(buffer.bytes)
-      let text = String(decoding: Array(buffer.prefix(count)).withoutByteOrderMark, as: UTF8.self)
-      return text.split(whereSeparator: \.isNewline).map(\.trimmed).filter { !$0.isEmpty }.map { $0 + "\n" }.joined()
+      let lines = try TextLines(Array(buffer.prefix(count))).map { String(decoding: $0.text, as: UTF8.self).trimmed }
+      return lines.filter { !$0.isEmpty }.map { $0 + "\n" }.joined()
     } catch {
       throw SecurityError("cannot read \(path): \(error)", hint: hint)
     }

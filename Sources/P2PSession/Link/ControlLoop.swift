@@ -47,7 +47,11 @@ struct ControlLoop {
       session.startWhatIsNeeded()
       lane?.work(at: now)
       try links.look(at: now)
-      try transmit(now: now)
+      do { try transmit(now: now) } catch {
+        // A peer that has just closed may have left its goodbye, or its last acknowledgement.
+        while try !receive() {}
+        throw error
+      }
       switch core.checkConnection() {
       case .abandon: return
       case .finish: if connection.tls.unflushed == 0, framesReported == core.framesReceived { return }

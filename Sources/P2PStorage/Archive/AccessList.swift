@@ -36,6 +36,24 @@ extension Ownership.Attribute {
   }
 }
 
+extension Metadata {
+  /// Nil if there is none.
+  var accessList: Ownership.Attribute? {
+    (try? attribute(Ownership.Attribute.access)).map { Ownership.Attribute(Ownership.Attribute.access, $0) }
+  }
+
+  /// What the mode must be for the group to gain nothing when the ACL is left behind.
+  func modeWithoutAccessList(_ mode: UInt16) -> UInt16 { mode & (0o7707 | (accessList?.groupPermissions ?? 7) << 3) }
+}
+
+extension FileStatus {
+  /// Only then is it worth a look at the ACL: what others may do as well, the group cannot gain.
+  var groupBitsMayBeMask: Bool { mode >> 3 & ~mode & 7 != 0 }
+}
+
 extension BytePath {
+  /// XFS shows root each ACL a second time under such a name, where to remove it removes the ACL.
+  var isCopyOfAccessList: Bool { self == "trusted.SGI_ACL_FILE" || self == "trusted.SGI_ACL_DEFAULT" }
+
   var isAccessList: Bool { self == Ownership.Attribute.access || self == "system.posix_acl_default" }
 }

@@ -24,7 +24,8 @@ package final class ArchivePolicy: Sendable {
   func mayGive(group: UInt32) -> Bool { allowsOwners && (isRoot || ownGroups.contains(group)) }
 
   func manages(_ attribute: BytePath) -> Bool {
-    attribute.isAccessList ? allowsAccessLists : isPrivileged || attribute.bytes.starts(with: "user.".utf8)
+    guard !attribute.isAccessList else { return allowsAccessLists }
+    return isPrivileged && !attribute.isCopyOfAccessList || attribute.bytes.starts(with: "user.".utf8)
   }
 
   /// The id of that name here, or else the sender's own number.

@@ -12,6 +12,9 @@ final class ExtrasReader {
   /// How many names are still to come of each linked file, which removed names no longer show.
   private var namesToCome: [Checksum: UInt32] = [:]
 
+  /// Whether each device is one of Linux's own disks.
+  private var nativeDevices: [UInt64: Bool] = [:]
+
   /// Nil if the transfer has no extras.
   init?(_ mirroring: Mirroring, _ options: WalkOptions) {
     guard mirroring.archives || mirroring.removesSources else { return nil }
@@ -28,7 +31,11 @@ final class ExtrasReader {
     var extras = Extras()
     extras.ownership = mirroring.archives ? ownership(of: path, in: parent, status, room: room) : nil
     extras.linkGroup = isLinked ? Extras.LinkGroup(key: status.linkKey, count: status.links) : nil
-    extras.origin = mirroring.removesSources ? status.versionKey : nil
+    if mirroring.removesSources {
+      let device = status.identity.device
+      nativeDevices[device] = nativeDevices[device] ?? (try? parent.open(path.folder, .passage).traits().isNative)
+      (extras.origin, extras.mayBeView) = (status.versionKey, nativeDevices[device] != true)
+    }
     if isOrdinary { last = (status.owner, status.group, extras.block) }
     return extras.block
   }
@@ -46,6 +53,7 @@ final class ExtrasReader {
     let metadata = Metadata(of: path, in: parent, following: options.followsLinks)
     var attributeNames: [BytePath] = []
     do { attributeNames = try metadata.attributeNames() } catch { ownership.lacksAttributes = error != .notSupported }
+    attributeNames.removeAll(where: \.isCopyOfAccessList)
     var room = room - 640  // For the two accounts, and the rest of the block.
     // The ACLs get their room first.
     for name in attributeNames.sorted(by: { $0.isAccessList == $1.isAccessList ? $0.precedes($1) : $0.isAccessList }) {

@@ -16,6 +16,7 @@ package final class Imprint: Sendable {
   private let attributes: [Ownership.Attribute]
   private let isComplete: Bool
   private let groupPermissions: UInt16?
+  private let losses = Locked<NotKept>([])
 
   package init(_ ownership: Ownership, _ policy: ArchivePolicy) {
     func id(_ account: Ownership.Account) -> UInt32 {
@@ -26,9 +27,16 @@ package final class Imprint: Sendable {
     let kept = ownership.attributes.filter { policy.manages($0.name) }.map { $0.mappingAccounts(id) }
     let access = kept.filter { $0.name == Ownership.Attribute.access }
     attributes = kept.filter { $0.name != Ownership.Attribute.access } + access
-    groupPermissions = access.first?.groupPermissions
-    for attribute in ownership.attributes where !policy.manages(attribute.name) { policy.note(attribute.name.loss) }
-    if !isComplete { policy.note(.attributes) }
+    groupPermissions = ownership.attributes.first { $0.name == Ownership.Attribute.access }?.groupPermissions
+    for attribute in ownership.attributes where !policy.manages(attribute.name) && !attribute.name.isCopyOfAccessList {
+      note(lossOf: attribute.name)
+    }
+    if !isComplete { note(.attributes) }
+  }
+
+  /// Whether something that this receiver is allowed to keep, or any attribute, has been lost so far.
+  package var hasLost: Bool {
+    !losses.value.isDisjoint(with: policy.isPrivileged ? NotKept(rawValue: .max) : [.attributes, .accessLists])
   }
 
   /// Whether `apply` would change nothing.
@@ -52,13 +60,21 @@ package final class Imprint: Sendable {
       changes = self.changes(to: target, leavingAccessLists)
     }
     for (name, value) in changes where try !succeeds({ try target.setAttribute(name, to: value) }) {
-      policy.note(name.loss)
+      note(lossOf: name)
       if name == Ownership.Attribute.access { mode &= 0o7707 | (groupPermissions ?? 0) << 3 }
     }
     return finalMode(mode, owner: status.owner, group: status.group)
   }
 
-  func note(_ loss: NotKept) { policy.note(loss) }
+  func note(_ loss: NotKept) {
+    losses.withLock { $0.formUnion(loss) }
+    policy.note(loss)
+  }
+
+  /// A security label is the receiver's own business, so a copy without the sender's is still whole.
+  private func note(lossOf attribute: BytePath) {
+    if attribute == "security.selinux" { policy.note(attribute.loss) } else { note(attribute.loss) }
+  }
 
   private func changesAccounts(of status: FileStatus) -> Bool {
     status.owner != owner && policy.isPrivileged || status.group != group && policy.mayGive(group: group)
@@ -66,11 +82,11 @@ package final class Imprint: Sendable {
 
   /// Setuid and setgid are kept only together with whom they stand for.
   private func finalMode(_ mode: UInt16, owner: UInt32, group: UInt32) -> UInt16 {
-    if owner != self.owner { policy.note(.owners) }
-    if group != self.group { policy.note(.groups) }
+    if owner != self.owner { note(.owners) }
+    if group != self.group { note(.groups) }
     let earned: UInt16 = (owner == self.owner ? 0o4000 : 0) | (group == self.group ? 0o2000 : 0)
     let final = mode | (policy.allowsOwners && policy.allowsAccessLists ? specialBits & earned : 0)
-    if final & specialBits != specialBits { policy.note(.specialBits) }
+    if final & specialBits != specialBits { note(.specialBits) }
     return final
   }
 
@@ -85,7 +101,7 @@ package final class Imprint: Sendable {
     let differing = attributes.filter { !present.contains($0.name) || (try? target.attribute($0.name)) != $0.value }
     let all: [(name: BytePath, value: [UInt8]?)] = surplus.map { ($0, nil) } + differing.map { ($0.name, $0.value) }
     guard leavesAccessLists, all.contains(where: \.name.isAccessList) else { return all }
-    policy.note(.accessLists)
+    note(.accessLists)
     return all.filter { !$0.name.isAccessList }
   }
 

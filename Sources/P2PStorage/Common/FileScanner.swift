@@ -24,15 +24,34 @@ package struct FileScanner {
   /// Covers the offset and bytes of each page that is not all zeros: holes cost nothing, wherever they lie.
   package func digest(size: UInt64) throws -> Digest {
     let digest = SHA256()
-    try readData(in: 0..<size, grain: Self.pageSize) { offset, bytes in
-      for start in stride(from: 0, to: bytes.count, by: Self.pageSize) {
-        let page = bytes.part(from: start, count: min(Self.pageSize, bytes.count - start))
-        guard !page.isAllZero else { continue }
-        withUnsafeBytes(of: (offset + UInt64(start)).bigEndian, digest.update)
-        digest.update(page)
-      }
-    }
+    try readData(in: 0..<size, grain: Self.pageSize) { Self.add($1, at: $0, to: digest) }
     return digest.finish()
+  }
+
+  /// As `digest`, up to the end that the file had when the last byte had been read.
+  func digestToEnd() throws -> (Digest, size: UInt64) {
+    let digest = SHA256()
+    var offset: UInt64 = 0
+    // A writer that stays ahead for so many rounds is faster than the disk.
+    for _ in 0..<100 {
+      let end = max(offset, try file.status().size & ~UInt64(Self.pageSize - 1))
+      try readData(in: offset..<end, grain: Self.pageSize) { Self.add($1, at: $0, to: digest) }
+      offset = end
+      let count = try file.read(into: buffer.bytes, at: offset)
+      guard count < buffer.bytes.count else { continue }
+      Self.add(buffer.prefix(count).readOnly, at: offset, to: digest)
+      return (digest.finish(), offset + UInt64(count))
+    }
+    throw Truncated()
+  }
+
+  private static func add(_ bytes: UnsafeRawBufferPointer, at offset: UInt64, to digest: SHA256) {
+    for start in stride(from: 0, to: bytes.count, by: pageSize) {
+      let page = bytes.part(from: start, count: min(pageSize, bytes.count - start))
+      guard !page.isAllZero else { continue }
+      withUnsafeBytes(of: (offset + UInt64(start)).bigEndian, digest.update)
+      digest.update(page)
+    }
   }
 
   /// The blocks of a range, in order. The work is in proportion to the data: a hole lies between blocks, unless it is

@@ -15,16 +15,17 @@ package class FolderNode: @unchecked Sendable {
   let identity: FileIdentity?
   /// Only on the way to a listed path: it may be a link, and need not be readable.
   let isPassage: Bool
+  /// What a walk has found it to be.
+  let found: FileIdentity?
 
   init(
     parent: FolderNode? = nil, name: Name? = nil, localPath: BytePath? = nil, home: FolderNode? = nil,
-    held: (any Handle)? = nil, identity: FileIdentity? = nil,
-    isPassage: Bool = false
+    held: (any Handle)? = nil, identity: FileIdentity? = nil, found: FileIdentity? = nil, isPassage: Bool = false
   ) {
     self.parent = parent
     self.name = name
     (self.localPath, self.home, self.held) = (localPath, home, held)
-    self.identity = identity
+    (self.identity, self.found) = (identity, found)
     self.isPassage = isPassage
   }
 
@@ -40,21 +41,36 @@ package class FolderNode: @unchecked Sendable {
   }
 }
 
+/// What a peer that reads must not get, whatever the patterns say.
+struct Hidden: Sendable {
+  let files: Set<FileIdentity>
+  /// The folders whose dot names are hidden.
+  let homes: Set<FileIdentity>
+  /// The reader may know nothing of what lies outside the shares.
+  let isConfined: Bool
+}
+
 /// Opens folders one step at a time, and keeps the last few open. Work follows the walk, so few are enough.
 package final class FolderCache: Sendable {
   let root: any Handle
   let followsLinks: Bool
-  /// What a peer that reads must not get. Nil for sources that this end has chosen itself.
-  let hidden: Set<FileIdentity>?
+  /// Nil for sources that this end has chosen itself.
+  let hidden: Hidden?
+  /// Set for the sources of a move.
+  let ownRemovals: OwnRemovals?
   private let recent = Locked<[(node: FolderNode, handle: any Handle)]>([])
 
-  package init(root: any Handle, followsLinks: Bool = false, hidden: Set<FileIdentity>? = nil) {
-    (self.root, self.followsLinks, self.hidden) = (root, followsLinks, hidden)
+  package convenience init(root: any Handle, followsLinks: Bool = false) {
+    self.init(root: root, followsLinks: followsLinks, hidden: nil, ownRemovals: nil)
+  }
+
+  init(root: any Handle, followsLinks: Bool, hidden: Hidden?, ownRemovals: OwnRemovals?) {
+    (self.root, self.followsLinks, self.hidden, self.ownRemovals) = (root, followsLinks, hidden, ownRemovals)
   }
 
   func hides(_ name: Name?, _ status: FileStatus) -> Bool {
     guard let hidden else { return false }
-    return hidden.contains(status.identity) || name?.isReserved == true
+    return hidden.files.contains(status.identity) || name?.isReserved == true
   }
 
   func open(_ node: FolderNode) throws -> any Handle {
@@ -79,13 +95,4 @@ package final class FolderCache: Sendable {
       recent.append((node, handle))
     }
   }
-}
-
-extension Name {
-  /// Holds the backups of what lies in git repositories, at the top of each mount or subvolume. Beside the original,
-  /// git would take `refs/heads/main.~1~` for a broken branch.
-  package static let backupFolder = Name(known: ".p2pcp-backups")
-
-  /// Receivers keep these names for their stages and backups.
-  var isReserved: Bool { bytes.first == .dot && description.lowercased().hasPrefix(".p2pcp") }
 }

@@ -1,75 +1,243 @@
 import P2PSystem
+import P2PWire
 
-/// The folder that keeps what one transfer replaces and deletes, each under its own path. It is named for the time
-/// of the transfer, made when it is first needed, and private, because the originals' folders may be.
+/// Keeps what one transfer replaces and deletes, as `STORE/TIME/PATH`.
+///
+/// The store is a folder that the receiver has chosen, or else `.p2pcp-backups` in the receiver's folder. Where that
+/// cannot be made, it lies in the outermost folder on the way to the file in which it can. `TIME` is made when it is
+/// first needed, and is private, because the originals' folders may be.
 final class BackupTree: Sendable {
-  private let parent: BytePath
+  private struct Run {
+    /// The way to the folder that holds the store.
+    let holder: ArraySlice<Name>
+    let place: BackupPlace
+    let store: any Handle
+    let top: any Handle
+  }
+
+  private struct State {
+    var run: Run?
+    /// Where the last file has gone.
+    var keeper: (way: ArraySlice<Name>, handle: any Handle, isFlushed: Bool)?
+    var flushedFolders = 0
+    var needsVolumeFlush = false
+  }
+
+  static let timeFormat = "%Y-%m-%dT%H%M%SZ"
+  static let ignoreFile = Name(known: ".gitignore")
+
+  private let root: any Handle
+  private let chosenStore: BytePath?
   private let flushes: Bool
-  private let time = Timestamp.now.formatted("%Y-%m-%dT%H%M%SZ")
-  private let top = Locked<(name: Name, handle: any Handle)?>(nil)
+  private let time = Timestamp.now.formatted(BackupTree.timeFormat)
+  private let state = Locked(State())
 
-  init(in parent: BytePath, flushes: Bool) { (self.parent, self.flushes) = (parent, flushes) }
+  init(for root: any Handle, in chosenStore: BytePath?, flushes: Bool) {
+    (self.root, self.chosenStore, self.flushes) = (root, chosenStore, flushes)
+  }
 
-  var name: Name { get throws { try openTop().name } }
-
-  /// Unless it is `moving`, the original keeps its name too. A folder is kept as an empty one, after all that it held.
-  func keep(_ name: Name, _ status: FileStatus, from home: any Handle, at way: ArraySlice<Name>, moving: Bool) throws {
-    let keeper = try (way + (status.kind == .folder ? [name] : [])).reduce(openTop().handle) { outer, name in
-      if try outer.makeFolder(name.path, mode: 0o777), flushes { try outer.flush() }
-      return try outer.open(name.path, .folder(following: false))
+  /// Gives a file a second name here, or on another volume a copy. Nil on a volume that has no links, where only
+  /// `move` can keep it. The original may go once `flush` has returned.
+  func link(
+    _ name: Name, _ status: FileStatus, in home: any Handle, at way: ArraySlice<Name>, _ noteProgress: () throws -> Void
+  )
+    throws -> BackupPlace?
+  {
+    do {
+      return try keep(name, status, in: home, at: way, noteProgress) {
+        try home.hardLink(name.path, as: name.path, in: $0)
+      }
+    } catch let error as SystemError
+      where [.notPermitted, .notSupported, .notImplemented, .tooManyLinks].contains(error)
+    {
+      return nil
     }
-    guard status.kind != .folder else {
-      try? keeper.setMode(status.mode | 0o700)
+  }
+
+  /// A folder is kept as an empty one, after all that it held. Neither it nor what had to be copied loses its name yet.
+  @discardableResult
+  func move(
+    _ name: Name, _ status: FileStatus, in home: any Handle, at way: ArraySlice<Name>, _ noteProgress: () throws -> Void
+  )
+    throws -> BackupPlace
+  {
+    guard status.kind == .folder else {
+      return try keep(name, status, in: home, at: way, noteProgress) {
+        try home.rename(name.path, to: name.path, in: $0, replacing: false)
+      }
+    }
+    return try state.withLock { try openKeeper(for: way + [name], &$0).place }
+  }
+
+  func flush() throws { try state.withLock { state in try Flush.failingTheTransfer { try flush(&state) } } }
+
+  /// Takes back what `move` has kept, with the folders that it leaves empty.
+  func discard(_ path: [Name], from place: BackupPlace) throws {
+    guard let store = place.store else { return }
+    let holder = try open(path.prefix(place.depth))
+    let way = [store, place.name.path] + path.dropFirst(place.depth).dropLast().map(\.path)
+    let folders = try way.reduce(into: [holder]) { $0.append(try $0[$0.count - 1].open($1, .folder(following: false))) }
+    try folders[way.count].remove(path[path.count - 1].path)
+    for index in way.indices.reversed().dropLast() { try? folders[index].remove(way[index], isFolder: true) }
+    Self.removeIfEmpty(store, in: holder)
+  }
+
+  /// `2026-12-30T023000Z`, and for a second transfer in that second `2026-12-30T023000Z.2`.
+  static func run(named name: Name) -> (time: Timestamp, number: Int)? {
+    let parts = name.bytes.split(separator: .dot).map { BytePath($0) }
+    guard let time = parts.first.flatMap({ Timestamp($0, format: timeFormat) }), parts.count <= 2,
+      let number = parts.count == 1 ? 1 : Int(parts[1].description)
+    else { return nil }
+    return (time, number)
+  }
+
+  static func removeIfEmpty(_ store: BytePath, in holder: any Handle) {
+    guard let folder = try? holder.open(store, .folder(following: false)), (try? folder.nextNames()) == [ignoreFile]
+    else {
       return
     }
-    do {
-      if moving { return try home.rename(name.path, to: name.path, in: keeper, replacing: false) }
-      try home.hardLink(name.path, as: name.path, in: keeper)
-    } catch {
-      guard error != .exists else { throw error }
-      do { try copy(name, status, from: home, to: keeper) } catch let error as SystemError {
-        if error != .exists { try? keeper.remove(name.path) }
-        throw EntryFailure("the receiver cannot keep the old one in its backup folder: \(error)")
-      }
-    }
-    if flushes { try keeper.flush() }
+    try? folder.remove(ignoreFile.path)
+    try? holder.remove(store, isFolder: true)
   }
 
-  /// Makes the moves durable.
-  func flush() throws { if flushes { try top.value?.handle.flushVolume() } }
-
-  /// For a tree on another volume.
-  private func copy(_ name: Name, _ status: FileStatus, from home: any Handle, to keeper: any Handle) throws {
-    if status.kind == .link {
-      try keeper.makeLink(name.path, to: home.readLink(name.path))
-    } else if let node = status.node {
-      try keeper.makeNode(name.path, node)
-    } else {
-      let original = try home.open(name.path, .read(following: false))
-      let copy = try keeper.open(name.path, .create(mode: 0o600))
-      try FileScanner(of: original, buffer: Buffer(size: 1 << 20)) {}.readData(in: 0..<status.size, grain: 4096) {
-        try copy.write($1, at: $0)
+  private func keep(
+    _ name: Name, _ status: FileStatus, in home: any Handle, at way: ArraySlice<Name>,
+    _ noteProgress: () throws -> Void,
+    by call: (any Handle) throws -> Void
+  ) throws -> BackupPlace {
+    try state.withLock { state in
+      var (keeper, place) = try openKeeper(for: way, &state)
+      if let taken = try keeper.status(of: name.path) {
+        // One batch of uploads can replace a name twice.
+        guard taken.identity != status.identity else { return place }
+        try flush(&state)
+        (state.run, state.keeper) = (nil, nil)
+        (keeper, place) = try openKeeper(for: way, &state)
       }
-      try copy.resize(to: status.size)
-      if flushes { try copy.flushOrFail() }
-      try copy.close()
+      state.keeper?.isFlushed = false
+      do { try call(keeper) } catch let error as SystemError where error == .otherVolume {
+        do { try copy(name, status, from: home, to: keeper, &state, noteProgress) } catch let error as SystemError {
+          throw EntryFailure("the receiver cannot keep the old one in its backup folder: \(error)")
+        }
+      }
+      return place
     }
-    let metadata = Metadata(of: name.path, in: keeper)
-    try? metadata.setOwner(status.owner, group: status.group)
-    if status.kind != .link { try? metadata.setMode(status.mode & 0o777) }
-    try? keeper.setModified(of: name.path, status.modified)
   }
 
-  private func openTop() throws -> (name: Name, handle: any Handle) {
-    try top.withLock { top in
-      if let top { return top }
-      let outer = try LinuxHandle.workingFolder.makeFolders(parent, mode: 0o777)
-      var (name, number) = (Name(known: time), 2)
-      while try !outer.makeFolder(name.path, mode: 0o700) { name = Name(known: "\(time).\(number.takeNext())") }
-      if flushes { try outer.flush() }
-      let made = (name, try outer.open(name.path, .folder(following: false)))
-      top = made
-      return made
+  /// Through a stage, so that a backup is whole or absent.
+  private func copy(
+    _ name: Name, _ status: FileStatus, from home: any Handle, to keeper: any Handle, _ state: inout State,
+    _ noteProgress: () throws -> Void
+  ) throws {
+    guard let store = state.run?.store else { return }
+    let stage = try Stage(in: store, temporaryFolders: 1, flushes: flushes)
+    defer { try? stage.leave() }
+    try stage.sweepOnce(noteProgress)
+    let file = try stage.duplicate(name, status, in: home, noteProgress: noteProgress)
+    if flushes { try file.flush() }
+    if flushes, file.takeNeedForVolumeFlush() { try store.flushVolume() }
+    _ = try file.closeIfFinished()
+    try file.folder.rename(file.path, to: name.path, in: keeper, replacing: false)
+    try flush(&state)
+  }
+
+  private func flush(_ state: inout State) throws {
+    try leaveKeeper(&state)
+    if exchange(&state.needsVolumeFlush, with: false) { try state.run?.store.flushVolume() }
+    state.flushedFolders = 0
+  }
+
+  private func leaveKeeper(_ state: inout State) throws {
+    guard let keeper = state.keeper, !keeper.isFlushed else { return }
+    try flush(keeper.handle, &state)
+    state.keeper?.isFlushed = true
+  }
+
+  /// At once, until a flush of the volume is cheaper.
+  private func flush(_ folder: any Handle, _ state: inout State) throws {
+    guard flushes, !state.needsVolumeFlush else { return }
+    state.needsVolumeFlush = try state.flushedFolders.takeNext() >= Flush.few && folder.traits().hasReliableVolumeFlush
+    if !state.needsVolumeFlush { try folder.flush() }
+  }
+
+  /// Its folders have the owners and modes of the originals, so that a restored one is no more open than it was.
+  private func openKeeper(for way: ArraySlice<Name>, _ state: inout State) throws -> (any Handle, place: BackupPlace) {
+    if let run = state.run, let keeper = state.keeper, keeper.way == way { return (keeper.handle, run.place) }
+    try leaveKeeper(&state)
+    let current = state.run.flatMap { way.starts(with: $0.holder) ? $0 : nil }
+    if current == nil { try flush(&state) }
+    let run = try current ?? beginRun(toward: way)
+    state.run = run
+    var keeper = run.top
+    for count in (run.holder.count..<way.count).map({ $0 + 1 }) {
+      let name = way[way.startIndex + count - 1].path
+      let isNew = try keeper.makeFolder(name, mode: 0o700)
+      if isNew { try flush(keeper, &state) }
+      keeper = try keeper.open(name, .folder(following: false))
+      if isNew, let original = try? root.status(of: BytePath(Array(way.prefix(count)))) {
+        try? keeper.takeAccess(of: original, adding: 0o700)
+      }
     }
+    state.keeper = (way, keeper, true)
+    return (keeper, run.place)
+  }
+
+  private func beginRun(toward way: ArraySlice<Name>) throws -> Run {
+    if let chosenStore {
+      let store = try LinuxHandle.workingFolder.makeFolders(chosenStore, mode: 0o777)
+      let path = (try? chosenStore.resolved()) ?? chosenStore
+      // A folder that also holds other things is the user's to hide.
+      if WorkingTree.mayHold(path), try store.nextNames().allSatisfy({ Self.run(named: $0) != nil }) {
+        try Self.hideFromGit(store)
+      }
+      return try beginRun(in: store, at: path, holder: [])
+    }
+    let names = [Name.backupFolder.path, BytePath("\(Name.backupFolder)-\(Accounts.user)")]
+    for holder in (0...way.count).map({ way.dropLast(way.count - $0) }) {
+      for name in names {
+        do { return try beginRun(in: makeStore(name, in: open(holder)), at: name, holder: holder) } catch let error
+          as SystemError where [.accessDenied, .notPermitted, .readOnlyVolume, .notAFolder, .linkLoop].contains(error)
+        {}
+      }
+    }
+    throw EntryFailure("the receiver cannot make \(Name.backupFolder) to keep the old one in")
+  }
+
+  private func beginRun(in store: any Handle, at path: BytePath, holder: ArraySlice<Name>) throws -> Run {
+    var (name, number) = (Name(known: time), 2)
+    while try !store.makeFolder(name.path, mode: 0o700) { name = Name(known: "\(time).\(number.takeNext())") }
+    if flushes { try store.flush() }
+    return Run(
+      holder: holder, place: BackupPlace(name, in: path, depth: holder.count), store: store,
+      top: try store.open(name.path, .folder(following: false)))
+  }
+
+  private func makeStore(_ name: BytePath, in holder: any Handle) throws -> any Handle {
+    try holder.makeFolder(name, mode: 0o700)
+    let store = try holder.open(name, .folder(following: false))
+    try Self.hideFromGit(store)
+    // Whoever has made it may have died before its flush.
+    if flushes { try holder.flush() }
+    return store
+  }
+
+  private static func hideFromGit(_ store: any Handle) throws {
+    guard try store.status(of: ignoreFile.path)?.size ?? 0 == 0 else { return }
+    try store.open(ignoreFile.path, .updateOrCreate(mode: 0o644)).write(Array("*\n".utf8), at: 0)
+  }
+
+  private func open(_ way: ArraySlice<Name>) throws -> any Handle {
+    try way.reduce(root) { try $0.open($1.path, .folder(following: false)) }
+  }
+}
+
+extension Handle {
+  /// Lets in nobody whom `model` kept out. Only root can give a folder away, and others only to their own groups.
+  func takeAccess(of model: FileStatus, adding bits: UInt16 = 0) throws {
+    for owner in [model.owner, try status().owner]
+    where (try? Metadata(of: self).setOwner(owner, group: model.group)) != nil {
+      return try setMode(model.mode & 0o777 | bits)
+    }
+    try setMode(model.mode & 0o707 | (model.mode & model.mode << 3 & 0o070) | bits)
   }
 }

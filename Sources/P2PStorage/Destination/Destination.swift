@@ -6,7 +6,7 @@ import P2PWire
 /// Every call names one component, relative to a folder that is held open, and follows no link.
 package final class Destination: Sendable {
   package struct Rules: Sendable {
-    package enum Conflict: Sendable { case backup, overwrite, skip }
+    package enum Conflict: Sendable { case backup, overwrite, skip, rename }
 
     package var onConflict = Conflict.backup
     package var flushes = true
@@ -14,20 +14,27 @@ package final class Destination: Sendable {
     package var forbidden = ForbiddenNames()
     /// For all that arrives, in place of the sender's.
     package var modes: (files: UInt16, folders: UInt16)?
-    /// Takes the place of numbered backups, and keeps what is deleted too.
+    /// Takes the place of `.p2pcp-backups`.
     package var backupFolder: BytePath?
     /// Existing folders get the sender's modes, even where those give others more than they had.
     package var opensFolders = false
 
+    /// Files get the sender's modes, likewise.
+    package var setsModes = false
+    package var umask: UInt16 = 0
+
     package init() {}
 
-    package var keepsReplaced: Bool { onConflict == .backup || backupFolder != nil }
+    /// What is replaced, and what a mirror deletes.
+    package var keepsBackups: Bool { onConflict == .backup || backupFolder != nil }
   }
 
   package let root: TargetFolder
   package let rules: Rules
-  let backupNumbers = Locked(BackupNumbers())
-  let backupTree: BackupTree?
+  let backupTree: BackupTree
+  /// In a mirror without backups, a file that has made way for a folder waits here until the deleting begins.
+  let displacedFiles: BackupTree
+  let losses = Locked<NotKept>([])
   private let lateVolumes = Locked<[Volume]>([])
   private let cache: Locked<FolderCache>
   /// Those that hold descriptors: the receiver's own, and each other until its top folder is settled.
@@ -35,6 +42,8 @@ package final class Destination: Sendable {
 
   var folders: FolderCache { cache.value }
   package var openVolumeCount: Int { volumes.withLock { $0.count } }
+  package var notKept: NotKept { losses.value }
+
   /// False once a volume has refused to set a modification time.
   package var keepsTimes: Bool { !root.volume.times.wereRefused.value }
 
@@ -48,7 +57,8 @@ package final class Destination: Sendable {
     }
     root = TargetFolder(nil, in: nil, status: status, isNew: isMissing, on: volume)
     self.rules = rules
-    backupTree = sibling?.backupTree ?? rules.backupFolder.map { BackupTree(in: $0, flushes: rules.flushes) }
+    backupTree = sibling?.backupTree ?? BackupTree(for: handle, in: rules.backupFolder, flushes: rules.flushes)
+    displacedFiles = BackupTree(for: handle, in: nil, flushes: rules.flushes)
     cache = Locked(FolderCache(root: handle))
     volumes = Locked(isMissing ? [] : [volume])
   }
@@ -58,8 +68,8 @@ package final class Destination: Sendable {
   package func forgetOpenFolders() { cache.value = FolderCache(root: folders.root) }
 
   /// What has the name now, if the sender may use that name at all.
-  package func inspect(_ name: Name, in folder: TargetFolder) throws -> FileStatus? {
-    try rules.forbidden.check(name, inFolder: folder.status?.identity)
+  package func inspect(_ name: Name, in folder: TargetFolder, forFolder: Bool = false) throws -> FileStatus? {
+    try rules.forbidden.check(name, inFolder: folder.status?.identity, isFolder: forFolder)
     return folder.isNew ? nil : try lookUp(name, in: folder)
   }
 
@@ -93,28 +103,37 @@ package final class Destination: Sendable {
   /// Finds or makes a folder. Others get their final permissions at once; its owner keeps all until it is `close`d.
   package func enter(
     _ name: Name, in parent: TargetFolder, _ attributes: Attributes?, _ imprint: Imprint? = nil,
-    isMirrored: Bool = false
+    isMirrored: Bool = false, noteProgress: () throws -> Void = {}
   ) throws -> TargetFolder {
-    var existing = try inspect(name, in: parent)
-    var backup: Name?
+    var existing = try inspect(name, in: parent, forFolder: true)
+    var displaced: TargetFolder.Displaced?
     if let obstacle = existing, obstacle.kind != .folder {
       guard attributes != nil else { throw EntryFailure("a file or link has that name at the receiver, not a folder") }
-      try checkReplaceable(obstacle)
-      if !rules.isDryRun { backup = try clearAway(name, in: parent, isMirrored: isMirrored) }
+      guard rules.onConflict != .skip, rules.onConflict != .rename else { throw EntryFailure(outcome: .conflict) }
+      displaced = (
+        obstacle, rules.isDryRun ? nil : try clearAway(name, in: parent, isMirrored: isMirrored, noteProgress)
+      )
       existing = nil
     }
-    if existing == nil, rules.isDryRun { return TargetFolder(missing: name, in: parent) }
+    if existing == nil, rules.isDryRun {
+      return TargetFolder(name, in: parent, status: nil, isNew: true, displaced: displaced, on: parent.volume)
+    }
 
     // One cache throughout, or a folder that was reached through a forgotten parent would be remembered.
     let folders = self.folders
     let outer = try folders.open(parent)
-    let wanted = rules.modes?.folders ?? attributes?.mode
+    let wanted = rules.modes?.folders ?? attributes.map { existing == nil ? mode(ofNew: $0.mode) : $0.mode }
     let firstMode = imprint == nil ? (wanted ?? 0o777) | 0o700 : 0o700
     let isNew = try existing == nil && outer.makeFolder(name.path, mode: firstMode)
     if existing == nil, !isNew { _ = try lookUp(name, in: parent) }
-    let handle = try outer.open(name.path, .folder(following: false))
+    // Its mode may keep the receiver itself out. If so, `close` puts that back.
+    let isClosed = existing.map { $0.mode & 0o400 == 0 } == true && attributes != nil && !rules.isDryRun
+    let handle =
+      isClosed
+      ? try FolderEdit(name, in: outer, needing: 0o400).handle : try outer.open(name.path, .folder(following: false))
     var status = try handle.status()
     try rules.forbidden.check(status)
+    rules.forbidden.noteEntering(name, inFolder: parent.status?.identity, as: status.identity)
     var (finalMode, wouldChange): (UInt16?, Bool) = (nil, false)
     if let wanted, attributes != nil || isNew {
       (finalMode, wouldChange) = try prepare(handle, &status, for: wanted, imprint, isNew: isNew)
@@ -124,7 +143,7 @@ package final class Destination: Sendable {
       volume = try Volume(top: handle, below: volume)
       volumes.withLock { $0.append(volume) }
     }
-    let folder = TargetFolder(name, in: parent, status: status, isNew: isNew, backup: backup, on: volume)
+    let folder = TargetFolder(name, in: parent, status: status, isNew: isNew, displaced: displaced, on: volume)
     (folder.finalMode, folder.wouldChange) = (finalMode, wouldChange)
     folders.remember(handle, as: folder)
     return folder

@@ -7,7 +7,15 @@ package struct EntryFailure: Error {
   /// Whether the cause is another writer of the same name.
   package private(set) var hasRival = false
 
+  /// Whether the name is that of the tool's own files.
+  package private(set) var isOwnName = false
+
   package init(_ reason: String) { outcome = .failed(reason) }
+
+  init(ownName reason: String) {
+    self.init(reason)
+    isOwnName = true
+  }
   package init(outcome: Outcome) { self.outcome = outcome }
 
   init(rival reason: String) {

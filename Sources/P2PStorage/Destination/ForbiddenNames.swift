@@ -3,19 +3,21 @@ import P2PSystem
 /// What no sender may touch, even inside the receiver's folder. It is known by inode, so no other name gets round it.
 package struct ForbiddenNames: Sendable {
   private(set) var ownFiles: Set<FileIdentity> = []
-  /// By folder. A name counts even while nothing has it, since what a sender put there would be believed.
-  private var ownNames: [FileIdentity: Set<Name>] = [:]
-  private var homes: Set<FileIdentity> = []
+  /// By folder, the paths from there. One counts even while nothing has it, since what a sender put there would be
+  /// believed. The missing folders on its way may be made, and then pass the rest of it on.
+  private let ownPaths = Locked<[FileIdentity: [ArraySlice<Name>]]>([:])
+  /// The folders that take no dot names.
+  private(set) var homes: Set<FileIdentity> = []
 
   /// The kernel gives up after as many.
   private static let mostLinks = 40
-  private static var refusal: EntryFailure { EntryFailure("it is part of the receiver's own configuration") }
+  package static let reason = "it is part of the receiver's own configuration"
 
   package init() {}
 
   /// Protects the tool's own files and folders, each link on the way to them, and the dot names in the home folders.
-  package init(ownPaths: [BytePath], homes: [BytePath], from root: any Handle) {
-    for path in ownPaths {
+  package init(ownPaths paths: [BytePath], homes: [BytePath], from root: any Handle) {
+    for path in paths {
       protect(path, from: root)
       // A file in the folder may have another name, or be a link too, as into a repository of dot files.
       guard let folder = try? root.open(path, .folder(following: true)) else { continue }
@@ -40,19 +42,37 @@ package struct ForbiddenNames: Sendable {
         continue
       }
       if let status { ownFiles.insert(status.identity) }
-      if let name = Name(step), let node = try? folder.status().identity { ownNames[node, default: []].insert(name) }
+      if let name = Name(step), let node = try? folder.status().identity {
+        let rest = steps.compactMap { Name($0) }
+        let path = status == nil && rest.count == steps.count ? [name] + rest : [name]
+        ownPaths.withLock { $0[node, default: []].append(path[...]) }
+      }
       guard status?.kind == .link, linksLeft > 0, let target = try? folder.readLink(step) else { return }
       (steps, linksLeft) = ((target.steps + Array(steps))[...], linksLeft - 1)
     }
   }
 
-  func check(_ name: Name, inFolder folder: FileIdentity?) throws {
-    if let folder, ownNames[folder]?.contains(name) == true { throw Self.refusal }
+  func noteEntering(_ name: Name, inFolder outer: FileIdentity?, as folder: FileIdentity) {
+    guard let outer else { return }
+    ownPaths.withLock { paths in
+      for path in paths[outer] ?? [] where path.first == name { paths[folder, default: []].append(path.dropFirst()) }
+    }
+  }
+
+  func check(_ name: Name, inFolder folder: FileIdentity?, isFolder: Bool = false) throws {
+    if let folder, let paths = ownPaths.withLock({ $0[folder] }),
+      paths.contains(where: { $0.first == name && ($0.count == 1 || !isFolder) })
+    {
+      throw EntryFailure(ownName: Self.reason)
+    }
     guard name.bytes.first == .dot else { return }
     if name.isReserved {
       throw EntryFailure("the receiver keeps names that start with \(Stage.name) for itself")
     }
-    if let folder, homes.contains(folder) { throw EntryFailure("the receiver takes no dot files into its home folder") }
+    if let folder, homes.contains(folder) {
+      throw EntryFailure(
+        "the receiver takes no dot files into its home folder, nor into one that it was not given by name")
+    }
   }
 
   func allows(_ name: Name, _ status: FileStatus, inFolder folder: FileIdentity) -> Bool {
@@ -60,7 +80,7 @@ package struct ForbiddenNames: Sendable {
   }
 
   func check(_ status: FileStatus) throws {
-    if ownFiles.contains(status.identity) { throw Self.refusal }
+    if ownFiles.contains(status.identity) { throw EntryFailure(ownName: Self.reason) }
   }
 }
 

@@ -103,7 +103,8 @@ package struct PartialFile: Sendable {
 }
 
 extension Destination {
-  /// Nil if another transfer holds the name and it is worth asking again. `waited` counts from the first try.
+  /// Nil if another transfer holds the name and it is worth asking again, as it is for as long as that one advances.
+  /// `waited` counts from the first try.
   package func claimPartial(
     of name: Name, in folder: TargetFolder, size: UInt64, version: Checksum, waited: Duration,
     mayBecomeFree: () -> Bool, noteProgress: () throws -> Void
@@ -112,7 +113,8 @@ extension Destination {
     let mayWait = waited == .zero || waited < (mayBecomeFree() ? Limits.silence * 3 : .milliseconds(300))
     let stage = try stage(for: folder, noteProgress: noteProgress)
     guard var partial = try PartialFile(for: folder.path(of: name), size: size, version: version, on: stage) else {
-      if mayWait { return nil }
+      let progress = stage.lastProgress(on: Stage.Key(folder.path(of: name)))
+      if mayWait || progress.map({ .now - $0 < Limits.silence * 3 }) == true { return nil }
       throw EntryFailure(rival: "another sender is writing that name at the receiver")
     }
     // Release 1.0 had one stage for each mount. A file from there lacks what `folder` passes on, so it is copied.

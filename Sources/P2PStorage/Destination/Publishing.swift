@@ -3,38 +3,61 @@ import P2PWire
 
 /// How a file gets its final name, and what becomes of the one that had it.
 extension Destination {
-  /// After `.unchanged` the name holds another writer's equal file, which the caller must flush.
-  func rename(_ file: StagedFile, to name: Name, in folder: TargetFolder, over existing: FileStatus?, isSame: Bool)
-    throws -> Outcome
-  {
+  /// A backup that has been made and flushed ahead of the rename, and the file that it holds.
+  typealias Prepared = (place: BackupPlace, status: FileStatus)
+
+  /// If the outcome is that an equal file is there already, the caller must flush that.
+  func rename(
+    _ file: StagedFile, to name: Name, in folder: TargetFolder, over existing: FileStatus?, isSame: Bool,
+    prepared: Prepared?, _ noteProgress: @escaping () throws -> Void
+  ) throws -> Outcome {
     let target = try folders.open(folder)
-    guard let existing else { return try publishNew(file, as: name, in: folder, target: target) }
+    func publishNew() throws -> Outcome {
+      do {
+        try file.folder.rename(file.path, to: name.path, in: target, replacing: false)
+        return .transferred
+      } catch {
+        guard error == .exists else { throw error }
+      }
+      let isRenamed = rules.onConflict == .rename
+      if try isRenamed ? (try? lookUp(name, in: folder)) != nil : lookUp(name, in: folder) != nil,
+        hasSameContents(file, as: name, in: folder, noteProgress: noteProgress)
+      {
+        file.remove()
+        return .unchanged
+      }
+      guard !isRenamed else { return try publish(file, beside: name, in: folder, noteProgress) }
+      throw EntryFailure(rival: "another sender or program has written that name at the receiver meanwhile")
+    }
+    guard let existing, isSame || rules.onConflict != .rename else { return try publishNew() }
     return try file.stage.whileReplacing {
       // A file that has been edited meanwhile may only be replaced if it is kept.
-      let keeps = rules.keepsReplaced && !isSame
+      let keeps = rules.keepsBackups && !isSame
       guard let now = try target.status(of: name.path),
         keeps ? now.identity == existing.identity : now.isSameFile(as: existing)
-      else { return try publishNew(file, as: name, in: folder, target: target) }
-      let backup = keeps ? try backUp(name, now, in: folder, target: target) : nil
+      else { return try publishNew() }
+      var backup = keeps && prepared?.status.isSameFile(as: now) == true ? prepared?.place : nil
+      if keeps, backup == nil {
+        // With a second name, its own is never missing.
+        let way = folder.names[...]
+        let linked = try backupTree.link(name, now, in: target, at: way, noteProgress)
+        backup = try linked ?? backupTree.move(name, now, in: target, at: way, noteProgress)
+        try backupTree.flush()
+      }
       try file.folder.rename(file.path, to: name.path, in: target, replacing: true)
       return backup.map(Outcome.replaced) ?? .transferred
     }
   }
 
-  private func publishNew(_ file: StagedFile, as name: Name, in folder: TargetFolder, target: any Handle) throws
-    -> Outcome
+  /// Lets the backups of many files share a flush. Nil if there is to be none, or it can only be made by the rename.
+  func prepareBackup(of name: Name, _ existing: FileStatus, in folder: TargetFolder, _ noteProgress: () throws -> Void)
+    throws -> Prepared?
   {
-    do {
-      try file.folder.rename(file.path, to: name.path, in: target, replacing: false)
-      return .transferred
-    } catch {
-      guard error == .exists else { throw error }
-      guard try lookUp(name, in: folder) != nil, hasSameContents(file, as: name, in: folder) else {
-        throw EntryFailure(rival: "another sender or program has written that name at the receiver meanwhile")
-      }
-      file.remove()
-      return .unchanged
-    }
+    guard rules.keepsBackups, rules.onConflict != .rename, existing.kind != .folder,
+      case let target = try folders.open(folder),
+      let now = try target.status(of: name.path), now.identity == existing.identity
+    else { return nil }
+    return try backupTree.link(name, now, in: target, at: folder.names[...], noteProgress).map { ($0, now) }
   }
 
   /// `noteProgress` is as for `FileScanner`.
@@ -73,17 +96,24 @@ extension Destination {
     if existing.modified != attributes.modified { try times.set { try file.setModified(attributes.modified) } }
   }
 
-  /// Makes way for a folder. Returns the backup's name, if one is kept.
-  ///
-  /// In a mirrored folder, what is not kept waits under a backup's name, and is deleted with all other surplus.
-  func clearAway(_ name: Name, in folder: TargetFolder, isMirrored: Bool) throws -> Name? {
+  /// Moves a file's change time to the present, which says that it has the contents that its source had by then.
+  package func noteCompared(_ name: Name, in folder: TargetFolder, _ existing: FileStatus) {
+    guard !rules.isDryRun, folder.volume.traits.isNative, let file = try? open(existing: name, in: folder),
+      (try? file.status().isSameFile(as: existing)) == true
+    else { return }
+    // Somebody else's file is compared again next time.
+    try? file.setModified(existing.modified)
+  }
+
+  /// Makes way for a folder. Returns where the file has gone, if it is kept or has yet to be deleted.
+  func clearAway(_ name: Name, in folder: TargetFolder, isMirrored: Bool, _ noteProgress: () throws -> Void) throws
+    -> BackupPlace?
+  {
     let target = try folders.open(folder)
     guard let status = try target.status(of: name.path) else { return nil }
-    let backup = rules.keepsReplaced ? try backUp(name, status, in: folder, target: target) : nil
-    if backup == nil, isMirrored {
-      let (spare, isMade) = try backupNumbers.withLock { try $0.choose(for: name, status, in: target) }
-      if !isMade { try target.rename(name.path, to: spare.path, in: target, replacing: false) }
-    }
+    let tree = rules.keepsBackups ? backupTree : isMirrored ? displacedFiles : nil
+    let backup = try tree?.move(name, status, in: target, at: folder.names[...], noteProgress)
+    try tree?.flush()
     try target.remove(name.path)
     return backup
   }

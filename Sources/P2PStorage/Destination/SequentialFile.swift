@@ -16,8 +16,8 @@ package final class SequentialFile {
     package var comparesContents = false
     /// A file that may have the same contents is a conflict only once all bytes have come and differ.
     package var defersConflict = false
-    /// Whatever has the name is a conflict, under any rules.
-    package var mustBeNew = false
+    /// A file that is newer stays. What has no time of its own counts as made just now.
+    package var keepsNewer = false
 
     /// `names` is the whole way from the receiver's folder.
     package init(_ names: [Name], size: UInt64?, modified: Timestamp?, version: Checksum?) {
@@ -59,7 +59,9 @@ package final class SequentialFile {
     (self.plan, self.destination) = (plan, destination)
     folder = try plan.folder.reduce(destination.root) { try destination.enter($1, in: $0, nil) }
     existing = try destination.inspect(plan.name, in: folder)
-    if plan.mustBeNew, existing != nil { throw EntryFailure(outcome: .conflict) }
+    if plan.keepsNewer, let existing, existing.kind == .file, existing.modified > plan.modified ?? .now {
+      throw EntryFailure(outcome: .newerAtReceiver)
+    }
     if plan.isMet(by: existing) {
       try flushExisting(noteProgress)
       return nil
@@ -110,19 +112,32 @@ package final class SequentialFile {
   package func publish(_ noteProgress: @escaping () throws -> Void) throws -> Outcome {
     guard let file else { return .transferred }
     records = []
-    let mode = destination.rules.modes?.files
-    try file.finish(size: offset, Attributes(mode: file.defaultMode, modified: plan.modified ?? .now).with(mode: mode))
+    let replaced = existing?.kind == .file && destination.rules.onConflict != .rename ? existing : nil
+    // A command that could not even start leaves its pipe empty, and says nothing else.
+    if plan.size == nil, offset == 0, replaced?.size ?? 0 > 0, destination.rules.onConflict != .skip {
+      throw EntryFailure("nothing came through the pipe, so the file that has contents is not replaced")
+    }
+    let attributes = Attributes(
+      mode: replaced.map { $0.mode & 0o777 } ?? file.defaultMode, modified: plan.modified ?? .now)
+    try file.finish(size: offset, attributes.with(mode: destination.rules.modes?.files))
     if try yieldsToExisting(file, noteProgress) { return .unchanged }
     var outcome = Outcome.transferred
     let write = DurableWrite(to: destination)
+    let isSame =
+      existing != nil && destination.hasSameContents(file, as: plan.name, in: folder, noteProgress: noteProgress)
+    try noteProgress()
+    if let existing {
+      try write.prepare(
+        file, toReplace: existing, named: plan.name, in: folder, isSame: isSame, hasOwnAccess: replaced == nil,
+        noteProgress)
+    }
     write.add(namesIn: folder)
     write.add(file, for: folder)
     try write.commit(noteProgress) {
-      let isSame =
-        existing != nil && destination.hasSameContents(file, as: plan.name, in: folder, noteProgress: noteProgress)
       try noteProgress()
       destination.forgetOpenFolders()
-      outcome = try write.publish(file, of: partial.take(), as: plan.name, in: folder, over: existing, isSame: isSame)
+      outcome = try write.publish(
+        file, of: partial.take(), as: plan.name, in: folder, over: existing, isSame: isSame, noteProgress: noteProgress)
       try destination.dropPartial(of: plan.name, in: folder)
     }
     return outcome

@@ -11,7 +11,7 @@ import P2PWire
 ///
 /// The locks die with the process, and all of them together cost one descriptor. The last to leave removes the folder.
 package final class Stage: Sendable {
-  package static let name = Name(known: ".p2pcp")
+  package static let name = Name.stage
 
   /// Names a partial file or a transfer's temporary folders, and the byte that locks them.
   struct Key: Hashable {
@@ -43,6 +43,8 @@ package final class Stage: Sendable {
   /// The files that keep their handles until they are flushed.
   private let openFiles = Locked<[ObjectIdentifier: OpenFile]>([:])
   private let isSwept = Locked(false)
+  /// The partial files that this transfer is waiting for: how each looked last, and when it was seen to change.
+  private let awaited = Locked<[Key: (status: FileStatus?, changed: Instant?)]>([:])
   private let top: any Handle
   /// Nil once the transfer has left.
   private let locks: Locked<(any Handle)?>
@@ -143,7 +145,19 @@ package final class Stage: Sendable {
   /// Returns false if somebody is at work on it.
   func claim(_ key: Key) throws -> Bool {
     guard !held.withLock({ $0.contains(key) }), try lock(key.byte, .exclusive) else { return false }
+    awaited.withLock { $0[key] = nil }
     return held.withLock { $0.insert(key).inserted }
+  }
+
+  /// When the holder of a key was last seen to write. Nil if no two calls have seen a difference.
+  func lastProgress(on key: Key) -> Instant? {
+    // To open it makes a network volume ask its server.
+    let status = try? folder.open(key.part, .read(following: false)).status()
+    return awaited.withLock { awaited in
+      let changed = awaited[key].flatMap { $0.status == status ? $0.changed : .now }
+      awaited[key] = (status, changed)
+      return changed
+    }
   }
 
   func release(_ key: Key) {

@@ -54,7 +54,11 @@ package final class StagedFile: @unchecked Sendable {
 
   package func createLink(to target: BytePath, modified: Timestamp, _ imprint: Imprint? = nil) throws {
     try folder.makeLink(path, to: target)
-    try finishUnopened(Attributes(mode: 0o777, modified: modified), imprint)
+    guard stage.traits.mayFollowLinks else {
+      return try finishUnopened(Attributes(mode: 0o777, modified: modified), imprint)
+    }
+    // Whatever was set might be set on its target.
+    state.withLock { $0.needsVolumeFlush = true }
   }
 
   package func create(_ node: SpecialNode, _ attributes: Attributes, _ imprint: Imprint?) throws {

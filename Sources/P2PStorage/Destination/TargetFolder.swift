@@ -1,13 +1,16 @@
 import P2PSystem
+import P2PWire
 
 /// A folder under the receiver's, or that folder itself.
 package final class TargetFolder: FolderNode, @unchecked Sendable {
+  /// What had a folder's name, and where it has gone if it is kept.
+  package typealias Displaced = (status: FileStatus, backup: BackupPlace?)
+
   /// As it was found or made. Nil if it is not there: in a dry run, or because it was refused.
   let status: FileStatus?
   /// Made by this transfer, so there is nothing in it to look for.
   package let isNew: Bool
-  /// Where what had its name has gone.
-  package let backup: Name?
+  package let displaced: Displaced?
   let volume: Volume
   /// The mode that it gets once nothing more will be put in it. Set before anything is.
   var finalMode: UInt16?
@@ -16,10 +19,13 @@ package final class TargetFolder: FolderNode, @unchecked Sendable {
   let caseFoldCheck = Locked(CaseFoldCheck())
   package var isTopOfVolume: Bool { volume !== (parent as? TargetFolder)?.volume }
 
+  package var traits: VolumeTraits { volume.traits }
+
   init(
-    _ name: Name?, in parent: TargetFolder?, status: FileStatus?, isNew: Bool, backup: Name? = nil, on volume: Volume
+    _ name: Name?, in parent: TargetFolder?, status: FileStatus?, isNew: Bool, displaced: Displaced? = nil,
+    on volume: Volume
   ) {
-    (self.status, self.isNew, self.backup, self.volume) = (status, isNew, backup, volume)
+    (self.status, self.isNew, self.displaced, self.volume) = (status, isNew, displaced, volume)
     // Other volumes may renumber a folder that nobody holds open.
     super.init(parent: parent, name: name, identity: volume.traits.isNative ? status?.identity : nil)
   }

@@ -9,29 +9,29 @@ package final class DeletionList {
   }
 
   /// Why some names are not on the list, for the caller to report and clear.
-  package var failures: [LateResult] = []
+  package var remarks: [LateResult] = []
   private(set) var count = 0
-  /// A source that is empty, though its copy is not.
-  private(set) var emptySource: BytePath?
   private let destination: Destination
   private let spool = Spool()
   private var unread: ArraySlice<UInt8> = []
 
   package init(for destination: Destination) { self.destination = destination }
 
-  /// Adds what the folder has and its source lacks.
-  package func survey(_ folder: TargetFolder, against listing: SourceListing, noteProgress: () throws -> Void) throws {
-    guard listing.isWhole.value, !folder.isNew, let status = folder.status else { return }
-    let (isEmptyTop, before, way) = (listing.isTop && listing.isEmpty, count, folder.names)
+  /// Adds what the folder has and its source lacks, and returns how many entries that is.
+  package func survey(_ folder: TargetFolder, against listing: SourceListing, noteProgress: () throws -> Void) throws
+    -> Int
+  {
+    guard listing.isWhole.value, !folder.isNew, let status = folder.status else { return 0 }
+    let (before, way) = (count, folder.names)
     try attempt(way) {
       let handle = try destination.folders.open(folder)
       try noteProgress()
       let filter = listing.filter
       try listing.forEachSurplusName(in: handle) {
-        _ = try add(way + [$0], in: handle, status, filter: filter, noteProgress)
+        _ = try add(way + [$0], in: handle, status, filter: filter, isOutermost: true, noteProgress)
       }
     }
-    if isEmptyTop, count > before { emptySource = way.isEmpty ? "." : BytePath(way) }
+    return count - before
   }
 
   /// Adds a folder that is in the way of a file. Returns false if some of it must stay, and the folder with it.
@@ -53,28 +53,40 @@ package final class DeletionList {
     return Item(path: BytePath(path).names ?? [], inode: inode)
   }
 
-  /// Returns whether the name will be free. What is excluded or protected, and other mounts, stay without a word.
+  /// Returns whether the name will be free. What is excluded or protected, and other mounts, stay without a word. A folder
+  /// that stays for their sake is named, if it `isOutermost`.
   private func add(
-    _ path: [Name], in home: any Handle, _ outer: FileStatus, filter: Filter, _ noteProgress: () throws -> Void
-  )
-    throws -> Bool
-  {
+    _ path: [Name], in home: any Handle, _ outer: FileStatus, filter: Filter, isOutermost: Bool = false,
+    _ noteProgress: () throws -> Void
+  ) throws -> Bool {
     try noteProgress()
     var willGo = false
     try attempt(path) {
       let name = path[path.count - 1]
       guard let status = try home.status(of: name.path) else { return willGo = true }
-      guard !filter.excludes(name, isFolder: status.kind == .folder), status.mount == outer.mount,
-        destination.rules.forbidden.allows(name, status, inFolder: outer.identity)
+      // What a transfer has left unfinished in a folder goes with that folder.
+      if !isOutermost, name == .stage || name.isMark { return willGo = true }
+      guard status.mount == outer.mount, destination.rules.forbidden.allows(name, status, inFolder: outer.identity)
       else { return }
+      switch filter.verdict(on: name, isFolder: status.kind == .folder) {
+      case .included: break
+      case .excluded: return
+      case .ambiguous(let reason): return remarks.append(LateResult(BytePath(path), .failed(reason)))
+      }
       if status.kind == .folder {
         guard path.count <= Limits.depth else { throw SystemError.nameTooLong }
-        let (folder, inner) = (try home.open(name.path, .folder(following: false)), filter.entering(name))
+        let folder = try FolderEdit(name, in: home, needing: destination.rules.isDryRun ? 0 : 0o500)
+        defer { folder.lock() }
+        let (inner, earlierRemarks) = (filter.entering(name), remarks.count)
         var isEmptied = true
-        while case let names = try folder.nextNames(), !names.isEmpty {
-          for name in names where try !add(path + [name], in: folder, status, filter: inner, noteProgress) {
+        while case let names = try folder.handle.nextNames(), !names.isEmpty {
+          for name in names where try !add(path + [name], in: folder.handle, status, filter: inner, noteProgress) {
             isEmptied = false
           }
+        }
+        if !isEmptied, isOutermost, remarks.count == earlierRemarks {
+          let reason = "it is not deleted, because something in it is excluded, ignored or protected"
+          remarks.append(LateResult(BytePath(path), .skipped(reason)))
         }
         guard isEmptied else { return }
       }
@@ -90,7 +102,7 @@ package final class DeletionList {
 
   private func attempt(_ path: [Name], _ body: () throws -> Void) throws {
     do { try body() } catch let error as SystemError {
-      failures.append(LateResult(BytePath(path), .failed("the receiver cannot look into it to delete: \(error)")))
+      remarks.append(LateResult(BytePath(path), .failed("the receiver cannot look into it to delete: \(error)")))
     }
   }
 }

@@ -11,17 +11,30 @@ package final class SourceListing: @unchecked Sendable {
   /// False if names may be missing, or something new in it has not arrived.
   package let isWhole = Locked(true)
   private var hashes: [Int] = []
+  /// Only these can be extra: a name that is listed later may be the volume's spelling of one that has just arrived.
+  var storedNames: StoredNames?
 
   package init(filter: Filter, isTop: Bool) { (patterns, self.isTop) = (filter, isTop) }
 
   /// The names that it protects, which the sender has therefore not listed.
   package var filter: Filter {
-    ignoreText.isEmpty
-      ? patterns
-      : patterns.adding(Excludes(lines: ignoreText.split(separator: 0), isIgnoreFile: true), isIgnoreFile: true)
+    ignoreText.isEmpty ? patterns : patterns.adding(takenLines(isIgnoreFile: true), from: .git)
   }
 
-  var isEmpty: Bool { hashes.isEmpty }
+  private func takenLines(isIgnoreFile: Bool) -> Excludes {
+    Excludes(lines: ignoreText.split(separator: 0), isIgnoreFile: isIgnoreFile)
+  }
+
+  /// As `FolderNote.seenAs`.
+  package func endOuterPatterns(seeingFolderAs path: BytePath, areHidden: Bool) {
+    let excludes = takenLines(isIgnoreFile: !areHidden)
+    patterns =
+      areHidden
+      ? patterns.adding(excludes, from: .sharer, underSource: path) : patterns.adding(excludes, from: .git, at: path)
+    ignoreText = []
+  }
+
+  func contains(_ name: Name) -> Bool { hashes.contains(Self.hash(name)) }
 
   package func add(ignoreText text: [UInt8]) { if hashes.isEmpty { ignoreText += text } }
 
@@ -41,7 +54,7 @@ package final class SourceListing: @unchecked Sendable {
         let middle = range.lowerBound + range.count / 2
         range = hashes[middle] <= wanted ? middle..<range.upperBound : range.lowerBound..<middle
       }
-      if range.isEmpty || hashes[range.lowerBound] != wanted { try body(name) }
+      if range.isEmpty || hashes[range.lowerBound] != wanted, storedNames?.contains(name) != false { try body(name) }
     }
   }
 

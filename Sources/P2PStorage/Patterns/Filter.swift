@@ -1,41 +1,70 @@
 import P2PSystem
 
-/// All the patterns that hold in one folder. Any set of excludes leaves a name out; of the `.gitignore` files, the
-/// innermost that has a matching pattern decides.
+/// All the patterns that hold in one folder. Any set of excludes leaves a name out; of git's, the innermost that has a
+/// matching pattern decides.
 package struct Filter: Sendable {
-  private struct Layer {
-    let excludes: Excludes
-    let isIgnoreFile: Bool
-    /// The folder, as these patterns see it.
-    var path: BytePath
+  package enum Origin: Sendable {
+    case user
+    /// What a sharer hides is left out without a word, in any reading.
+    case sharer
+    case git
   }
 
-  private static let repository = Name(known: ".git")
-  private var layers: [Layer] = []
+  struct Layer {
+    let excludes: Excludes
+    let origin: Origin
+    /// The folder, as these patterns see it.
+    var path: PatternPath
+  }
+
+  static let repository = Name(known: ".git")
+
+  private(set) var layers: [Layer] = []
 
   package init() {}
 
-  package func adding(_ excludes: Excludes, at path: BytePath = "", isIgnoreFile: Bool = false) -> Filter {
-    var filter = self
-    if !excludes.isEmpty { filter.layers.append(Layer(excludes: excludes, isIgnoreFile: isIgnoreFile, path: path)) }
-    return filter
+  /// For patterns that start `path` above this folder.
+  package func adding(_ excludes: Excludes, from origin: Origin = .user, at path: BytePath = "") -> Filter {
+    adding(excludes, origin, PatternPath(path))
+  }
+
+  /// For patterns that start in a folder which is sent under its name. `path` leads from that name to this folder.
+  package func adding(_ excludes: Excludes, from origin: Origin = .user, underSource path: BytePath) -> Filter {
+    adding(excludes, origin, PatternPath(underSource: path))
   }
 
   /// Git applies no `.gitignore` to its own folder.
   package func entering(_ name: Name) -> Filter {
-    var filter = self
-    if name == Self.repository { filter.layers.removeAll(where: \.isIgnoreFile) }
-    for index in filter.layers.indices { filter.layers[index].path = filter.layers[index].path.appending(name.path) }
+    guard !layers.isEmpty else { return self }
+    var filter = name == Self.repository ? withoutGit : self
+    for index in filter.layers.indices { filter.layers[index].path = filter.layers[index].path.appending(name) }
     return filter
   }
 
-  package func excludes(_ name: Name, isFolder: Bool) -> Bool {
-    guard !layers.isEmpty else { return false }
-    var isIgnored: Bool? = name == Self.repository ? false : nil
-    for layer in layers.reversed() where !layer.isIgnoreFile || isIgnored == nil {
-      let verdict = layer.excludes.verdict(on: layer.path.appending(name.path), isFolder: isFolder)
-      if layer.isIgnoreFile { isIgnored = verdict } else if verdict == true { return true }
+  package func excludes(_ name: Name, isFolder: Bool) -> Bool { verdict(on: name, isFolder: isFolder) != .included }
+
+  func verdict(on name: Name, isFolder: Bool) -> Excludes.Verdict {
+    guard !layers.isEmpty else { return .included }
+    var (result, isDecidedByGit) = (Excludes.Verdict.included, name == Self.repository)
+    for layer in layers.reversed() where layer.origin != .git || !isDecidedByGit {
+      guard let verdict = layer.excludes.verdict(on: layer.path.appending(name), isFolder: isFolder) else { continue }
+      if layer.origin == .git { isDecidedByGit = true }
+      guard verdict != .included else { continue }
+      guard verdict != .excluded, layer.origin == .user else { return .excluded }
+      result = verdict
     }
-    return isIgnored == true
+    return result
+  }
+
+  private var withoutGit: Filter {
+    var filter = self
+    filter.layers.removeAll { $0.origin == .git }
+    return filter
+  }
+
+  private func adding(_ excludes: Excludes, _ origin: Origin, _ path: PatternPath) -> Filter {
+    var filter = self
+    if !excludes.isEmpty { filter.layers.append(Layer(excludes: excludes, origin: origin, path: path)) }
+    return filter
   }
 }

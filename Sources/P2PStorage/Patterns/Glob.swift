@@ -17,8 +17,8 @@ struct Glob {
 
   let tokens: ArraySlice<Token>
 
-  /// Nil if a bracket is left open, a class is unknown or a backslash has nothing to escape.
-  static func tokens(of pattern: ArraySlice<UInt8>) -> [Token]? {
+  /// One token for each star. Nil if a bracket is left open, a class is unknown or a backslash has nothing to escape.
+  static func bareTokens(of pattern: ArraySlice<UInt8>) -> [Token]? {
     var rest = pattern
     var tokens: [Token] = []
     while let byte = rest.popFirst() {
@@ -34,6 +34,11 @@ struct Glob {
       default: tokens.append(Token(byte))
       }
     }
+    return tokens
+  }
+
+  static func tokens(of pattern: ArraySlice<UInt8>) -> [Token]? {
+    guard let tokens = bareTokens(of: pattern) else { return nil }
     guard tokens.contains(star) else { return tokens }
     var parts = tokens.split(separator: slash, omittingEmptySubsequences: false).map { name -> ArraySlice<Token> in
       name.count >= 2 && name.allSatisfy { $0 == star } ? [anyNames] : name
@@ -71,6 +76,32 @@ struct Glob {
     return next > tokens.endIndex
       || tokens[next...].split(separator: Self.slash, omittingEmptySubsequences: false)
         .allSatisfy { $0.first == Self.anyNames }
+  }
+
+  /// For `bareTokens`. To rsync, two stars stand for any bytes wherever they are, slashes included.
+  func matchesAsRsync(_ path: UnsafeRawBufferPointer) -> Bool {
+    var (token, index) = (tokens.startIndex, 0)
+    var (inName, acrossNames): ((token: Int, index: Int)?, (token: Int, index: Int)?)
+    while index < path.count {
+      let (current, byte) = (token < tokens.endIndex ? tokens[token] : nil, path[index])
+      if current == Self.star {
+        let stars = tokens[token...].prefix { $0 == Self.star }.count
+        token += stars
+        if stars > 1 { (inName, acrossNames) = (nil, (token, index)) } else { inName = (token, index) }
+      } else if current == Token(byte) || current == Self.anyByte && byte != .slash {
+        (token, index) = (token + 1, index + 1)
+      } else if current == Self.oneOf, byte != .slash, ByteSet.contains(byte, words: tokens[(token + 1)...]) {
+        (token, index) = (token + 1 + ByteSet.wordCount, index + 1)
+      } else if let last = inName, path[last.index] != .slash {
+        (token, index) = (last.token, last.index + 1)
+        inName = (token, index)
+      } else {
+        guard let last = acrossNames else { return false }
+        (token, index) = (last.token, last.index + 1)
+        (inName, acrossNames) = (nil, (token, index))
+      }
+    }
+    return tokens[token...].allSatisfy { $0 == Self.star }
   }
 
   private static func match(_ tokens: ArraySlice<Token>, _ name: UnsafeRawBufferPointer) -> Bool {

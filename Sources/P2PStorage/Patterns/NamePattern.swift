@@ -12,6 +12,17 @@ package struct NamePattern: Sendable {
 
   package var hasWildcards: Bool { tokens != nil }
 
+  /// False only if no name can match both.
+  package func mayOverlap(_ other: NamePattern) -> Bool {
+    guard hasWildcards else { return Name(text).map(other.matches) != false }
+    guard other.hasWildcards else { return other.mayOverlap(self) }
+    func agree(_ first: some Sequence<UInt8>, _ second: some Sequence<UInt8>) -> Bool {
+      zip(first, second).first { $0 != $1 || "*?[]\\".utf8.contains($0) }
+        .map { "*?[]\\".utf8.contains($0) || "*?[]\\".utf8.contains($1) } != false
+    }
+    return agree(text.bytes, other.text.bytes) && agree(text.bytes.reversed(), other.text.bytes.reversed())
+  }
+
   /// As in a shell, only a pattern that starts with a dot matches a name that does.
   package func matches(_ name: Name) -> Bool {
     guard name.path != text else { return true }

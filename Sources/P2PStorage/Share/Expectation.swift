@@ -22,7 +22,8 @@ package struct Expectation: Sendable {
 
   /// For the folder that is fetched into.
   package init(_ request: ReadRequest) {
-    let excludes = Excludes(lines: request.excludes)
+    var excludes = Excludes(lines: request.excludes)
+    excludes.isTypedForRsync = request.safeguards.isTypedForRsync
     let filter = Filter().adding(excludes)
     if request.kind == .fetchListed {
       self.init(Self.way(to: request.paths.compactMap { $0.names?[...] }), excludes, filter)
@@ -38,8 +39,8 @@ package struct Expectation: Sendable {
 
   package var isWholeFolder: Bool { if case .contents = names { true } else { false } }
 
-  /// Returns what is expected inside it.
-  package func admit(_ name: Name, isFolder: Bool?) throws(Fault) -> Expectation {
+  /// Returns what is expected inside it. `original` is the name that it has at the sender, if it is being renamed.
+  package func admit(_ name: Name, isFolder: Bool?, original: Name? = nil) throws(Fault) -> Expectation {
     func require(_ condition: Bool) throws(Fault) { try demand(condition, else: "\"\(name)\" comes unasked") }
     // The kind of an entry that the sender cannot read is unknown, and nothing is written for it.
     try require(isFolder.map { filter.excludes(name, isFolder: $0) } != true)
@@ -49,7 +50,7 @@ package struct Expectation: Sendable {
       return Expectation(names, excludes, inside)
     case .sources(let patterns):
       try require(patterns?.contains { $0.matches(name) } != false)
-      return Expectation(.contents, excludes, Filter().adding(excludes))
+      return Expectation(.contents, excludes, Filter().adding(excludes, underSource: (original ?? name).path))
     case .way(let paths):
       let next = Self.way(to: paths[name] ?? [])
       let expectation = Expectation(next, excludes, inside)

@@ -19,7 +19,9 @@ extension Shares {
           if other == spot.status.identity { continue }
           throw Fault(.invalidArgument, "two sources are named \"\(name)\"", hint: Hint.renameOne)
         }
-        sources.append(try source(at: spot, as: names, isListed: isListed, folders))
+        // Among several, one that cannot be read fails by itself.
+        let isAlone = paths.count == 1 && spots.count == 1
+        sources.append(try source(at: spot, as: names, isListed: isListed, folders, mustBeReadable: isAlone))
         if sources.count > Limits.matches { throw Self.tooManyMatches }
       }
     }
@@ -28,7 +30,8 @@ extension Shares {
     }
     var plan = Walk.Plan(sources: sources, excludes: Excludes(lines: request.excludes))
     (plan.options, plan.mirroring, plan.hidden) = (request.walk, request.mirroring, folders.hidden)
-    try plan.checkMirroring()
+    plan.safeguards = request.safeguards
+    try plan.check()
     return plan
   }
 
@@ -71,9 +74,7 @@ extension Shares {
   }
 
   private func folderCache(for request: ReadRequest) throws -> FolderCache {
-    guard !request.walk.followsLinks || !isConfined else {
-      throw Fault(.source, "a share's links are never followed", hint: "They arrive as links. Through ssh they can be.")
-    }
+    guard !request.walk.followsLinks || !isConfined else { throw Self.linksAreNotFollowed }
     return makeFolderCache(followsLinks: request.walk.followsLinks)
   }
 
@@ -84,7 +85,7 @@ extension Shares {
   }
 
   private func source(
-    at spot: Spot, as names: [Name], isListed: Bool, _ folders: FolderCache, mustBeReadable: Bool = true
+    at spot: Spot, as names: [Name], isListed: Bool, _ folders: FolderCache, mustBeReadable: Bool
   )
     throws -> Source
   {
@@ -98,7 +99,9 @@ extension Shares {
     } catch let error as SystemError {
       throw Fault(.source, "the sender cannot read \"\(shown)\": \(error)")
     }
-    return Source(shared: path, in: home, spot.status, as: names, filter: spot.filter, isListed: isListed)
+    let ownName = spot.names.last.flatMap { Name($0) }
+    return Source(
+      shared: path, in: home, spot.status, named: ownName, as: names, filter: spot.filter, isListed: isListed)
   }
 }
 

@@ -15,26 +15,36 @@ package struct Source: Sendable {
   /// For what a peer reads: the folder that `path` starts from, and what the sharer leaves out inside.
   private(set) var home: FolderNode?
   private(set) var filter = Filter()
+  private var sharedName: Name?
 
-  /// Checks that it can be read. A trailing slash changes nothing; the name `.` stands for a folder's contents.
-  package init(_ typed: BytePath, as name: BytePath?, followsLinks: Bool, from root: any Handle) throws {
-    let kept = typed.bytes.lastIndex { $0 != .slash }.map { typed.bytes[...$0] } ?? typed.bytes.prefix(1)
+  /// Checks that it can be read. A link with a slash behind it is followed; the name `.` stands for a folder's contents.
+  ///
+  /// The errors that it `postpones` are left for the walk to report, so that other sources can still go.
+  package init(
+    _ typed: BytePath, as name: BytePath?, followsLinks: Bool, from root: any Handle,
+    postponing postpones: [SystemError] = []
+  ) throws {
+    let bare = BytePath(typed.bytes.lastIndex { $0 != .slash }.map { typed.bytes[...$0] } ?? typed.bytes.prefix(1))
     let sendsContents = name?.isEmpty == false && name?.names == []
     let follows = followsLinks || sendsContents
-    path = BytePath(kept)
+    path = bare != typed && (try? root.status(of: bare))?.kind == .link ? BytePath(bare.bytes + [.slash]) : bare
     isListed = false
+    var found: FileStatus?
     do {
       guard let status = try root.status(of: path, following: follows) else { throw SystemError.notFound }
+      found = status
       if status.kind == .file || status.kind == .folder { _ = try root.open(path, .read(following: follows)) }
       if sendsContents, status.kind != .folder {
         throw Fault(.invalidArgument, "\"\(path)\" is not a folder, so it cannot be sent as \".\"")
       }
-      identity = status.identity
-      fileSize = status.kind == .file ? status.size : nil
-      names = sendsContents ? [] : [try name.map(Name.init(chosen:)) ?? Self.ownName(of: path)]
     } catch let error as SystemError {
-      throw Fault(.source, "the sender cannot read \"\(path)\": \(error)", hint: "Check the path and its permissions.")
+      guard postpones.contains(error), !sendsContents, bare.components.last.flatMap({ Name($0) }) != nil else {
+        throw Fault(
+          .source, "the sender cannot read \"\(path)\": \(error)", hint: "Check the path and its permissions.")
+      }
     }
+    (identity, fileSize) = (found?.identity, found?.kind == .file ? found?.size : nil)
+    names = sendsContents ? [] : [try name.map(Name.init(chosen:)) ?? Self.ownName(of: path)]
   }
 
   init(listed names: [Name]) {
@@ -42,14 +52,19 @@ package struct Source: Sendable {
   }
 
   init(
-    shared path: BytePath, in home: FolderNode, _ status: FileStatus, as names: [Name], filter: Filter, isListed: Bool
+    shared path: BytePath, in home: FolderNode, _ status: FileStatus, named sharedName: Name?, as names: [Name],
+    filter: Filter, isListed: Bool
   ) {
+    self.sharedName = sharedName
     (self.path, self.home, self.names, self.filter, self.isListed) = (path, home, names, filter, isListed)
     (fileSize, identity) = (status.kind == .file ? status.size : nil, status.identity)
   }
 
   /// As the user would type it here.
   package var wholePath: BytePath { home?.sourcePath(of: path) ?? path }
+
+  /// The name by which patterns know it.
+  var ownName: Name? { names.isEmpty ? nil : sharedName ?? path.components.last.flatMap { Name($0) } ?? names.last }
 
   static func ownName(of path: BytePath) throws -> Name {
     func lastName(_ path: BytePath) -> Name? { path.bytes.split(separator: .slash).last.flatMap { Name(BytePath($0)) } }

@@ -20,13 +20,19 @@ package final class SourceFile: Sendable {
   /// A checksum of this version's last bytes, once known. A file that still has them, and more, may have only grown.
   private let tail: Locked<Checksum?>?
   private let snapshot: Snapshot?
+  /// The digest of a reading that ended when the file had just this length. If a later reading agrees, these bytes were
+  /// all of the file at that moment, however it has grown since. Nothing less shows that a growing file was never
+  /// edited ahead of the reading.
+  private let proof: Digest?
 
   /// A write within one tick of the kernel's clock may leave the times as they were.
   private static let clockTick = Duration.milliseconds(10)
 
-  private init(_ path: BytePath, in folder: FolderNode, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil)
-  {
-    (self.path, self.folder) = (path, folder)
+  private init(
+    _ path: BytePath, in folder: FolderNode, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil,
+    proof: Digest? = nil
+  ) {
+    (self.path, self.folder, self.proof) = (path, folder, proof)
     self.status = snapshot?.fileStatus ?? status
     self.snapshot = snapshot
     self.tail = tail != nil || status.size > Limits.chunkSizes.lowerBound ? Locked(tail) : nil
@@ -48,12 +54,12 @@ package final class SourceFile: Sendable {
     self.init(path, in: folder, status: status, tail: nil, snapshot: snapshot)
   }
 
-  /// Whether a reading has found more behind this version's end.
-  package var grew: Bool { tail?.withLock { _ in hasGrown } == true }
+  /// Whether the file has grown since the walk came upon it.
+  package var grew: Bool { proof != nil || tail?.withLock { _ in hasGrown } == true }
   /// A snapshot is no version of anything on a disk, so it has no status here.
   package var name: SourceName { SourceName(path, in: folder, status: snapshot == nil ? status : nil) }
 
-  package var info: FileInfo {
+  var info: FileInfo {
     var info = FileInfo(attributes: Attributes(status), size: status.size, version: nil, isSparse: status.isSparse)
     if info.isLarge { info.version = status.versionKey }
     return info
@@ -61,7 +67,7 @@ package final class SourceFile: Sendable {
 
   /// Runs `body` on the open file, then makes sure that what it read belongs to this version.
   ///
-  /// Returns false if the file has grown meanwhile. What was read is then right only if a second reading agrees.
+  /// Returns false if the file has grown meanwhile. What was read is then right only if it has the `digest`.
   @discardableResult
   package func read(through folders: FolderCache, _ body: (any ReadableFile) throws -> Void) throws -> Bool {
     if let snapshot {
@@ -76,12 +82,15 @@ package final class SourceFile: Sendable {
       let newTail = tail != nil && knownTail == nil ? try Self.tail(of: file, size: status.size) : nil
       let hasNoMore = try knownTail != nil || file.isEmpty(from: status.size)
       var now = try file.status()
-      if knownTail != nil, now.size == status.size, !now.isSameVersion(as: status) {
+      func isUnchanged(_ now: FileStatus) -> Bool {
+        now.isSameVersion(as: status) || folders.ownRemovals?.explain(now, since: status) == true
+      }
+      if knownTail != nil, now.size == status.size, !isUnchanged(now) {
         // An append moves the times first, and the size a moment later.
         Machine.sleep(Self.clockTick)
         now = try file.status()
       }
-      if now.isSameVersion(as: status) {
+      if isUnchanged(now) {
         guard hasNoMore else { throw ReadFailure.changed }
         if let newTail { tail?.value = newTail }
         return true
@@ -94,8 +103,45 @@ package final class SourceFile: Sendable {
     }
   }
 
+  /// Of bytes that have really been the whole file at some moment. Throws if a file that grows is not `proven`.
+  package func digest(through folders: FolderCache, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws
+    -> Digest
+  {
+    guard try read(through: folders, { _ in }) || proof != nil else { throw ReadFailure.changed }
+    var digest: Digest?
+    let isUntouched = try read(through: folders) {
+      digest = try FileScanner(of: $0, buffer: buffer, noteProgress: noteProgress).digest(size: status.size)
+    }
+    guard let digest, isUntouched || digest == proof else { throw ReadFailure.changed }
+    return digest
+  }
+
+  /// The version that a file which grows has at the end of one more reading.
+  package func proven(through folders: FolderCache, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws
+    -> SourceFile
+  {
+    guard snapshot == nil else { return self }
+    return try opened(through: folders) { file in
+      let (digest, size) = try FileScanner(of: file, buffer: buffer, noteProgress: noteProgress).digestToEnd()
+      var now = try file.status()
+      guard now.identity == status.identity else { throw ReadFailure.changed }
+      now.size = size
+      return SourceFile(path, in: folder, status: now, tail: try Self.tail(of: file, size: size), proof: digest)
+    }
+  }
+
   /// Takes over what another walk's reading of this version has shown, so that growth is told from change here too.
   package func learn(from twin: SourceFile) { if let known = twin.tail?.value { tail?.withLock { $0 = $0 ?? known } } }
+
+  /// For a reader who has been told the length, and so can get no second attempt: a file that has been written to
+  /// lately may be a log, and is `proven` ahead.
+  package func currentForOneReading(through folders: FolderCache, noteProgress: @escaping () throws -> Void) throws
+    -> SourceFile
+  {
+    let file = try current(through: folders)
+    guard Timestamp.now - file.status.modified < .seconds(60) else { return file }
+    return try file.proven(through: folders, buffer: Buffer(size: 1 << 20), noteProgress: noteProgress)
+  }
 
   /// The version that has the name now.
   package func current(through folders: FolderCache) throws -> SourceFile {
@@ -133,7 +179,7 @@ extension SourceFile.ReadFailure {
     "it reports a wrong size, and only \(Snapshot.budget >> 20) MiB of such files fit at a time; pipe it to `send -`"
 
   /// How the entry ends if there is no further attempt. Throws for a cause that would strike the other entries too.
-  package var outcome: Outcome {
+  var outcome: Outcome {
     get throws {
       switch self {
       case .unreadable(let error) where error.isShortage:

@@ -3,38 +3,43 @@ import P2PSystem
 import P2PWire
 
 /// Removes each source once all of a number of peers have acknowledged the same version of it.
+///
+/// A receiver acknowledges a file of a move only if its copy is complete, and is not the source itself.
 package final class SourceRemoval: Sendable {
   package struct Voter: Sendable {
     fileprivate let removal: SourceRemoval
     fileprivate let number: Int
+    /// Since when the disk has been busy with a removal.
+    package let busySince = Locked<Instant?>(nil)
 
-    /// Returns what to report if the source was due to go, and has not.
-    ///
-    /// A receiver tells the source itself from a copy by the version that was first announced. So its word that it
-    /// had a later version already proves no second copy: that is `isDoubtful`.
-    package func acknowledge(_ source: SourceName, isDoubtful: Bool, through folders: FolderCache) -> Outcome? {
-      guard !isDoubtful else { return SourceName.changed }
+    package var ownRemovals: OwnRemovals { removal.ownRemovals }
+
+    /// Returns what to report, or nil if other peers have yet to answer or the source has gone by itself.
+    package func acknowledge(_ source: SourceName, through folders: FolderCache) -> Outcome? {
+      busySince.value = .now
+      defer { busySince.value = nil }
       guard let isUnanimous = removal.vote(on: source, as: number) else { return nil }
-      guard isUnanimous else { return SourceName.changed }
-      return removal.begun.withLock { source.remove(through: folders, begun: &$0) }
+      return isUnanimous ? removal.remove(source, through: folders) : SourceRemoval.changed
     }
   }
 
   private struct Ballot {
-    /// The keys of the version that the first peer has.
-    let version: Checksum?
-    let file: Checksum?
+    /// The version that the first peer has.
+    let status: FileStatus?
     var voters: Set<Int> = []
     var isUnanimous = true
   }
 
+  package static let changed = Outcome.skipped("it has changed since it was read, so the sender keeps it")
+
   private let peers: Int
+  private let isDryRun: Bool
   /// Holds only what some peers have and others lack.
   private let ballots = Locked<[Checksum: Ballot]>([:])
-  private let begun = Locked<Set<Checksum>>([])
+  private let ownRemovals = OwnRemovals()
   private let voters = Locked(0)
 
-  package init(peers: Int) { self.peers = peers }
+  package init(peers: Int, isDryRun: Bool) { (self.peers, self.isDryRun) = (peers, isDryRun) }
 
   /// Once for each peer.
   package func join() -> Voter { Voter(removal: self, number: voters.withLock { $0.takeNext() }) }
@@ -42,16 +47,35 @@ package final class SourceRemoval: Sendable {
   /// Whether all have the same version. Nil until the last has voted.
   private func vote(on source: SourceName, as voter: Int) -> Bool? {
     guard peers > 1 else { return true }
-    let (key, version, file) = (
-      Checksum(of: Array(source.wholePath.bytes)), source.status?.versionKey, source.status?.linkKey
-    )
-    let hasLostName = begun.withLock { file.map($0.contains) == true }
+    let key = Checksum(of: Array(source.wholePath.bytes))
     return ballots.withLock { ballots in
-      var ballot = ballots[key] ?? Ballot(version: version, file: file)
+      var ballot = ballots[key] ?? Ballot(status: source.status)
       ballot.voters.insert(voter)
-      if ballot.version != version, !hasLostName || ballot.file != file { ballot.isUnanimous = false }
+      if let first = ballot.status, source.status.map({ isUnchanged($0, since: first) }) != true {
+        ballot.isUnanimous = false
+      }
       ballots[key] = ballot.voters.count < peers ? ballot : nil
       return ballot.voters.count < peers ? nil : ballot.isUnanimous
     }
+  }
+
+  /// Removes the name if it still holds what was read.
+  private func remove(_ source: SourceName, through folders: FolderCache) -> Outcome? {
+    guard let status = source.status else {
+      return .failed("it has arrived, but is no ordinary file, so the sender keeps it")
+    }
+    do {
+      let parent = try folders.open(source.folder)
+      guard let now = try parent.status(of: source.path, following: folders.followsLinks) else { return nil }
+      guard isUnchanged(now, since: status) else { return Self.changed }
+      if !isDryRun { try ownRemovals.remove(source.path, now, in: parent) }
+      return .removed
+    } catch {
+      return .failed("it has arrived, but the sender cannot remove it: \(error)")
+    }
+  }
+
+  private func isUnchanged(_ now: FileStatus, since earlier: FileStatus) -> Bool {
+    now.isSameVersion(as: earlier) || ownRemovals.explain(now, since: earlier)
   }
 }

@@ -10,11 +10,14 @@ extension Walk {
     package var excludes: Excludes
     package var options = WalkOptions()
     package var mirroring = Mirroring()
-    /// Whether the receiver takes a `FolderNote` that it does not need.
-    package var receiverTakesNotes = false
+    package var safeguards = Safeguards() { didSet { excludes.isTypedForRsync = safeguards.isTypedForRsync } }
+    /// What the receiver understands.
+    package var features: Features = []
+    /// Pipes or URLs are sent beside these.
+    package var hasStreams = false
     /// False for a listing that names folders without going into them.
     var entersFolders = true
-    var hidden: Set<FileIdentity>?
+    var hidden: Hidden?
 
     package init(
       sources: [Source], list: PathList = PathList([]), prefix: [Name] = [], excludes: Excludes = Excludes(lines: [])
@@ -23,8 +26,9 @@ extension Walk {
     }
 
     /// For one walk on the real disk.
-    package func makeFolderCache() -> FolderCache {
-      FolderCache(root: LinuxHandle.workingFolder, followsLinks: options.followsLinks, hidden: hidden)
+    package func makeFolderCache(ownRemovals: OwnRemovals? = nil) -> FolderCache {
+      FolderCache(
+        root: LinuxHandle.workingFolder, followsLinks: options.followsLinks, hidden: hidden, ownRemovals: ownRemovals)
     }
 
     package var proposal: Proposal {
@@ -38,18 +42,23 @@ extension Walk {
         count += 1
       }
       var proposal = Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size)
-      (proposal.folder, proposal.mirroring) = (prefix, mirroring)
+      (proposal.folder, proposal.mirroring, proposal.safeguards) = (prefix, mirroring, safeguards)
       return proposal
     }
 
-    /// Throws for a plan in which a mirror would delete what it should not.
-    package func checkMirroring(besideStreams: Bool = false) throws {
+    /// Throws for a plan that could mean two things, or in which a mirror would delete what it should not.
+    package func check() throws {
+      if safeguards.isTypedForRsync, let folder = SourceSelection(self, folders: makeFolderCache()).excludedFolder {
+        throw Fault(
+          .invalidArgument, "the patterns match \"\(folder)\" itself, so rsync would send nothing",
+          hint: "To apply them only to what it holds, write \(folder)/. and end the destination in /\(folder).")
+      }
       guard mirroring.deletes else { return }
       func refuse(_ text: String) -> Fault { Fault(.invalidArgument, text) }
       if mirroring.removesSources { throw refuse("to delete and to remove the sources would leave a rerun no copy") }
       if excludes.text == nil { throw refuse("a transfer that deletes has at most 2 MiB of patterns") }
       let sendsContents = sources.contains(where: \.names.isEmpty) || list.sources.contains(where: \.names.isEmpty)
-      if sendsContents, besideStreams || sources.count + (list.isEmpty ? 0 : 1) > 1 {
+      if sendsContents, hasStreams || sources.count + (list.isEmpty ? 0 : 1) > 1 {
         throw refuse("a folder's contents can be mirrored only by themselves, without other sources")
       }
     }

@@ -11,39 +11,44 @@ package final class Walk {
     package var other: (@Sendable () -> SourceName)?
     /// It is one of `Plan.sources`.
     package var isNamed = false
+    /// A source of a move that was there when it was named, and is no more.
+    package var hasGone = false
+    /// For a folder's entry: set later if the receiver has been told to delete nothing there.
+    package var isSpared: Locked<Bool>?
   }
 
   /// A folder that is being listed.
   private struct Level {
     /// It has no name if its contents are sent without it.
     let node: FolderNode
-    let identity: FileIdentity
     let mount: (UInt64, device: UInt64)
-    let filter: Filter
-    /// The part of it that a sharer has chosen.
-    let secrets: Filter
+    let selection: Selection
     /// The `Extras` of this folder and those above it, which the receiver holds until they end.
     let extrasSize: Int
     /// Nil for a folder that is not gone into.
     var listing: Listing?
+    /// A file, link or special file has been found in it or under it.
+    var holdsFile: Bool
+    let isSpared: Locked<Bool>?
   }
 
   private let plan: Plan
   private let folders: FolderCache
   private let top = FolderNode()
+  private let sourceSelection: SourceSelection
   private let laterSources: AnyIterator<Source>
   private var upcoming: Source?
-  private var isUpcomingIncluded = false
+  private var upcomingVerdict: Selection.Verdict?
+  private var isUpcomingAnnounced = false
   /// The folders that lead to the present source.
   private var way: [FolderNode] = []
   private var levels: [Level] = []
-  private var notes = Queue<FolderNote>()
+  private var notes: MirrorNotes
   private let extras: ExtrasReader?
   private let start = Timestamp.now
 
   /// With the deepest path and a page of patterns, so much still fits the first credit.
   private static let extrasOnOnePath = 40 << 10
-  private static let ignoreFile = Name(known: ".gitignore")
 
   package init(_ plan: Plan, folders: FolderCache) {
     (self.plan, self.folders) = (plan, folders)
@@ -53,7 +58,7 @@ package final class Walk {
     laterSources = AnyIterator([AnySequence(plan.sources), AnySequence(listed)].joined().makeIterator())
     upcoming = laterSources.next()
     extras = ExtrasReader(plan.mirroring, plan.options)
-    notePatterns(plan.excludes, isIgnoreFile: false)
+    (sourceSelection, notes) = (SourceSelection(plan, folders: folders), MirrorNotes(plan))
   }
 
   /// Nil at the end. Trouble with an entry is told as that entry; only a listing that breaks off throws.
@@ -61,11 +66,20 @@ package final class Walk {
   /// Any number of excluded names may lie before the next entry, so `noteProgress` is called for each.
   package func next(noteProgress: () throws -> Void) throws -> Step? {
     while !levels.isEmpty || upcoming != nil || !way.isEmpty {
-      if let note = notes.popFirst() { return Step(entry: .note(note), folder: top) }
+      if let note = notes.next() { return Step(entry: .note(note), folder: top) }
       if let step = levels.isEmpty ? try approachSource() : try continueListing() { return step }
       try noteProgress()
     }
     return nil
+  }
+
+  /// What the receiver is told of a version of a file.
+  package func info(of file: SourceFile) -> FileInfo {
+    var info = file.info
+    if plan.features.contains(.safeguards) { info.changed = file.status.changed }
+    guard file.status.groupBitsMayBeMask, let parent = try? folders.open(file.folder) else { return info }
+    info.attributes = attributes(of: file.path, in: parent, file.status)
+    return info
   }
 
   /// Whether a new version of a file has the `Ownership` that was announced with the old one.
@@ -77,8 +91,9 @@ package final class Walk {
   }
 
   private func approachSource() throws -> Step? {
-    if let source = upcoming, !isUpcomingIncluded {
-      if isExcluded(source) { advance() } else { isUpcomingIncluded = true }
+    if let source = upcoming, upcomingVerdict == nil {
+      upcomingVerdict = sourceSelection.verdict(on: source)
+      if upcomingVerdict == .excluded { advance() }
       return nil
     }
     let wanted = upcoming.map { plan.prefix + $0.names.dropLast() } ?? []
@@ -86,69 +101,71 @@ package final class Walk {
     guard let source = upcoming, wanted.starts(with: way.compactMap(\.name)) else {
       return Step(entry: .endOfFolder, folder: way.removeLast())
     }
-    if way.count < wanted.count {
-      let name = wanted[way.count]
-      guard way.count < Limits.depth else {
-        let tooDeep = source.names[...(way.count - plan.prefix.count)]
-        while upcoming?.names.starts(with: tooDeep) == true { advance() }
-        return Step(entry: .omitted(name, .failed(Self.tooDeep)), folder: folder)
-      }
-      let isPrefix = way.count < plan.prefix.count
-      let node = FolderNode(
-        parent: folder, name: name, localPath: way.count == plan.prefix.count ? name.path : nil, isPassage: true)
-      way.append(node)
-      let homes = source.home.map { sequence(first: $0, next: \.home) }
-      let local = homes?.dropFirst(wanted.count - way.count).first { _ in true } ?? node
-      guard !isPrefix, let handle = try? folders.open(local), let status = try? handle.status() else {
-        return Step(entry: .folder(name, nil), folder: folder)
-      }
-      return Step(
-        entry: extended(.folder(name, Attributes(status)), ".", in: handle, status, room: 1024), folder: folder)
+    guard way.count == wanted.count else { return enterWay(wanted, to: source) }
+    if isUpcomingAnnounced.turnOn() {
+      notes.announce(source)
+      return nil
     }
+    let verdict = upcomingVerdict
     advance()
     guard let name = source.names.last else { return try enterContents(of: source, as: folder) }
+    if case .ambiguous(let reason) = verdict { return Step(entry: .omitted(name, .failed(reason)), folder: folder) }
     var step = try visit(name, in: folder, source: source)
-    step?.isNamed = !source.isListed && !plan.mirroring.removesSources
+    step?.isNamed = !source.isListed
     return step
   }
 
-  private func advance() { (upcoming, isUpcomingIncluded) = (laterSources.next(), false) }
+  private func advance() { (upcoming, upcomingVerdict, isUpcomingAnnounced) = (laterSources.next(), nil, false) }
 
-  /// A folder that the user named is always sent, since the patterns are about what is in it.
-  private func isExcluded(_ source: Source) -> Bool {
-    guard !plan.excludes.isEmpty, !source.names.isEmpty else { return false }
-    let home = try? folders.open(source.home ?? top)
-    let isFolder = (try? home?.status(of: source.path, following: folders.followsLinks))?.kind == .folder
-    guard source.isListed else {
-      return !isFolder && plan.excludes.excludes(source.path.components.last ?? "", isFolder: false)
+  /// Opens the next of the folders that lead to a source.
+  private func enterWay(_ wanted: [Name], to source: Source) -> Step {
+    let (name, folder) = (wanted[way.count], way.last ?? top)
+    guard way.count < Limits.depth else {
+      let tooDeep = source.names[...(way.count - plan.prefix.count)]
+      while upcoming?.names.starts(with: tooDeep) == true { advance() }
+      return Step(entry: .omitted(name, .failed(Self.tooDeep)), folder: folder)
     }
-    return source.names.indices.contains { index in
-      plan.excludes.excludes(
-        BytePath(Array(source.names[...index])), isFolder: isFolder || index < source.names.count - 1)
+    let isPrefix = way.count < plan.prefix.count
+    let node = FolderNode(
+      parent: folder, name: name, localPath: way.count == plan.prefix.count ? name.path : nil, isPassage: true)
+    way.append(node)
+    let homes = source.home.map { sequence(first: $0, next: \.home) }
+    let local = homes?.dropFirst(wanted.count - way.count).first { _ in true } ?? node
+    guard !isPrefix, let handle = try? folders.open(local), let status = try? handle.status() else {
+      return Step(entry: .folder(name, nil), folder: folder)
     }
+    let entry = Entry.folder(name, attributes(of: ".", in: handle, status))
+    return Step(entry: extended(entry, ".", in: handle, status, room: 1024), folder: folder)
   }
 
   private func enterContents(of source: Source, as folder: FolderNode) throws -> Step? {
     do {
       let handle = try folders.open(source.home ?? top).open(source.path, .folder(following: true))
-      let node = FolderNode(parent: folder, localPath: source.path, home: source.home)
-      try enter(node, handle, try handle.status(), source: source, extrasSize: 0)
+      let status = try handle.status()
+      let node = FolderNode(parent: folder, localPath: source.path, home: source.home, found: status.identity)
+      guard try enter(node, handle, status, source: source, isLinked: false, extrasSize: 0) else {
+        throw Fault(.source, "git ignores \"\(source.path)\", so there is nothing to send")
+      }
       return nil
-    } catch {
+    } catch let error as SystemError {
       throw Fault(.source, "the sender cannot list \"\(source.path)\": \(error)")
     }
   }
 
   private func continueListing() throws -> Step? {
-    let folder = levels[levels.count - 1].node
+    let (index, folder) = (levels.count - 1, levels[levels.count - 1].node)
     let name: Name?
-    do { name = try levels[levels.count - 1].listing?.next() } catch {
+    do { name = try levels[index].listing?.next() } catch {
       throw Fault(.source, "the sender cannot list \"\(folder.name?.path ?? ".")\": \(error)")
     }
-    guard let name else {
-      return levels.removeLast().node.name == nil ? nil : Step(entry: .endOfFolder, folder: folder)
+    if let name { return try visit(name, in: folder, source: nil) }
+    if levels[index].holdsFile {
+      if index > 0 { levels[index - 1].holdsFile = true }
+    } else if levels[index].listing.take() != nil, try notes.spareEmptyFolder(isSource: index == 0) {
+      levels[index].isSpared?.value = true
+      return nil
     }
-    return try visit(name, in: folder, source: nil)
+    return levels.removeLast().node.name == nil ? nil : Step(entry: .endOfFolder, folder: folder)
   }
 
   private func visit(_ name: Name, in folder: FolderNode, source: Source?) throws -> Step? {
@@ -159,8 +176,8 @@ package final class Walk {
       Step(entry: entry, folder: folder, other: { SourceName(path, in: home, status: status) })
     }
     func omit(_ outcome: Outcome) -> Step { step(.omitted(name, outcome)) }
-    func isExcluded(isFolder: Bool) -> Bool {
-      source == nil && levels[levels.count - 1].filter.excludes(name, isFolder: isFolder)
+    func verdict(isFolder: Bool) -> Selection.Verdict {
+      source == nil ? levels[levels.count - 1].selection.verdict(on: name, isFolder: isFolder) : .sent
     }
     var isKnown = false
     do {
@@ -169,100 +186,116 @@ package final class Walk {
         throw SystemError.notFound
       }
       isKnown = true
-      if folders.hides(source == nil ? name : nil, status) || isExcluded(isFolder: status.kind == .folder) {
-        return nil
+      switch verdict(isFolder: status.kind == .folder) {
+      case .excluded: return nil
+      case .ignored: return leaveOut(name, status)
+      case _ where folders.hides(source == nil ? name : nil, status):
+        return name.isReserved ? nil : leaveOut(name, status)
+      case .ambiguous(let reason): return omit(.failed(reason))
+      case .sent: break
       }
-      if status.kind != .folder, let age = plan.options.minimumAge, start - status.modified < age {
-        note(.leftOut(name))
-        return nil
+      // No receiver takes these names, and a folder that was received must be fit to be sent on.
+      if let use = name.ownUse, source == nil || plan.sources.count > 1 { return omit(.skipped(use)) }
+      if status.kind != .folder {
+        if let age = plan.options.minimumAge, start - status.modified < age { return leaveOut(name, status) }
+        if try source.map(sourceSelection.isIgnored) == true { return omit(ignoredSource) }
+        if source == nil { levels[levels.count - 1].holdsFile = true }
       }
       func extended(_ entry: Entry) -> Entry { self.extended(entry, path, in: parent, status) }
       switch status.kind {
       case .file:
         let file = try SourceFile(path, in: home, status: status, through: folders)
-        return Step(entry: extended(.file(name, file.info)), folder: folder, file: file)
+        return Step(entry: extended(.file(name, info(of: file))), folder: folder, file: file)
       case .link:
         return step(extended(.link(name, target: try parent.readLink(path), modified: status.modified)), status)
       case .special:
         guard plan.mirroring.archives, let node = status.node else {
-          return omit(.skipped("it is not a file, folder or link"))
+          let reason = "it is not a file, folder or link"
+          return omit(source?.isListed == false ? .failed(reason) : .skipped(reason))
         }
         return step(extended(.special(name, Attributes(status), node)), status)
       case .folder:
-        // No receiver takes that name, and a folder that was received must be fit to be sent on.
-        if source == nil, name == .backupFolder { return omit(.skipped("it holds the backups of a receiver")) }
-        if levels.contains(where: { $0.identity == status.identity }) { return omit(.failed(Self.loop)) }
+        if levels.contains(where: { $0.node.found == status.identity }) { return omit(.failed(Self.loop)) }
         if way.count + levels.count >= Limits.depth { return omit(.failed(Self.tooDeep)) }
         let isElsewhere = source == nil && levels[levels.count - 1].mount != (status.mount, status.identity.device)
         let isEntered = plan.entersFolders && !(isElsewhere && plan.options.staysOnVolume)
         let handle = isEntered ? try parent.open(path, .folder(following: folders.followsLinks)) : nil
         // What has taken the name since the look at it may be something that is hidden.
         if folders.hidden != nil, try handle.map({ try folders.hides(nil, $0.status()) }) == true { return nil }
-        let node = FolderNode(parent: folder, name: name, localPath: localPath, home: source?.home)
-        let entry = extended(.folder(name, Attributes(status)))
-        try enter(node, handle, status, source: source, extrasSize: entry.block?.count ?? 0)
-        return step(entry)
+        let node = FolderNode(
+          parent: folder, name: name, localPath: localPath, home: source?.home, found: status.identity)
+        let entry = extended(.folder(name, attributes(of: path, in: parent, status)))
+        let isLinked = try folders.followsLinks && parent.status(of: path)?.kind == .link
+        guard try enter(node, handle, status, source: source, isLinked: isLinked, extrasSize: entry.block?.count ?? 0)
+        else { return omit(ignoredSource) }
+        var step = step(entry)
+        step.isSpared = levels[levels.count - 1].isSpared
+        return step
       }
+    } catch let fault as Fault {
+      guard fault.code == .source else { throw fault }
+      return omit(.failed(fault.text))
     } catch {
-      if isExcluded(isFolder: false) { return nil }
+      if !isKnown, verdict(isFolder: false) == .excluded { return nil }
       if let failure = error as? SourceFile.ReadFailure { return try omit(failure.outcome) }
       let error = error as? SystemError ?? .inputOutput
-      let isLink = (try? folders.open(home).status(of: path))?.kind == .link
-      if isLink, folders.followsLinks {
+      if folders.followsLinks, (try? folders.open(home).status(of: path))?.kind == .link {
         return omit(.failed(error == .linkLoop ? Self.loop : "its link leads nowhere: \(error)"))
       }
-      // What a transfer that removes its sources cannot find, an earlier round may have moved.
-      let hasVanished = error == .notFound && (source == nil || plan.mirroring.removesSources)
-      if !isKnown, !hasVanished, source == nil { note(.unlisted) }
-      return try omit((hasVanished ? .vanished : SourceFile.ReadFailure.unreadable(error)).outcome)
+      let failure = error == .notFound && source == nil ? SourceFile.ReadFailure.vanished : .unreadable(error)
+      let outcome = try folders.outcome(of: failure, in: folder, isNamed: false)
+      if case .failed = outcome, !isKnown, source == nil { notes.add(.unlisted) }
+      guard error == .notFound, let source, plan.mirroring.removesSources else { return omit(outcome) }
+      // An earlier run may have moved it, which only the receiver can tell.
+      var extras = Extras()
+      extras.mayBeMoved = true
+      var step = step(.extended(.omitted(name, outcome), block: extras.block))
+      step.hasGone = source.identity != nil
+      return step
     }
   }
 
-  /// Without a `handle` the folder counts as empty.
+  /// For a name that the source has, and that is not sent.
+  private func leaveOut(_ name: Name, _ status: FileStatus) -> Step? {
+    guard !levels.isEmpty else { return nil }
+    notes.add(status.kind == .folder && plan.features.contains(.safeguards) ? .leftOutFolder(name) : .leftOut(name))
+    if status.kind != .folder { levels[levels.count - 1].holdsFile = true }
+    return nil
+  }
+
+  /// Among several, a wildcard may have named it.
+  private var ignoredSource: Outcome {
+    plan.sources.count == 1 && plan.list.isEmpty ? .failed("git ignores it") : .skipped("git ignores it")
+  }
+
+  /// Without a `handle` the folder counts as empty. Returns false for a source that git ignores.
   private func enter(
-    _ node: FolderNode, _ handle: (any Handle)?, _ status: FileStatus, source: Source?, extrasSize: Int
-  )
-    throws
-  {
-    var filter = source?.filter ?? node.name.map(levels[levels.count - 1].filter.entering) ?? Filter()
-    let secrets = source?.filter ?? node.name.map(levels[levels.count - 1].secrets.entering) ?? Filter()
-    let patternNames = source?.isListed == true ? source?.names ?? [] : []
-    if source != nil { filter = filter.adding(plan.excludes, at: BytePath(patternNames)) }
-    let readsIgnoreFile = plan.options.readsIgnoreFiles && !secrets.excludes(Self.ignoreFile, isFolder: false)
-    let ignored = readsIgnoreFile ? try handle.flatMap(ignoreFile) : nil
-    if let ignored { filter = filter.adding(ignored, isIgnoreFile: true) }
+    _ node: FolderNode, _ handle: (any Handle)?, _ status: FileStatus, source: Source?, isLinked: Bool, extrasSize: Int
+  ) throws -> Bool {
+    var selection =
+      source.map { Selection(for: $0, excluding: plan.excludes) }
+      ?? levels[levels.count - 1].selection.entering(node.name!)
+    if folders.hidden?.homes.contains(status.identity) == true { selection.hideDotNames() }
+    if let handle, plan.options.readsIgnoreFiles {
+      try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, folders)
+      if source != nil, selection.isWhollyIgnored { return false }
+    }
+    let listing = try handle.map(Listing.init)
+    try notes.describe(selection, of: source, isListed: handle != nil)
     levels.append(
       Level(
-        node: node, identity: status.identity, mount: (status.mount, status.identity.device), filter: filter,
-        secrets: secrets, extrasSize: (levels.last?.extrasSize ?? 0) + extrasSize, listing: try handle.map(Listing.init)
-      ))
-
-    // A receiver cannot tell by the entries alone that a folder's contents are all of that folder.
-    if source != nil, plan.mirroring.deletes || plan.receiverTakesNotes && node.name == nil {
-      notes.append(.top(depth: patternNames.count))
-    }
-    if let ignored { notePatterns(ignored, isIgnoreFile: true) }
-    if let handle { folders.remember(handle, as: node) } else { note(.unlisted) }
+        node: node, mount: (status.mount, status.identity.device), selection: selection,
+        extrasSize: (levels.last?.extrasSize ?? 0) + extrasSize, listing: listing, holdsFile: false,
+        isSpared: plan.mirroring.deletes && !plan.features.contains(.safeguards) ? Locked(false) : nil))
+    if let handle { folders.remember(handle, as: node) }
+    return true
   }
 
-  /// As for git, one that is a link does not count.
-  private func ignoreFile(in folder: any Handle) throws -> Excludes? {
-    guard let status = try folder.status(of: Self.ignoreFile.path), status.kind == .file, !folders.hides(nil, status)
-    else {
-      return nil
-    }
-    guard status.size <= Limits.patterns / 4 else { throw SystemError.fileTooLarge }
-    let text = try folder.open(Self.ignoreFile.path, .read(following: false)).read(Int(status.size), at: 0)
-    return Excludes(lines: text.split(separator: .newline), isIgnoreFile: true)
-  }
-
-  private func note(_ note: FolderNote) { if plan.mirroring.deletes { notes.append(note) } }
-
-  private func notePatterns(_ excludes: Excludes, isIgnoreFile: Bool) {
-    guard plan.mirroring.deletes else { return }
-    for page in excludes.text?.pages(of: Limits.entryExtension) ?? [] {
-      note(.patterns(page, isIgnoreFile: isIgnoreFile))
-    }
+  /// Where no ACL goes along, the group gets its own rights, and not all that the ACL's mask allows to anybody.
+  private func attributes(of path: BytePath, in parent: any Handle, _ status: FileStatus) -> Attributes {
+    guard !plan.mirroring.archives, status.groupBitsMayBeMask else { return Attributes(status) }
+    let metadata = Metadata(of: path, in: parent, following: folders.followsLinks)
+    return Attributes(mode: metadata.modeWithoutAccessList(status.mode), modified: status.modified)
   }
 
   private func extended(_ entry: Entry, _ path: BytePath, in parent: any Handle, _ status: FileStatus, room: Int? = nil)

@@ -15,7 +15,10 @@ package enum Machine {
   /// `$HOME`, else the account's home folder.
   package static var home: BytePath? { environment("HOME") ?? accountHome }
 
-  package static var accountHome: BytePath? { Accounts.home }
+  private static var accountHome: BytePath? { Accounts.home }
+
+  /// Both, since they may differ.
+  package static var homes: [BytePath] { [environment("HOME"), accountHome].compactMap { $0 } }
 
   /// An environment variable, or nil if it is unset or empty.
   package static func environment(_ name: String) -> BytePath? {

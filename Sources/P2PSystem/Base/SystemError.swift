@@ -26,6 +26,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package static let notImplemented = Self(ENOSYS)
   package static let notPermitted = Self(EPERM)
   package static let notSupported = Self(EOPNOTSUPP)
+  package static let otherVolume = Self(EXDEV)
   package static let overQuota = Self(EDQUOT)
   package static let readOnlyVolume = Self(EROFS)
   package static let staleHandle = Self(ESTALE)

@@ -52,3 +52,8 @@ extension BidirectionalCollection {
 extension StringProtocol {
   package var trimmed: String { String(trimmed(while: \.isWhitespace)) }
 }
+
+extension Character {
+  /// White space, or a byte order mark that came along from the clipboard.
+  package var isBlank: Bool { isWhitespace || self == "\u{FEFF}" }
+}

@@ -18,6 +18,13 @@ package struct Timestamp: Hashable, Comparable, Sendable {
     .seconds(end.seconds) - .seconds(start.seconds) + .nanoseconds(Int(end.nanoseconds) - Int(start.nanoseconds))
   }
 
+  /// Nil unless all of the text is a time in UTC in that format of `strptime`.
+  package init?(_ text: BytePath, format: String) {
+    var parts = tm()
+    guard text.withCString({ linux_parse_time($0, format, &parts) }) else { return nil }
+    self.init(seconds: Int64(timegm(&parts)))
+  }
+
   package static func < (first: Self, second: Self) -> Bool {
     (first.seconds, first.nanoseconds) < (second.seconds, second.nanoseconds)
   }

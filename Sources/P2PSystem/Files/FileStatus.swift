@@ -17,6 +17,8 @@ package struct FileStatus: Equatable, Sendable {
   package var size: UInt64 = 0
   package var modified = Timestamp(seconds: 0)
   package var changed = Timestamp(seconds: 0)
+  /// When the inode was made, or `changed` on a volume that does not say.
+  package var born = Timestamp(seconds: 0)
   package var links: UInt32 = 1
   /// The twelve permission bits.
   package var mode: UInt16
@@ -38,6 +40,7 @@ package struct FileStatus: Equatable, Sendable {
     size = status.size
     modified = Timestamp(seconds: status.modified_seconds, nanoseconds: status.modified_nanoseconds)
     changed = Timestamp(seconds: status.changed_seconds, nanoseconds: status.changed_nanoseconds)
+    born = Timestamp(seconds: status.born_seconds, nanoseconds: status.born_nanoseconds)
     links = status.links
     mode = UInt16(status.mode & 0o7777)
     isSparse = status.blocks < status.size / 512
@@ -104,6 +107,8 @@ package struct VolumeTraits: Sendable {
   package var hasReliableVolumeFlush: Bool
   /// Two spellings, such as `Notes` and `notes`, may name one file.
   package var mayFoldNames: Bool
+  /// A call that is meant for a link may reach its target instead, as over SFTP.
+  package var mayFollowLinks = false
 
   package init(isNative: Bool, hasReliableVolumeFlush: Bool, mayFoldNames: Bool) {
     self.isNative = isNative

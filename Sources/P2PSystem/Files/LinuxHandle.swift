@@ -38,7 +38,11 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     return FileStatus(status)
   }
 
-  package func setMode(_ mode: UInt16) throws(SystemError) { try systemCall { fchmod(number, mode_t(mode)) } }
+  package func setMode(_ mode: UInt16) throws(SystemError) {
+    guard try systemCall(unless: EBADF, { fchmod(number, mode_t(mode)) }) == nil else { return }
+    // The only way for a handle that is just a passage.
+    try systemCall { chmod("/proc/self/fd/\(number)", mode_t(mode)) }
+  }
 
   package func setModified(_ time: Timestamp) throws(SystemError) {
     try systemCall { time.withAccessTimeOmitted { futimens(number, $0) } }
@@ -55,7 +59,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   package func traits() throws(SystemError) -> VolumeTraits {
     let (ext4, xfs, btrfs, f2fs, tmpfs, overlay): (Int64, Int64, Int64, Int64, Int64, Int64) =
       (0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994, 0x794C_7630)
-    let casefold: Int32 = 0x4000_0000
+    let (fuse, casefold): (Int64, Int32) = (0x6573_5546, 0x4000_0000)
     var type: Int64 = 0
     var flags: Int32 = 0
     try systemCall { linux_volume_type(number, &type) }
@@ -63,8 +67,10 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     let isNative = [ext4, xfs, btrfs, f2fs, tmpfs, overlay].contains(type)
     // Before Linux 5.8 syncfs reports no failed write-back, and on overlayfs none of the volume underneath.
     let isReliable = type == tmpfs || [ext4, xfs, btrfs, f2fs].contains(type) && Self.kernel >= (5, 8)
-    return VolumeTraits(
+    var traits = VolumeTraits(
       isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & casefold != 0)
+    traits.mayFollowLinks = type == fuse
+    return traits
   }
 
   package func inheritance() -> Inheritance? {

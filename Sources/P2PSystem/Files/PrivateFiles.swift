@@ -17,7 +17,7 @@ extension BytePath {
   /// Readers see the old contents or the new, also after a crash. Writers must take turns.
   ///
   /// A link stays a link, as those who keep their configuration in a repository expect. The file keeps its owner
-  /// and mode, and a new one belongs to the owner of its folder, so that root locks no account out of its own files.
+  /// and group, and a new one belongs to the owner of its folder, so that root locks no account out of its own files.
   package func replacePrivateFile(with text: [UInt8]) throws {
     let disk = LinuxHandle.workingFolder
     let target = (try? resolved()) ?? self
@@ -26,7 +26,9 @@ extension BytePath {
     let former = try disk.status(of: target).flatMap { $0.kind == .file ? $0 : nil }
     try draft.createPrivateFile(holding: text) { file in
       guard let former else { return try file.inheritOwner(from: disk.open(target.folder, .passage)) }
-      if try file.takeOwner(of: former), try file.status().mode != former.mode { try file.setMode(former.mode & 0o777) }
+      // A service may read its files through their group.
+      let mode = former.mode & 0o040 | 0o600
+      if try file.takeOwner(of: former), try file.status().mode != mode { try file.setMode(mode) }
     }
     try disk.rename(draft, to: target, in: disk, replacing: true)
     try target.flushName()

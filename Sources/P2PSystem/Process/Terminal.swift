@@ -70,7 +70,7 @@ package enum Terminal {
 private nonisolated(unsafe) let unicodeLocale = newlocale(1 << LC_CTYPE, "C.UTF-8", nil)
 
 /// For C code that asks the locale how text is encoded. It affects only this thread.
-package func withUnicodeLocale<Result>(_ body: () -> Result) -> Result {
+private func withUnicodeLocale<Result>(_ body: () -> Result) -> Result {
   let former = uselocale(unicodeLocale)
   defer { uselocale(former) }
   return body()

@@ -19,13 +19,11 @@ final class EntryLocation: Sendable {
 
   /// What has the name now. Throws if the entry must leave that alone.
   func inspect(in destination: Destination, for entry: Entry, _ mirroring: Mirroring) throws -> FileStatus? {
-    if let refusal = folder.refusal { throw EntryFailure(outcome: refusal) }
-    guard let existing = try destination.inspect(name, in: folder.target) else { return nil }
-    if let origin = extras?.origin, origin == existing.versionKey {
-      throw EntryFailure("the receiver's file is the source itself, and not a copy")
-    }
+    try folder.throwIfRefused()
+    guard let existing = try destination.inspect(name, in: folder.target, forFolder: entry.isFolder) else { return nil }
+    if let origin = extras?.origin, origin == existing.versionKey { throw EntryFailure(CopyProof.isSource) }
     if mirroring.keepsNewer, existing.kind == .file, let modified = entry.modified, existing.modified > modified {
-      throw EntryFailure(outcome: .skipped("it is newer at the receiver"))
+      throw EntryFailure(outcome: .newerAtReceiver)
     }
     return existing
   }
@@ -58,6 +56,8 @@ final class OpenFolder: @unchecked Sendable {
   let attributes: Attributes?
   /// Why neither it nor anything in it can arrive.
   let refusal: Outcome?
+  /// The refusal is told once, and not for each entry.
+  var isHeldBack = false
   /// Set before the first entry in it, if it is mirrored and was there already.
   var listing: SourceListing?
   /// Only the `ReceivePlanner` touches these.
@@ -66,12 +66,23 @@ final class OpenFolder: @unchecked Sendable {
   var patternBytes = 0
   /// It is being sent, and is not only the way to what is.
   var isInsideTop = false
+  /// The name that its source has, if that is another.
+  var original: Name?
+  var separation: CopyProof.Verdict?
+
+  /// The `ReceivePlanner` sets these before the folder's end, and the `Publisher` reads them after it.
+  var sourceHoldsFile = false
+  var wasTouched = false
   /// Only the `Publisher` touches these.
   var settledEntries = 0
   var finalEntries: Int?
   var wasWritten = false
+  var extraEntries = EmptySources.Tally()
 
   init(_ target: TargetFolder, location: EntryLocation? = nil, attributes: Attributes? = nil, refusal: Outcome? = nil) {
     (self.target, self.location, self.attributes, self.refusal) = (target, location, attributes, refusal)
   }
+
+  /// For an entry in it.
+  func throwIfRefused() throws { if let refusal { throw EntryFailure(outcome: isHeldBack ? .passed : refusal) } }
 }

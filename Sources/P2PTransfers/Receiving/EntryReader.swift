@@ -7,7 +7,13 @@ import P2PWire
 final class EntryReader {
   private let mirror: Mirror
   private var excludeText: [UInt8] = []
-  private lazy var excludes = Excludes(lines: excludeText.split(separator: 0))
+  private lazy var excludes = {
+    var excludes = Excludes(lines: excludeText.split(separator: 0))
+    excludes.isTypedForRsync = mirror.terms.safeguards.isTypedForRsync
+    return excludes
+  }()
+  /// For the next entry.
+  private var original: Name?
   /// Most entries have the block of the one before.
   private var last: (block: [UInt8], extras: EntryExtras)?
   /// Those of which names are still to come.
@@ -25,15 +31,28 @@ final class EntryReader {
       mirror.twins?.add(top: folder.target.names)
       folder.isInsideTop = true
       guard mirroring.deletes, folder.announcedEntries == 0 else { return }
-      let filter = (folder.expectation?.filter ?? Filter()).adding(
-        excludes, at: BytePath(Array(folder.target.names.suffix(depth))))
+      // A reader's own patterns hold, whatever the sender says. The sender's come last, and so are asked first.
+      let own = folder.expectation?.filter ?? Filter()
+      let name = depth == 0 && folder.attributes != nil ? folder.original ?? folder.target.name : nil
+      let filter =
+        name.map { own.adding(excludes, underSource: $0.path) }
+        ?? own.adding(excludes, at: BytePath(Array(folder.target.names.suffix(depth))))
       folder.listing = SourceListing(filter: filter, isTop: true)
     case .patterns(let text, let isIgnoreFile):
       folder.patternBytes += text.count
       try demand(folder.patternBytes + excludeText.count <= 2 * Limits.patterns, else: "there are too many patterns")
       if isIgnoreFile { folder.listing?.add(ignoreText: text) } else { excludeText += text }
     case .unlisted: folder.listing?.isWhole.value = false
-    case .leftOut(let name): folder.listing?.add(name)
+    case .leftOut(let name):
+      folder.listing?.add(name)
+      folder.sourceHoldsFile = true
+    case .seenAs(let path, let areHidden):
+      // Each such set costs something for every name, however few patterns it has.
+      folder.patternBytes += 1024
+      try demand(folder.patternBytes <= 2 * Limits.patterns, else: "there are too many patterns")
+      folder.listing?.endOuterPatterns(seeingFolderAs: path, areHidden: areHidden)
+    case .original(let name): original = name
+    case .leftOutFolder(let name): folder.listing?.add(name)
     }
   }
 
@@ -48,13 +67,16 @@ final class EntryReader {
       default: false
       }
     if case .special = entry.plain { try demand(mirroring.archives, else: "a special file comes outside an archive") }
-    let inside = try folder.expectation?.admit(name, isFolder: isFolder)
+    let inside = try folder.expectation?.admit(name, isFolder: isFolder, original: original)
+    if isFolder != true { original = nil }
+    if isFolder == false { folder.sourceHoldsFile = true }
     folder.listing?.add(name)
     guard mirroring.archives || mirroring.removesSources, let block = entry.block else { return (nil, inside) }
     if let last, last.block == block { return (last.extras, inside) }
     let sent = try Extras(block: block)
     let extras = EntryExtras(
       imprint: mirror.archive.flatMap { policy in sent.ownership.map { Imprint($0, policy) } }, origin: sent.origin,
+      mayBeMoved: sent.mayBeMoved,
       linkGroup: mirroring.archives && isFolder == false ? sent.linkGroup.map { join($0, as: id) } : nil)
     if sent.linkGroup == nil { last = (block, extras) }
     return (extras, inside)
@@ -62,7 +84,7 @@ final class EntryReader {
 
   /// For a folder that has just been entered.
   func prepare(_ folder: OpenFolder, in parent: OpenFolder, expecting expectation: Expectation?) {
-    (folder.expectation, folder.patternBytes) = (expectation, parent.patternBytes)
+    (folder.expectation, folder.patternBytes, folder.original) = (expectation, parent.patternBytes, original.take())
     folder.isInsideTop = parent.isInsideTop || folder.attributes != nil
     guard !folder.target.isNew, let name = folder.target.name else { return }
     folder.listing = parent.listing.map { SourceListing(filter: $0.filter.entering(name), isTop: false) }
@@ -85,9 +107,10 @@ final class EntryReader {
 final class EntryExtras: Sendable {
   let imprint: Imprint?
   let origin: Checksum?
+  let mayBeMoved: Bool
   let linkGroup: LinkGroup?
 
-  init(imprint: Imprint?, origin: Checksum?, linkGroup: LinkGroup?) {
-    (self.imprint, self.origin, self.linkGroup) = (imprint, origin, linkGroup)
+  init(imprint: Imprint?, origin: Checksum?, mayBeMoved: Bool, linkGroup: LinkGroup?) {
+    (self.imprint, self.origin, self.mayBeMoved, self.linkGroup) = (imprint, origin, mayBeMoved, linkGroup)
   }
 }

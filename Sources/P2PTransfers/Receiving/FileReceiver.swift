@@ -37,6 +37,8 @@ final class FileReceiver: Receiving {
     /// Streams that are inside `store`.
     var writers = 0
     var window = Limits.initialCredit
+    /// The sender's answer to a `CopyProof`.
+    var isMarkAbsent: Bool?
 
     /// Whether a flush would be worth its cost now: the batch is large, or little else will join it.
     var hasBatch: Bool {
@@ -103,6 +105,8 @@ final class FileReceiver: Receiving {
         state[incoming].allowedBlocks -= max(1, blocks.count)
         try demand(state[incoming].allowedBlocks >= 0, else: "blocks come that were not asked for")
         state[incoming].blockPages.append((blocks, isLast))
+      case .lookedFor(let isAbsent):
+        state.isMarkAbsent = isAbsent
       case .offer, .total, .bottleneck, .abort, .endOfStream:
         throw Fault.violation("a message about a stream concerns files")
       }
@@ -209,6 +213,7 @@ final class FileReceiver: Receiving {
       state.queue(.decided(incoming.location, outcome, size: incoming.info.size, partial: incoming.partial))
     case .startOver(let attempt, let info):
       state[incoming].records = []
+      if info.isAnotherFile { incoming.location.extras?.linkGroup?.strangers.withLock { $0.insert(attempt.entry) } }
       let growth = info.size - min(info.size, incoming.info.size)
       state.requests.append(
         FileRequest(

@@ -91,6 +91,8 @@ enum PublishAction {
   indirect case staged(EntryLocation, StagedFile?, over: FileStatus?, isSame: Bool, size: UInt64)
   /// It is there already, and right in all respects.
   case present(EntryLocation, size: UInt64)
+  /// As `present`, but only a comparison has shown that, which need not be repeated.
+  indirect case confirmed(EntryLocation, FileStatus)
   /// The right contents are there already, under other attributes.
   indirect case outdated(EntryLocation, FileStatus, Attributes)
   indirect case furtherName(LinkGroup.Member, of: LinkGroup)
@@ -112,6 +114,7 @@ enum PublishAction {
     case .furtherName(let member, _): member.location.weight
     case .staged(let location, _, _, _, _), .omitted(let location, _): location.weight
     case .present(let location, _), .outdated(let location, _, _), .decided(let location, _, _, _): location.weight
+    case .confirmed(let location, _): location.weight
     case .endOfFolder(let folder, _): folder.location?.weight ?? 0
     }
   }

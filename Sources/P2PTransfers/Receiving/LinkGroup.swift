@@ -18,6 +18,8 @@ final class LinkGroup: @unchecked Sendable {
   }
 
   let leader: EntryID
+  /// The names that the source has given to other files while they were being sent.
+  let strangers = Locked<Set<EntryID>>([])
   /// Only the `Publisher` touches these.
   var original: Original
   var waiting: [Member] = []
@@ -35,7 +37,9 @@ final class LinkGroup: @unchecked Sendable {
     var place: (folder: any Handle, path: BytePath)?
     if case .named(let name, let folder, let status) = original {
       if let existing, existing.identity == status.identity { return .present(location, size: existing.contentSize) }
-      place = (try destination.open(folder), name.path)
+      // That folder has its final mode by now, which may keep the receiver out.
+      guard let home = try? destination.open(folder) else { return nil }
+      place = (home, name.path)
     } else if case .staged(let file) = original {
       place = file?.place
     }

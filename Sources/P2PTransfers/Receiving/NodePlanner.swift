@@ -17,7 +17,9 @@ struct NodePlanner {
     }
     let isSame = try existing.map(isSame) == true
     if let existing, isSame {
-      let isExact = try location.isExact(existing, attributes(beside: existing), in: destination)
+      // On such a volume a link has nothing but its target.
+      let isBare = existing.kind == .link && location.folder.target.traits.mayFollowLinks
+      let isExact = try isBare || location.isExact(existing, attributes(beside: existing), in: destination)
       // It cannot be opened, so for all but a link's time it is made anew where nobody can swap it for another.
       if isExact ? claim(existing) : location.imprint == nil && existing.kind == .link {
         return .keep(existing, at: location, giving: isExact ? nil : attributes(beside: existing))
@@ -42,7 +44,8 @@ struct NodePlanner {
   private func isSame(_ existing: FileStatus) throws -> Bool {
     if case .special(_, _, let node) = entry { return existing.node == node }
     guard case .link(_, let target, _) = entry, existing.kind == .link else { return false }
-    return try destination.target(ofLink: location.name, in: location.folder.target) == target
+    // sshfs does not tell a target that leads out of it.
+    return (try? destination.target(ofLink: location.name, in: location.folder.target)) == target
   }
 
   /// A link has no mode of its own.

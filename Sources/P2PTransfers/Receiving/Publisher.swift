@@ -72,27 +72,25 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     }
     destination.leave(noteProgress)
     let (reusedBytes, notKept) = transfer.tally.withLock { tally in
-      tally.summary.notKept = mirror.archive?.notKept ?? []
+      tally.summary.notKept = destination.notKept.union(mirror.archive?.notKept ?? [])
       return (UInt64(tally.summary.reusedBytes), tally.summary.notKept)
     }
-    if mirror.terms.takesRemarks { transfer.tellSender(.remarks(reusedBytes: reusedBytes, notKept: notKept)) }
+    if mirror.terms.features.contains(.mirroring) {
+      transfer.tellSender(.remarks(reusedBytes: reusedBytes, notKept: notKept))
+    }
     transfer.finish(isDurable: destination.rules.flushes, resumedBytes: resumedBytes, keptTimes: destination.keepsTimes)
     return true
   }
 
   private func survey(_ folder: OpenFolder) throws {
-    guard let list = mirror.deletion?.list, let listing = folder.listing else { return }
-    try list.survey(folder.target, against: listing, noteProgress: noteProgress)
-    report(exchange(&list.failures, with: []))
-  }
-
-  /// In a dry run, what a new folder would push aside still has its own name, and is not found as surplus.
-  private func noteDisplaced(by folder: OpenFolder, at location: EntryLocation) throws {
-    guard destination.rules.isDryRun, !destination.rules.keepsReplaced, folder.target.isNew, folder.refusal == nil,
-      let filter = location.folder.listing?.filter
-    else { return }
-    _ = try mirror.deletion?.list.add(
-      location.name, in: location.folder.target, filter: filter, noteProgress: noteProgress)
+    guard let deletion = mirror.deletion, let listing = folder.listing else { return }
+    folder.extraEntries.add(
+      listed: try deletion.list.survey(folder.target, against: listing, noteProgress: noteProgress))
+    if !folder.sourceHoldsFile, !mirror.terms.safeguards.allowsEmpty {
+      deletion.emptySources.judge(folder.target.names, &folder.extraEntries, isSource: listing.isTop)
+    }
+    folder.location?.folder.extraEntries.add(inner: folder.extraEntries)
+    report(exchange(&deletion.list.remarks, with: []))
   }
 
   private func report(_ results: [LateResult]) {
@@ -123,12 +121,18 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   /// Gives a staged file its last touches, and adds it to the flush.
   private func prepare(_ action: PublishAction) throws -> PublishAction {
     switch action {
-    case .file(let incoming, let isFinished, _, _):
+    case .file(let incoming, let isFinished, let isSame, _):
       guard let file = incoming.file else { break }
       try noteProgress()
       do {
         if !isFinished {
           try file.finish(size: incoming.info.size, incoming.info.attributes, incoming.location.imprint)
+        }
+        if let existing = incoming.existing {
+          try write.prepare(
+            file, toReplace: existing, named: incoming.location.name, in: incoming.location.folder.target,
+            isSame: isSame,
+            hasOwnAccess: destination.rules.setsModes, noteProgress)
         }
       } catch {
         let outcome = try EntryFailure(error, at: incoming.location.path).outcome
@@ -162,13 +166,22 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       settled.weight += weight
     case .present(let location, let size):
       try settle(location, size: size) { keep(location) }
+    case .confirmed(let location, let existing):
+      destination.noteCompared(location.name, in: location.folder.target, existing)
+      try settle(location, size: existing.contentSize) { keep(location) }
     case .outdated(let location, let existing, let attributes):
       try settle(location, size: existing.contentSize) {
         try destination.retouch(location.name, in: location.folder.target, existing, to: attributes, location.imprint)
-        return keep(location)
+        _ = keep(location)
+        let (old, new) = (existing.mode & 0o1777, attributes.mode & 0o1777)
+        return .corrected(
+          old != new
+            ? "its mode was \(String(old, radix: 8)), and is now \(String(new, radix: 8))"
+            : location.imprint == nil ? "its time is corrected" : "its time, owner or attributes are corrected")
       }
     case .decided(let location, let outcome, let size, let partial):
       partial?.close(keeping: outcome.isFailure)
+      if case .renamed(let name, _) = outcome { write.add(existing: name, in: location.folder.target) }
       try settle(location, size: size) { outcome }
     case .endOfFolder(let folder, let entries):
       folder.finalEntries = entries
@@ -197,7 +210,8 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       }
       guard let file else { return .transferred }
       folder.wasWritten = true
-      return try write.publish(file, of: partial, as: name, in: folder.target, over: existing, isSame: isSame)
+      return try write.publish(
+        file, of: partial, as: name, in: folder.target, over: existing, isSame: isSame, noteProgress: noteProgress)
     }
   }
 
@@ -228,9 +242,10 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   /// If this is the name that a group waits for, the others can now follow it.
   private func release(_ location: EntryLocation, _ outcome: Outcome, staged: LinkGroup.Original?) throws {
     guard let group = location.extras?.linkGroup, case .awaited(location.id) = group.original else { return }
-    let (name, folder) = (location.name, location.folder.target)
+    var (name, folder) = (location.name, location.folder.target)
+    if case .renamed(let other, _) = outcome { name = other }
     group.original = .missing
-    if outcome.hasArrived || outcome == .passed {
+    if outcome.hasArrived || outcome == .passed, !group.strangers.value.contains(location.id) {
       group.original =
         staged ?? (try? destination.lookUp(name, in: folder)).map { .named(name, folder, $0) } ?? .missing
     }
@@ -246,9 +261,19 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     var outcome: Outcome
     do {
       outcome = try action()
+      if case .renamed(let other, isNew: false) = outcome, let origin = location.extras?.origin,
+        try destination.inspect(other, in: location.folder.target)?.versionKey == origin
+      {
+        throw EntryFailure(CopyProof.isSource)
+      }
       if !outcome.isFailure { try destination.dropPartial(of: location.name, in: location.folder.target) }
     } catch {
       outcome = try EntryFailure(error, at: location.path).outcome
+    }
+    if mirror.terms.mirroring.removesSources, !isFolder,
+      outcome == .notKept || outcome.hasArrived && location.imprint?.hasLost == true
+    {
+      outcome = .failed("the receiver cannot keep all of it, or of its attributes, so the sender keeps it")
     }
     // What has failed may be the new name of something that would now be deleted.
     if case .failed = outcome,
@@ -258,7 +283,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
         .value = false
     }
     write.add(namesIn: location.folder.target)
-    settled.forSender.append(Settlement(location.id, outcome))
+    settled.forSender.append(Settlement(location.id, outcome.told(to: mirror.terms.features)))
     settled.forReports.append(SettledEntry(outcome, size: size, isFolder: isFolder) { location.path })
     settled.weight += location.weight
     try release(location, outcome, staged: staged)
@@ -269,20 +294,24 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   private func closeIfSettled(_ folder: OpenFolder) throws {
     guard folder.settledEntries == folder.finalEntries, let location = folder.location else { return }
     try survey(folder)
-    try noteDisplaced(by: folder, at: location)
+    var backup = folder.target.displaced?.backup
+    if folder.target.displaced != nil, !destination.rules.keepsBackups, let listing = location.folder.listing {
+      mirror.deletion?.displacers.append((folder.target, listing))
+      backup = nil
+    }
     if folder.target.isTopOfVolume {
       destination.leaveVolume(at: folder.target, noteProgress: noteProgress)
       transfer.changes.notify()
     }
     try settle(location, size: 0, isFolder: true) {
       let isEmpty = folder.settledEntries == 0
-      if let refusal = folder.refusal { return isEmpty ? refusal : .passed }
+      if let refusal = folder.refusal { return isEmpty || folder.isHeldBack ? refusal : .passed }
       if folder.target.isNew { location.folder.wasWritten = true }
       guard let attributes = folder.attributes else { return .passed }
       if folder.target.wouldChange { return .transferred }
-      try destination.close(folder.target, attributes, wasWritten: folder.wasWritten)
+      try destination.close(folder.target, attributes, wasWritten: folder.wasWritten || folder.wasTouched)
       write.add(namesIn: folder.target)
-      return folder.target.backup.map(Outcome.replaced) ?? (folder.target.isNew && isEmpty ? .transferred : .passed)
+      return backup.map(Outcome.replaced) ?? (folder.target.isNew && isEmpty ? .transferred : .passed)
     }
   }
 

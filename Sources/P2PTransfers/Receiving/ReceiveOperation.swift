@@ -38,6 +38,7 @@ package struct ReceiveOperation: Sendable {
     into folder: BytePath, terms: ReceiveTerms, rules: @escaping @Sendable () throws -> Destination.Rules
   ) {
     let proposal = offer.proposal
+    let clockOffset = proposal.time.map { Timestamp.now - $0 } ?? .zero
     let canResume = proposal.kind != .stream || proposal.version != nil
     receives.add(transfer, of: core, canResume: canResume)
     let isHandedOver = Locked(false)
@@ -48,9 +49,11 @@ package struct ReceiveOperation: Sendable {
       guard proposal.kind != .stream else {
         return try StreamFileWriter(
           transfer: transfer, proposal: proposal, destination: destination, incoming: core.incoming,
-          sizeLimit: sizeLimit, mayBecomeFree: mayBecomeFree
+          sizeLimit: sizeLimit, features: core.features, mayBecomeFree: mayBecomeFree
         ).run(timer)
       }
+      var terms = terms
+      (terms.features, terms.clockOffset) = (core.features, clockOffset)
       startWorkers(destination, terms)
       isHandedOver.value = true
     } last: {
@@ -71,7 +74,6 @@ package struct ReceiveOperation: Sendable {
 
   private func startWorkers(_ destination: Destination, _ terms: ReceiveTerms) {
     var terms = terms
-    terms.takesRemarks = core.features.contains(.mirroring)
     let names = offer.proposal.names.filter { name in
       terms.expectation.map { (try? $0.admit(name, isFolder: true))?.isWholeFolder == true } != false
     }

@@ -21,6 +21,8 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   private let destination: Destination
   private let mirror: Mirror
   private let reader: EntryReader
+  /// Only in a move.
+  private let copyProof: CopyProof?
   private let comparesContents: Bool
   private let sizeLimit: SizeLimit?
   /// Asks whether a name that is locked may soon be free, because its writer has gone.
@@ -49,7 +51,11 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     self.mayBecomeFree = mayBecomeFree
     self.mirror = mirror ?? Mirror(ReceiveTerms(), in: destination)
     (reader, folders) = (EntryReader(self.mirror), [self.mirror.root])
-    for top in self.mirror.terms.tops { self.mirror.twins?.add(top: top) }
+    let terms = self.mirror.terms
+    copyProof =
+      terms.mirroring.removesSources && !destination.rules.isDryRun
+      ? CopyProof(receiver, destination: destination, senderCanLook: terms.features.contains(.safeguards)) : nil
+    for top in terms.tops { self.mirror.twins?.add(top: top) }
   }
 
   private var mirroring: Mirroring { mirror.terms.mirroring }
@@ -73,8 +79,10 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     for (location, entry) in unlinked { try place(entry, at: location, now: now) }
     while let entry = entries.first, !mustWaitForVolumes(entry) {
       try noteProgress()
+      let verdict = try copyProof?.verdict(on: entry, as: nextID, in: folders[folders.count - 1]) ?? .separate
+      guard verdict != .waiting else { break }
       entries.removeFirst()
-      try plan(entry, now: now)
+      try plan(entry, verdict, now: now)
     }
     if let total = receiver.transfer.tally.withLock(\.total) { try sizeLimit?.reach(total.bytes) }
     return carryOut() || entries.count < entryCount
@@ -88,13 +96,14 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     return excess >= folders.count(where: \.target.isTopOfVolume)
   }
 
-  private func plan(_ entry: Entry, now: Instant) throws {
+  private func plan(_ entry: Entry, _ verdict: CopyProof.Verdict, now: Instant) throws {
     let parent = folders[folders.count - 1]
     if case .note(let note) = entry {
       try reader.take(note, in: parent)
       return decisions.actions.append(.note(weight: entry.weight))
     }
     guard let name = entry.name else {
+      if parent.sourceHoldsFile { parent.location?.folder.sourceHoldsFile = true }
       return decisions.actions.append(.endOfFolder(folders.removeLast(), entries: parent.announcedEntries))
     }
     let (extras, expectation) = try reader.admit(entry, named: name, as: nextID, in: parent)
@@ -102,7 +111,16 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       id: nextID.takeNext(), weight: entry.weight, folder: parent, name: name, extras: extras)
     parent.announcedEntries += 1
     let plain = entry.plain
-    if case .folder(_, let attributes) = plain {
+    do {
+      if try parent.listing?.respell(name, in: parent.target, of: destination) == true { parent.wasTouched = true }
+    } catch {
+      // What the volume has made of the name is unknown now.
+      parent.listing?.isWhole.value = false
+      _ = try EntryFailure(error, at: location.path)
+    }
+    if case .refused(let outcome) = verdict {
+      decisions.actions.append(.decided(location, outcome, size: plain.size))
+    } else if case .folder(_, let attributes) = plain {
       folders.append(try enter(location, attributes))
       reader.prepare(folders[folders.count - 1], in: parent, expecting: expectation)
     } else if let group = extras?.linkGroup, group.leader != location.id {
@@ -120,7 +138,11 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
           location: location, attempt: Attempt(entry: location.id), info: info, unchargedBytes: info.size)
         try plan(request, waitingSince: now, now: now)
       case .omitted(_, let outcome):
-        decisions.actions.append(.omitted(location, outcome))
+        let existing =
+          location.extras?.mayBeMoved == true
+          ? try? destination.inspect(location.name, in: location.folder.target) : nil
+        let isMoved = existing != nil && existing?.kind != .folder
+        decisions.actions.append(.omitted(location, isMoved ? .skipped("it has been moved already") : outcome))
       default:
         let node = NodePlanner(entry: entry, location: location, destination: destination, mirror: mirror)
         decisions.actions.append(try node.action(claiming: reader.claim, noteProgress: noteProgress))
@@ -137,17 +159,23 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
 
   private func enter(_ location: EntryLocation, _ attributes: Attributes?) throws -> OpenFolder {
     do {
-      if let refusal = location.folder.refusal { throw EntryFailure(outcome: refusal) }
+      try location.folder.throwIfRefused()
       if mirroring.keepsNewer {
         _ = try location.inspect(in: destination, for: .folder(location.name, attributes), mirroring)
       }
       let target = try destination.enter(
         location.name, in: location.folder.target, attributes, location.imprint,
-        isMirrored: location.folder.listing != nil)
+        isMirrored: location.folder.listing != nil, noteProgress: noteProgress)
       return OpenFolder(target, location: location, attributes: attributes)
     } catch {
       let missing = TargetFolder(missing: location.name, in: location.folder.target)
-      return OpenFolder(missing, location: location, refusal: try EntryFailure(error, at: location.path).outcome)
+      let failure = try EntryFailure(error, at: location.path)
+      // Whoever restores a home folder has not asked for the tool's own folder in it.
+      let isHeldBack = failure.isOwnName && attributes != nil && location.folder.attributes != nil
+      let folder = OpenFolder(
+        missing, location: location, refusal: isHeldBack ? .skipped(ForbiddenNames.reason) : failure.outcome)
+      folder.isHeldBack = isHeldBack
+      return folder
     }
   }
 
@@ -156,13 +184,13 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     try sizeLimit?.add(request.unchargedBytes)
     request.unchargedBytes = 0
     request.predecessor.take()?.close(keeping: request.info.isLarge)
-    request.info.attributes = request.info.attributes.with(mode: destination.rules.modes?.files)
-    let (location, info, isDryRun) = (request.location, request.info, destination.rules.isDryRun)
-    let entry = Entry.file(location.name, info)
+    let (location, isDryRun) = (request.location, destination.rules.isDryRun)
+    let entry = Entry.file(location.name, request.info)
     let existing = try request.compared?.existing ?? location.inspect(in: destination, for: entry, mirroring)
-
+    request.info.attributes = destination.attributes(request.info.attributes, over: existing)
+    let info = request.info
     if let existing, existing.kind == .file, existing.size == info.size, request.compared == nil {
-      guard info.size == 0 || existing.modified == info.attributes.modified && !comparesContents else {
+      guard info.size == 0 || seemsEqual(existing, to: info, at: location) else {
         request.twin = .notBegun
         return decisions.files.append((IncomingFile(request, existing: existing), .compare))
       }
@@ -191,8 +219,14 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     if try !stage(request, over: existing, waited: now - since) { postponed.append((request, since)) }
   }
 
+  /// For a file of the same size. Where both are to be kept, the two may have nothing to do with each other.
+  private func seemsEqual(_ existing: FileStatus, to info: FileInfo, at location: EntryLocation) -> Bool {
+    existing.modified == info.attributes.modified && !comparesContents && destination.rules.onConflict != .rename
+      && !mirror.terms.mayHaveChanged(info, since: existing, at: location)
+  }
+
   /// For a file with the right contents. To correct anything of one with other names would change those too, so it
-  /// gets a new copy.
+  /// gets a new copy, and so does one that the receiver may not open.
   private func canKeep(_ existing: FileStatus, for request: FileRequest) throws -> Bool {
     let (location, attributes) = (request.location, request.info.attributes)
     var isExact = try location.isExact(existing, attributes, in: destination)
@@ -200,9 +234,15 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     if destination.rules.isDryRun, !mirroring.archives, !mirroring.deletes {
       isExact = (existing.mode ^ attributes.mode) & 0o1777 == 0
     }
-    guard isExact ? reader.claim(existing) : existing.links == 1 && !destination.rules.isDryRun else { return false }
+    let canCorrect = existing.links == 1 && existing.mode & 0o400 != 0 && !destination.rules.isDryRun
+    guard isExact ? reader.claim(existing) : canCorrect else { return false }
     decisions.alreadyPresent.increase(by: existing.size)
-    decisions.actions.append(.keep(existing, at: location, giving: isExact ? nil : attributes))
+    // Unless they are the source's links too, the other names of this file have not been compared.
+    let isConfirmed =
+      isExact && existing.size > 0 && mirror.terms.mayHaveChanged(request.info, since: existing, at: location)
+      && (existing.links == 1 || location.extras?.linkGroup != nil)
+    decisions.actions.append(
+      isConfirmed ? .confirmed(location, existing) : .keep(existing, at: location, giving: isExact ? nil : attributes))
     return true
   }
 

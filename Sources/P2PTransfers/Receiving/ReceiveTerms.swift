@@ -5,15 +5,29 @@ import P2PWire
 /// What the two ends have agreed on for one transfer of files, besides the rules of its `Destination`.
 package struct ReceiveTerms: Sendable {
   package var mirroring = Mirroring()
+  package var safeguards = Safeguards()
   package var allowsOwners = false
   /// Set for a fetch.
   package var expectation: Expectation?
-  /// The sender understands `remarks`.
-  var takesRemarks = false
+  /// What the sender understands.
+  var features: Features = []
+  /// How far this machine's clock is ahead of the sender's. It includes the offer's time on the way, so a source never
+  /// seems older than it is.
+  var clockOffset = Duration.zero
   /// The folders that the offer has named.
   var tops: [[Name]] = []
 
   package init() {}
+
+  /// Whether a source may have changed since a copy of its size and time was made or last compared. Archives such as
+  /// npm's give every version of a file one time.
+  ///
+  /// A name that the source lacks, such as a backup's or a snapshot's, has moved the copy's change time without any
+  /// comparison.
+  func mayHaveChanged(_ source: FileInfo, since copy: FileStatus, at location: EntryLocation) -> Bool {
+    let known = copy.links == 1 || location.extras?.linkGroup != nil ? copy.changed : copy.born
+    return source.changed.map { $0 - known + clockOffset >= .zero } == true
+  }
 }
 
 /// What the workers of a transfer share in order to meet its `ReceiveTerms`.

@@ -10,6 +10,7 @@ struct StreamFileWriter: Sendable {
   let destination: Destination
   let incoming: IncomingTransfers
   let sizeLimit: SizeLimit?
+  let features: Features
   /// As for the `ReceivePlanner`.
   let mayBecomeFree: @Sendable () -> Bool
 
@@ -25,7 +26,7 @@ struct StreamFileWriter: Sendable {
     }
     transfer.finishStream(
       outcome, at: proposal.streamPath, size: size, isDurable: destination.rules.flushes, resumedBytes: resumed,
-      keptTimes: destination.keepsTimes)
+      keptTimes: destination.keepsTimes, features: features)
   }
 
   private func receive(size: inout UInt64, resumed: inout UInt64, _ timer: ActivityTimer) throws -> Outcome {
@@ -37,7 +38,7 @@ struct StreamFileWriter: Sendable {
     let version = proposal.size ?? 0 > Limits.largeFile ? proposal.version : nil
     var plan = SequentialFile.Plan(
       proposal.folder + proposal.names, size: proposal.size, modified: proposal.modified, version: version)
-    plan.comparesContents = proposal.comparesContents
+    (plan.comparesContents, plan.keepsNewer) = (proposal.comparesContents, proposal.mirroring.keepsNewer)
     guard let file = try SequentialFile(plan, in: destination, mayBecomeFree: mayBecomeFree, noteProgress: noteProgress)
     else { return .unchanged }
     guard !destination.rules.isDryRun else { return .transferred }

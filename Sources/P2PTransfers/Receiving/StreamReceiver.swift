@@ -105,10 +105,10 @@ extension Transfer {
   /// Ends a transfer that has the one entry of a stream.
   package func finishStream(
     _ outcome: Outcome, at path: BytePath, size: UInt64, isDurable: Bool, resumedBytes: UInt64 = 0,
-    keptTimes: Bool = true
+    keptTimes: Bool = true, features: Features = []
   ) {
     guard !isOver else { return }
-    tellSender(.settled([Settlement(0, outcome)]))
+    tellSender(.settled([Settlement(0, outcome.told(to: features))]))
     count([SettledEntry(outcome, size: size) { path }])
     finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
   }

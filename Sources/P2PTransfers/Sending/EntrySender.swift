@@ -32,7 +32,10 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
     defer { sender.state.withLock { $0.isReading = false } }
     switch request {
     case .answer(let attempt, let question): try answer(question, about: attempt, noteProgress: noteProgress)
-    case .report(let attempt, let failure): try report(failure, with: attempt)
+    case .report(let attempt, let failure): try report(failure, with: attempt, noteProgress: noteProgress)
+    case .lookFor(let name, let entry):
+      let source = sender.state.withLock { $0.items[entry]?.source }
+      transfer.tellReceiver(.lookedFor(isAbsent: source?.isSureToLack(sibling: name, through: sender.folders) == true))
     case nil: return try mapHoles(noteProgress: noteProgress) || announce(noteProgress: noteProgress)
     }
     return true
@@ -76,12 +79,8 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
 
   private func answer(_ question: Question, about attempt: Attempt, noteProgress: @escaping () throws -> Void) throws {
     guard let file = sender.state.withLock({ $0.file(attempt) }) else { return }
-    func digest() throws -> Digest? {
-      var digest: Digest?
-      try file.read(through: sender.folders) {
-        digest = try FileScanner(of: $0, buffer: buffer, noteProgress: noteProgress).digest(size: file.status.size)
-      }
-      return digest
+    func digest() throws -> Digest {
+      try file.digest(through: sender.folders, buffer: buffer, noteProgress: noteProgress)
     }
     do {
       switch question {
@@ -91,7 +90,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
       case .retry:
         throw SourceFile.ReadFailure.changed
       case .digest:
-        if let digest = try digest() { transfer.tellReceiver(.digest(attempt, digest)) }
+        transfer.tellReceiver(.digest(attempt, try digest()))
       case .blocks(let range, let scale):
         try describe(
           range.clamped(to: 0..<file.status.size), of: file, attempt, scale: scale, noteProgress: noteProgress)
@@ -118,25 +117,41 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
   }
 
   /// Starts the next attempt at a file that has changed, or gives it up.
-  private func report(_ failure: SourceFile.ReadFailure, with attempt: Attempt) throws {
-    let found = sender.state.withLock { state in state.items[attempt.entry].map { ($0.file, $0.extras) } }
-    guard case let (file?, extras)? = found else { return }
+  private func report(
+    _ failure: SourceFile.ReadFailure, with attempt: Attempt, noteProgress: @escaping () throws -> Void
+  )
+    throws
+  {
+    guard case let (item, file?)? = sender.state.withLock({ $0.items[attempt.entry].map { ($0, $0.file) } }) else {
+      return
+    }
     let next = Attempt(entry: attempt.entry, number: attempt.number + 1)
     do {
       guard case .changed = failure, next.number < Limits.attempts else { throw failure }
-      let current = try file.current(through: sender.folders)
-      guard extras.map({ walk.hasOwnership(current, as: $0) }) != false else {
-        return transfer.tellReceiver(
-          .withdraw(attempt.entry, .failed("its owner or attributes changed while it was read")))
+      var current = try file.current(through: sender.folders)
+      if current.status.size > file.status.size {
+        current = try current.proven(through: sender.folders, buffer: buffer, noteProgress: noteProgress)
       }
-      sender.state.withLock { state in
-        guard let item = state.items[attempt.entry] else { return }
-        (item.file, item.attempt, item.hasFailed) = (current, next.number, false)
+      var info = walk.info(of: current)
+      info.isAnotherFile = current.status.identity != file.status.identity
+      if let objection = objection(to: current, info, of: item) {
+        return transfer.tellReceiver(.withdraw(attempt.entry, .failed(objection)))
       }
-      transfer.tellReceiver(.revise(next, current.info))
-    } catch {
-      transfer.tellReceiver(.withdraw(attempt.entry, try (error as? SourceFile.ReadFailure ?? failure).outcome))
+      sender.state.withLock { _ in (item.file, item.attempt, item.hasFailed) = (current, next.number, false) }
+      transfer.tellReceiver(.revise(next, info))
+    } catch let failure as SourceFile.ReadFailure {
+      let outcome = try sender.folders.outcome(of: failure, in: item.folder, isNamed: item.isNamed)
+      transfer.tellReceiver(.withdraw(attempt.entry, outcome))
     }
+  }
+
+  /// Why a new version cannot go under the extras that were announced with the old one.
+  private func objection(to current: SourceFile, _ info: FileInfo, of item: FileSender.Item) -> String? {
+    guard let block = item.extras else { return nil }
+    guard walk.hasOwnership(current, as: block) else { return "its owner or attributes changed while it was read" }
+    // Such a receiver would give the new file's bytes to the other names of the old one.
+    let wouldMislead = info.isAnotherFile && !sender.features.contains(.safeguards)
+    return wouldMislead && (try? Extras(block: block).linkGroup) != nil ? "it was replaced while it was read" : nil
   }
 
   /// Splits the next stretch of a sparse file into data and holes, keeping only a little ahead of the streams.

@@ -12,6 +12,8 @@ package final class FileSender: Sending {
     let weight: UInt64
     let isFolder: Bool
     let isNamed: Bool
+    let hasGone: Bool
+    let isSpared: Locked<Bool>?
     var file: SourceFile?
     let other: (@Sendable () -> SourceName)?
     let extras: [UInt8]?
@@ -22,6 +24,7 @@ package final class FileSender: Sending {
     init(name: Name, weight: UInt64, _ step: Walk.Step) {
       (folder, self.name, self.weight, file) = (step.folder, name, weight, step.file)
       (isNamed, isFolder, other, extras) = (step.isNamed, step.entry.isFolder, step.other, step.entry.block)
+      (hasGone, isSpared) = (step.hasGone, step.isSpared)
     }
 
     var source: SourceName? { file?.name ?? other?() }
@@ -31,6 +34,7 @@ package final class FileSender: Sending {
   enum SourceRequest {
     case answer(Attempt, Question)
     case report(Attempt, SourceFile.ReadFailure)
+    case lookFor(Name, beside: EntryID)
   }
 
   package struct State {
@@ -53,6 +57,8 @@ package final class FileSender: Sending {
 
   package let transfer: Transfer
   let folders: FolderCache
+  /// What the receiver understands.
+  let features: Features
   package let state = Locked(State())
   /// Notified when there are extents to take.
   let work: ChangeSignal
@@ -66,9 +72,10 @@ package final class FileSender: Sending {
   private static let longestQueue = 1 << 20
 
   package init(
-    _ transfer: Transfer, folders: FolderCache, work: ChangeSignal, removal: SourceRemoval.Voter? = nil,
-    stream: (@Sendable (Transfer) -> any Sending)? = nil
+    _ transfer: Transfer, folders: FolderCache, work: ChangeSignal, features: Features = .supported,
+    removal: SourceRemoval.Voter? = nil, stream: (@Sendable (Transfer) -> any Sending)? = nil
   ) {
+    self.features = features
     (self.transfer, self.folders, self.work, self.removal, self.stream) = (transfer, folders, work, removal, stream)
   }
 
@@ -83,11 +90,10 @@ package final class FileSender: Sending {
     switch message {
     case .credit(let credit): state.withLock { $0.credit = max($0.credit, credit) }
     case .want(let extents): return try want(extents)
-    case .ask(let attempt, let question):
-      try state.withLock { state in
-        try demand(state.requests.count < Self.longestQueue, else: "too much is asked at once")
-        state.requests.append(.answer(attempt, question))
-      }
+    case .ask(let attempt, let question): try queue(.answer(attempt, question))
+    case .lookFor(let name, let entry):
+      try demand(removal != nil && name.isMark, else: "a name is asked for outside a move")
+      try queue(.lookFor(name, beside: entry))
     case .settled(let settlements): try settle(settlements)
     case .alreadyPresent(let bytes): return transfer.tally.withLock { $0.alreadyPresent = bytes }
     case .late(let results): transfer.count(results.map(SettledEntry.init))
@@ -100,6 +106,13 @@ package final class FileSender: Sending {
     case .acceptInOrder, .consumed, .abort: throw Fault.violation("a message about a stream concerns files")
     }
     transfer.changes.notify()
+  }
+
+  private func queue(_ request: SourceRequest) throws {
+    try state.withLock { state in
+      try demand(state.requests.count < Self.longestQueue, else: "too much is asked at once")
+      state.requests.append(request)
+    }
   }
 
   private func want(_ extents: [Extent]) throws {
@@ -130,10 +143,13 @@ package final class FileSender: Sending {
     transfer.count(zip(settlements, items).map { report($0.outcome, of: $1) })
   }
 
-  private func report(_ outcome: Outcome, of item: Item) -> SettledEntry {
-    // Only what lies in a folder or a list may be passed over without harm, unless the receiver has chosen to.
-    if item.isNamed, case .skipped = outcome, item.hasFailed || item.file == nil {
-      transfer.tally.withLock { $0.summary.isComplete = false }
+  private func report(_ told: Outcome, of item: Item) -> SettledEntry {
+    var outcome = told
+    // An earlier round of this same transfer has counted it.
+    if item.hasGone, case .skipped = told { outcome = .passed }
+    if told == .passed, item.isSpared?.value == true {
+      outcome = .skipped(
+        "its source holds no file, and the receiver is too old to tell if that is right, so nothing is deleted in it")
     }
     var entry = SettledEntry(outcome, size: item.file?.status.size ?? 0, isFolder: item.isFolder) {
       item.folder.path(of: item.name)
@@ -141,10 +157,22 @@ package final class FileSender: Sending {
     entry.source = { item.source?.wholePath ?? item.name.path }
     entry.grew = item.file?.grew == true
     if let removal, outcome.hasArrived, !item.hasFailed, !item.isFolder, let source = item.source {
-      let isDoubtful = outcome == .unchanged && (item.attempt > 0 || entry.grew)
-      entry.followUp = { [folders] in removal.acknowledge(source, isDoubtful: isDoubtful, through: folders) }
+      let doubt = doubt(about: item, outcome)
+      entry.followUp = { [folders] in doubt ?? removal.acknowledge(source, through: folders) }
     }
     return entry
+  }
+
+  /// Why the receiver's word does not show that there is a second and complete copy, if it does not.
+  private func doubt(about item: Item, _ outcome: Outcome) -> Outcome? {
+    let wasThere = outcome.told(to: []) == .unchanged
+    // A receiver tells the source itself from a copy by the version that was first announced.
+    if wasThere, item.attempt > 0 || item.file?.grew == true { return SourceRemoval.changed }
+    guard !features.contains(.safeguards),
+      wasThere || (try? item.extras.flatMap { try Extras(block: $0).ownership })?.attributes.isEmpty == false
+    else { return nil }
+    return .failed(
+      "the receiver runs a p2pcp that is too old to show that it has a whole copy of its own, so the sender keeps it")
   }
 
   package func take(bytes: Int) -> [Extent] {

@@ -11,6 +11,7 @@ extension StreamSender {
     input.widenPipe()
     let ended = try Wakeup()
     transfer.whenOver(ended.signal)
+    var isEmpty = true
     try pump { room in
       Descriptor.wait(for: [(input, .readable), (ended.descriptor, .readable)])
       try transfer.throwIfOver()
@@ -21,8 +22,12 @@ extension StreamSender {
         let count = try input.read(into: room.part(from: filled))
         guard count > 0 else {
           try check()
+          guard !isEmpty || features.contains(.safeguards) else {
+            throw Fault.peerIsTooOld(to: "keep an empty pipe from replacing a file")
+          }
           return (filled, true)
         }
+        isEmpty = false
         filled += count
       } while filled < room.count && Instant.now < deadline
         && Descriptor.wait(for: [(input, .readable)], until: deadline) != nil
@@ -30,11 +35,12 @@ extension StreamSender {
     }
   }
 
-  /// Reads the output of a shell command. The stream ends only if the command succeeds.
+  /// Reads the output of a shell command. The stream ends only if the command succeeds, in every part of a pipeline.
   package func pump(fromCommand command: BytePath) throws {
     func start() throws -> (ChildProcess, Descriptor) {
       let (reading, writing) = try Descriptor.pipe()
-      return (try ChildProcess(["/bin/sh", "-c", command], output: writing), reading)
+      // Not every `sh` has that option.
+      return (try ChildProcess(["bash", "--posix", "-o", "pipefail", "-c", command], output: writing), reading)
     }
     let (shell, output) = try start()
     transfer.whenOver(shell.terminate)
@@ -56,7 +62,8 @@ extension StreamSender {
     while found == nil, let step = try walk.next(noteProgress: noteProgress) { found = step.file }
     do {
       // Unlike the walk's version, the current one can tell growth from other changes from its first reading on.
-      guard let file = try found?.current(through: folders) else { throw SourceFile.ReadFailure.vanished }
+      guard var file = try found?.current(through: folders) else { throw SourceFile.ReadFailure.vanished }
+      var hasGrown = false
       timer.begin(nil)
       var offset: UInt64 = 0
       let sent = SHA256()
@@ -67,8 +74,16 @@ extension StreamSender {
         let isUntouched = try file.read(through: folders) { try $0.fill(part, from: offset) }
         sent.update(part.readOnly)
         offset += UInt64(part.count)
-        if offset == file.status.size, !isUntouched, try readAgain(file, through: folders, timer) != sent.finish() {
-          throw SourceFile.ReadFailure.changed
+        if offset == file.status.size, !isUntouched, hasGrown.turnOn() {
+          // Only at a later length can it be shown to have really existed.
+          file = try file.proven(through: folders, buffer: Buffer(size: 1 << 20), noteProgress: noteProgress)
+          guard file.status.size >= offset else { throw SourceFile.ReadFailure.changed }
+        }
+        if offset == file.status.size, hasGrown {
+          guard try readAgain(file, through: folders, timer) == sent.finish() else {
+            throw SourceFile.ReadFailure.changed
+          }
+          _ = try file.digest(through: folders, buffer: Buffer(size: 1 << 20), noteProgress: noteProgress)
         }
         return (part.count, offset == file.status.size)
       }

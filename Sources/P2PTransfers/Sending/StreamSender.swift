@@ -22,12 +22,16 @@ package final class StreamSender: Sending {
   /// What the sender calls it.
   private let source: BytePath
   private let work: ChangeSignal
+  /// What the receiver understands.
+  let features: Features
   private let state = Locked(State())
   /// Held from `room` to `commit`. The lock of `state` would keep the streams waiting while bytes are copied.
   private let writers = Locked(())
 
-  package init(_ transfer: Transfer, path: BytePath, source: BytePath = "-", work: ChangeSignal) {
-    (self.transfer, self.path, self.source, self.work) = (transfer, path, source, work)
+  package init(
+    _ transfer: Transfer, path: BytePath, source: BytePath = "-", work: ChangeSignal, features: Features = .supported
+  ) {
+    (self.transfer, self.path, self.source, self.work, self.features) = (transfer, path, source, work, features)
   }
 
   /// Where the receiver wants the stream to start, once it has accepted.
@@ -102,7 +106,7 @@ package final class StreamSender: Sending {
       case .finished(let isDurable, let resumedBytes, let keptTimes):
         try demand(state.isSettled, else: "the receiver has finished before the stream")
         transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
-      case .credit, .want, .ask, .alreadyPresent, .abort, .late, .remarks:
+      case .credit, .want, .ask, .alreadyPresent, .abort, .late, .remarks, .lookFor:
         throw Fault.violation("a message about files concerns a stream")
       }
     }

@@ -37,7 +37,9 @@ struct Downloads: Sendable {
     }
     let folders = plan.makeFolderCache()
     let file = try timer.run(for: connection) {
-      try? Walk(plan, folders: folders).next(noteProgress: {})?.file?.current(through: folders)
+      let listed = try? Walk(plan, folders: folders).next(noteProgress: {})?.file
+      guard request.method == "GET", request["Range"] == nil else { return try? listed?.current(through: folders) }
+      return try? listed?.currentForOneReading(through: folders, noteProgress: timer.noteProgress)
     }
     guard let file else { throw Refusal.notFound }
     return try send(file, at: BytePath(path.names ?? []), through: folders, timer, for: request)

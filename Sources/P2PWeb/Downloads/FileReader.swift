@@ -57,6 +57,8 @@ final class FileReader: ResponseStream {
       }
     }
     guard again == checksum else { throw SourceFile.ReadFailure.changed }
+    guard range == 0..<file.status.size else { return }
+    _ = try file.digest(through: folders, buffer: Buffer(size: 1 << 20), noteProgress: timer.noteProgress)
   }
 
   private static func fold(_ earlier: Checksum, _ bytes: UnsafeRawBufferPointer) -> Checksum {

@@ -59,20 +59,20 @@ final class ZipStream: ResponseStream {
     case .omitted(_, let outcome):
       omit(path, outcome)
     default:
-      if let file = step.file { try add(file, at: path) }
+      if let file = step.file { try add(file, in: step.folder, at: path) }
     }
   }
 
   /// Opens the file before its header is written, after which it could no longer be left out.
-  private func add(_ listed: SourceFile, at path: BytePath) throws {
+  private func add(_ listed: SourceFile, in folder: FolderNode, at path: BytePath) throws {
     do {
-      let file = try listed.current(through: folders)
+      let file = try listed.currentForOneReading(through: folders, noteProgress: timer.noteProgress)
       let size = file.status.size
       guard let entry = entry(path, .file, Attributes(file.status)) else { return }
       zip.begin(entry, size: size)
       current = (FileReader(file, at: path, range: 0..<size, through: folders, timer: timer), path, size)
     } catch let failure as SourceFile.ReadFailure {
-      omit(path, try failure.outcome)
+      omit(path, try folders.outcome(of: failure, in: folder, isNamed: false))
     }
   }
 

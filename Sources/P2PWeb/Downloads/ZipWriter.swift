@@ -1,4 +1,4 @@
-internal import CArchive
+internal import CZlib
 import P2PSystem
 import P2PWire
 

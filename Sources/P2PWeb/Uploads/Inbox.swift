@@ -11,9 +11,12 @@ package struct Inbox: Sendable {
   private let sizeLimit: Int?
   /// Asked for each transfer, since the tool's own files are known by inode.
   private let rules: @Sendable (_ isDryRun: Bool) throws -> Destination.Rules
+  /// A phone calls every photo `image.jpg`, so the page keeps both unless the receiver has chosen otherwise.
+  private let pageRenames: Bool
 
   package init(_ folder: RawPath, _ options: ReceiveOptions, protecting peer: PeerOptions) {
     (self.folder, sizeLimit) = (folder.path, options.sizeLimit)
+    pageRenames = options.chosenPolicy == nil && options.backupFolder == nil
     rules = { isDryRun in
       var proposal = Proposal(kind: .files, names: [])
       proposal.isDryRun = isDryRun
@@ -24,7 +27,9 @@ package struct Inbox: Sendable {
   var largestUpload: UInt64 { min(sizeLimit.map { UInt64(clamping: $0) } ?? .max, Limits.number) }
 
   func begin(_ web: WebTransfer, isBatch: Bool) throws -> Delivery {
-    try Delivery(web, isBatch: isBatch, to: self, rules: rules(false), sizeLimit: sizeLimit)
+    var rules = try rules(false)
+    if isBatch, pageRenames { rules.onConflict = .rename }
+    return try Delivery(web, isBatch: isBatch, to: self, rules: rules, sizeLimit: sizeLimit)
   }
 
   func open(under rules: Destination.Rules, sibling: Destination? = nil) throws -> Destination {

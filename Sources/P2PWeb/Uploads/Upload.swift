@@ -189,10 +189,14 @@ final class Upload {
 
   private func publish() throws {
     try blocks?.drain()
-    // The last of these calls comes after the flush, just before the file gets its name.
+    let existing = replaced == nil || file == nil ? nil : try delivery.inbox.status(at: plan)
+    if let replaced, file != nil, Self.version(of: existing) != replaced { throw ConditionFailure() }
+    // The last of these calls comes just before the file gets its name. The backup has moved the change time by then.
     let outcome = try file?.publish { [self] in
       try noteProgress()
-      if let replaced, try Self.version(of: delivery.inbox.status(at: plan)) != replaced { throw ConditionFailure() }
+      guard replaced != nil else { return }
+      let now = try delivery.inbox.status(at: plan)
+      guard existing.map({ now?.isSameFile(as: $0) == true }) ?? (now == nil) else { throw ConditionFailure() }
     }
     if let outcome { arrive(outcome) }
   }

@@ -87,6 +87,10 @@ package struct FileInfo: Equatable, Sendable, Field {
   /// Differs whenever the source may have changed. Only large files have one.
   package var version: Checksum?
   package var isSparse: Bool
+  /// When the source last changed in any way, by the sender's clock. Needs `Features.safeguards`.
+  package var changed: Timestamp?
+  /// In a revision: the name has been given to another file, which is not one of the first file's links.
+  package var isAnotherFile = false
 
   package init(attributes: Attributes, size: UInt64, version: Checksum?, isSparse: Bool) {
     (self.attributes, self.size, self.version, self.isSparse) = (attributes, size, version, isSparse)
@@ -99,31 +103,6 @@ package struct FileInfo: Equatable, Sendable, Field {
   }
 
   func write(to writer: inout FieldWriter) { writer.put(attributes, size, version, isSparse) }
-}
-
-/// How an entry ended.
-package enum Outcome: Equatable, Sendable {
-  case transferred
-  /// Transferred, and what had the name before now has this one.
-  case replaced(backup: Name)
-  case unchanged
-  /// A special or vanished file. No failure.
-  case skipped(String)
-  /// Another file has the name, and the receiver keeps it.
-  case conflict
-  case failed(String)
-  /// A folder with nothing to report, or an entry whose `LateResult` follows.
-  case passed
-  /// Only as a `LateResult`.
-  case deleted
-
-  /// For a special file of an archive. The summary says so once for all of them.
-  package static let notKept = Outcome.skipped("the receiver cannot make such a special file")
-
-  /// The name holds the entry at the receiver.
-  package var hasArrived: Bool {
-    if case .replaced = self { true } else { self == .transferred || self == .unchanged }
-  }
 }
 
 extension Entry: Field {
@@ -149,6 +128,10 @@ extension Entry: Field {
     case 5: self = try .omitted(reader.take(), Outcome(omissionFrom: &reader))
     case 7: self = try .note(reader.take())
     case 8: self = try .special(reader.take(), reader.take(), reader.take())
+    case 9:
+      var (name, info) = try (reader.take(Name.self), reader.take(FileInfo.self))
+      info.changed = try reader.take(Timestamp.self)
+      self = .file(name, info)
     default: throw reader.unknown(Self.self)
     }
   }
@@ -157,7 +140,8 @@ extension Entry: Field {
     switch self {
     case .folder(let name, let attributes): writer.put(tag: 1, name, attributes)
     case .endOfFolder: writer.put(tag: 2)
-    case .file(let name, let info): writer.put(tag: 3, name, info)
+    case .file(let name, let info):
+      if let changed = info.changed { writer.put(tag: 9, name, info, changed) } else { writer.put(tag: 3, name, info) }
     case .link(let name, let target, let modified):
       writer.put(tag: 4, name)
       writer.putBytes(target.bytes)
@@ -168,44 +152,6 @@ extension Entry: Field {
       writer.putBytes(block)
     case .note(let note): writer.put(tag: 7, note)
     case .special(let name, let attributes, let node): writer.put(tag: 8, name, attributes, node)
-    }
-  }
-}
-
-extension Outcome: Field {
-  init(from reader: inout FieldReader) throws(Fault) {
-    switch try reader.take(UInt8.self) {
-    case 1: self = .transferred
-    case 2: self = try .replaced(backup: reader.take())
-    case 3: self = .unchanged
-    case 4: self = try .skipped(reader.take())
-    case 5: self = .conflict
-    case 6: self = try .failed(reader.take())
-    case 7: self = .passed
-    case 8: self = .deleted
-    default: throw reader.unknown(Self.self)
-    }
-  }
-
-  /// A sender can say that a file is skipped or has failed, but not that it has arrived.
-  init(omissionFrom reader: inout FieldReader) throws(Fault) {
-    try self.init(from: &reader)
-    switch self {
-    case .skipped, .failed: break
-    default: throw .violation("the sender claims an outcome that only the receiver can know")
-    }
-  }
-
-  func write(to writer: inout FieldWriter) {
-    switch self {
-    case .transferred: writer.put(tag: 1)
-    case .replaced(let backup): writer.put(tag: 2, backup)
-    case .unchanged: writer.put(tag: 3)
-    case .skipped(let reason): writer.put(tag: 4, reason)
-    case .conflict: writer.put(tag: 5)
-    case .failed(let reason): writer.put(tag: 6, reason)
-    case .passed: writer.put(tag: 7)
-    case .deleted: writer.put(tag: 8)
     }
   }
 }

@@ -16,6 +16,10 @@ package struct Extras: Equatable, Sendable, Field {
   package var linkGroup: LinkGroup?
   /// Lets a receiver see that what it has under the name is the source itself, and no copy.
   package var origin: Checksum?
+  /// The source lies on a volume that may be a view of another, so that `origin` proves nothing.
+  package var mayBeView = false
+  /// On an omitted entry: the source is missing, and counts as moved if the receiver has that name.
+  package var mayBeMoved = false
 
   package init() {}
 
@@ -24,9 +28,13 @@ package struct Extras: Equatable, Sendable, Field {
 
   init(from reader: inout FieldReader) throws(Fault) {
     (ownership, linkGroup, origin) = try (reader.take(), reader.take(), reader.take())
+    if reader.remaining > 0 { (mayBeView, mayBeMoved) = try (reader.take(), reader.take()) }
   }
 
-  func write(to writer: inout FieldWriter) { writer.put(ownership, linkGroup, origin) }
+  func write(to writer: inout FieldWriter) {
+    writer.put(ownership, linkGroup, origin)
+    if mayBeView || mayBeMoved { writer.put(mayBeView, mayBeMoved) }
+  }
 }
 
 /// Whose an entry is, and all else that an archive keeps beside its mode and time.

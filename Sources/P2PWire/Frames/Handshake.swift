@@ -7,8 +7,9 @@ package struct Features: OptionSet, Sendable, Field {
   package static let forwarding = Features(rawValue: 1 << 4)
   package static let transients = Features(rawValue: 1 << 5)
   package static let offerContexts = Features(rawValue: 1 << 6)
+  package static let safeguards = Features(rawValue: 1 << 7)
   package static let supported: Features = [
-    .entryExtensions, .fetching, .mirroring, .links, .forwarding, .transients, .offerContexts,
+    .entryExtensions, .fetching, .mirroring, .links, .forwarding, .transients, .offerContexts, .safeguards,
   ]
 
   package let rawValue: UInt64

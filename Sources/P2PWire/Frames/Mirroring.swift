@@ -33,6 +33,13 @@ package enum FolderNote: Equatable, Sendable, Field {
   case unlisted
   /// The source has this name too.
   case leftOut(Name)
+  /// The folder's patterns since the last such note are from further out, and see it as `path`. They are what a sharer
+  /// hides if `areHidden`, and otherwise git's. This and what follows need `Features.safeguards`.
+  case seenAs(path: BytePath, areHidden: Bool)
+  /// The next entry is a folder that the source has under this name, which is the one that patterns see.
+  case original(Name)
+  /// As `leftOut`, but it is no sign that the source holds a file.
+  case leftOutFolder(Name)
 
   init(from reader: inout FieldReader) throws(Fault) {
     switch try reader.take(UInt8.self) {
@@ -40,6 +47,10 @@ package enum FolderNote: Equatable, Sendable, Field {
     case 2: self = try .patterns(Array(reader.takeBytes(atMost: Limits.entryExtension)), isIgnoreFile: reader.take())
     case 3: self = .unlisted
     case 4: self = try .leftOut(reader.take())
+    case 5:
+      self = try .seenAs(path: BytePath(reader.takeBytes(atMost: Limits.entryExtension)), areHidden: reader.take())
+    case 6: self = try .original(reader.take())
+    case 7: self = try .leftOutFolder(reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -50,6 +61,9 @@ package enum FolderNote: Equatable, Sendable, Field {
     case .patterns(let text, let isIgnoreFile): writer.put(tag: 2, text, isIgnoreFile)
     case .unlisted: writer.put(tag: 3)
     case .leftOut(let name): writer.put(tag: 4, name)
+    case .seenAs(let path, let areHidden): writer.put(tag: 5, path, areHidden)
+    case .original(let name): writer.put(tag: 6, name)
+    case .leftOutFolder(let name): writer.put(tag: 7, name)
     }
   }
 }
@@ -70,7 +84,7 @@ package struct LateResult: Equatable, Sendable, Field {
   func write(to writer: inout FieldWriter) { writer.put(path, outcome, size) }
 }
 
-/// The kinds of things that an archive has lost on some entry.
+/// The kinds of things that a transfer has lost on some entry.
 package struct NotKept: OptionSet, Sendable, Field {
   package static let owners = NotKept(rawValue: 1 << 0)
   package static let groups = NotKept(rawValue: 1 << 1)
@@ -81,6 +95,7 @@ package struct NotKept: OptionSet, Sendable, Field {
   package static let hardLinks = NotKept(rawValue: 1 << 6)
   package static let specialFiles = NotKept(rawValue: 1 << 7)
   package static let folderModes = NotKept(rawValue: 1 << 8)
+  package static let widerModes = NotKept(rawValue: 1 << 9)
 
   package let rawValue: UInt64
 

@@ -39,6 +39,7 @@ package struct ReadRequest: Equatable, Sendable {
   package var walk = WalkOptions()
   package var mirroring = Mirroring()
   package var tuning = TuningWishes()
+  package var safeguards = Safeguards()
 
   package init(_ kind: Kind, _ paths: [BytePath]) { (self.kind, self.paths) = (kind, paths) }
 }
@@ -87,13 +88,18 @@ extension ReaderMessage: Field {
     case 1: self = try .request(reader.take())
     case 2: self = .pageRead
     case 3: self = .cancel
+    case 4:
+      var request = try reader.take(ReadRequest.self)
+      request.safeguards = try reader.take()
+      self = .request(request)
     default: throw reader.unknown(Self.self)
     }
   }
 
   func write(to writer: inout FieldWriter) {
     switch self {
-    case .request(let request): writer.put(tag: 1, request)
+    case .request(let request) where request.safeguards == Safeguards(): writer.put(tag: 1, request)
+    case .request(let request): writer.put(tag: 4, request, request.safeguards)
     case .pageRead: writer.put(tag: 2)
     case .cancel: writer.put(tag: 3)
     }

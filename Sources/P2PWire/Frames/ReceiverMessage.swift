@@ -1,3 +1,5 @@
+import P2PSystem
+
 /// What the receiver of a transfer tells its sender.
 package enum ReceiverMessage: Equatable, Sendable {
   /// The total weight of entries that the sender may have announced. The first of these accepts an offer of files.
@@ -19,6 +21,9 @@ package enum ReceiverMessage: Equatable, Sendable {
   case late([LateResult])
   /// Comes before `finished`. `reusedBytes` were found under other names.
   case remarks(reusedBytes: UInt64, notKept: NotKept)
+  /// Is there such a name beside this entry's source? The receiver has put one beside the entry's copy, and keeps it
+  /// there until it has the answer. Needs `Features.safeguards`.
+  case lookFor(Name, beside: EntryID)
 }
 
 package enum Question: Equatable, Sendable {
@@ -83,6 +88,7 @@ extension ReceiverMessage: Field {
     case 9: self = try .abort(reader.take())
     case 10: self = try .late(reader.take())
     case 11: self = try .remarks(reusedBytes: reader.take(), notKept: reader.take())
+    case 12: self = try .lookFor(reader.take(), beside: reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -102,6 +108,7 @@ extension ReceiverMessage: Field {
     case .abort(let fault): writer.put(tag: 9, fault)
     case .late(let results): writer.put(tag: 10, results)
     case .remarks(let reusedBytes, let notKept): writer.put(tag: 11, reusedBytes, notKept)
+    case .lookFor(let name, let entry): writer.put(tag: 12, name, entry)
     }
   }
 }

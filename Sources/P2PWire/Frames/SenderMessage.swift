@@ -17,6 +17,8 @@ package enum SenderMessage: Equatable, Sendable {
   case endOfStream(size: UInt64)
   case bottleneck(BottleneckKind)
   case abort(Fault)
+  /// The answer to `lookFor`.
+  case lookedFor(isAbsent: Bool)
 }
 
 /// What a transfer will bring, as far as the sender knows before it starts.
@@ -47,6 +49,9 @@ package struct Proposal: Equatable, Sendable {
   /// The request that it answers, if it is a fetch.
   package var request: RequestID?
   package var mirroring = Mirroring()
+  package var safeguards = Safeguards()
+  /// The sender's clock at the time of the offer. `safeguards` travel only with it.
+  package var time: Timestamp?
 
   package var streamPath: BytePath { BytePath(folder + names) }
 
@@ -97,16 +102,22 @@ extension SenderMessage: Field {
     case 10: self = try .endOfStream(size: reader.take())
     case 11: self = try .bottleneck(reader.take())
     case 12: self = try .abort(reader.take())
-    case 13:
+    case let tag where tag == 13 || tag == 25:
       var proposal = try reader.take(Proposal.self)
       (proposal.request, proposal.mirroring) = try (reader.take(), reader.take())
       proposal.context = Array(try reader.takeBytes(atMost: Limits.context))
+      if tag == 25 { (proposal.time, proposal.safeguards) = try (reader.take(Timestamp.self), reader.take()) }
       self = .offer(proposal)
     case 23:
       let context = Array(try reader.takeBytes(atMost: Limits.context))
       var proposal = try reader.take(Proposal.self)
       proposal.context = context
       self = .offer(proposal)
+    case 24: self = try .lookedFor(isAbsent: reader.take())
+    case 26:
+      var (attempt, info) = try (reader.take(Attempt.self), reader.take(FileInfo.self))
+      (info.changed, info.isAnotherFile) = try (reader.take(), reader.take())
+      self = .revise(attempt, info)
     default: throw reader.unknown(Self.self)
     }
   }
@@ -114,21 +125,24 @@ extension SenderMessage: Field {
   func write(to writer: inout FieldWriter) {
     switch self {
     // These have tags of their own, so that release 1.0 cannot pass over what they ask for.
-    case .offer(let proposal) where proposal.request != nil || !proposal.mirroring.isPlain:
-      writer.put(tag: 13, proposal, proposal.request, proposal.mirroring, proposal.context)
+    case .offer(let proposal) where proposal.request != nil || !proposal.mirroring.isPlain || proposal.time != nil:
+      writer.put(tag: proposal.time == nil ? 13 : 25, proposal, proposal.request, proposal.mirroring, proposal.context)
+      if let time = proposal.time { writer.put(time, proposal.safeguards) }
     case .offer(let proposal) where !proposal.context.isEmpty: writer.put(tag: 23, proposal.context, proposal)
     case .offer(let proposal): writer.put(tag: 1, proposal)
     case .entries(let entries): writer.put(tag: 2, entries)
     case .endOfEntries: writer.put(tag: 3)
     case .total(let bytes, let files): writer.put(tag: 4, bytes, files)
     case .commit(let attempt, let digest): writer.put(tag: 5, attempt, digest)
-    case .revise(let attempt, let info): writer.put(tag: 6, attempt, info)
+    case .revise(let attempt, let info) where info.changed == nil: writer.put(tag: 6, attempt, info)
+    case .revise(let attempt, let info): writer.put(tag: 26, attempt, info, info.changed, info.isAnotherFile)
     case .withdraw(let entry, let outcome): writer.put(tag: 7, entry, outcome)
     case .digest(let attempt, let digest): writer.put(tag: 8, attempt, digest)
     case .blocks(let attempt, let blocks, let isLast): writer.put(tag: 9, attempt, blocks, isLast)
     case .endOfStream(let size): writer.put(tag: 10, size)
     case .bottleneck(let bottleneck): writer.put(tag: 11, bottleneck)
     case .abort(let fault): writer.put(tag: 12, fault)
+    case .lookedFor(let isAbsent): writer.put(tag: 24, isAbsent)
     }
   }
 }

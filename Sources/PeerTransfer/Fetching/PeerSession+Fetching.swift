@@ -41,22 +41,22 @@ extension PeerSession {
       let target = try options.folderNames().reduce(folder.path) { $0.appending($1.path) }
       var receiving = receiving
       (receiving.allowsDeleting, receiving.allowsOwners, receiving.dotNames) = (true, true, request.dotNames)
-      // Only what lies in a folder may be passed over without harm.
-      let (named, lacksNamed) = (Set(request.paths.compactMap(\.components.last)), Locked(false))
-      @Sendable func note(_ report: EntryReport) {
-        if report.status == .skipped, !options.keepsNewer, named.contains(report.path.path) { lacksNamed.value = true }
-        onEntry?(report)
-      }
+      if receiving.isFolderUnnamed, request.name?.names == [] { receiving.dotNames = .nowhere }
+      if receiving.foldersToMake < .max { receiving.foldersToMake += try options.folderNames().count }
       var (pending, offer): (PendingRequest?, Offer?) = (nil, nil)
       var summary = try await resuming {
-        let next = try await nextOffer(for: request, &pending)
+        let next = try await nextOffer(for: request, isLogin: order.isLogin, &pending)
         offer = next
         return next.transfer
       } finish: { _ in
-        try await offer!.accept(into: RawPath(path: target), options: receiving, onEntry: note, progress: progress)
+        try await offer!.accept(into: RawPath(path: target), options: receiving, onEntry: onEntry, progress: progress)
           .counts
       }
-      if lacksNamed.value { summary.isComplete = false }
+      // An older sharer only skips a file that was asked for and has vanished.
+      if offer?.features.contains(.safeguards) == false, offer?.kind == .file, summary.skipped > 0, !options.keepsNewer
+      {
+        summary.isComplete = false
+      }
       return TransferSummary(summary)
     }
   }
@@ -71,7 +71,8 @@ extension PeerSession {
     try await exposed {
       var (pending, options): (PendingRequest?, _) = (nil, SendOptions())
       options.followsLinks = followingLinks
-      let offer = try await nextOffer(for: request(FetchOrder([path.path]), options, wantsTotal: false), &pending)
+      let request = try request(FetchOrder([path.path]), options, wantsTotal: false)
+      let offer = try await nextOffer(for: request, isLogin: false, &pending)
       guard offer.kind == .file else {
         throw Fault(.invalidArgument, "\"\(path)\" is not one regular file, so it can only go into a folder")
       }
@@ -80,17 +81,20 @@ extension PeerSession {
   }
 
   /// The peer offers again by itself if only the transfer was given up. After a restart it is asked again.
-  private func nextOffer(for request: ReadRequest, _ pending: inout PendingRequest?) async throws -> Offer {
+  private func nextOffer(for request: ReadRequest, isLogin: Bool, _ pending: inout PendingRequest?) async throws
+    -> Offer
+  {
     while true {
-      let current = if let pending { pending } else { try await PendingRequest(request, to: peerState) }
+      let current =
+        if let pending { pending } else { try await PendingRequest(request, to: peerState, isLogin: isLogin) }
       pending = current
       do {
         guard case .offer(let offer) = try await current.nextAnswer() else {
           throw Fault.violation("a fetch brings nothing")
         }
-        let answer = Offer(offer, in: current.session, options, receives: receives, expecting: Expectation(request))
-        guard offer.proposal.answers(request) else {
-          let fault = Fault.violation("the offer is not what was asked for")
+        let answer = Offer(offer, in: current.session, options, receives: receives, answering: request)
+        let doubt = answer.features.contains(.safeguards) ? nil : request.objection(toOlderSharers: offer.proposal)
+        if let fault = offer.proposal.answers(request) ? doubt : .violation("the offer is not what was asked for") {
           answer.refuse(with: fault)
           throw fault
         }
@@ -115,7 +119,7 @@ extension PeerSession {
     (request.isDryRun, request.comparesContents, request.wantsTotal) = (
       sending.isDryRun, sending.comparesContents, wantsTotal
     )
-    (request.walk, request.mirroring) = (sending.walk, sending.mirroring)
+    (request.walk, request.mirroring, request.safeguards) = (sending.walk, sending.mirroring, sending.safeguards)
     let settings = peerState.settings
     (request.tuning.streams, request.tuning.chunkSize) = (settings.streams, settings.chunkSize)
     request.tuning.bytesPerSecond = settings.bytesPerSecond
@@ -130,9 +134,21 @@ package struct FetchOrder: Sendable {
   package var name: BytePath?
   /// The paths are taken as they are spelled, and each arrives with the folders that lead to it.
   package let keepsFolders: Bool
+  /// The peer is an account that has been logged in to, and no share.
+  package var isLogin = false
 
   package init(_ paths: [BytePath], as name: BytePath? = nil, keepsFolders: Bool = false) {
     (self.paths, self.name, self.keepsFolders) = (paths, name, keepsFolders)
+  }
+}
+
+extension RawPath {
+  /// False only if what this path fetches and what the other does cannot arrive under one name.
+  package func mayArrive(as other: RawPath) -> Bool {
+    guard let own = path.components.last, let theirs = other.path.components.last, own != "..", theirs != ".." else {
+      return true
+    }
+    return NamePattern(own).mayOverlap(NamePattern(theirs))
   }
 }
 

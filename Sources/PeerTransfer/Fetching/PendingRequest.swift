@@ -9,8 +9,8 @@ final class PendingRequest: Sendable {
   private let id: RequestID
   private let peerState: PeerState
 
-  /// Waits while the session is at its limit of requests, or is being replaced.
-  init(_ request: ReadRequest, to peerState: PeerState) async throws {
+  /// Waits while the session is at its limit of requests, or is being replaced. `isLogin` is as in `FetchOrder`.
+  init(_ request: ReadRequest, to peerState: PeerState, isLogin: Bool = false) async throws {
     let size = (request.paths + request.excludes + [request.name ?? ""]).reduce(0) { $0 + $1.bytes.count + 3 }
     guard size <= Limits.request else {
       throw Fault(.invalidArgument, "the paths and patterns of one request take at most \(Limits.request >> 10) KiB")
@@ -23,6 +23,9 @@ final class PendingRequest: Sendable {
         throw Fault(
           .other, "\"\(peerState.peer.name)\" runs a p2pcp that is too old to list or fetch from",
           hint: "Upgrade it to 1.1 or later.")
+      }
+      if !session.core.features.contains(.safeguards), let fault = request.objectionToOlderSharer(isLogin: isLogin) {
+        throw fault
       }
       return session.core.requests.ask(request).map { (session, $0) }
     }

@@ -23,17 +23,23 @@ public final class Offer: Sendable {
   private let ownOptions: PeerOptions
   private let receives: ActiveReceives
   /// Set if it answers a fetch.
-  private let expectation: Expectation?
+  private let request: ReadRequest?
   private let isAnswered = Locked(false)
 
-  var proposal: Proposal { offer.proposal }
+  /// A reader's guards are its own, whatever the sharer says.
+  var proposal: Proposal {
+    var proposal = offer.proposal
+    proposal.safeguards = request?.safeguards ?? proposal.safeguards
+    return proposal
+  }
+  var features: Features { session.core.features }
   var transfer: Transfer { offer.transfer }
 
   init(
     _ offer: PendingOffer, in session: Session, _ ownOptions: PeerOptions, receives: ActiveReceives,
-    expecting expectation: Expectation? = nil
+    answering request: ReadRequest? = nil
   ) {
-    self.expectation = expectation
+    self.request = request
     (self.offer, self.session, self.ownOptions, self.receives) = (offer, session, ownOptions, receives)
   }
 
@@ -65,7 +71,8 @@ public final class Offer: Sendable {
     try await answer(options, TransferObserver(reporting: onEntry, progress: progress)) { sizeLimit in
       if let objection = options.objection(to: proposal.mirroring) { throw objection }
       var terms = ReceiveTerms()
-      (terms.mirroring, terms.allowsOwners, terms.expectation) = (proposal.mirroring, options.allowsOwners, expectation)
+      (terms.mirroring, terms.safeguards) = (proposal.mirroring, proposal.safeguards)
+      (terms.allowsOwners, terms.expectation) = (options.allowsOwners, request.map(Expectation.init))
       if options.forwards || ownOptions.memberIdentity != nil, kind != .stream {
         ownOptions.forwardingPoint?.volunteer(for: transfer, in: session)
       }
@@ -137,11 +144,14 @@ public final class Offer: Sendable {
     return (Int(total.bytes), Int(total.files))
   }
 
-  /// Makes the folder and proves that it can be written, as `accept(into:)` would.
-  package static func prepare(_ folder: RawPath) throws {
+  /// Makes the folder and the one for backups, and proves that they can be written, as `accept(into:)` would.
+  package static func prepare(_ inbox: RawPath, options: ReceiveOptions) throws {
     try exposed {
-      let destination = try ReceiveOperation.open(folder.path, rules: Destination.Rules())
-      do { try destination.proveWritable() } catch { throw Fault(writing: "to \"\(folder)\"", error) }
+      try options.checkPath(to: inbox.path)
+      for folder in [options.backupFolder, inbox].compactMap({ $0 }) {
+        let destination = try ReceiveOperation.open(folder.path, rules: Destination.Rules())
+        do { try destination.proveWritable() } catch { throw Fault(writing: "to \"\(folder)\"", error) }
+      }
     }
   }
 

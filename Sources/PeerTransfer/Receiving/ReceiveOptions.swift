@@ -4,18 +4,24 @@ import P2PWire
 
 /// What becomes of a file that has the name of a different one that arrives. Only a mirror replaces a folder.
 @nonexhaustive public enum ConflictPolicy: Sendable {
-  /// It is kept as `name.~1~`, `name.~2~` and so on.
+  /// It is kept under `.p2pcp-backups` in the receiver's folder, in a folder that is named for the time of the transfer.
   case backup
   /// It is replaced.
   case overwrite
   /// It stays, and the new one is skipped.
   case skip
+  /// It stays, and the new one becomes `name (2).ext`, unless an equal file has such a name already.
+  case rename
 }
 
 /// How to take an offer.
 public struct ReceiveOptions: Sendable {
-  /// What to do when a different file has the name.
-  public var onConflict = ConflictPolicy.backup
+  /// What to do when a different file has the name. A mirror keeps no backups unless this has been set.
+  public var onConflict: ConflictPolicy {
+    get { chosenPolicy ?? .backup }
+    set { chosenPolicy = newValue }
+  }
+  package private(set) var chosenPolicy: ConflictPolicy?
   /// Whether files are flushed to the disk before they are named and acknowledged.
   public var flushes = true
   /// The most bytes that the session's offers may add up to.
@@ -29,12 +35,16 @@ public struct ReceiveOptions: Sendable {
   /// Whether to exchange data with the other receivers of a `Broadcast`: to dial those that the sender names, and to
   /// give them this transfer's bytes. It needs a session from a `PeerListener`. The members of a group always do.
   public var forwards = false
-  /// What is replaced or deleted moves here, into a folder that is named for the time of the transfer.
+  /// Takes the place of `.p2pcp-backups`, and is used whatever `onConflict` says, also for what a mirror deletes.
   public var backupFolder: RawPath?
 
   /// Where dot names may go directly into a home folder.
   package enum DotNames: Sendable { case nowhere, intoTheFolderItself, anywhere }
   package var dotNames = DotNames.nowhere
+  /// Nobody has named the folder, so it takes no dot names where a home folder would not.
+  package var isFolderUnnamed = false
+  /// How many folders at the end of its path may be missing. Where more are, a disk may not be mounted.
+  package var foldersToMake = Int.max
 
   /// The defaults.
   public init() {}
@@ -44,7 +54,23 @@ public struct ReceiveOptions: Sendable {
     if mirroring.deletes, !allowsDeleting {
       return Fault(.declined, "the receiver does not let senders delete", hint: Hint.allowDeleting)
     }
+    if mirroring.deletes, onConflict == .rename {
+      return Fault(
+        .declined, "the receiver keeps both of two files with one name, and a mirror would delete the second")
+    }
     return mirroring.removesSources && !flushes ? .notDurable : nil
+  }
+
+  /// It looks at the disk.
+  package func checkPath(to folder: BytePath) throws {
+    let needed = folder.components.dropLast(foldersToMake).reduce(BytePath(folder.isAbsolute ? "/" : "")) {
+      $0.appending($1)
+    }
+    // Any other trouble shows when the folder is opened.
+    guard !needed.isEmpty,
+      case .success(nil) = Result(catching: { try LinuxHandle.workingFolder.status(of: needed, following: true) })
+    else { return }
+    throw Fault(.destination, "the receiver has no folder \"\(needed)\"", hint: Hint.makePath)
   }
 
   /// It looks at the disk.
@@ -53,7 +79,17 @@ public struct ReceiveOptions: Sendable {
   {
     let (disk, mirroring) = (LinuxHandle.workingFolder, proposal.mirroring)
     var rules = Destination.Rules()
-    rules.onConflict = onConflict == .skip ? .skip : onConflict == .backup && !mirroring.deletes ? .backup : .overwrite
+    try checkPath(to: folder)
+    rules.onConflict =
+      switch onConflict {
+      case .backup: mirroring.deletes && chosenPolicy == nil ? .overwrite : .backup
+      case .overwrite: .overwrite
+      case .skip: .skip
+      case .rename: .rename
+      }
+    (rules.setsModes, rules.umask) = (
+      proposal.safeguards.setsModes || mirroring.archives || mirroring.deletes, Machine.umask
+    )
     (rules.flushes, rules.isDryRun, rules.backupFolder) = (flushes, proposal.isDryRun, backupFolder?.path)
     rules.modes = modes.map { ($0.files & 0o7777, $0.folders & 0o7777) }
     rules.opensFolders = mirroring.deletes || mirroring.archives && (allowsDeleting || allowsOwners)
@@ -66,7 +102,7 @@ public struct ReceiveOptions: Sendable {
       }
       own.append(backups)
     }
-    let homes = dotNames == .anywhere ? [] : [Machine.home, Machine.accountHome].compactMap { $0 }
+    let homes = dotNames == .anywhere ? [] : Machine.homes + (isFolderUnnamed ? [folder] : [])
     rules.forbidden = ForbiddenNames(ownPaths: own, homes: homes, from: disk)
     if dotNames == .intoTheFolderItself, let status = try? disk.status(of: folder, following: true) {
       rules.forbidden.allowDotNames(in: status.identity)

@@ -15,7 +15,8 @@ public struct Resource: Sendable {
   let origin: Origin
   let name: BytePath?
 
-  /// A file, folder or link. The name `.` sends a folder's contents without the folder.
+  /// A file, folder or link; a link is followed if its path ends in a slash. The name `.` sends a folder's contents
+  /// without the folder.
   ///
   /// A FIFO, a device or a path such as `/dev/stdin` is read to its end, as a stream.
   public static func file(_ path: RawPath, as name: RawPath? = nil) -> Resource {
@@ -51,6 +52,8 @@ public struct Resource: Sendable {
   package static func command(_ line: BytePath, as name: BytePath) -> Resource {
     Resource(origin: .command(line), name: name)
   }
+
+  package func renamed(_ name: BytePath) -> Resource { Resource(origin: origin, name: name) }
 
   /// Throws what `PeerSession.send` would throw before it sends anything: for a missing source, or a bad name.
   ///

@@ -17,11 +17,13 @@ struct SendOperation: Sendable {
   {
     var proposal = sendPlan.proposal(for: plan)
     proposal.request = request
+    let options = sendPlan.options
     let removal =
-      plan.mirroring.removesSources ? (sendPlan.options.sharedRemoval ?? SourceRemoval(peers: 1)).join() : nil
+      plan.mirroring.removesSources
+      ? (options.sharedRemoval ?? SourceRemoval(peers: 1, isDryRun: options.isDryRun)).join() : nil
     return try await resuming { [proposal] in
-      let folders = plan.makeFolderCache()
-      let (sender, session) = try await offer(proposal) { transfer, session in
+      let folders = plan.makeFolderCache(ownRemovals: removal?.ownRemovals)
+      let (sender, session) = try await offer(proposal, patterns: plan.excludes) { transfer, session in
         let work = session.core.outgoing.work
         @Sendable func stream(_ transfer: Transfer) -> any Sending {
           let sender = StreamSender(transfer, path: proposal.streamPath, source: plan.sources[0].wholePath, work: work)
@@ -29,16 +31,31 @@ struct SendOperation: Sendable {
           return sender
         }
         return FileSender(
-          transfer, folders: folders, work: work, removal: removal, stream: proposal.kind == .file ? stream : nil)
+          transfer, folders: folders, work: work, features: session.core.features, removal: removal,
+          stream: proposal.kind == .file ? stream : nil)
       }
       var noted = plan
-      noted.receiverTakesNotes = session.core.features.contains(.mirroring)
+      noted.features = session.core.features
       sender.transfer.start("walk", EntrySender(sender, plan: noted), timedBy: session.monitor.workers, reports: true)
       if proposal.size == nil {
         WalkTotal.count(plan, isShown: showsTotal || observer.onProgress != nil, for: sender.transfer)
       }
       return sender.transfer
+    } finish: { transfer in
+      guard let removal else { return try await transfer.completion() }
+      return try await race(transfer.completion) { try await stall(of: removal, in: transfer) }
     }
+  }
+
+  /// Throws once one removal has taken longer than the timeout. The last come after the transfer's own end.
+  private func stall(of removal: SourceRemoval.Voter, in transfer: Transfer) async throws -> TransferCounts {
+    let timeout = peerState.settings.timeout
+    while removal.busySince.value.map({ .now - $0 > timeout }) != true {
+      try await Task.sleep(for: min(timeout / 4, .seconds(1)))
+    }
+    let fault = Fault(.lost, "the sender's disk does not answer, so a source cannot be removed", hint: Hint.resume)
+    transfer.abort(fault)
+    throw fault
   }
 
   func send(url: String, as name: Name) async throws -> TransferCounts {
@@ -97,21 +114,22 @@ struct SendOperation: Sendable {
 
   func offerStream(_ proposal: Proposal, from source: BytePath = "-") async throws -> (StreamSender, Session) {
     try await offer(proposal) {
-      StreamSender($0, path: proposal.streamPath, source: source, work: $1.core.outgoing.work)
+      StreamSender(
+        $0, path: proposal.streamPath, source: source, work: $1.core.outgoing.work, features: $1.core.features)
     }
   }
 
-  private func offer<Sender: Sending>(_ proposal: Proposal, _ make: (Transfer, Session) -> Sender) async throws
-    -> (Sender, Session)
+  private func offer<Sender: Sending>(
+    _ wish: Proposal, patterns: Excludes? = nil, _ make: (Transfer, Session) -> Sender
+  )
+    async throws -> (Sender, Session)
   {
     try Task.checkCancellation()
     // Waits while the session is at its limit of transfers, or is being replaced.
     return try await peerState.changes.next {
       guard let session = try peerState.liveSession() else { return nil }
-      guard proposal.context.isEmpty || session.core.features.contains(.offerContexts) else {
-        throw Fault(.declined, "the peer's release takes no context with an offer", hint: "Upgrade it.")
-      }
-      try proposal.mirroring.check(against: session.core.features)
+      let proposal = try wish.suited(
+        to: session.core.features, patternsNeedSafeguards: patterns?.needsSafeguards == true)
       let sender = try? session.core.outgoing.offer(proposal) { transfer -> Sender in
         transfer.observer.value = observer
         transfer.tally.withLock { $0.total = proposal.size.map { ($0, 1) } }
@@ -122,15 +140,5 @@ struct SendOperation: Sendable {
       }
       return sender.map { ($0, session) }
     }
-  }
-}
-
-extension Mirroring {
-  fileprivate func check(against features: Features) throws {
-    guard !isPlain, !features.contains(.mirroring) else { return }
-    let wishes = zip([archives, deletes, keepsNewer, removesSources], Hint.mirroringWishes).filter(\.0).map(\.1)
-    throw Fault(
-      .other, "the receiver runs a p2pcp that is too old for \(wishes.joined(separator: " and "))",
-      hint: Hint.upgradeOrDrop + wishes.joined(separator: ", ") + ".")
   }
 }

@@ -6,7 +6,8 @@ import P2PWire
 public struct SendOptions: Sendable {
   /// A relative folder under the receiver's.
   public var folder: RawPath?
-  /// The lines of a `.gitignore`, as if it lay at the top of each folder that is sent.
+  /// The lines of a `.gitignore`, as if it lay at the top of each folder that is sent, and rsync's `- ` and `+ ` lines. An
+  /// entry fails if a plain line matches it only as rsync reads patterns.
   public var excludes: [RawPath] = []
   /// Sends what links point to.
   public var followsLinks = false
@@ -20,7 +21,7 @@ public struct SendOptions: Sendable {
   public var minimumAge: Duration?
   /// Sends another mount as an empty folder.
   public var staysOnVolume = false
-  /// Leaves out what git would ignore by the `.gitignore` files in the folders that are sent.
+  /// Leaves out what git ignores. In a working tree, that takes the `git` command.
   public var honoursGitignore = false
   /// Also carries hard links, extended attributes, ACLs and special files and, with the receiver's leave, owners.
   public var archives = false
@@ -28,8 +29,15 @@ public struct SendOptions: Sendable {
   public var usesNumericIDs = false
   /// Makes each folder equal to its source, by deleting what that lacks and the excludes do not protect.
   public var deletes = false
-  /// With more than this to delete, nothing is. If it is nil, an empty source deletes nothing.
+  /// With more than this to delete, nothing is.
   public var maximumDeletions: Int?
+  /// Lets a mirror empty a folder whose source holds no file, and so may be a disk that is not mounted.
+  public var allowsEmpty = false
+  /// Gives each file the source's mode, even where that is wider than the file it replaces or the receiver's umask. An
+  /// archive and a mirror do so anyway.
+  public var setsModes = false
+  /// As `Safeguards.isTypedForRsync`.
+  package var isTypedForRsync = false
   /// Leaves the files that are newer at the receiver.
   public var keepsNewer = false
   /// Removes each file and link here once the peer has flushed it, unless it has changed since. Folders stay.
@@ -46,7 +54,14 @@ public struct SendOptions: Sendable {
   }
 
   /// Makes `removesSources` wait for so many calls of `send`, each with a copy of these options.
-  mutating func shareRemoval(among peers: Int) { sharedRemoval = SourceRemoval(peers: peers) }
+  mutating func shareRemoval(among peers: Int) { sharedRemoval = SourceRemoval(peers: peers, isDryRun: isDryRun) }
+
+  var safeguards: Safeguards {
+    var safeguards = Safeguards()
+    (safeguards.allowsEmpty, safeguards.setsModes) = (allowsEmpty && deletes, setsModes)
+    safeguards.isTypedForRsync = isTypedForRsync
+    return safeguards
+  }
 
   var allExcludes: Excludes { compiledExcludes ?? Excludes(lines: excludes.map(\.path)) }
 
@@ -61,7 +76,7 @@ public struct SendOptions: Sendable {
     var mirroring = Mirroring()
     (mirroring.archives, mirroring.deletes, mirroring.keepsNewer) = (archives, deletes, keepsNewer)
     mirroring.mostDeletions = deletes ? maximumDeletions.map { min(max($0, 0), Int(Limits.number)) } : nil
-    mirroring.removesSources = removesSources && !isDryRun
+    mirroring.removesSources = removesSources
     return mirroring
   }
 

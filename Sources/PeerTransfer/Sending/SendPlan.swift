@@ -15,6 +15,7 @@ struct SendPlan: Sendable {
   /// Tells a source that is named twice from two sources that would take the same name.
   private enum Identity: Equatable {
     case file(FileIdentity?)
+    case content(FileIdentity, of: BytePath)
     case url(String)
     case descriptor(Int32)
     case command(BytePath)
@@ -33,10 +34,18 @@ struct SendPlan: Sendable {
     let excludes = options.allExcludes
     let (root, follows) = (LinuxHandle.workingFolder, options.followsLinks)
     var (sources, lists): ([Source], [PathList]) = ([], [])
+    // A wildcard may have named one that cannot be read. And the first run of a move takes sources away, after which the
+    // same command must still finish the job.
+    let hasSource = resources.contains {
+      if case .file(let path) = $0.origin { (try? root.status(of: path)) != nil } else { false }
+    }
+    let postponed: [SystemError] =
+      resources.count > 1 && hasSource ? [.accessDenied] + (options.removesSources ? [.notFound] : []) : []
     for resource in resources {
       switch resource.origin {
       case .file(let path):
-        let source = try Source(path, as: resource.name, followsLinks: follows, from: root)
+        let source = try Source(path, as: resource.name, followsLinks: follows, from: root, postponing: postponed)
+        if source.names.isEmpty, resources.count > 1 { try takeContents(of: source, leavingOut: excludes) }
         if let name = source.names.first, try !take(name, for: .file(source.identity)) { continue }
         if let name = source.names.first, let pipe = PipeSource(source.path, followsLinks: follows) {
           if !excludes.excludes(path.components.last ?? "", isFolder: false) { streams.append((.pipe(pipe), name)) }
@@ -65,13 +74,25 @@ struct SendPlan: Sendable {
     }
     guard !sources.isEmpty || !list.isEmpty || streams.isEmpty else { return }
     var plan = Walk.Plan(sources: sources, list: list, prefix: folder, excludes: excludes)
-    (plan.options, plan.mirroring) = (options.walk, options.mirroring)
-    try plan.checkMirroring(besideStreams: !streams.isEmpty)
+    (plan.options, plan.mirroring, plan.hasStreams) = (options.walk, options.mirroring, !streams.isEmpty)
+    plan.safeguards = options.safeguards
+    try plan.check()
     files = plan
   }
 
   /// The paths among the sources that can be read only once.
   var pipes: [BytePath] { streams.compactMap { if case .pipe(let pipe) = $0.0 { pipe.path } else { nil } } }
+
+  /// For a folder whose contents go beside other sources.
+  private mutating func takeContents(of source: Source, leavingOut excludes: Excludes) throws {
+    let folder = try LinuxHandle.workingFolder.open(source.path, .folder(following: true))
+    try folder.forEachName { name in
+      guard let status = try folder.status(of: name.path),
+        !excludes.excludes(name.path, isFolder: status.kind == .folder)
+      else { return }
+      _ = try take(name, for: .content(status.identity, of: source.path))
+    }
+  }
 
   /// Returns false if the same source has the name already.
   private mutating func take(_ name: Name, for identity: Identity) throws -> Bool {
@@ -92,7 +113,11 @@ struct SendPlan: Sendable {
 
   func proposal(for plan: Walk.Plan) -> Proposal { completed(plan.proposal) }
 
-  func proposal(forStream name: Name) -> Proposal { completed(Proposal(kind: .stream, names: [name])) }
+  func proposal(forStream name: Name) -> Proposal {
+    var proposal = completed(Proposal(kind: .stream, names: [name]))
+    proposal.mirroring.keepsNewer = options.keepsNewer
+    return proposal
+  }
 
   func proposal(for source: HTTPSource, named name: Name, head: HTTPSource.Head) -> Proposal {
     var proposal = proposal(forStream: name)

@@ -32,7 +32,7 @@ public struct EntryReport: Sendable {
   @nonexhaustive public enum Status: String, Sendable {
     /// It is flushed under its name. In a dry run: it would be sent.
     case transferred
-    /// What had its name has been kept under another. A `transferred` report follows.
+    /// What had its name has been kept as `backup`. A `transferred` report follows.
     case backedUp = "backed_up"
     /// It was there already.
     case unchanged
@@ -42,10 +42,23 @@ public struct EntryReport: Sendable {
     case failed
     /// The source lacks it, so it is gone from the mirror. In a dry run: it would be.
     case deleted
+    /// It has arrived, as an earlier report says, and the sender has removed its source. In a dry run: it would.
+    case removed
   }
 
   /// Relative to the receiver's folder.
-  public var path: RawPath { RawPath(path: entry.path()) }
+  public var path: RawPath {
+    guard case .renamed(let name, _) = entry.outcome else { return RawPath(path: entry.path()) }
+    return RawPath(path: (entry.path().components.dropLast() + [name.path]).reduce("") { $0.appending($1) })
+  }
+  /// Where the replaced file is, relative to the receiver's folder unless that has a `backupFolder`. Only for `backedUp`,
+  /// and nil if the receiver is too old to say.
+  public var backup: RawPath? {
+    guard status == .backedUp, case .replaced(let place) = entry.outcome else { return nil }
+    return place.path(of: entry.path()).map(RawPath.init(path:))
+  }
+  /// Its contents were there, but something else of it was not right.
+  package var isCorrected: Bool { if case .corrected = entry.outcome { true } else { false } }
   /// In bytes.
   public var size: Int { Int(entry.size) }
   /// Where the sender has it. Nil at the receiver, and for what is deleted.
@@ -60,14 +73,19 @@ public struct EntryReport: Sendable {
   public let reason: String?
   fileprivate let entry: SettledEntry
 
-  fileprivate static func forEach(about entry: SettledEntry, _ body: (Self) -> Void) {
+  static func forEach(about entry: SettledEntry, _ body: (Self) -> Void) {
     func add(_ status: Status, _ reason: String? = nil) { body(Self(status: status, reason: reason, entry: entry)) }
     switch entry.outcome {
     case .transferred: add(.transferred)
     case .replaced(let backup):
-      add(.backedUp, backup.bytes.last == UInt8(ascii: "~") ? "kept as \(backup)" : "kept under \(backup)")
+      let path = backup.path(of: entry.path()) ?? (backup.name.bytes.last == UInt8(ascii: "~") ? backup.name.path : nil)
+      add(.backedUp, path.map { "kept as \($0)" } ?? "kept under \(backup.name)")
       add(.transferred)
     case .unchanged: add(.unchanged)
+    case .corrected(let what): add(.unchanged, what)
+    case .renamed(_, let isNew):
+      add(isNew ? .transferred : .unchanged, "a different file is called \(entry.path().components.last ?? "")")
+    case .removed: add(.removed)
     case .skipped(let reason): add(.skipped, reason)
     case .conflict: add(.skipped, "a different file has that name, and the receiver keeps it")
     case .failed(let reason): add(.failed, reason)
@@ -83,7 +101,7 @@ public struct TransferSummary: Sendable {
   public var files: Int { counts.files }
   /// Those that were there already.
   public var unchanged: Int { counts.unchanged }
-  /// The files that were kept under another name.
+  /// The replaced files that were kept.
   public var backedUp: Int { counts.backedUp }
   /// The entries that were passed over.
   public var skipped: Int { counts.skipped }
@@ -91,18 +109,21 @@ public struct TransferSummary: Sendable {
   public var failed: Int { counts.failed }
   /// The files, links and folders that a mirror has deleted.
   public var deleted: Int { counts.deleted }
+  /// The sources that the sender has removed. Only the sender knows.
+  public var removed: Int { counts.removed }
   /// The size of the files that have arrived.
   public var bytes: Int { counts.bytes }
   /// How much of that an earlier run had brought.
   public var resumedBytes: Int { counts.resumedBytes }
   /// How much of that the receiver has found under other names.
   public var reusedBytes: Int { counts.reusedBytes }
-  /// What the receiver could not keep of some entry of an archive: `owners`, `groups`, `setuid_bits`, `devices`, `acls`,
-  /// `xattrs`, `hard_links`, `special_files` or `folder_modes`. Later releases may add more.
+  /// What the receiver has not kept of some entry: `wider_modes`, or of an archive `owners`, `groups`, `setuid_bits`,
+  /// `devices`, `acls`, `xattrs`, `hard_links`, `special_files` or `folder_modes`. Later releases may add more.
   public var notKept: [String] {
     let words: KeyValuePairs<NotKept, String> = [
       .owners: "owners", .groups: "groups", .specialBits: "setuid_bits", .devices: "devices", .accessLists: "acls",
       .attributes: "xattrs", .hardLinks: "hard_links", .specialFiles: "special_files", .folderModes: "folder_modes",
+      .widerModes: "wider_modes",
     ]
     return words.filter { counts.notKept.contains($0.key) }.map(\.value)
   }

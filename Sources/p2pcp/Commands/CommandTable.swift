@@ -12,7 +12,7 @@ extension Command {
     Command(
       "get", "Fetch what a peer shares, or files through ssh",
       operands: Operands(synopsis: "[PATH...] --from PEER", count: 0...Int.max, completion: .folder),
-      options: [.source, .senderKey, .dir, .as, .into] + choosing
+      options: [.source, .senderKey, .dir, .perHost, .as, .into] + choosing
         + [.backupDir, .conflict, .maxSize, .chmod, .onReceive, .stdout, .noSync] + tuning + reaching + showing,
       run: Get.run),
     Command(
@@ -21,7 +21,7 @@ extension Command {
     Command(
       "recv", "Receive from any number of senders, until stopped",
       operands: Operands(synopsis: "[DIR]", count: 0...1, completion: .folder),
-      options: [.dir] + listening + [
+      options: [.dir, .mkpath] + listening + [
         .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout, .noSync, .share,
       ] + sharing + browsers + showing, run: Listen.receive),
     Command(
@@ -45,6 +45,9 @@ extension Command {
     Command(
       "partials", "List or remove unfinished transfers", options: [.partialsDir, .discard, .json], run: Partials.run),
     Command(
+      "backups", "List, restore or remove the files that were replaced",
+      options: [.partialsDir, .restore, .discardBackups, .olderThan, .backupsIn, .json], run: Backups.run),
+    Command(
       "completions", "Print completions for a shell",
       operands: Operands(synopsis: "bash|zsh|fish", count: 1...1, completion: .oneOf(["bash", "zsh", "fish"])),
       run: Completions.run),
@@ -56,8 +59,8 @@ extension Command {
   ]
 
   private static let choosing: [Option] = [
-    .exclude, .excludeFrom, .gitignore, .filesFrom, .null, .minAge, .oneFileSystem, .followLinks, .checksum, .update,
-    .archive, .numericIDs, .delete, .maxDelete, .dryRun,
+    .exclude, .excludeFrom, .include, .gitignore, .filesFrom, .null, .minAge, .oneFileSystem, .followLinks, .checksum,
+    .update, .perms, .archive, .numericIDs, .delete, .maxDelete, .allowEmpty, .mkpath, .dryRun,
   ]
   private static let tuning: [Option] = [.limit, .streams, .chunkSize, .compress]
   private static let reaching: [Option] = [.interface, .senderTimeout, .ssh, .remoteProgram]
@@ -65,7 +68,7 @@ extension Command {
     .ownName, .port, .bind, .interface, .once, .receiverTimeout, .pair, .noPair, .receiverKey, .noAdvertise,
   ]
   private static let browsers: [Option] = [.web, .webPort, .webCertificate, .webKey]
-  private static let sharing: [Option] = [.with, .exclude, .excludeFrom, .limit]
+  static let sharing: [Option] = [.with, .exclude, .excludeFrom, .include, .limit]
   private static let showing: [Option] = [.quiet, .verbose, .json]
 
   static var listed: [Command] { all.filter { $0.summary != nil } }
@@ -84,7 +87,9 @@ extension Command {
   static func named(_ word: BytePath) throws(Failure) -> Command {
     if let command = all.first(where: { BytePath($0.name) == word }) { return command }
     guard word.bytes.first != .dash else {
-      throw .usage("a command must come before \(word)", hint: "`p2pcp help` lists the commands.")
+      throw .usage(
+        "a command must come before \(word), unless one end of the copy is host:path",
+        hint: "`p2pcp help` lists the commands.")
     }
     guard !word.exists else {
       throw .usage(

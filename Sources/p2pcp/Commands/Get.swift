@@ -11,6 +11,7 @@ struct Get {
   private let keepsFolders: Bool
   /// As for scp, `folder` is the new name of a single file, unless it is a folder.
   private let mayNameFile: Bool
+  private let isPerHost: Bool
   private var options: SendOptions
   private let receiving: ReceiveOptions
   private let hook: ReceiveHook?
@@ -41,7 +42,7 @@ struct Get {
 
   private func transfer(_ paths: [BytePath], on route: Route) async -> ExitCode {
     let report = TransferReport(.fetcher, peer: route.name, isOneOfMany: sources.count > 1, console: console)
-    let (arrivals, target) = (hook.map { _ in ReceiveHook.Arrivals() }, Locked(folder))
+    let (arrivals, target) = (hook.map { _ in ReceiveHook.Arrivals() }, Locked(folder(for: route)))
     let title =
       (name ?? paths.first?.components.last ?? "files").description + (paths.count > 1 ? " +\(paths.count - 1)" : "")
     let outcome = await Result {
@@ -49,7 +50,7 @@ struct Get {
         try await caller.withReadingSession(on: route, whileSlow: { report.showStatus("connecting…") }) { session, _ in
           try await report.following(session) {
             try await report.part(title, isDryRun: options.isDryRun) {
-              try await fetch(paths, over: session, report, arrivals, target)
+              try await fetch(paths, on: route, over: session, report, arrivals, target)
             }
           }
         }
@@ -64,22 +65,39 @@ struct Get {
     if failure == nil, route.ssh != nil, !options.followsLinks, !options.archives, !keepsFolders {
       console.tellOfLinks(among: paths.compactMap(\.components.last).map { folder.appending(name ?? $0) })
     }
+    // Whoever is used to scp has meant the path as a new name.
+    if mayNameFile, folder == self.folder, let inner = paths[0].components.last.map(folder.appending), inner.isFolder {
+      console.say("\"\(folder)\" is a new folder here, so it has landed as \(inner). To rename it instead, add --as .")
+    }
     return code
   }
 
+  /// With `--per-host`, each host has a folder of its name, and two logins to one host have more of theirs.
+  private func folder(for route: Route) -> BytePath? {
+    guard isPerHost else { return folder }
+    var name = route.name
+    if let login = route.ssh?.target {
+      let isShared = sources.count { $0.route?.ssh?.target.host == login.host } > 1
+      name = isShared ? route.name + (login.port.map { ":\($0)" } ?? "") : login.host
+    }
+    return folder?.appending(BytePath(SenderFolder.encoded(name)))
+  }
+
   private func fetch(
-    _ paths: [BytePath], over session: PeerSession, _ report: TransferReport, _ arrivals: ReceiveHook.Arrivals?,
-    _ target: Locked<BytePath?>
+    _ paths: [BytePath], on route: Route, over session: PeerSession, _ report: TransferReport,
+    _ arrivals: ReceiveHook.Arrivals?, _ target: Locked<BytePath?>
   ) async throws -> TransferSummary {
-    guard var folder else {
+    guard var folder = target.value else {
       return try await session.fetch(
         RawPath(path: paths.first ?? ""), writingTo: Descriptor.standardOutput.number,
         followingLinks: options.followsLinks, receiving: receiving, progress: report.onProgress)
     }
     guard !keepsFolders || !paths.isEmpty else { return TransferSummary() }
-    var order = FetchOrder(paths, as: name, keepsFolders: keepsFolders)
+    var (order, receiving) = (FetchOrder(paths, as: name, keepsFolders: keepsFolders), receiving)
+    order.isLogin = route.ssh != nil
     if mayNameFile, try await isOneFile(paths[0], at: session) {
       (order.name, folder) = (folder.components.last, folder.folder)
+      if receiving.foldersToMake < .max { receiving.foldersToMake -= 1 }
     }
     target.value = options.folder.map { folder.appending($0.path) } ?? folder
     return try await session.fetch(
@@ -97,7 +115,7 @@ struct Get {
     let listed: [BytePath]
     (options, listed) = try await offload("list") { [options] in
       var options = options
-      options.compileExcludes(try arguments.patterns())
+      try options.readPatterns(arguments)
       return (options, Array(try arguments.listedPaths()))
     }
     if keepsFolders { sources[0].paths = listed }
@@ -115,19 +133,44 @@ struct Get {
       }
     }
     guard !arguments.isSCP || local != nil || arguments.has(.stdout) else {
+      guard operands.count < 2 else {
+        throw .usage(
+          "a line without a command has one destination", hint: "For several, write p2pcp send SOURCE --to A --to B.")
+      }
       throw .usage("no folder is named to fetch into", hint: "End the line with . for this one.")
     }
-    (options, receiving, caller) = (
-      try SendOptions(arguments), try ReceiveOptions(arguments), try Caller(arguments, console)
-    )
+    var receiving = try ReceiveOptions(arguments)
+    (options, caller, isPerHost) = (try SendOptions(arguments), try Caller(arguments, console), arguments.has(.perHost))
+    receiving.isFolderUnnamed = local == nil && !isPerHost && !arguments.has(.into)
+    if isPerHost, receiving.foldersToMake < .max { receiving.foldersToMake += 1 }
+    self.receiving = receiving
     sources = try RemoteSources.all(operands, arguments)
+    let ambiguous = AmbiguousLines(arguments)
+    let typed = arguments[.source].map { operands.isEmpty && !arguments.has(.filesFrom) ? [$0] : [] } ?? operands
+    for word in typed where word.isRemotePath { try ambiguous.check(source: word, isRemote: true) }
+    for word in operands { try ambiguous.checkLastDot(of: word) }
+    if let local { try ambiguous.check(localDestination: local) }
+    try ambiguous.check(hosts: sources.map { ($0.route?.name ?? "", $0.paths) })
     folder = arguments.has(.stdout) ? nil : local ?? "."
     keepsFolders = arguments.has(.filesFrom)
-    name = arguments[.as] ?? (arguments.isSCP && operands.count == 1 && operands[0].meansContents ? "." : nil)
+    // Unless it is mirrored, a home folder is fetched as the things that it holds, which keeps its dot names out of this one.
+    let contents = operands.filter {
+      $0.meansContents || arguments.has(.delete) && [".", "~"].contains($0.remoteParts?.path ?? "")
+    }
+    guard !arguments.isSCP || contents.isEmpty || contents.count == sources.count && contents.count == operands.count
+    else {
+      throw .usage(
+        "what \"\(contents[0])\" holds can be fetched only by itself", hint: "Give each source a line of its own.")
+    }
+    name = arguments[.as] ?? (arguments.isSCP && !contents.isEmpty ? "." : nil)
+    guard name == nil || sources.count == 1 || isPerHost else {
+      throw .usage("several hosts would fetch into one place", hint: "--per-host gives each host a folder of its own.")
+    }
     hook = arguments[.onReceive].map { ReceiveHook($0, console: console) }
-    let isFolder = local.flatMap { try? LinuxHandle.workingFolder.status(of: $0, following: true) }?.kind == .folder
-    mayNameFile = arguments.isSCP && operands.count == 1 && name == nil && !isFolder && local?.bytes.last != .slash
-    if mayNameFile { try local?.refuseLinkOrDevice() }
+    mayNameFile =
+      arguments.isSCP && operands.count == 1 && name == nil && !isPerHost && local?.isFolder != true
+      && local?.bytes.last != .slash
+    if mayNameFile { try local?.refuseLinkOrDevice(hint: "Name an ordinary file, or use --stdout.") }
 
     guard local != "-" else { throw .usage("- is no folder", hint: "--stdout writes a file to standard output.") }
     guard !arguments.has(.source) || operands.count == 1 || !operands.contains(".") else {
@@ -138,12 +181,14 @@ struct Get {
     guard !keepsFolders || operands.isEmpty && name == nil else {
       throw .usage("--files-from takes the place of all paths, and of --as")
     }
-    guard name == nil || operands.count <= 1 else {
+    guard name == nil || sources.allSatisfy({ $0.paths.count <= 1 }) else {
       throw .usage("--as names a single source", hint: "--into puts several in one folder.")
     }
     guard folder == nil else { return }
     guard operands.count <= 1, !keepsFolders else { throw .usage("--stdout takes a single file") }
-    let needFolder: [Option] = [.dryRun, .delete, .as, .into, .exclude, .excludeFrom, .minAge, .onReceive]
+    let needFolder: [Option] = [
+      .dryRun, .delete, .as, .into, .exclude, .excludeFrom, .include, .minAge, .onReceive, .perHost,
+    ]
     if let option = needFolder.first(where: arguments.has) {
       throw .usage("\(option.flag) needs a folder, and not --stdout")
     }

@@ -15,7 +15,7 @@ struct Listen {
   private let web: WebGateway.Settings?
 
   static func receive(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
-    if !arguments.has(.share), let option = [Option.with, .exclude, .excludeFrom, .limit].first(where: arguments.has) {
+    if !arguments.has(.share), let option = Command.sharing.first(where: arguments.has) {
       throw Failure.usage(
         "\(option.flag) applies only to what is shared", hint: "Add --share PATH, or give it to the sender.")
     }
@@ -93,7 +93,8 @@ struct Listen {
     let port = try arguments.integer(.port, in: 0...65_535)
     mayChangePort = port == nil && Terminal.isPresent
     mayChangeWebPort = !arguments.has(.webPort) && Terminal.isPresent
-    options.privateFiles = arguments.path(.webKey).map { [$0] } ?? []
+    // A backup would escape the patterns that hide its original.
+    options.privateFiles = [Option.webKey, .backupDir].compactMap(arguments.path)
     options.sharedKey = try await arguments.sharedKey(.receiverKey)
 
     listener = PeerListener(name: try arguments.text(.ownName)?.trimmed, options: options)

@@ -10,16 +10,19 @@ enum SSHReceiver {
     let (input, output) = (Descriptor.standardInput, Descriptor.standardOutput)
     guard let line = try await offload("request", { input.readLine() }), let request = try SSHSetup.Request(line: line),
       let path = [UInt8](hex: request.folder).map({ BytePath($0) }), !path.bytes.contains(0),
-      let policy = ConflictPolicy.byName[request.onConflict], (0...1e9).contains(request.timeout)
+      let policy = ConflictPolicy.byName[request.chosenPolicy ?? request.onConflict],
+      (0...1e9).contains(request.timeout)
     else { throw Failure.usage("this command is for `p2pcp send --to ssh://…` to run, and got no valid request") }
     let named = underHome(path)
-    let hasFolder = (try? LinuxHandle.workingFolder.status(of: named, following: true))?.kind == .folder
+    let hasFolder = named.isFolder
     let namesFile = request.mayNameFile == true && !hasFolder
     if namesFile { try named.refuseLinkOrDevice() }
     let folder = RawPath(path: namesFile ? named.folder : named)
     // Whoever has logged in is the receiver, and needs no leave.
     var receiving = ReceiveOptions()
-    (receiving.onConflict, receiving.dotNames) = (policy, .anywhere)
+    if policy != .backup || request.chosenPolicy != nil { receiving.onConflict = policy }
+    if request.makesPath == false { receiving.foldersToMake = namesFile ? 0 : 1 }
+    receiving.dotNames = .anywhere
     (receiving.allowsDeleting, receiving.allowsOwners, receiving.forwards) = (true, true, true)
     receiving.backupFolder = request.backupFolder.flatMap { [UInt8](hex: $0) }.map {
       RawPath(path: underHome(BytePath($0)))
@@ -47,7 +50,8 @@ enum SSHReceiver {
       }
     } against: {
       try await race {
-        let reply = SSHSetup.Reply(port: try await port.value, address: ownAddress, hasFolder: hasFolder)
+        let reply = SSHSetup.Reply(
+          port: try await port.value, address: ownAddress, hasFolder: hasFolder, hasSafeguards: true)
         try await offload("relay") {
           // A login script may have left its last line open.
           try output.write([.newline] + reply.line())

@@ -68,10 +68,10 @@ struct Send {
 
   /// As for scp, a path that is no folder at the peer is the new name of a single file.
   private func resources(for route: Route, _ reply: SSHSetup.Reply?) -> [Resource] {
-    guard let ssh = route.ssh, ssh.mayNameFile, reply?.hasFolder == false, let file = sources.onlyFile else {
-      return sources.resources
-    }
-    return [.file(RawPath(path: file), as: ssh.target.folder.components.last.map(RawPath.init(path:)))]
+    guard let ssh = route.ssh, ssh.mayNameFile, reply?.hasFolder == false, let file = sources.onlyFile,
+      let name = ssh.target.folder.components.last
+    else { return sources.resources }
+    return [file.renamed(name)]
   }
 
   /// Whoever is used to scp has meant the path as a new name.
@@ -81,8 +81,9 @@ struct Send {
     else { return }
     let folder = ssh.target.folder.isAbsolute ? ssh.target.folder : BytePath(ssh.target.folder.bytes.dropFirst(2))
     let reason = ssh.mayNameFile ? "a folder to the older p2pcp there" : "a new folder there"
+    let option = sources.onlyFile == nil ? "add --as ." : "use --as."
     console.say(
-      "\"\(folder)\" is \(reason), so it has landed as \(folder.appending(name)). To rename it instead, use --as.")
+      "\"\(folder)\" is \(reason), so it has landed as \(folder.appending(name)). To rename it instead, \(option)")
   }
 
   private func report(for route: Route, place: FleetReport.Place? = nil) -> TransferReport {
@@ -101,6 +102,7 @@ struct Send {
     if arguments.has(.peersFrom) { peers = try await offload("list") { [arguments] in try arguments.peers() } }
     var seen: Set<BytePath> = []
     for word in peers {
+      if word.isRemotePath { try AmbiguousLines(arguments).check(remoteDestination: word) }
       if case let route = try Route(word, after: .to, arguments), seen.insert(route.key).inserted {
         routes.append(route)
       }

@@ -9,15 +9,14 @@ struct SendSources {
   private(set) var title = ""
   /// Names a source that cannot be read again: not for a second peer, and not to resume. All are known after `load`.
   private(set) var readOnce: String?
-  /// Set for a single source on the disk that keeps its own name.
-  private var onlyPath: BytePath?
+  /// Set for a single source that keeps its own name.
+  private(set) var onlyName: BytePath?
   private var operands: [BytePath]
 
-  var onlyName: BytePath? { onlyPath?.components.last }
-  var onlyFile: BytePath? {
-    onlyPath.flatMap {
-      (try? LinuxHandle.workingFolder.status(of: $0, following: options.followsLinks))?.kind == .folder ? nil : $0
-    }
+  /// Set if that source is no folder.
+  var onlyFile: Resource? {
+    let status = try? LinuxHandle.workingFolder.status(of: operands.first ?? "", following: options.followsLinks)
+    return onlyName == nil || operands[0] != "-" && status?.kind == .folder ? nil : resources[0]
   }
 
   /// Checks only the command line, and so never waits.
@@ -48,13 +47,13 @@ struct SendSources {
       throw .usage("--as names a single source", hint: "--into puts several in one folder.")
     }
 
-    if operands.count == 1, lists.isEmpty, !arguments.has(.as), !arguments.has(.into), operands[0].exists {
-      onlyPath = operands[0]
-    }
-    let present = operands.filter { !$0.isGone }
-    // The first run of a move takes sources away, and the same command must still finish the job.
-    for operand in options.removesSources && !present.isEmpty ? present : operands {
-      try add(operand, as: arguments[.as] ?? (arguments.isSCP && operand.meansContents ? "." : nil))
+    try AmbiguousLines(arguments).checkPatternsAreQuoted()
+    for operand in operands {
+      try AmbiguousLines(arguments).check(source: operand, isRemote: false)
+      let name = arguments[.as] ?? (arguments.isSCP && operand.meansContents ? "." : nil)
+      let ownName = try add(operand, as: name)
+      if title.isEmpty { title = (name == "." ? nil : name)?.description ?? ownName.description }
+      if operands.count == 1, lists.isEmpty, name == nil, !arguments.has(.into) { onlyName = ownName }
     }
     if operands.isEmpty { title = "files" }
     if operands.count > 1 { title += " +\(operands.count - 1)" }
@@ -64,15 +63,11 @@ struct SendSources {
   mutating func load(_ arguments: Arguments, _ console: Console) async throws {
     (resources, options) = try await offload("list") { [resources, options] in
       var options = options
-      options.compileExcludes(try arguments.patterns())
+      try options.readPatterns(arguments)
       return (resources + (arguments.has(.filesFrom) ? [.files(listed: try arguments.listedPaths())] : []), options)
     }
     let pipes = try await offload("check") { [resources, options] in try Resource.check(resources, options: options) }
     readOnce = readOnce ?? pipes.first.map { "\"\($0)\"" }
-    if options.removesSources, case let gone = operands.filter(\.isGone), let first = gone.first {
-      console.say(
-        "\"\(first)\"\(gone.count > 1 ? " and \(gone.count - 1) more" : ""): not there, and so taken as moved already.")
-    }
     guard !options.followsLinks, !options.archives, arguments[.as]?.names != [] else { return }
     console.tellOfLinks(among: operands.filter { !pipes.contains($0) && !$0.meansContents })
   }
@@ -82,8 +77,9 @@ struct SendSources {
     throw .usage("\(readOnce) can go to only one peer", hint: "Save it to a file first, or use tee.")
   }
 
-  private mutating func add(_ operand: BytePath, as name: BytePath?) throws(Failure) {
-    var ownName = operand.components.last?.description ?? "."
+  /// Returns its own name.
+  private mutating func add(_ operand: BytePath, as name: BytePath?) throws(Failure) -> BytePath {
+    var ownName = operand.components.last ?? "."
     if operand == "-" {
       ownName = "stdin"
       resources.append(.descriptor(Descriptor.standardInput.number, as: RawPath(path: name ?? "stdin")))
@@ -91,9 +87,9 @@ struct SendSources {
       // The message leaves the URL out, since it may hold a password.
       guard let text = String(validating: operand.bytes, as: UTF8.self), let url = Resource.url(typed: text, as: name)
       else { throw .usage("source \(resources.count + 1) is not a valid URL") }
-      ownName = url.ownName?.description ?? "/"
+      ownName = url.ownName ?? "/"
       resources.append(url.resource)
-    } else if operand.remoteParts != nil, !operand.exists {
+    } else if operand.remoteParts != nil, !operand.exists, !options.removesSources {
       throw Failure(
         .source, "the sender cannot read \"\(operand)\": No such file or directory",
         hint: "To fetch from an ssh peer, use `p2pcp get`.")
@@ -102,32 +98,26 @@ struct SendSources {
     } else {
       resources.append(.file(RawPath(path: operand), as: name.map(RawPath.init(path:))))
     }
-    if title.isEmpty { title = name.flatMap { $0 == "." ? nil : $0.description } ?? ownName }
+    return ownName
   }
 }
 
 extension BytePath {
-  /// To scp and rsync, `folder/.` is what the folder holds.
-  var meansContents: Bool { bytes.split(separator: .slash).last == [.dot] }
-
   /// For the new name of a single file in scp's spelling. scp would write through these, and here they would be replaced.
-  func refuseLinkOrDevice() throws(Failure) {
+  func refuseLinkOrDevice(hint: String = "Name an ordinary file.") throws(Failure) {
     guard let kind = (try? LinuxHandle.workingFolder.status(of: self))?.kind, kind == .link || kind == .special else {
       return
     }
     throw .usage(
       "\"\(self)\" is a link, a device or a pipe, and a copy would take its place",
-      hint: "Name an ordinary file. `p2pcp get --stdout` writes to standard output.")
+      hint: hint)
   }
-
-  fileprivate var isGone: Bool { self != "-" && !hasScheme("http") && !hasScheme("https") && !exists }
 }
 
 extension Console {
-  /// Other tools follow a link that is named, and a shell's completion even adds a slash to it.
+  /// scp follows a link that is named.
   func tellOfLinks(among paths: [BytePath]) {
-    let links = paths.map { BytePath($0.bytes.last == .slash ? $0.bytes.dropLast() : $0.bytes) }
-      .filter { (try? LinuxHandle.workingFolder.status(of: $0))?.kind == .link }
+    let links = paths.filter { (try? LinuxHandle.workingFolder.status(of: $0))?.kind == .link }
     guard let first = links.first else { return }
     say("\(first)\(links.count > 1 ? " and \(links.count - 1) more" : ""): sent as a link; -L sends its contents.")
   }

@@ -25,7 +25,7 @@ extension Console {
       }
       emit(event)
     case .renamed(let name):
-      say("Another machine has that name. This one is now listed as \(Format.quoted(name)).")
+      say("Another listener has that name. This one is now listed as \(Format.quoted(name)).")
       emit(Event("renamed", ["name": name]))
     case .notAdvertised(let reason):
       say(NearbyPeers.advice(reason))

@@ -24,7 +24,11 @@ final class OfferHandler: Sendable {
         "unexpected argument \"\(arguments.operands[0])\"", hint: "Name the folder once, with or without --dir.")
     }
     folder = arguments.has(.stdout) ? nil : arguments.path(.dir) ?? arguments.operands.first?.expandingHome ?? "."
-    (options, isPerSender) = (try ReceiveOptions(arguments), arguments.has(.perSender))
+    guard folder != "" else { throw .usage("the folder to receive into is empty", hint: "Is a variable not set?") }
+    var options = try ReceiveOptions(arguments)
+    isPerSender = arguments.has(.perSender)
+    options.isFolderUnnamed = arguments.operands.isEmpty && !arguments.has(.dir) && !isPerSender
+    self.options = options
     hook = arguments[.onReceive].map { ReceiveHook($0, console: attendant.console) }
     keyboard = arguments.has(.ask) ? Keyboard(attendant.console) : nil
     guard keyboard != nil || !arguments.has(.ask) else {
@@ -36,8 +40,7 @@ final class OfferHandler: Sendable {
   func prepare() async throws -> String {
     guard let folder else { return "to standard output" }
     return try await offload("prepare") { [options] in
-      if let backups = options.backupFolder { try Offer.prepare(backups) }
-      try Offer.prepare(RawPath(path: folder))
+      try Offer.prepare(RawPath(path: folder), options: options)
       return "into \((try? folder.resolved()) ?? folder)"
     }
   }
@@ -48,7 +51,8 @@ final class OfferHandler: Sendable {
     guard first != nil || !session.hasAskedToRead else { return }
     let folder = folder.map { isPerSender ? $0.appending(SenderFolder.name(for: session.peer)) : $0 }
     let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
-    try await attendant.attend(session, as: .receiver) { [self] report in
+    // A dry run is not the one transfer of `--once`.
+    try await attendant.attend(session, as: .receiver, takesTurn: first?.isDryRun != true) { [self] report in
       try await takeOffers(of: session, startingWith: first, into: folder, report, arrivals)
     } after: { code in
       await conclude(with: session, in: folder, first?.isDryRun == false ? arrivals : nil, code)

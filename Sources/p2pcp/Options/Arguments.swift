@@ -9,6 +9,8 @@ struct Arguments {
   var operands: [BytePath] = []
   /// The line named no command, and the last operand means what it does to scp.
   let isSCP: Bool
+  /// For each `--exclude` whose value is a word of its own: that word and all that follow.
+  private(set) var wordsAfterExcludes: [ArraySlice<BytePath>] = []
 
   init(parsing words: ArraySlice<BytePath>, for command: Command, isSCP: Bool = false) throws(Failure) {
     self.isSCP = isSCP
@@ -47,6 +49,7 @@ struct Arguments {
       guard attached == nil else { throw .usage("\(option.flag) takes no value") }
       return given.append((option, ""))
     }
+    if option == .exclude, attached == nil { wordsAfterExcludes.append(rest) }
     // An empty value is most often a script's unset variable, and must not pass for the default.
     guard let value = attached.map({ BytePath($0) }) ?? rest.popFirst(), !value.isEmpty || option == .exclude else {
       throw .usage("\(option.flag) needs a value", hint: "Usage: \(option.flag) \(placeholder)")
@@ -69,9 +72,10 @@ extension Command {
     "-S": "Use --ssh COMMAND. Holes are always kept.",
     "-l": "Use --limit with a unit, such as 1Mbit.", "--bwlimit": "Use --limit with a unit, such as 100K.",
     "-H": "-a keeps hard links.", "-A": "-a keeps ACLs.", "-X": "-a keeps extended attributes.",
+    "--filter": "Use --include and --exclude.",
     "--partial": "What is unfinished is always kept, and resumed.",
-    "--remove-source-files": "Use send --remove-source.",
-    "--include": "Exclude all, and take back with `!`: --exclude '*' --exclude '!*/' --exclude '!*.css'.",
+    "--remove-source-files": "Use --remove-source, when sending.",
+    "--ignore-existing": "Use --on-conflict skip.",
   ]
 
   private var copies: Bool { name == "send" || name == "get" }
@@ -85,7 +89,7 @@ extension Command {
         throw .usage("-P takes no port here", hint: "Write ssh://host:\(port)/~/dir, or add --ssh 'ssh -p \(port)'.")
       }
     }
-    return copies && ["-r", "-p", "-z", "-C", "-P", "--progress"].contains(word)
+    return copies && ["-r", "-z", "-C", "-P", "--progress"].contains(word)
   }
 
   fileprivate func option(spelled: ArraySlice<UInt8>, in word: ArraySlice<UInt8>) throws(Failure) -> Option {
@@ -93,9 +97,12 @@ extension Command {
     if let option = options.first(where: { $0.spellings.contains(spelling) }) { return option }
     let bare = String(printable(word).drop { $0 == "-" })
     var hint = "`p2pcp help \(name)` lists the options."
-    if copies, let advice = Self.adviceOnOtherTools[spelling] {
+    // Among other letters these are rsync's, and mean something else than to scp.
+    if copies, word.count > 2, ["-l", "-i", "-o"].contains(spelling) {
+      hint = spelling == "-i" ? "-v lists each entry." : "-a keeps links and owners."
+    } else if copies, let advice = Self.adviceOnOtherTools[spelling] {
       hint = advice
-    } else if bare.count > 1, let guess = nearest(to: bare, among: options.map(\.name)) {
+    } else if bare.count > 1, let guess = nearest(to: bare, among: options.map(\.name)), bare != "no-" + guess {
       hint = "Did you mean --\(guess)?"
     }
     throw .usage("`p2pcp \(name)` has no option \(word.count > 2 ? printable(word) : spelling)", hint: hint)

@@ -8,20 +8,11 @@ struct ListFile {
   private static let dotSlash = Array("./".utf8)
 
   private let name: String
-  private let contents: ArraySlice<UInt8>
+  private let contents: [UInt8]
 
-  init(name: String, contents: [UInt8]) throws(Failure) {
-    // Without its byte-order mark, UTF-16 shows by every second byte being zero.
-    let start = contents.prefix(16)
-    let zeros = start.indices.filter { start[$0] == 0 }
-    let alternates = start.count >= 4 && zeros.count == start.count / 2 && Set(zeros.map { $0 % 2 }).count == 1
-    let hasWideNewline = contents.suffix(2) == [.newline, 0] || contents.suffix(2) == [0, .newline]
-    if contents.hasUTF16Mark || (alternates && hasWideNewline) {
-      throw .usage("\(name) is in UTF-16", hint: "Save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`.")
-    }
-    self.name = name
-    self.contents = contents.withoutByteOrderMark
-  }
+  static let loneMarkHint = "To rsync it clears the list. Leave out the patterns before it instead."
+
+  init(name: String, contents: [UInt8]) { (self.name, self.contents) = (name, contents) }
 
   /// `-` is standard input. It blocks.
   init(reading path: BytePath, allowsNUL: Bool) throws {
@@ -34,7 +25,9 @@ struct ListFile {
   }
 
   func paths(separatedByNUL: Bool) throws(Failure) -> AnySequence<BytePath> {
-    let lines = separatedByNUL ? pieces(endingIn: 0) : try lines(nulHint: "if they separate the paths, add -0")
+    let lines =
+      separatedByNUL
+      ? AnySequence(pieces) : AnySequence(try lines(nulHint: " If they separate the paths, add -0.").lazy.map(\.text))
     return AnySequence(
       lines.lazy.filter { !$0.isEmpty }.map { line -> BytePath in
         var path = line
@@ -43,39 +36,59 @@ struct ListFile {
       })
   }
 
-  func patterns() throws(Failure) -> AnySequence<ArraySlice<UInt8>> { try lines(nulHint: "give one pattern a line") }
-
-  /// A `#` starts a comment at the start of a line or behind a blank. Elsewhere it may be part of a folder's name.
-  func peers() throws(Failure) -> AnySequence<BytePath> {
-    let isBlank: (UInt8) -> Bool = { $0 == UInt8(ascii: " ") || $0 == UInt8(ascii: "\t") }
-    let peers = try lines(nulHint: "give one peer a line").lazy.map { line in
-      let comment = line.indices.first {
-        line[$0] == UInt8(ascii: "#") && ($0 == line.startIndex || isBlank(line[$0 - 1]))
+  /// A pattern that could be meant in two ways is refused, since the wrong guess would send what is secret.
+  func patterns() throws(Failure) -> AnySequence<ArraySlice<UInt8>> {
+    let lines = try lines()
+    for (number, text) in lines {
+      let pattern = text.trimmed(while: \.isBlank)
+      guard pattern != [UInt8(ascii: "!")] else {
+        throw .usage("\(name), line \(number): a lone ! is not supported", hint: Self.loneMarkHint)
       }
-      return BytePath(line[..<(comment ?? line.endIndex)].trimmed(while: isBlank))
+      guard let start = Self.comment(in: pattern), start > pattern.startIndex, pattern.first != UInt8(ascii: ";"),
+        start > pattern.startIndex + 2 || !"+-".utf8.contains(pattern[pattern.startIndex])
+      else { continue }
+      throw .usage(
+        "\(name), line \(number): the # in \"\(printable(pattern.prefix(200)))\" may start a comment, or be part of a name",
+        hint: "Put a comment on a line of its own. In a name, write [#].")
+    }
+    return AnySequence(lines.lazy.map(\.text))
+  }
+
+  func peers() throws(Failure) -> AnySequence<BytePath> {
+    let peers = try lines().lazy.map { _, text in
+      BytePath(text[..<(Self.comment(in: text) ?? text.endIndex)].trimmed(while: \.isBlank))
     }
     return AnySequence(peers.filter { !$0.isEmpty })
   }
 
-  private func lines(nulHint: String) throws(Failure) -> AnySequence<ArraySlice<UInt8>> {
-    guard !contents.contains(0) else {
-      throw .usage("\(name) holds NUL bytes", hint: "If it is in UTF-16, save it as UTF-8; otherwise \(nulHint).")
-    }
-    let (space, tab, carriageReturn) = (UInt8(ascii: " "), UInt8(ascii: "\t"), UInt8(ascii: "\r"))
-    let lines = pieces(endingIn: contents.contains(.newline) ? .newline : carriageReturn).lazy
-      .map { $0.last == carriageReturn ? $0.dropLast() : $0 }
-    return AnySequence(lines.filter { $0.contains { $0 != space && $0 != tab } })
+  /// A `#` at the start of a line or behind a blank. Elsewhere it may be part of a name.
+  private static func comment(in line: ArraySlice<UInt8>) -> Int? {
+    line.indices.first { line[$0] == UInt8(ascii: "#") && ($0 == line.startIndex || line[$0 - 1].isBlank) }
   }
 
-  /// One at a time: an array of them would take many times the room of the list.
-  private func pieces(endingIn separator: UInt8) -> AnySequence<ArraySlice<UInt8>> {
-    AnySequence(
-      sequence(state: contents) { (rest: inout ArraySlice<UInt8>) -> ArraySlice<UInt8>? in
-        guard !rest.isEmpty else { return nil }
-        let piece = rest[..<(rest.firstIndex(of: separator) ?? rest.endIndex)]
-        rest = rest.dropFirst(piece.count + 1)
-        return piece
-      })
+  /// Those that are not blank.
+  private func lines(nulHint: String = "") throws(Failure) -> some Sequence<TextLines.Element> {
+    let lines: TextLines
+    do { lines = try TextLines(contents) } catch {
+      throw .usage("\(name): \(error)", hint: TextLines.HoldsNUL.hint + nulHint)
+    }
+    // A file with such line ends would be one line, which matches nothing.
+    if let line = lines.first(where: { $0.text.contains(.carriageReturn) }) {
+      throw .usage(
+        "\(name): line \(line.number) holds a carriage return", hint: "Save it with LF or CRLF at the end of each line."
+      )
+    }
+    return lines.lazy.filter { !$0.text.allSatisfy(\.isBlank) }
+  }
+
+  /// What lies between NULs, one at a time: an array of them would take many times the room of the list.
+  private var pieces: some Sequence<ArraySlice<UInt8>> {
+    sequence(state: contents[...].withoutByteOrderMark) { (rest: inout ArraySlice<UInt8>) -> ArraySlice<UInt8>? in
+      guard !rest.isEmpty else { return nil }
+      let piece = rest[..<(rest.firstIndex(of: 0) ?? rest.endIndex)]
+      rest = rest.dropFirst(piece.count + 1)
+      return piece
+    }
   }
 
   private static func read(_ path: BytePath, allowsNUL: Bool) throws -> [UInt8] {

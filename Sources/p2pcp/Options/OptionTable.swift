@@ -15,6 +15,11 @@ extension Option {
   static let into = Option("into", value: "SUBDIR", "A folder under the one that the receiver chose")
   static let exclude = Option("exclude", value: "PATTERN", "Leave out, as in .gitignore; repeatable")
   static let excludeFrom = Option("exclude-from", value: "FILE", completing: .file, "Read such patterns; repeatable")
+  static let include = Option("include", value: "PATTERN", "No later pattern leaves this out, as in rsync")
+  static let perms = Option("perms", letter: "p", "Set modes even where they let more people in")
+  static let mkpath = Option("mkpath", "Make all missing folders of the destination")
+  static let allowEmpty = Option("allow-empty", "Delete also where the source holds no file")
+  static let perHost = Option("per-host", "Give each host a folder of its own")
   static let filesFrom = Option(
     "files-from", value: "FILE", completing: .file, "Copy the paths listed; - is standard input")
   static let null = Option("null", letter: "0", "The list of --files-from is separated by NULs")
@@ -30,7 +35,7 @@ extension Option {
   static let ssh = Option("ssh", value: "COMMAND", "How to reach ssh peers (ssh)")
   static let remoteProgram = Option("remote-p2pcp", value: "PATH", "Where ssh peers have this program (p2pcp)")
   static let remoteConflict = Option(
-    "on-conflict", value: "POLICY", completing: policies, "For ssh peers: backup, overwrite or skip")
+    "on-conflict", value: "POLICY", completing: policies, "For ssh peers: backup, overwrite, rename or skip")
 
   static let exec = Option("exec", value: "COMMAND", "Send the output of a shell command; needs --as")
   static let minAge = Option("min-age", value: "SECONDS", "Leave out files modified more recently")
@@ -41,7 +46,7 @@ extension Option {
   static let maxDelete = Option("max-delete", value: "N", "With more than this to delete, delete nothing")
   static let update = Option("update", letter: "u", "Leave files that are newer at the receiver")
   static let oneFileSystem = Option("one-file-system", letter: "x", "Do not cross into other mounts")
-  static let gitignore = Option("gitignore", "Leave out what .gitignore files in the tree do")
+  static let gitignore = Option("gitignore", "Leave out what git ignores")
   static let removeSource = Option("remove-source", "Remove each file once every peer has flushed it")
   static let backupDir = Option(
     "backup-dir", value: "FOLDER", completing: .folder, "Keep what is replaced or deleted there")
@@ -64,7 +69,7 @@ extension Option {
     "from", value: "NAME", completing: .peer, "Of the paired peers, admit only these; repeatable")
   static let ask = Option("ask", "Show each offer and wait for yes or no")
   static let conflict = Option(
-    "on-conflict", value: "POLICY", completing: policies, "backup, overwrite or skip (backup)")
+    "on-conflict", value: "POLICY", completing: policies, "backup (unless --delete), overwrite, rename or skip")
   static let maxSize = Option("max-size", value: "SIZE", "Refuse a transfer that grows past this")
   static let stdout = Option("stdout", "Write one file or stream to standard output")
   static let noAdvertise = Option("no-advertise", "Stay out of the list of nearby peers")
@@ -91,7 +96,13 @@ extension Option {
   static let partialsDir = Option("dir", value: "DIR", completing: .folder, "The folder that was received into (.)")
   static let discard = Option("discard", "Remove those that are not running")
 
-  private static let policies = Completion.oneOf(["backup", "overwrite", "skip"])
+  static let restore = Option("restore", value: "PATH", completing: .file, "Put back the newest version; repeatable")
+  static let discardBackups = Option("discard", "Remove them")
+  static let olderThan = Option("older-than", value: "TIME", "Only those older than this, such as 30d or 2w")
+  static let backupsIn = Option(
+    "backup-dir", value: "FOLDER", completing: .folder, "Where they are, if not in .p2pcp-backups")
+
+  private static let policies = Completion.oneOf(["backup", "overwrite", "rename", "skip"])
 }
 
 /// What `--allow` can give a sender.

@@ -26,7 +26,13 @@ extension Arguments {
   }
 
   func conflictPolicy(_ option: Option) throws(Failure) -> ConflictPolicy? {
-    try value(option, expecting: "backup, overwrite or skip") { ConflictPolicy.byName[$0.lowercased()] }
+    let policy = try value(option, expecting: "backup, overwrite, rename or skip") {
+      ConflictPolicy.byName[$0.lowercased()]
+    }
+    guard policy != .rename || !has(.delete) else {
+      throw .usage("--on-conflict rename does not go with --delete, which would delete the renamed files")
+    }
+    return policy
   }
 
   func rate(_ option: Option) throws(Failure) -> Int? {
@@ -72,6 +78,12 @@ extension BytePath {
 
   var exists: Bool { (try? LinuxHandle.workingFolder.status(of: self)) != nil }
 
+  /// Or a link to one.
+  var isFolder: Bool { (try? LinuxHandle.workingFolder.status(of: self, following: true))?.kind == .folder }
+
+  /// To scp and rsync, `folder/.` is what the folder holds.
+  var meansContents: Bool { bytes.split(separator: .slash).last == [.dot] }
+
   /// The two parts of scp's `[user@]host:path`. Nil if what follows the colon is a port, or it is an IPv6 address.
   var remoteParts: (login: String, path: BytePath)? {
     let hostEnd = bytes.firstIndex(of: UInt8(ascii: "]")).flatMap {
@@ -100,7 +112,9 @@ extension BytePath {
 }
 
 extension ConflictPolicy {
-  static let byName: [String: ConflictPolicy] = ["backup": .backup, "overwrite": .overwrite, "skip": .skip]
+  static let byName: [String: ConflictPolicy] = [
+    "backup": .backup, "overwrite": .overwrite, "skip": .skip, "rename": .rename,
+  ]
 
   var name: String { Self.byName.first { $0.value == self }!.key }
 }

@@ -23,9 +23,9 @@ enum Quantity {
     return bytes(in: unit).flatMap { Int(exactly: (number * $0).rounded()) }.flatMap { $0 > 0 ? $0 : nil }
   }
 
-  /// `90`, `0.5`, `90s`, `10m`, `2h`; at most thirty years, which any clock can add.
+  /// `90`, `0.5`, `90s`, `10m`, `2h`, `30d`, `2w`; at most thirty years, which any clock can add.
   static func duration(_ text: String) -> Duration? {
-    let units: [String: Double] = ["": 1, "s": 1, "m": 60, "min": 60, "h": 3600]
+    let units: [String: Double] = ["": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800]
     guard let (number, unit) = split(text), let factor = units[unit.lowercased()] else { return nil }
     return number * factor <= 1e9 ? .seconds(number * factor) : nil
   }

@@ -5,7 +5,10 @@ extension SendOptions {
   /// All but the lists, which take reading.
   init(_ arguments: Arguments) throws(Failure) {
     self.init()
-    for (option, needed) in [(Option.null, Option.filesFrom), (.maxDelete, .delete), (.numericIDs, .archive)] {
+    let needs = [
+      (Option.null, Option.filesFrom), (.maxDelete, .delete), (.allowEmpty, .delete), (.numericIDs, .archive),
+    ]
+    for (option, needed) in needs {
       if arguments.has(option), !arguments.has(needed) {
         throw .usage("\(option.spellings[0]) applies only to \(needed.flag)")
       }
@@ -20,17 +23,28 @@ extension SendOptions {
     (staysOnVolume, honoursGitignore) = (arguments.has(.oneFileSystem), arguments.has(.gitignore))
     (archives, usesNumericIDs, deletes) = (arguments.has(.archive), arguments.has(.numericIDs), arguments.has(.delete))
     (keepsNewer, removesSources) = (arguments.has(.update), arguments.has(.removeSource))
+    (allowsEmpty, setsModes) = (arguments.has(.allowEmpty), arguments.has(.perms))
     minimumAge = try arguments.value(.minAge, expecting: "a number of seconds", Quantity.duration)
     maximumDeletions = try arguments.value(.maxDelete, expecting: "a number from 0 up") {
       Int($0).flatMap { $0 >= 0 ? $0 : nil }
     }
+  }
+
+  /// It blocks.
+  mutating func readPatterns(_ arguments: Arguments) throws {
+    let lines = try arguments.patterns()
+    compileExcludes(lines)
+    // rsync has no commands, and no exceptions with an exclamation mark.
+    isTypedForRsync =
+      arguments.isSCP && lines.contains { _ in true } && !lines.contains { $0.first == UInt8(ascii: "!") }
   }
 }
 
 extension ReceiveOptions {
   init(_ arguments: Arguments) throws(Failure) {
     self.init()
-    onConflict = try arguments.conflictPolicy(.conflict) ?? onConflict
+    if let policy = try arguments.conflictPolicy(.conflict) { onConflict = policy }
+    if !arguments.has(.mkpath) { foldersToMake = 1 }
     flushes = !arguments.has(.noSync)
     sizeLimit = try arguments.value(.maxSize, expecting: "a size, such as 500M or 1.5G", Quantity.size)
     backupFolder = arguments.path(.backupDir).map(RawPath.init(path:))
@@ -50,11 +64,19 @@ extension ReceiveOptions {
 }
 
 extension Arguments {
-  /// The lines of `--exclude` and `--exclude-from`, in their order. It blocks.
+  /// The lines of `--exclude`, `--include` and `--exclude-from`, in their order. It blocks.
   func patterns() throws -> some Sequence<ArraySlice<UInt8>> {
-    try given.filter { $0.option == .exclude || $0.option == .excludeFrom }.map { option, value in
-      option == .exclude
-        ? AnySequence([value.bytes]) : try ListFile(reading: value.expandingHome, allowsNUL: false).patterns()
+    try given.filter { [.exclude, .include, .excludeFrom].contains($0.option) }.map { option, value in
+      guard option != .excludeFrom else {
+        return try ListFile(reading: value.expandingHome, allowsNUL: false).patterns()
+      }
+      guard value != "!" else {
+        throw Failure.usage("\(option.flag) '!' is not supported", hint: ListFile.loneMarkHint)
+      }
+      let hasSign = value.bytes.starts(with: "- ".utf8) || value.bytes.starts(with: "+ ".utf8)
+      // Only a file has comments.
+      let sign = hasSign ? "" : option == .include ? "+ " : value.bytes.first == UInt8(ascii: "#") ? "- " : ""
+      return AnySequence([Array(sign.utf8)[...] + value.bytes])
     }.joined()
   }
 

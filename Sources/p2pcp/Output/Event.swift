@@ -19,7 +19,9 @@ struct Event {
     add(fields)
   }
 
-  var line: String { "{" + members + ",\"time\":\"" + Timestamp.now.rfc3339 + "\"}" }
+  var line: String { line(at: .now) }
+
+  func line(at time: Timestamp) -> String { "{" + members + ",\"time\":\"" + time.rfc3339 + "\"}" }
 
   mutating func add(_ origin: Origin?) {
     if let origin { add(["address": origin.address, "fingerprint": origin.fingerprint]) }

@@ -11,7 +11,7 @@ extension TransferSummary {
     let what = (files == 0 && bytes == 0 ? "nothing" : amount) + (role.sends ? " to " : " from ") + peer
     let others = [
       (unchanged, "unchanged"), (backedUp, "backed up"), (deleted, isDryRun ? "to delete" : "deleted"),
-      (skipped, "skipped"), (failed, "failed"),
+      (removed, isDryRun ? "to remove here" : "removed here"), (skipped, "skipped"), (failed, "failed"),
     ]
     .filter { $0.0 > 0 }.map { "\(Format.count($0)) \($1)" }
     let rest = others.isEmpty ? "." : "; \(others.joined(separator: ", "))."
@@ -30,13 +30,20 @@ extension TransferSummary {
     if forwardedBytes > 0 { text += " \(Format.size(min(forwardedBytes, bytes))) came through other receivers." }
     if let limitedBy { text += " Limited by \(limitedBy.phrase)." }
     if !keptTimes { text += " The receiver's volume refused to set modification times." }
-    if !notKept.isEmpty { text += " Not kept: \(notKept.map { Self.words[$0] ?? $0 }.joined(separator: ", "))." }
+    if let losses = losses(among: notKept) { text += " " + losses }
     return isDurable ? text : text + " Not flushed to disk."
+  }
+
+  /// What is said even with `-q`. That an ordinary user keeps no owners would be news every night.
+  var graveLosses: String? { losses(among: notKept.filter { !["owners", "groups", "wider_modes"].contains($0) }) }
+
+  private func losses(among kinds: [String]) -> String? {
+    kinds.isEmpty ? nil : "Not kept: \(kinds.map { Self.words[$0] ?? $0 }.joined(separator: ", "))."
   }
 
   private static let words = [
     "setuid_bits": "setuid and setgid bits", "acls": "ACLs", "xattrs": "extended attributes",
-    "hard_links": "hard links",
+    "hard_links": "hard links", "wider_modes": "modes that are wider than the old file's or the umask (-p sets them)",
     "special_files": "special files", "folder_modes": "wider modes for existing folders",
   ]
 }

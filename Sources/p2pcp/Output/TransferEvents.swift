@@ -6,6 +6,7 @@ extension Event {
     self.init("entry", peer: peer, [:])
     add(path: entry.path.bytes)
     add(["size": entry.size, "status": entry.status.rawValue, "reason": entry.reason])
+    if let backup = entry.backup { add(path: backup.bytes, as: "backup") }
     guard isSender else { return }
     if let source = entry.source { add(path: source.bytes, as: "source") } else { add(["source": String?.none]) }
     add(["grew": entry.grew])
@@ -33,8 +34,7 @@ extension Event {
         "wire_bytes": link.map { $0.bytesSent + $0.bytesReceived } ?? 0, "seconds": summary.duration / .seconds(1),
         "streams": link?.streams ?? 0, "rtt_ms": link.map { $0.roundTrip / .milliseconds(1) },
         "limited_by": summary.limitedBy?.rawValue, "error": error, "deleted": summary.deleted,
-        "forwarded_bytes": summary.forwardedBytes,
-        "reused_bytes": summary.reusedBytes,
+        "removed": summary.removed, "forwarded_bytes": summary.forwardedBytes, "reused_bytes": summary.reusedBytes,
         "not_kept": summary.notKept, "links": link?.interfaces ?? [],
       ])
   }

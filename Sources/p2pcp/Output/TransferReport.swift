@@ -103,6 +103,7 @@ final class TransferReport: Sendable {
       }
       let sentence = summary.sentence(role, peer: printable(peer.utf8), isDryRun: state.isDryRun)
       console.say(sentence + (state.session?.link.remark ?? ""))
+      if console.style.level == .quiet, let losses = summary.graveLosses { console.say(label + losses, at: .quiet) }
       if !summary.isComplete {
         failure = Failure(exitCode: .partial, code: "incomplete", message: "some entries failed or were skipped")
       }
@@ -138,20 +139,23 @@ final class TransferReport: Sendable {
     }
     // Nothing happens at a listener in a dry run, and its log must not say otherwise.
     guard let (isDryRun, backups) = found, role.leads || !isDryRun else { return }
+    let isNews = isDryRun || entry.grew || entry.reason != nil
     let isRoutine =
-      entry.status == .unchanged || (entry.status == .transferred && role.sends && !isDryRun && !entry.grew)
+      entry.status == .unchanged || (entry.status == .transferred && role.sends && !isNews)
+      || (entry.status == .removed && !isDryRun)
     guard !isRoutine || isVerbose else { return }
     console.waitForRoom()
     emit(Event(entry, peer: peer, isSender: role.sends))
-    let isNotable = entry.status == .skipped && !entry.isNotKept || entry.status == .backedUp && backups < Self.few
+    let isNotable =
+      entry.status == .skipped && !entry.isNotKept || entry.status == .backedUp && backups < Self.few
+      || entry.status == .transferred && entry.reason != nil && role.sends
     let level: Console.Level = entry.status == .failed ? .quiet : isNotable ? .normal : .verbose
-    if isDryRun, entry.status == .transferred || entry.status == .deleted {
-      if !console.style.writesJSON {
-        console.list(label + (entry.status == .deleted ? "deleting " : "") + entry.path.description)
-      }
+    let path = entry.status == .removed ? entry.source ?? entry.path : entry.path
+    if isDryRun, let verb = [.transferred: "", .deleted: "deleting ", .removed: "removing "][entry.status] {
+      if !console.style.writesJSON { console.list(label + verb + path.description) }
     } else if level <= console.style.level {
-      let status = entry.status == .backedUp ? "backed up" : entry.status.rawValue
-      console.say("\(label)\(status) \(entry.path)" + (entry.reason.map { ": " + printable($0.utf8) } ?? ""), at: level)
+      let status = entry.status == .backedUp ? "backed up" : entry.isCorrected ? "corrected" : entry.status.rawValue
+      console.say("\(label)\(status) \(path)" + (entry.reason.map { ": " + printable($0.utf8) } ?? ""), at: level)
     }
   }
 

@@ -81,6 +81,8 @@ final class SSHProcess: Sendable {
       return Failure(
         refusals.contains { words.contains($0) } ? .notTrusted : .notFound, "ssh could not log in to \(host)\(words)",
         hint: "Check that plain ssh reaches it; --ssh passes options, as in --ssh 'ssh -i KEY'.")
+    case 2 where words.hasPrefix(": p2pcp: "):
+      return Failure(.configuration, "\(program) on \(host) refuses\(words.dropFirst(": p2pcp".count))")
     default:
       return Failure(.configuration, "\(program) did not start on \(host) (exit code \(status))\(words)")
     }
@@ -90,7 +92,11 @@ final class SSHProcess: Sendable {
     let status = try await child.process.status.value
     // A shared connection's master may keep standard error open for good.
     _ = try await within(.milliseconds(200)) { [errorsEnded] in try await errorsEnded.value }
-    return (status, recentErrors.value.isEmpty ? "" : ": " + recentErrors.value.suffix(3).joined(separator: " "))
+    return (
+      status,
+      recentErrors.value.isEmpty
+        ? "" : ": " + recentErrors.value.suffix(3).joined(separator: " ").replacing(/\s{2,}/, with: ". ")
+    )
   }
 
   private func collectErrors() {

@@ -15,7 +15,8 @@ struct SSHRoute {
   var sharedKeyboard: Keyboard?
   private let ssh: [BytePath]
   private let program: BytePath
-  private let onConflict: ConflictPolicy
+  private let onConflict: ConflictPolicy?
+  private let (makesPath, deletes): (Bool, Bool)
   private let backupFolder: BytePath?
 
   init(to target: SSHTarget, _ arguments: Arguments) throws(Failure) {
@@ -25,7 +26,8 @@ struct SSHRoute {
     self.target = target
     ssh = words.map(\.expandingHome)
     program = arguments[.remoteProgram] ?? "p2pcp"
-    onConflict = try arguments.conflictPolicy(.remoteConflict) ?? .backup
+    onConflict = try arguments.conflictPolicy(.remoteConflict)
+    (makesPath, deletes) = (arguments.has(.mkpath), arguments.has(.delete))
     // The shell here has expanded an unquoted tilde already, and a quoted one means the home folder there.
     backupFolder = arguments[.backupDir].map { $0.bytes.starts(with: "~/".utf8) ? BytePath($0.bytes.dropFirst(2)) : $0 }
   }
@@ -34,9 +36,11 @@ struct SSHRoute {
     let key = SharedKey()
     var options = options
     options.sharedKey = key
+    // An older p2pcp must get as far as its reply, which shows that it is older.
+    let common = onConflict == .rename ? .skip : onConflict ?? .backup
     var request = SSHSetup.Request(
-      key: key.hex, folder: target.folder.bytes.hex, onConflict: onConflict.name, timeout: options.timeout / .seconds(1)
-    )
+      key: key.hex, folder: target.folder.bytes.hex, onConflict: common.name, timeout: options.timeout / .seconds(1))
+    (request.chosenPolicy, request.makesPath) = (onConflict?.name, makesPath)
     (request.reads, request.mayNameFile) = (reads ? true : nil, mayNameFile ? true : nil)
     request.backupFolder = reads ? nil : backupFolder?.bytes.hex
     let command = BytePath(ShellQuoting.quote(program).bytes + " \(SSHSetup.command)".utf8)
@@ -51,9 +55,7 @@ struct SSHRoute {
         process.child.process.terminate()
         throw Failure(.notFound, "ssh has not reached \(target.host) within \(Format.duration(limit))")
       }
-      guard request.backupFolder == nil || reply.hasFolder != nil else {
-        throw Failure(.other, "\(target.host) has a p2pcp that is too old for --backup-dir", hint: "Upgrade it.")
-      }
+      if !reads { try checkAge(of: reply) }
       try await race {
         if try await dial(reply, options: options, body) { return }
         guard options.interfaces.isEmpty else {
@@ -72,6 +74,20 @@ struct SSHRoute {
     }
     await process.stop()
     try outcome.get()
+  }
+
+  private func checkAge(of reply: SSHSetup.Reply) throws(Failure) {
+    func refuse(_ what: String, hint: String = "Upgrade it.") -> Failure {
+      Failure(.other, "\(target.host) has a p2pcp that is too old \(what)", hint: hint)
+    }
+    guard backupFolder == nil || reply.hasFolder != nil else { throw refuse("for --backup-dir") }
+    guard reply.hasSafeguards != true else { return }
+    if onConflict == .rename { throw refuse("for --on-conflict rename") }
+    if onConflict == .backup, deletes, backupFolder == nil { throw refuse("for --on-conflict backup with --delete") }
+    if reply.hasFolder == false, !makesPath, !mayNameFile, target.folder.components.count > 1 {
+      throw refuse(
+        "to tell how much of \"\(target.folder)\" is missing", hint: "Upgrade it, or add --mkpath to make all of that.")
+    }
   }
 
   /// Runs `body` on the first direct session. Returns false if there was none in time.

@@ -27,6 +27,10 @@ enum SSHSetup {
     var backupFolder: String?
     /// As for scp, a `folder` that is none is the name for the one file that will come.
     var mayNameFile: Bool?
+    /// Takes the place of `onConflict`, if the user has named one.
+    var chosenPolicy: String?
+    /// False if only the last folder of `folder` may be made.
+    var makesPath: Bool?
   }
 
   /// On its standard output, after whatever the login scripts have printed.
@@ -39,6 +43,8 @@ enum SSHSetup {
     let address: String?
     /// False if `folder` is no folder yet. Release 1.0 does not say.
     var hasFolder: Bool?
+    /// It has read `chosenPolicy` and `makesPath`.
+    var hasSafeguards: Bool?
   }
 }
 

@@ -15,6 +15,13 @@ extension SSHTarget {
       try self.init(url: word)
       return
     }
+    guard path.bytes.first != UInt8(ascii: ":") else {
+      throw .usage(
+        "\"\(word)\" names a module of an rsync daemon, which p2pcp cannot reach",
+        hint:
+          "Through ssh, write \(printable(login.utf8)):\(BytePath(path.bytes.dropFirst())), or \(printable(login.utf8)):./\(path) for a name with that colon."
+      )
+    }
     let isUnderHome = path == "~" || path.bytes.starts(with: "~/".utf8)
     guard isUnderHome || path.bytes.first != UInt8(ascii: "~") else {
       throw .usage("\"\(path)\" is not expanded at an ssh peer", hint: "Give the whole path, or put ./ before it.")

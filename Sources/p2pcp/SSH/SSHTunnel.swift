@@ -27,9 +27,14 @@ final class SSHTunnel: Sendable {
       listener.interrupt()
     }
     try spawn("entrance") {
-      for number in 1...UInt32.max {
-        guard listener.wait(until: .readable, by: .never), let socket = try? listener.accept() else { return }
-        self.carry(socket, as: number)
+      var number: UInt32 = 1
+      while listener.wait(until: .readable, by: .never) {
+        do {
+          if let socket = try listener.accept() { self.carry(socket, as: number.takeNext()) }
+        } catch {
+          guard (error as? SystemError)?.isShortage == true else { return }
+          Machine.sleep(.milliseconds(10))
+        }
       }
     }
     return address

@@ -42,6 +42,19 @@ import Testing
     #expect(isSame)
   }
 
+  @Test(arguments: [
+    (["empty", "--as", "tree", "--delete"], 1), (["tree", "--delete", "--exclude", "tree/uploads"], 1),
+    (["tree", "--delete", "--exclude", "- uploads"], 1),
+    (["--exec", "true", "--into", "tree/uploads", "--as", "theirs"], 1),
+  ])
+  func whatTheReleaseCannotDoSafelyIsRefusedByName(words: [String], status: Int) async throws {
+    try site.write("tree/index", "inbox/tree/uploads/theirs")
+    try site.files.makeFolder("empty")
+    let receiver = try await Receiver(site.recv(["--allow", "delete"]).released(if: true))
+    try await site.send(words, to: receiver.address).run().expect(status, saying: "too old")
+    #expect(try site.files.text("inbox/tree/uploads/theirs") == "inbox/tree/uploads/theirs")
+  }
+
   @Test(arguments: Release.ends) func aCodePairsTheTwo(old: Site.End) async throws {
     try site.write("file")
     let receiver = try await Receiver(site.keylessRecv(["--json", "--pair"]).released(if: old == .receiver))
@@ -68,8 +81,9 @@ import Testing
     #expect(try await read("get", "pub/small", "--stdout").expect(0).output == "pub/small")
 
     try await site.shell("rm pub/small; echo more >> pub/large")
-    try await read("get", "pub", "--dir", "inbox", "--delete", "--on-conflict", "overwrite").expect(0)
-    try site.expectCopy(of: "pub")
+    let mirror = try await read("get", "pub", "--dir", "inbox", "--delete", "--on-conflict", "overwrite")
+    try mirror.expect(old == .receiver ? 1 : 0, saying: old == .receiver ? "too old" : "deleted")
+    if old == .receiver { #expect(site.files.exists("inbox/pub/small")) } else { try site.expectCopy(of: "pub") }
   }
 
   @Test(arguments: Release.ends) func aSenderBecomesAReaderByACode(old: Site.End) async throws {

@@ -48,9 +48,9 @@ extension Faults {
       #expect(try site.inbox() == ["data"])
     }
 
-    @Test func aSourceThatHasGrownArrivesAsItWasOpened() async throws {
-      try await send(whileRunning: "cat other >> data").expect(0)
-      #expect(site.holds(original, at: "inbox/data"))
+    @Test func aSourceThatHasGrownArrivesWholeAndIsNotSentTwice() async throws {
+      let summary = try await send(whileRunning: "cat other >> data").expect(0).summary()
+      #expect(try site.holds(site.files.read("data"), at: "inbox/data") && summary.count("wire_bytes") < 10.mebibytes)
     }
 
     @Test(arguments: [("", 0), ("printf 12345678 | dd of=data conv=notrunc", 1)])
@@ -63,7 +63,7 @@ extension Faults {
       relay.resume()
       try await sender.finish().expect(code)
       let output = try await receiver.process.finish().expect(code).outputBytes
-      #expect(output.elementsEqual(large) == (code == 0))
+      #expect(site.holds(output, at: "data") == (code == 0))
       withExtendedLifetime(relay) {}
     }
 
@@ -75,12 +75,12 @@ extension Faults {
     @Test func anOldCopyThatIsEditedMeanwhileIsBackedUpWithItsEdit() async throws {
       try site.files.write("inbox/data", "old")
       try await send(whileRunning: "echo er >> inbox/data").expect(0)
-      #expect(try site.holds(original, at: "inbox/data") && site.files.text("inbox/data.~1~") == "older\n")
+      #expect(try site.holds(original, at: "inbox/data") && site.backupTexts(of: "data") == ["older\n"])
     }
 
-    @Test func aNamedSourceThatVanishesIsSkippedAndIsNoSuccess() async throws {
-      #expect(try await send(whileRunning: "rm data").expect(3, saying: "vanished").paths("skipped") == ["data"])
-      #expect(try site.inbox() == [])
+    @Test func aNamedSourceThatVanishesFails() async throws {
+      #expect(try await send(whileRunning: "rm data").expect(3, saying: "vanished").paths("failed") == ["data"])
+      #expect(!site.files.exists("inbox/data"))
     }
 
     @Test func aFileThatVanishesFromAFolderIsOnlySkipped() async throws {

@@ -48,7 +48,11 @@ import Testing
       "cd \(home); ln .config/p2pcp/identity copy; echo text > .config/other; mkdir .config/p2pcp/keys")
     let sharer = try await site.sharer(home)
     try await site.get([], from: sharer.address).run().expect(0)
-    #expect(try site.inbox() == ["receiver", "receiver/.config", "receiver/.config/other"])
+    #expect(try site.inbox() == ["receiver"])
+    let named = try await site.sharer(home + "/.config")
+    try await site.get([], from: named.address).run().expect(0)
+    withExtendedLifetime(named) {}
+    #expect(try site.inbox() == [".config", ".config/other", "receiver"])
     try await site.get(["receiver/.config/p2pcp/identity"], from: sharer.address).run().expect(1)
     for path in [home + "/.config/p2pcp", home + "/.config/p2pcp/identity", home + "/.config/p2pcp/keys", site.keyFile]
     {

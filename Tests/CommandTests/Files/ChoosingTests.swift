@@ -16,7 +16,7 @@ import Testing
 
   @Test(arguments: [
     ("a\nsub/b c\n", ["list"]), ("\u{FEFF}a\r\n\r\n./sub/b c\r\n", ["list"]), ("sub/b c\na\n./a", ["-"]),
-    ("./a\0sub/b c\0", ["-", "-0"]), ("a\rsub/b c\r", ["list"]),
+    ("./a\0sub/b c\0", ["-", "-0"]),
   ])
   func aListedFileKeepsItsPathHoweverTheListWasSaved(list: String, options: [String]) async throws {
     try site.write("a", "sub/b c", "sub/unlisted")
@@ -27,7 +27,10 @@ import Testing
     #expect(try site.inbox() == ["a", "sub", "sub/b c"])
   }
 
-  @Test(arguments: [("", 0, ""), ("\u{FEFF}\r\n\r\n", 0, ""), ("gone\n", 3, "gone"), ("../up\n", 2, "../up")])
+  @Test(arguments: [
+    ("", 0, ""), ("\u{FEFF}\r\n\r\n", 0, ""), ("gone\n", 3, "gone"), ("../up\n", 2, "../up"),
+    ("a\rb\r", 2, "line 1 holds a carriage return"),
+  ])
   func anEmptyOrWrongListSendsNothing(list: String, code: Int, cause: String) async throws {
     try site.files.write("list", list)
     let outcome = try await site.transfer(["--files-from", "list"]).expect(code)
@@ -50,12 +53,6 @@ import Testing
     #expect(try site.inbox() == ["tree", "tree/file", "tree/folder", "tree/folder/file"])
     try site.expectCopy(of: "elsewhere", as: "tree/folder")
     try site.expectCopy(of: "elsewhere/file", as: "tree/file")
-  }
-
-  @Test func aLinkThatIsTypedWithASlashArrivesAsALinkWithAWordOfWarning() async throws {
-    try await site.shell("mkdir site; ln -s site current")
-    try await site.transfer(["current/"]).expect(0, saying: "-L")
-    #expect(try await site.shell("readlink inbox/current") == "site\n")
   }
 
   @Test func aDryRunListsWhatDiffersAndChangesNothing() async throws {

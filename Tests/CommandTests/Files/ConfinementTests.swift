@@ -38,7 +38,7 @@ import Testing
   @Test func theNamesOfUnfinishedThingsAreRefused() async throws {
     try site.write("tree/.p2pcp/file", "tree/deep/.P2PCP-x", "tree/fine")
     let outcome = try await site.transfer(["tree", "--as", "."]).expect(3)
-    #expect(outcome.paths("failed") == [".p2pcp/file", "deep/.P2PCP-x"])
+    #expect(outcome.paths("failed") == ["deep/.P2PCP-x"] && outcome.paths("skipped") == [".p2pcp"])
     for arguments in [["tree/fine", "--into", ".p2pcp"], ["-", "--as", ".p2pcp-x"]] {
       try await site.transfer(arguments).expect(3, saying: "keeps names that start with .p2pcp")
     }

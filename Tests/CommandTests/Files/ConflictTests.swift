@@ -8,23 +8,25 @@ import Testing
   init() throws { site = try Site() }
 
   @Test(arguments: [
-    ("backup", 0, ["notes": "notes", "notes.~1~": "inbox/notes.~1~", "notes.~2~": "inbox/notes"]),
+    ("backup", 0, ["notes": "notes", "notes.~1~": "inbox/notes.~1~"]),
+    ("rename", 0, ["notes": "inbox/notes", "notes (2)": "notes", "notes.~1~": "inbox/notes.~1~"]),
     ("overwrite", 0, ["notes": "notes", "notes.~1~": "inbox/notes.~1~"]),
     ("skip", 3, ["notes": "inbox/notes", "notes.~1~": "inbox/notes.~1~"]),
   ])
   func theReceiverChoosesWhatBecomesOfADifferentFile(policy: String, code: Int, left: [String: String]) async throws {
     try site.write("notes", "inbox/notes", "inbox/notes.~1~")
     let summary = try await site.transfer(["notes"], receiving: ["--on-conflict", policy]).expect(code).summary()
-    #expect(try site.inbox() == left.keys.sorted())
+    #expect(try site.paths(in: "inbox") == left.keys.sorted())
+    #expect(try site.backupTexts(of: "notes") == (policy == "backup" ? ["inbox/notes"] : []))
     for (name, text) in left { #expect(try site.files.text("inbox/" + name) == text) }
     #expect(summary.number("backed_up") == (policy == "backup" ? 1 : 0))
     #expect(summary.number("skipped") == (policy == "skip" ? 1 : 0))
   }
 
-  @Test func backupsOfTheLongestNamesAreShortenedAndKeptApart() async throws {
+  @Test func theLongestNamesAreShortenedToBeNumberedAndKeptApart() async throws {
     let names = ["1", "2"].map { String(repeating: "é", count: 127) + $0 }
     for name in names { try site.write(name, "inbox/" + name) }
-    try await site.transfer(names).expect(0)
+    try await site.transfer(names, receiving: ["--on-conflict", "rename"]).expect(0)
     let texts = try site.inbox().map { try site.files.text("inbox/" + $0) }
     #expect(texts.sorted() == (names + names.map { "inbox/" + $0 }).sorted())
   }
@@ -58,7 +60,7 @@ import Testing
     try site.write("work/thesis", "inbox/work")
     try await site.transfer(["work"]).expect(0)
     try site.expectCopy(of: "work")
-    #expect(try site.files.text("inbox/work.~1~") == "inbox/work")
+    #expect(try site.backupTexts(of: "work") == ["inbox/work"])
   }
 
   @Test func unchangedAndMerelyTouchedFilesAreNotSentAgain() async throws {

@@ -16,7 +16,7 @@ import Testing
     try await site.send(["image"], to: relay.address).run().expect(0)
     try site.expectCopy(of: "image")
     #expect(relay.bytes < 1.mebibytes)
-    #expect(try site.files.read("inbox/image.~1~").count == 16.mebibytes)
+    #expect(try site.backups(of: "image").map(\.count) == [16.mebibytes])
   }
 
   @Test(arguments: 1...3 as ClosedRange<UInt64>)

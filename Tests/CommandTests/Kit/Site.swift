@@ -42,7 +42,7 @@ struct Site: Sendable {
     }
     let share = BytePath(files.path).components.last!
     let words = zip([""] + arguments, arguments).map { before, argument in
-      let isSource = files.exists(argument.word.description) && !["--as", "--into"].contains(before.word)
+      let isSource = files.exists(argument.word.description) && !["--as", "--into", "--exclude"].contains(before.word)
       return isSource ? share.appending(argument.word) : argument.word
     }
     return get(words, from: address)

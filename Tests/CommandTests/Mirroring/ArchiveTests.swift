@@ -107,6 +107,6 @@ import Testing
       touch -r tree/a inbox/tree/*
       """)
     try await site.transfer(["tree", "-a", "-c"]).expect(0)
-    #expect(try await site.shell("cd inbox/tree; cat a b a.~1~ b.~1~ | xargs printf %s") == "AABC")
+    #expect(try await site.shell("cd inbox; cat tree/? .p2pcp-backups/*/tree/? | xargs printf %s") == "AABC")
   }
 }

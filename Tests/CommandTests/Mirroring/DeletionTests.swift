@@ -43,7 +43,7 @@ import Testing
     #expect(site.files.exists("inbox/tree/new") && site.files.exists("inbox/tree/sub/old/deep"))
     try await site.shell("rm -r tree; mkdir tree")
     #expect(try await site.mirror("tree").expect(3, saying: "not mounted").summary().count("deleted") == 0)
-    #expect(try await site.mirror("tree", "--max-delete", "7").expect(0).summary().count("deleted") == 7)
+    #expect(try await site.mirror("tree", "--allow-empty").expect(0).summary().count("deleted") == 7)
     #expect(try site.inbox() == ["beside", "tree"])
   }
 
@@ -104,7 +104,7 @@ import Testing
     let real = try await site.mirror("tree", "-v").expect(0)
     #expect(dry.paths("deleted") == real.paths("deleted") && dry.paths("transferred") == real.paths("transferred"))
     try site.expectCopy(of: "tree")
-    #expect(try Tree(site.files["outside"]).paths == ["precious"] && Tree(site.files["inbox"]).leftovers == [])
+    #expect(try Tree(site.files["outside"]).paths == ["precious"] && !site.files.exists("inbox/.p2pcp"))
   }
 
   @Test(arguments: ["inbox/tree/backups", "elsewhere"]) func whatGoesIsKeptUnderTheBackupFolder(folder: String)
@@ -115,8 +115,9 @@ import Testing
     let backups = folder == "elsewhere" ? memory?.path ?? site.files[folder] : site.files[folder]
     let options = ["--allow=delete", "--backup-dir", backups]
     #expect(
-      try await site.transfer(["tree", "--delete"], receiving: options).expect(0, saying: "kept under 20").paths(
-        "deleted") == Self.stale)
+      try await site.transfer(["tree", "--delete"], receiving: options).expect(0, saying: "kept as \(backups)/20")
+        .paths(
+          "deleted") == Self.stale)
     #expect(
       try await site.transfer(["tree", "--delete"], receiving: options).expect(0).summary().count("deleted") == 0)
     let kept = try await site.shell("cd \(backups)/20*Z; cat tree/keep tree/stale tree/sub/old/deep")
@@ -142,7 +143,7 @@ import Testing
     try await site.shell("cd tree; mv keep moved; mkdir keep; mv moved keep")
     #expect(try await site.mirror("tree", "-n").expect(0).summary().count("deleted") == 4)
     try await site.mirror("tree", "--max-delete", "3").expect(3, saying: "4 entries")
-    #expect(try site.files.text("inbox/tree/keep.~1~") == "tree/keep")
+    #expect(try site.backupTexts(of: "tree/keep") == ["tree/keep"])
     try await site.mirror("tree").expect(0)
     try site.expectCopy(of: "tree")
   }

@@ -31,9 +31,9 @@ import Testing
     try await site.shell("echo more | tee -a spool/199 >> original/199")
     second.resume()
     #expect(try await rerun.finish().expect(0, saying: "sender keeps it").paths("skipped") == ["spool/199"])
-    try await site.send(["spool", "spool/100", "--remove-source"], to: receiver.address).run().expect(
-      0, saying: "moved already")
-    try await site.shell("diff -r -x '*~' original inbox/spool; rmdir spool")
+    let again = site.send(["spool/100", "spool/199", "--into", "spool", "--remove-source"], to: receiver.address)
+    try await again.run().expect(0, saying: "moved already")
+    try await site.shell("diff -r original inbox/spool; rmdir spool")
   }
 
   @Test func aSourceGoesOnlyOnceEveryPeerHasIt() async throws {
@@ -77,8 +77,8 @@ import Testing
     let (sender, relay) = try await site.startAndStall(["spool", "--remove-source"], to: receiver, after: 8.kibibytes)
     try await site.shell(change)
     relay.resume()
-    _ = try await sender.finish()
-    try await site.shell("diff -r -x '*~' links spool")
+    #expect([0, 3].contains(try await sender.finish().status))
+    try await site.shell("diff -r links spool")
   }
 
   @Test func hardLinksStayTogetherThoughTheFirstNameHasGone() async throws {

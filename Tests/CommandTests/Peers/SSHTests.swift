@@ -31,7 +31,7 @@ import Testing
   func theDataGoesDirectlyOrElseThroughSSH(isRouteOpen: Bool) async throws {
     let counter = "tcp dport 22 counter"
     try await beta.firewall(counter, isRouteOpen ? "accept" : Self.onlySSH)
-    let outcome = try await send(to: beta.home["new/inbox"]).run().expect(0)
+    let outcome = try await send(to: beta.home["new/inbox"], "--mkpath").run().expect(0)
     try expectSame(beta.home["new/inbox/tree"], as: alpha.home["tree"])
     let throughSSH = try await beta.shell("nft list ruleset").firstMatch(of: /bytes (\d+)/).flatMap { Int($0.1) }
     #expect(try (#require(throughSSH) < 1.mebibytes) == isRouteOpen)
@@ -47,7 +47,7 @@ import Testing
   }
 
   @Test func aDryRunDoesNotMakeTheFolder() async throws {
-    #expect(try await send(to: "/~/new/inbox", "-n").run().expect(0).summary().number("files") == 2)
+    #expect(try await send(to: "/~/new/inbox", "-n", "--mkpath").run().expect(0).summary().number("files") == 2)
     #expect(!beta.home.exists("new"))
   }
 

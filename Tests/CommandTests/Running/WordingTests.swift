@@ -33,8 +33,8 @@ import Testing
   @Test func aReceiverNamesAFewArrivalsAndTheirBackups() async throws {
     try site.write("inbox/file")
     let receiver = try await site.receiver(["--once"])
-    try await site.send(["file"], to: receiver.address).run().expect(0, saying: "kept as file.~1~")
-    try await receiver.process.finish().expect(0, saying: "received file\n", "kept as file.~1~")
+    try await site.send(["file"], to: receiver.address).run().expect(0, saying: "kept as .p2pcp-backups/20")
+    try await receiver.process.finish().expect(0, saying: "received file\n", "kept as .p2pcp-backups/20")
   }
 
   @Test func aNarrowTerminalKeepsWordsAndTheCodeWhole() async throws {

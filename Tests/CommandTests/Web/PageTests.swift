@@ -36,6 +36,18 @@ extension Web {
       }
     }
 
+    @Test func twoPicksOfOneNameAreBothKeptAndARerunMakesNoThird() async throws {
+      let photos = [try phone.home.write("one/image.jpg", "first"), try phone.home.write("two/image.jpg", "second")]
+      let receiver = try await desk.receiver("--web")
+      let tab = try await browser.open(receiver.link)
+      for (index, photo) in (photos + photos).enumerated() {
+        try await tab.pick([photo], into: "files")
+        try await waitUntil("the upload") { receiver.process.events("summary").count > index }
+      }
+      #expect(try Tree(desk.home["inbox"]).paths == ["image (2).jpg", "image.jpg"])
+      #expect(try desk.home.text("inbox/image.jpg") == "first")
+    }
+
     @Test func aFolderArrivesAsOneTransferThoughTheLinkIsCutHalfway() async throws {
       try writeAlbum(in: phone.home)
       try phone.home.write("album/film", noise(12.mebibytes))

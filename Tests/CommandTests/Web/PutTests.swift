@@ -47,13 +47,14 @@ extension Web {
       #expect(try site.inbox() == ["folder", "link"] && Tree(site.files["outside"]).paths == [])
     }
 
-    @Test(arguments: [("backup", 201, ["name", "name.~1~"]), ("overwrite", 201, ["name"]), ("skip", 409, ["name"])])
-    func followsTheConflictPolicy(policy: String, status: Int, names: [String]) async throws {
+    @Test(arguments: [("backup", 201, ["old"]), ("overwrite", 201, []), ("skip", 409, [])])
+    func followsTheConflictPolicy(policy: String, status: Int, kept: [String]) async throws {
       try site.files.write("inbox/name", "old")
       let receiver = try await site.webReceiver(["--on-conflict", policy, "--once"])
       #expect(try await site.request(receiver.link + "files/name", "-T", "small").status == status)
       try await receiver.process.finish().expect(status == 201 ? 0 : 3)
-      #expect(try site.inbox() == names && site.files.text("inbox/name") == (status == 201 ? "small" : "old"))
+      #expect(
+        try site.backupTexts(of: "name") == kept && site.files.text("inbox/name") == (status == 201 ? "small" : "old"))
     }
 
     @Test func contentsDecideWhatIsSkipped() async throws {

@@ -120,8 +120,8 @@ extension Web {
       }
       try await receiver.process.waitForEvent("summary") { $0.number("unchanged") == 1 }
       #expect(try await post("0123456789", to: receiver).status == 201)
-      #expect(try site.inbox() == ["name", "name.~1~"] && site.files.text("inbox/name") == "0123456789")
-      #expect(try site.files.text("inbox/name.~1~") == "abbbbbbbbb")
+      #expect(try site.paths(in: "inbox") == ["name"] && site.files.text("inbox/name") == "0123456789")
+      #expect(try site.backupTexts(of: "name") == ["abbbbbbbbb"])
     }
 
     @Test func askingAfterADisplacedUploadLeavesItsSuccessorAlone() async throws {

@@ -70,7 +70,7 @@ enum Conversations {
       .toSender(0, .ask(attempt, .blocks(0..<3, scale: 10))), .toSender(0, .alreadyPresent(1)),
       .toSender(0, .want([Extent(attempt, 1..<3)])), .streamLost(0), .received([1]),
       .toSender(0, .ask(attempt, .commit)),
-      .toSender(0, .settled([Settlement(1, .replaced(backup: b)), Settlement(0, .passed)])),
+      .toSender(0, .settled([Settlement(1, .replaced(backup: BackupPlace(b))), Settlement(0, .passed)])),
       .toSender(0, .finished(isDurable: true, resumedBytes: 1)),
     ]
   }

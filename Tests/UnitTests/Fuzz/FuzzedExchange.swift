@@ -87,7 +87,7 @@ final class FuzzedExchange {
       rules.isDryRun = offer.proposal.isDryRun
       let destination = try Destination(root: disk.open().open("inbox", .folder(following: false)), rules: rules)
       var terms = ReceiveTerms()
-      (terms.mirroring, terms.takesRemarks) = (offer.proposal.mirroring, true)
+      (terms.mirroring, terms.features) = (offer.proposal.mirroring, .supported)
       terms.tops = offer.proposal.names.map { [$0] }
       let mirror = Mirror(terms, in: destination)
       let planner = ReceivePlanner(

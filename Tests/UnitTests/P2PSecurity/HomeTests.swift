@@ -1,3 +1,4 @@
+import Foundation
 import P2PSystem
 import TestSupport
 import Testing
@@ -12,6 +13,16 @@ import Testing
   private var home: Home { place.home }
 
   init() throws { place = try ScratchHome() }
+
+  @Test func aServiceGetsNoPeerThatTheSampleListsAsTheCommandsOwn() async throws {
+    await #expect(processExitsWith: .success) {
+      let scratch = try Scratch()
+      try FileManager.default.copyItem(atPath: Repository.fixture("Home"), toPath: scratch["home"])
+      setenv("P2PCP_HOME", scratch["home"], 1)
+      let names = try Home.of(serviceType: "chess", at: nil).peers().records.map(\.name)
+      #expect(names.contains("alpha") && !names.contains("beta"))
+    }
+  }
 
   @Test func opensTheSamples() throws {
     let sample = try Home(path: BytePath(Repository.fixture("Home")))

@@ -53,7 +53,7 @@ struct ExcludesTests {
     #expect((paths.count / 10...paths.count * 9 / 10).contains(ignored.count), "the cases should go both ways")
 
     for (number, (lines, tree)) in cases.enumerated() {
-      let excludes = Excludes(lines: lines.map { BytePath($0) })
+      let excludes = Excludes(lines: lines.map { BytePath($0).bytes }, isIgnoreFile: true)
       // Git also names what lies in an ignored folder, where the walk never asks.
       for (path, isFolder) in tree where !ignored.contains(Self.parent(of: "\(number)/\(path)")) {
         let expected = ignored.contains("\(number)/\(path)")

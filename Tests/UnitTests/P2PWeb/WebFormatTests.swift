@@ -62,6 +62,7 @@ import Testing
       #expect(try scratch.text("web-certificate") == text)
     }
     try scratch.write("web-certificate", expired)
+    try scratch.open().open("web-certificate", .read(following: false)).setMode(0o604)
     #expect(try !home.webCertificate().hasExpired && scratch.text("web-certificate") != expired)
     #expect(try scratch.open().status(of: "web-certificate")?.mode == 0o600)
   }

@@ -67,6 +67,7 @@ enum StoredFrames {
     "message": .message([1, 2]),
     "messages-read": .messagesRead(300),
     "request": .toSharer(2, .request(request)),
+    "request-guarded": .toSharer(2, .request(with(request) { $0.safeguards = safeguards })),
     "page-read": .toSharer(2, .pageRead),
     "cancel": .toSharer(2, .cancel),
     "page": .toReader(2, .page([ListedItem("a/b", .link, size: 300, modified: time)])),
@@ -99,6 +100,14 @@ enum StoredFrames {
     },
     "offer-context": offer(Proposal(kind: .stream, names: [a])) { $0.context = [1, 2] },
     "offer-extended": offer(Proposal(kind: .files, names: [a])) { ($0.request, $0.mirroring) = (3, mirroring) },
+    "offer-guarded": offer(Proposal(kind: .files, names: [a])) { ($0.time, $0.safeguards) = (time, safeguards) },
+    "entries-guarded": .entries([
+      .note(.seenAs(path: "a/b", areHidden: true)), .note(.original(b)),
+      .extended(.file(a, with(info) { $0.changed = time }), block: with(Extras()) { $0.mayBeView = true }.block),
+    ]),
+    "revise-guarded": .revise(attempt, with(info) { ($0.changed, $0.isAnotherFile) = (time, true) }),
+    "entries-left-out": .entries([.note(.leftOutFolder(b))]),
+    "looked-for": .lookedFor(isAbsent: true),
     "entries-notes": .entries([
       .note(.top(depth: 1)), .note(.patterns([97, 0], isIgnoreFile: true)), .note(.unlisted), .note(.leftOut(b)),
     ]),
@@ -136,6 +145,11 @@ enum StoredFrames {
     "ask-digest": .ask(attempt, .digest),
     "ask-blocks": .ask(attempt, .blocks(range, scale: 15)),
     "settled": .settled(zip(0..., outcomes).map { Settlement($0, $1) }),
+    "settled-guarded": .settled([
+      Settlement(0, .replaced(backup: BackupPlace(b, in: "a", depth: 1))), Settlement(1, .renamed(to: b, isNew: true)),
+      Settlement(2, .corrected("no")),
+    ]),
+    "look-for": .lookFor(b, beside: 7),
     "spared": .alreadyPresent(300),
     "consumed": .consumed(300),
     "finished": .finished(isDurable: true, resumedBytes: 300),
@@ -160,7 +174,7 @@ enum StoredFrames {
     Extent(Attempt(entry: 9, number: 2), 0..<1 << 40, .hole),
   ]
   private static let outcomes: [Outcome] = [
-    .transferred, .replaced(backup: b), .unchanged, .skipped("no"), .conflict, .failed("no"), .passed,
+    .transferred, .replaced(backup: BackupPlace(b)), .unchanged, .skipped("no"), .conflict, .failed("no"), .passed,
   ]
 
   private static var mirroring: Mirroring {
@@ -168,6 +182,8 @@ enum StoredFrames {
     (mirroring.deletes, mirroring.mostDeletions, mirroring.keepsNewer) = (true, 300, true)
     return mirroring
   }
+
+  private static let safeguards = with(Safeguards()) { ($0.allowsEmpty, $0.isTypedForRsync) = (true, true) }
 
   private static var request: ReadRequest {
     var request = ReadRequest(.fetchListed, ["a/b"])
@@ -198,8 +214,12 @@ enum StoredFrames {
   private static func fault(_ code: Fault.Code) -> Fault { Fault(code, "no", hint: "try") }
 
   private static func offer(_ proposal: Proposal, _ change: (inout Proposal) -> Void) -> SenderMessage {
-    var proposal = proposal
-    change(&proposal)
-    return .offer(proposal)
+    .offer(with(proposal, change))
+  }
+
+  private static func with<Value>(_ value: Value, _ change: (inout Value) -> Void) -> Value {
+    var value = value
+    change(&value)
+    return value
   }
 }

@@ -52,6 +52,11 @@ import Testing
           key: "00", folder: "2e", onConflict: "backup", timeout: 60, reads: true, backupFolder: "6f6c64",
           mayNameFile: true))
     #expect(try SSHSetup.Reply(line: Array(lines[3])) == SSHSetup.Reply(port: 40123, address: nil, hasFolder: false))
+    #expect(
+      try SSHSetup.Request(line: Array(lines[4]))
+        == SSHSetup.Request(
+          key: "00", folder: "2e", onConflict: "skip", timeout: 60, chosenPolicy: "rename", makesPath: false))
+    #expect(try SSHSetup.Reply(line: Array(lines[5])) == SSHSetup.Reply(port: 40123, address: nil, hasSafeguards: true))
     #expect(try SSHSetup.Reply(line: Array("Welcome!".utf8)) == nil)
   }
 

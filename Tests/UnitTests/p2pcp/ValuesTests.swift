@@ -28,9 +28,7 @@ import Testing
     #expect(Quantity.duration("99999999999") == nil && Quantity.duration("1.5m") == .seconds(90))
   }
 
-  private func list(_ bytes: some Sequence<UInt8>) throws -> ListFile {
-    try ListFile(name: "list", contents: Array(bytes))
-  }
+  private func list(_ bytes: some Sequence<UInt8>) -> ListFile { ListFile(name: "list", contents: Array(bytes)) }
 
   @Test(arguments: ["a\nb c/d\n", "\u{FEFF}a\r\n\r\n \t\r\nb c/d", "./a\n\n.//./b c/d\r\n"])
   func readsAListHoweverItWasSaved(text: String) throws {
@@ -45,7 +43,7 @@ import Testing
   @Test(arguments: [String.Encoding.utf16, .utf16LittleEndian, .utf16BigEndian])
   func namesUTF16(encoding: String.Encoding) {
     let failure = #expect(throws: Failure.self) { try list("one\r\ntwo\r\n".data(using: encoding)!).patterns() }
-    #expect(failure?.message == "list is in UTF-16")
+    #expect(failure?.message == "list: line 1 holds a NUL byte" && failure?.hint?.contains("UTF-16") == true)
   }
 
   @Test func pointsAListWithNULsToItsOption() {

@@ -33,8 +33,8 @@ struct Sample {
 
   /// Empties the inbox, and puts in it an older version of about every `nth` file.
   mutating func resetInbox(outdating nth: Int, using random: inout SeededGenerator) throws {
-    if site.files.exists("inbox/" + Self.name) {
-      try FileManager.default.removeItem(atPath: site.files["inbox/" + Self.name])
+    for folder in ["inbox/" + Self.name, "inbox/.p2pcp-backups"] where site.files.exists(folder) {
+      try FileManager.default.removeItem(atPath: site.files[folder])
     }
     older = [:]
     for (path, contents) in files.sorted(by: { $0.key < $1.key }) where random.number(in: 1...nth) == 1 {
@@ -49,18 +49,20 @@ struct Sample {
     let root = site.files["inbox/" + Self.name]
     for below in (try? FileManager.default.subpathsOfDirectory(atPath: root)) ?? [] where below.contains("file") {
       let (path, contents) = (Self.name + "/" + below, try Data(contentsOf: URL(filePath: root + "/" + below)))
-      let original = path.hasSuffix(".~1~") ? String(path.dropLast(4)) : path
       if contents == files[path] {
         audit.whole.insert(path)
-      } else if contents == older[original] {
-        preserved.insert(original)
+      } else if contents == older[path] {
+        preserved.insert(path)
       } else {
         audit.wrong.append(path)
       }
     }
-    // A receiver that still runs may have made a backup since the listing.
-    audit.lost = older.keys.filter {
-      !preserved.contains($0) && (try? Data(site.files.read("inbox/\($0).~1~"))) != older[$0]
+    // After the listing, since a receiver that still runs makes a backup before it replaces the file.
+    let runs = (try? FileManager.default.contentsOfDirectory(atPath: site.files["inbox/.p2pcp-backups"])) ?? []
+    audit.lost = older.keys.filter { path in
+      let kept = runs.compactMap { try? Data(site.files.read("inbox/.p2pcp-backups/\($0)/\(path)")) }
+      if kept.contains(where: { $0 != older[path] }) { audit.wrong.append(path) }
+      return !preserved.contains(path) && kept.isEmpty
     }
     return audit
   }

@@ -17,7 +17,7 @@ final class Audit {
 
   /// Holds the worst power cut against a file at the moment when it gets its name.
   func checkPublished(_ path: String, _ inode: Inode) {
-    guard !path.hasPrefix(Stage.name.description) else { return }
+    guard Self.holdsAVersion(path) else { return }
     scheduler.expect(!versions(of: inode, at: path).isEmpty, "wrong bytes: \(path) is published with them")
     scheduler.expect(inode.flushedBytes.equals(inode.bytes), "unflushed: \(path) is published before it is safe")
   }
@@ -33,7 +33,7 @@ final class Audit {
   /// True at any moment.
   func checkNothingIsWrongOrLost() {
     var copies: [String: [Inode]] = [:]
-    for (path, inode) in disk.tree where inode.kind != .folder && !path.hasPrefix(Stage.name.description) {
+    for (path, inode) in disk.tree where inode.kind != .folder && Self.holdsAVersion(path) {
       scheduler.expect(!versions(of: inode, at: path).isEmpty, "wrong bytes: \(path) holds them")
       copies[Self.original(of: path), default: []].append(inode)
     }
@@ -72,20 +72,21 @@ final class Audit {
     if world.hasLostSource, disk[Stage.name.description] != nil {
       _ = try Leftover.all(in: disk.open(), discarding: true)
     }
-    let left = disk.tree.map(\.path).filter { $0.contains(Stage.name.description) }
+    let left = disk.tree.map(\.path).filter { $0.split(separator: "/").contains("\(Stage.name)") }
     scheduler.expect(left.isEmpty, "left behind: \(left)")
   }
 
-  /// Which of a name's versions these bytes are. A file that has grown may arrive at a size that it had before.
+  /// Which of a name's versions these bytes are.
   private func versions(of inode: Inode, at path: String) -> [Int] {
     let history = world.history[Self.original(of: path)] ?? []
-    return history.indices.filter { index in
-      history[index].kind == inode.kind && history[index].bytes.begins(with: inode.bytes)
-        && history[...index].contains { $0.bytes.count == inode.bytes.count }
-    }
+    return history.indices.filter { history[$0].kind == inode.kind && history[$0].bytes.equals(inode.bytes) }
+  }
+
+  private static func holdsAVersion(_ path: String) -> Bool {
+    !path.hasPrefix("\(Stage.name)/") && path != "\(Name.backupFolder)/.gitignore"
   }
 
   private static func original(of path: String) -> String {
-    path.hasSuffix("~") ? String(path.prefix { $0 != "." }) : path
+    path.hasPrefix("\(Name.backupFolder)/") ? path.split(separator: "/").dropFirst(2).joined(separator: "/") : path
   }
 }

@@ -127,16 +127,23 @@ final class FileRun {
       case .replaced:
         scheduler.note("backup")
         fallthrough
-      case .transferred, .unchanged: audit.checkAcknowledged("\(report.path())")
+      case .transferred, .unchanged, .corrected: audit.checkAcknowledged("\(report.path())")
       default: break
       }
     }
   }
 
+  /// A source that is appended to again and again.
+  private var log: (file: Inode, appends: Int)?
+
   private func sourceCall(_ call: Program.Call, on inode: Inode) -> Int32? {
     if script.edits > 0, dice.chance(inode.kind == .file ? 0.08 : 0.01) {
       (script.edits, wasEdited) = (script.edits - 1, true)
-      world.edit(inode)
+      if dice.chance(0.3) { log = (inode, dice.number(2...8)) } else { world.edit(inode) }
+    }
+    if let (file, appends) = log, file === inode, appends > 0, dice.chance(0.3) {
+      log = (file, appends - 1)
+      world.append(to: file)
     }
     guard script.mishap == .sourceError, mishap == nil, dice.chance(0.03) else { return nil }
     mishap = .sourceError

@@ -27,7 +27,7 @@ final class World {
 
   init(_ dice: Dice) {
     self.dice = dice
-    rules.onConflict = dice.chance(0.8) ? .backup : .overwrite
+    (rules.onConflict, rules.setsModes) = (dice.chance(0.8) ? .backup : .overwrite, true)
     if dice.chance(0.2) {
       destination.traits = VolumeTraits(
         isNative: false, hasReliableVolumeFlush: false, mayFoldNames: true)
@@ -142,6 +142,13 @@ final class World {
     }
     source.touch(file)
     if stealthily, file.bytes.count == size, destination[path]?.modified != modified { file.modified = modified }
+    remember(file, at: path)
+  }
+
+  func append(to file: Inode) {
+    guard let path = files.first(where: { source[$0] === file }) else { return }
+    file.write(dice.bytes(dice.number(1...200)), at: file.bytes.count)
+    source.touch(file)
     remember(file, at: path)
   }
 

@@ -1,0 +1,104 @@
+import P2PSystem
+import PeerTransfer
+
+/// Refuses the lines that could mean two things, where the wrong guess would delete or replace files. Each refusal shows
+/// how to spell either meaning.
+struct AmbiguousLines {
+  private let arguments: Arguments
+
+  init(_ arguments: Arguments) { self.arguments = arguments }
+
+  /// For each source as it was typed.
+  func check(source: BytePath, isRemote: Bool) throws(Failure) {
+    guard !source.isEmpty else { throw .usage("a source is empty", hint: "Is a variable not set?") }
+    if isRemote { try checkFolderIsNamed(source) }
+    let path = isRemote ? source.remoteParts?.path ?? source : source
+    if arguments.has(.delete), !arguments.has(.as), path == "/." {
+      throw Self.unnamed(source, meaning: "the root folder", spelled: arguments.isSCP ? "\(source)/." : "/ --as .")
+    }
+    try checkLastDot(of: source)
+    guard arguments.isSCP, arguments.has(.archive) || arguments.has(.delete), !path.meansContents,
+      path.components.last.map({ $0 == ".." || path.bytes.last == .slash && !(isRemote && $0 == "~") }) == true,
+      isRemote || path.isFolder
+    else { return }
+    let folder = BytePath(source.bytes.reversed().drop { $0 == .slash }.reversed())
+    throw .usage(
+      "\"\(source)\" is what the folder holds to rsync, and the folder itself to scp",
+      hint: "Write \(folder)/. for what it holds, or \(path.components.last == ".." ? "its name" : "\(folder)") "
+        + "for the folder itself.")
+  }
+
+  /// The shell turns `--exclude *.key` into a pattern for the first such file, and sources for the others.
+  func checkPatternsAreQuoted() throws(Failure) {
+    for words in arguments.wordsAfterExcludes {
+      guard let first = words.first, let name = first.components.last?.bytes, let dot = name.lastIndex(of: .dot)
+      else { continue }
+      let (start, end) = (first.bytes.dropLast(name.count), name[dot...])
+      func fits(_ name: ArraySlice<UInt8>) -> Bool { name.first != .dot && name.suffix(end.count) == end }
+      let typed = words.prefix { $0.bytes.starts(with: start) && fits($0.bytes.dropFirst(start.count)) }
+      guard typed.count > 1, Set(typed).count == typed.count else { continue }
+      var matches: Set<BytePath> = []
+      try? LinuxHandle.workingFolder.open(first.folder, .folder(following: true)).forEachName {
+        if fits($0.bytes) { matches.insert(BytePath(start + $0.bytes)) }
+      }
+      guard matches == Set(typed) else { continue }
+      let pattern = BytePath(start + "*".utf8 + end)
+      throw .usage(
+        "the shell seems to have expanded \(pattern), so that \"\(typed[typed.startIndex + 1])\" is a source",
+        hint: "Write --exclude '\(pattern)' to leave them all out, or --exclude=\(first) for that one alone.")
+    }
+  }
+
+  func checkLastDot(of source: BytePath) throws(Failure) {
+    guard !arguments.isSCP, arguments.has(.delete), !arguments.has(.as), source.bytes.suffix(2) == [.slash, .dot]
+    else { return }
+    let folder = BytePath(source.bytes.dropLast(2))
+    throw .usage(
+      "\"\(source)\" is what the folder holds on a line without a command, and the folder itself on this one",
+      hint: "Write \(folder) --as . for what it holds, or \(folder) for the folder itself.")
+  }
+
+  func check(remoteDestination word: BytePath) throws(Failure) {
+    if !arguments.has(.into) { try checkFolderIsNamed(word) }
+  }
+
+  func check(localDestination folder: BytePath) throws(Failure) {
+    guard !folder.isEmpty else { throw .usage("the folder to fetch into is empty", hint: "Is a variable not set?") }
+    let isHome = Machine.home.map { folder.bytes == $0.bytes + [.slash] } == true
+    guard arguments.has(.delete), !arguments.has(.into), folder == "/" || isHome else { return }
+    throw Self.unnamed(folder, meaning: isHome ? "the home folder" : "the root folder", spelled: "\(folder).")
+  }
+
+  /// What comes from one host must not replace, delete or pass for what comes from another.
+  func check(hosts: [(name: String, paths: [BytePath])]) throws(Failure) {
+    for (index, first) in hosts.enumerated() where !arguments.has(.perHost) {
+      for second in hosts.dropFirst(index + 1) {
+        for path in first.paths
+        where second.paths.contains(where: { RawPath(path: path).mayArrive(as: RawPath(path: $0)) }) {
+          throw .usage(
+            "two sources may be named \"\(path.components.last ?? path)\": at \(first.name) and at \(second.name)",
+            hint: "--per-host gives each host a folder of its own.")
+        }
+      }
+    }
+  }
+
+  /// `host:$DIR` and `host:$DIR/` are such words when the variable is not set.
+  private func checkFolderIsNamed(_ word: BytePath) throws(Failure) {
+    let afterHost = word.bytes.dropFirst("ssh://".count).drop { $0 != .slash }
+    let path = word.remoteParts?.path ?? BytePath(afterHost.starts(with: "/~".utf8) ? afterHost.dropFirst() : afterHost)
+    let isRoot = !path.isEmpty && path.bytes.allSatisfy { $0 == .slash }
+    let isHome =
+      path.isEmpty
+      || path.length > 1
+        && path.bytes.first == UInt8(ascii: "~") && path.bytes.dropFirst().allSatisfy { $0 == .slash }
+    guard arguments.has(.delete), isRoot || isHome else { return }
+    throw Self.unnamed(word, meaning: isRoot ? "the root folder" : "the home folder", spelled: "\(word).")
+  }
+
+  private static func unnamed(_ word: BytePath, meaning: String, spelled: String) -> Failure {
+    .usage(
+      "\"\(word)\" names no folder, as if a variable were not set, and --delete is given",
+      hint: "Name the folder, or write \(spelled) if you mean \(meaning).")
+  }
+}

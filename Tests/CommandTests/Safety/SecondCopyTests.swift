@@ -1,0 +1,112 @@
+import Glibc
+import TestSupport
+import Testing
+
+/// A source goes only when a second, separate, complete copy exists.
+@Suite(.takesTurns) struct SecondCopyTests {
+  let site: Site
+
+  init() throws { site = try Site() }
+
+  @Test func aFileUnderANumberedNameIsNoCopyOfItself() async throws {
+    try site.write("inbox/notes", "inbox/notes (2)")
+    let words = ["inbox/notes (2)", "--as", "notes", "--remove-source"]
+    try await site.transfer(words, receiving: ["--on-conflict", "rename"]).expect(3, saying: "source itself")
+    #expect(try site.inbox() == ["notes", "notes (2)"])
+  }
+
+  @Test(arguments: [[], ["--remove-source"]]) func aLinkThatIsReplacedMeanwhileLeavesTheOthersTheirBytes(
+    options: [String]
+  )
+    async throws
+  {
+    let (old, new) = (noise(4.mebibytes), noise(4.mebibytes, seed: 2))
+    try site.files.write("tree/a", old)
+    try site.files.write("new", new)
+    try await site.shell("ln tree/a tree/b")
+    let receiver = try await site.receiver()
+    let (sender, relay) = try await site.startAndStall(["tree", "-a"] + options, to: receiver, after: 1.mebibytes)
+    try await site.shell("mv new tree/a")
+    relay.resume()
+    try await sender.finish().expect(0)
+    #expect(site.holds(new, at: "inbox/tree/a") && site.holds(old, at: "inbox/tree/b"))
+  }
+
+  @Test func aMovesOwnRemovalsAreNoChange() async throws {
+    let bytes = noise(2.mebibytes)
+    try site.files.write("tree/0", bytes)
+    try await site.shell("cd tree; for name in $(seq 7); do ln 0 $name; done")
+    let summary = try await site.transfer(["tree", "--remove-source", "--limit", "4M"]).expect(0).summary()
+    #expect(try summary.count("removed") == 8 && site.paths(in: "tree") == [])
+    #expect((0..<8).allSatisfy { site.holds(bytes, at: "inbox/tree/\($0)") })
+  }
+
+  @Test(.needsMounts, arguments: [("disk", "served"), ("served", "disk")])
+  func theOnlyCopyIsNotRemovedThroughAViewOfIt(from: String, to: String) async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.shell(
+      "mkdir -p served/spool; cd served; echo one > file; echo two > spool/file; touch spool/empty")
+    let daemon = try await mounts.makeSSHFS()
+    defer { withExtendedLifetime(mounts) { daemon.kill() } }
+    let receiver = try await site.receiver(["--dir", mounts[to]])
+    let sources = [mounts[from + "/spool"], mounts[from + "/file"]]
+    let outcome = try await site.send(sources + ["--remove-source"], to: receiver.address).run()
+    #expect(try outcome.expect(3, saying: "source itself").paths("failed") == ["file", "spool/empty", "spool/file"])
+    #expect(try Tree(mounts["served"]).paths == ["file", "spool", "spool/empty", "spool/file"])
+
+    // A real copy on such a volume is still a copy.
+    try await mounts.shell("cp -a served/spool served/second")
+    try await site.send([mounts[from + "/second"], "--as", "spool", "--remove-source"], to: receiver.address).run()
+      .expect(0)
+    #expect(try Tree(mounts["served"]).paths == ["file", "second", "spool", "spool/empty", "spool/file"])
+  }
+
+  @Test(.needsRoot) func aSourceStaysIfAnAttributeIsNotKept() async throws {
+    try site.write("spool/plain", "spool/marked")
+    try await site.shell("setfattr -n trusted.origin -v scanner spool/marked")
+    for _ in 1...2 {
+      let outcome = try await site.transfer(["spool", "-a", "--remove-source"]).expect(3, saying: "attributes")
+      #expect(try outcome.paths("failed") == ["spool/marked"] && site.paths(in: "spool") == ["marked"])
+    }
+  }
+
+  @Test func aMissingSourceCountsAsMovedOnlyIfTheReceiverHasIt() async throws {
+    try site.write("good", "inbox/earlier")
+    let outcome = try await site.transfer(["good", "earlier", "typo", "--remove-source"]).expect(3)
+    #expect(
+      outcome.paths("failed") == ["typo"] && outcome.paths("skipped") == ["earlier"] && !site.files.exists("good"))
+  }
+
+  @Test func aDryRunListsTheRemovals() async throws {
+    try site.write("spool/a")
+    let outcome = try await site.run("p2pcp -n --remove-source spool beta:dst/").expect(0, saying: "1 to remove")
+    #expect(outcome.output == "spool/a\nremoving spool/a\n" && site.files.exists("spool/a"))
+  }
+
+  @Test func theCountsOfAMoveOutlastARestartOfTheReceiver() async throws {
+    for number in 100..<160 { try site.files.write("spool/\(number)", noise(100.kibibytes, seed: UInt64(number))) }
+    let first = try await site.receiver()
+    let (sender, relay) = try await site.startAndStall(
+      ["spool", "--remove-source", "--streams", "1"], to: first, after: 3.mebibytes)
+    try await waitUntil("the first sources to go") { !site.files.exists("spool/105") }
+    try await first.process.killAndWait()
+    let second = try await site.receiver()
+    relay.redirect(to: second.port)
+    relay.reset()
+    relay.resume()
+    let summary = try await sender.finish().expect(0).summary()
+    #expect(try summary.count("files") + summary.count("unchanged") == 60 && summary.count("removed") == 60)
+  }
+
+  @Test(.needsMounts) func aFrozenDiskEndsAMove() async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.makeExt4(size: "32M")
+    try await mounts.shell("echo text > disk/file; fsfreeze --freeze disk")
+    let receiver = try await site.receiver(["--dir", "other"])
+    let sender = try await site.send([mounts["disk/file"], "--remove-source", "--timeout", "2"], to: receiver.address)
+      .start()
+    let summary = await Result { try await sender.waitForEvent("summary") }
+    try await mounts.shell("fsfreeze --unfreeze disk")
+    #expect(try summary.get().count("exit_code") == 5)
+  }
+}

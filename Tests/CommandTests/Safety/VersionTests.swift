@@ -1,0 +1,133 @@
+import TestSupport
+import Testing
+
+/// Exit 0 means that a version which really existed is there, and a rerun always finishes.
+@Suite(.takesTurns) struct VersionTests {
+  let site: Site
+
+  init() throws { site = try Site() }
+
+  private func opens(of name: String, by send: Command) async throws -> Int {
+    try await send.under(["strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", "calls"]).run().expect(0)
+    return try site.files.text("calls").split(separator: "\n").count { $0.contains("\"\(name)\"") }
+  }
+
+  @Test(.bothWays) func aNewReleaseWithTheOldSizeAndTimeArrives() async throws {
+    for version in ["1.2.3", "1.2.4"] {
+      try await site.shell(
+        "rm -rf package; mkdir package; echo \(version) > package/version; touch -d @499162500 package/*")
+      try await site.transfer(["package"]).expect(0)
+      #expect(try site.files.text("inbox/package/version") == version + "\n")
+    }
+  }
+
+  @Test func aTouchedFileIsComparedOnlyOnce() async throws {
+    try site.write("package/version")
+    let receiver = try await site.receiver()
+    let send = site.send(["package"], to: receiver.address)
+    try await send.run().expect(0)
+    try await site.shell("chmod u+w package/version")
+    #expect(try await opens(of: "version", by: send) > 0)
+    // A slow offer makes the source seem a little newer than it is.
+    try await waitUntil("a run that reads nothing") { try await opens(of: "version", by: send) == 0 }
+  }
+
+  @Test(arguments: [[], ["--stdout"]]) func aFileThatGrowsAndIsEditedAheadArrivesAsARealVersion(options: [String])
+    async throws
+  {
+    try site.files.write("data", noise(24.mebibytes))
+    let receiver = try await site.receiver(options)
+    let (sender, relay) = try await site.startAndStall(["data", "--streams", "1"], to: receiver, after: 1.mebibytes)
+    try await site.shell("printf edit | dd of=data bs=1M seek=23 conv=notrunc; echo more >> data")
+    relay.resume()
+    try await sender.finish().expect(0)
+    let copy = options.isEmpty ? try site.files.read("inbox/data") : try await receiver.process.finish().outputBytes
+    #expect(site.holds(copy, at: "data"))
+  }
+
+  @Test func aURLLeavesANewerFileAlone() async throws {
+    let server = try await WebServer()
+    try await Command(["touch", "-d", "@1000000000", server.files.write("report", "old")]).check()
+    try site.write("inbox/report")
+    try await site.transfer([server.url("report?validator=date"), "-u"]).expect(0, saying: "newer")
+    #expect(try site.files.text("inbox/report") == "inbox/report")
+  }
+
+  @Test func aHomeFolderIsRestoredButForTheToolsOwnFolder() async throws {
+    try site.write("saved/.config/git/config", "saved/.config/p2pcp/peers", "saved/Downloads/.p2pcp/x.part")
+    for _ in 1...2 {
+      let outcome = try await site.run("p2pcp -a --json saved/. beta:.").expect(0)
+      #expect(outcome.paths("skipped") == [".config/p2pcp", "Downloads/.p2pcp"])
+    }
+    #expect(try site.paths(in: "beta") == [".config", ".config/git", ".config/git/config", "Downloads"])
+    try await site.run("rm -r beta/.config; mkdir evil; ln -s ../saved/.config evil/.config; p2pcp evil/. beta:.")
+      .expect(3)
+    #expect(!site.files.exists("beta/.config"))
+  }
+
+  @Test(.needsRoot, arguments: ["111", "000"]) func theReceiverIsNotLockedOutByAModeThatItHasSet(mode: String)
+    async throws
+  {
+    try site.write("tree/closed/inner/stale", "tree/closed/file", "tree/dropped/file")
+    let receiver = try await Receiver(site.recv(["--allow=delete"]).unprivileged)
+    for change in ["chmod \(mode) closed/file closed dropped", "rm -r dropped closed/inner/*; chmod 644 closed/file"] {
+      try await site.shell("cd tree; " + change)
+      try await site.send(["tree", "--delete"], to: receiver.address).run().expect(0)
+      try site.expectCopy(of: "tree")
+    }
+  }
+
+  @Test func whatTheReceiverHasMadeItselfBlocksNoDeletion() async throws {
+    try site.write("tree/x/inner", "inbox/tree/x")
+    try site.write("inbox/tree/dropped/.p2pcp/\(String(repeating: "ab", count: 16)).part")
+    try await site.mirror("tree", "--exclude", "*~").expect(0)
+    #expect(try site.inbox() == ["tree", "tree/x", "tree/x/inner"])
+  }
+
+  @Test(.bothWays) func aSnapshotOfTheCopyHidesNoNewVersion() async throws {
+    try await site.shell("mkdir tree; echo 1.2.3 > tree/version; touch -d @499162500 tree/version")
+    try await site.transfer(["tree"]).expect(0)
+    try await site.shell(
+      "echo 1.2.4 > tree/version; touch -d @499162500 tree/version; sleep 0.5; cp -al inbox snapshot")
+    try await site.transfer(["tree"]).expect(0)
+    #expect(try ["inbox", "snapshot"].map { try site.files.text($0 + "/tree/version") } == ["1.2.4\n", "1.2.3\n"])
+  }
+
+  @Test func renamingKeepsBothFilesOfOneSizeAndTime() async throws {
+    try site.write("a/photo", "b/photo")
+    try await site.shell("touch -r a/photo b/photo; sleep 0.5")
+    for source in ["a/photo", "b/photo", "b/photo"] {
+      try await site.transfer([source], receiving: ["--on-conflict", "rename"]).expect(0)
+    }
+    #expect(try site.inbox().map { try site.files.text("inbox/" + $0) } == ["a/photo", "b/photo"])
+  }
+
+  @Test(.needsMounts) func linksArriveOnSSHFSAndNothingIsDoneThroughThem() async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.shell("mkdir served")
+    let daemon = try await mounts.makeSSHFS()
+    defer { withExtendedLifetime(mounts) { daemon.kill() } }
+    try site.write("tree/file", "outside")
+    try await site.shell(
+      "ln -s file tree/relative; ln -s \(site.files["outside"]) tree/absolute; touch -hd @5 tree/absolute")
+    let before = try Tree(site.files["outside"])
+    for _ in 1...2 { try await site.transfer(["tree"]).expect(0) }
+    #expect(
+      try Tree(site.files["outside"]) == before
+        && Tree(mounts["served/tree"]).paths == ["absolute", "file", "relative"])
+  }
+
+  @Test func aReceiverWaitsForAnotherThatIsWritingTheSameFile() async throws {
+    try site.files.write("data", noise(6.mebibytes))
+    let (first, second) = (try await site.receiver(), try await site.receiver())
+    let (slow, relay) = try await site.startSlowly(["data"], to: first)
+    let waiting = try await site.send(["data"], to: second.address).start()
+    // At that pace, this takes longer than a receiver waits for a writer that stands still.
+    try await eventually("most of the file", within: patience * 2) {
+      relay.bytes(.toReceiver) > 3600.kibibytes ? () : nil
+    }
+    relay.unthrottle()
+    for sender in [slow, waiting] { try await sender.finish().expect(0) }
+    try site.expectCopy(of: "data")
+  }
+}
