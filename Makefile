@@ -94,7 +94,7 @@ install: all
 	$(call generate,$(BINARY) completions zsh,$(ZSH_COMPLETION))
 	$(call generate,$(BINARY) completions fish,$(FISH_COMPLETION))
 	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/p2pcp.service.in,$(UNIT))
-	install -D -m 644 -t "$(DOCS)" README.md Tools/packaging/copyright
+	install -D -m 644 -t "$(DOCS)" README.md CHANGELOG.md Tools/packaging/copyright
 	install -D -m 644 -t "$(DOCS)/docs" docs/*
 
 uninstall:
