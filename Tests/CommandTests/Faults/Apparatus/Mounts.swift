@@ -8,6 +8,7 @@ import Testing
 final class Mounts: Sendable {
   private let holder: Child
   private let scratch: Scratch
+  private let daemons = Locked<[Child]>([])
 
   /// Makes `disk` in here the site's `inbox`.
   init(asInboxOf site: Site) async throws {
@@ -16,6 +17,18 @@ final class Mounts: Sendable {
     holder = try await Command(["unshare", "--mount", "sh", "-c", "echo ready; exec sleep infinity"]).start()
     try await holder.waitForLine(containing: "ready")
     try FileManager.default.createSymbolicLink(atPath: site.files["inbox"], withDestinationPath: self["disk"])
+  }
+
+  /// A daemon that is the last to leave the namespace asks itself to unmount and waits for ever, and so does every `sync`
+  /// after that.
+  deinit {
+    for daemon in daemons.value {
+      daemon.kill()
+      let deadline = Instant.now + patience
+      while FileManager.default.fileExists(atPath: "/proc/\(daemon.id)/ns/mnt"), Instant.now < deadline {
+        Machine.sleep(.milliseconds(1))
+      }
+    }
   }
 
   /// A path by which any process reaches something inside.
@@ -57,6 +70,7 @@ final class Mounts: Sendable {
   /// Starts a daemon that mounts a FUSE volume on `disk`.
   func serve(_ script: String) async throws -> Child {
     let daemon = try await command(script).start()
+    daemons.withLock { $0.append(daemon) }
     try await waitUntil("a mount: \(daemon.errors)") { try await command("mountpoint disk").run().status == 0 }
     return daemon
   }
