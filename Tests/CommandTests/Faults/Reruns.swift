@@ -115,23 +115,38 @@ extension Faults {
       #expect(try await site.partials().isEmpty)
     }
 
-    @Test(arguments: [900.kibibytes, 8.mebibytes])
-    func ofTwoSendersOfOneNameOneWinsAndTheOtherIsTold(size: Int) async throws {
+    @Test func ofTwoSendersOfOneLargeFileTheSecondWaitsAndNoVersionIsLost() async throws {
       let site = try Site()
-      let versions = [noise(size, seed: 1), noise(size, seed: 2)]
+      let versions = [noise(8.mebibytes, seed: 1), noise(8.mebibytes, seed: 2)]
+      for (number, contents) in versions.enumerated() { try site.files.write("\(number)/report", contents) }
+      let receiver = try await site.receiver()
+      let (first, relay) = try await site.startSlowly(["0/report"], to: receiver)
+      try await site.waitUntilKept(1)
+      let second = try await site.send(["1/report"], to: receiver.address).start()
+      try await second.waitForEvent("progress")
+      relay.unthrottle()
+      try await first.finish().expect(0)
+
+      // It is told if the first has taken the name between its look and its lock.
+      let outcome = try await second.finish()
+      if outcome.status != 0 { try outcome.expect(3, saying: "another sender") }
+      let kept = try site.backups(of: "report") + [site.files.read("inbox/report")]
+      let isRight = kept == (outcome.status == 0 ? versions : [versions[0]])
+      #expect(isRight)
+    }
+
+    @Test func ofTwoSendersOfOneSmallFileTheFirstToEndWinsAndTheOtherIsTold() async throws {
+      let site = try Site()
+      let versions = [noise(900.kibibytes, seed: 1), noise(900.kibibytes, seed: 2)]
       for (number, contents) in versions.enumerated() { try site.files.write("\(number)/report", contents) }
       let receiver = try await site.receiver()
       let (first, relay) = try await site.startSlowly(["0/report"], to: receiver)
       relay.throttle(bytesPerSecond: 50.kibibytes)
       let second = try await site.send(["1/report"], to: receiver.address).run()
       relay.unthrottle()
-      let outcomes = [try await first.finish(), second]
-
-      // A large file's name is locked by whoever starts first, and a small one's is taken by whoever ends first.
-      let winner = size > Limits.largeFile ? 0 : 1
-      try outcomes[winner].expect(0)
-      try outcomes[1 - winner].expect(3, saying: "another sender", "report")
-      #expect(site.holds(versions[winner], at: "inbox/report"))
+      try second.expect(0)
+      try await first.finish().expect(3, saying: "another sender", "report")
+      #expect(site.holds(versions[1], at: "inbox/report"))
       #expect(try site.inbox() == ["report"])
     }
   }
