@@ -2,6 +2,7 @@
 #include "CLinux.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/tcp.h>
@@ -9,6 +10,7 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -95,6 +97,14 @@ int linux_remove_attribute(int file, const char *path, const char *name) {
 }
 
 int linux_clone(int file, int source) { return ioctl(file, FICLONE, source); }
+
+// Such a file takes no read lease. An open in between is signalled, by SIGURG, which is ignored unless it is handled.
+bool linux_is_open_for_writing(int file) {
+  if (fcntl(file, F_SETSIG, SIGURG) != 0) return false;
+  if (fcntl(file, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN;
+  fcntl(file, F_SETLEASE, F_UNLCK);
+  return false;
+}
 
 int linux_pipe(int *ends) { return pipe2(ends, O_CLOEXEC); }
 

@@ -39,7 +39,8 @@ extension Transfer {
       let reports = tally.withLock { exchange(&$0.reports, with: []) }
       let onEntry = observer.withLock(\.onEntry)
       for page in reports {
-        for report in page where report.outcome != .passed {
+        for report in page {
+          if case .passed = report.outcome { continue }
           onEntry?(report)
           guard let outcome = report.followUp?() else { continue }
           var sequel = report

@@ -60,7 +60,10 @@ package final class Transfer: Sendable {
     tally.withLock { tally in
       for entry in entries {
         tally.summary.add(entry)
-        if !entry.isFolder, entry.outcome != .passed, entry.outcome != .deleted { tally.filesSettled += 1 }
+        switch entry.outcome {
+        case .passed, .deleted: break
+        default: if !entry.isFolder { tally.filesSettled += 1 }
+        }
       }
       if !entries.isEmpty { tally.reports.append(entries) }
     }

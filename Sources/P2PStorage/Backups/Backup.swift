@@ -13,6 +13,7 @@ package struct Backup {
   let status: FileStatus
   /// Grows with each version of one path.
   let order: (seconds: Int64, number: Int)
+  let wasDisplacedByRestore: Bool
 
   package var size: UInt64 { status.kind == .file ? status.size : 0 }
 }

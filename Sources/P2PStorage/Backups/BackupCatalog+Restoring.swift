@@ -4,16 +4,19 @@ import P2PWire
 extension BackupCatalog {
   /// Puts back the newest version of a file, or of each file under a folder. What it displaces is kept as any transfer
   /// would keep it, and the backup itself stays too. Returns false if there is none.
+  ///
+  /// For a folder, what an earlier restore has displaced is no version, so that a rerun finishes and does not undo.
   package func restore(_ path: [Name], report: (Backup, Outcome) -> Void) throws -> Bool {
     var newest: [[Name]: (location: BytePath, order: (Int64, Int))] = [:]
     try forEach(under: path) { backup in
+      guard backup.path == path || !backup.wasDisplacedByRestore else { return false }
       if newest[backup.path].map({ $0.order < backup.order }) != false {
         newest[backup.path] = (backup.location, backup.order)
       }
       return false
     }
     var rules = Destination.Rules()
-    (rules.backupFolder, rules.setsModes) = (chosenStore, true)
+    (rules.backupFolder, rules.setsModes, rules.isRestoring) = (chosenStore, true, true)
     let destination = try Destination(root: root, rules: rules)
     defer { destination.leave() }
     try forEach(under: path) { backup in

@@ -22,6 +22,7 @@ package struct BackupCatalog {
     let wanted: [Name]
     var takesNumbered = true
     var run: (time: Timestamp, number: Int)?
+    var isRestore = false
 
     func passes(through path: [Name]) -> Bool { path.starts(with: wanted) || wanted.starts(with: path) }
   }
@@ -48,6 +49,7 @@ package struct BackupCatalog {
       var inner = search
       inner.run = try store.status(of: name.path)?.kind == .folder ? BackupTree.run(named: name) : nil
       guard inner.run != nil || search.takesNumbered else { continue }
+      inner.isRestore = (try? store.status(of: name.path.appending(BackupTree.restoreMark.path))) != nil
       let path = inner.run == nil ? holder + [name] : holder
       if try read(name, in: store, at: location, as: path, inner, visit) { hasRemoved = true }
     }
@@ -66,7 +68,8 @@ package struct BackupCatalog {
       else { return false }
       let backup = Backup(
         path: path, time: search.run?.time ?? status.changed, location: location, name: name, folder: folder,
-        status: status, order: (search.run?.time.seconds ?? .min, search.run?.number ?? numbered?.number ?? 0))
+        status: status, order: (search.run?.time.seconds ?? .min, search.run?.number ?? numbered?.number ?? 0),
+        wasDisplacedByRestore: search.isRestore)
       guard try visit(backup) else { return false }
       try folder.remove(name.path)
       return true

@@ -5,7 +5,8 @@ package final class OwnRemovals: Sendable {
   /// For each file that has lost some of its names: the change times between which nothing else has happened to it.
   private let spans = Locked<[FileIdentity: ClosedRange<Timestamp>]>([:])
 
-  func explain(_ now: FileStatus, since earlier: FileStatus) -> Bool {
+  func isUnchanged(_ now: FileStatus, since earlier: FileStatus) -> Bool {
+    if now.isSameVersion(as: earlier) { return true }
     guard now.isSameFile(as: earlier), let span = spans.withLock({ $0[now.identity] }) else { return false }
     return span.contains(earlier.changed) && span.contains(now.changed)
   }

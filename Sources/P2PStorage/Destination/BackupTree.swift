@@ -24,16 +24,18 @@ final class BackupTree: Sendable {
   }
 
   static let timeFormat = "%Y-%m-%dT%H%M%SZ"
-  static let ignoreFile = Name(known: ".gitignore")
+  /// An empty folder in a `TIME` that holds what a restore has displaced.
+  static let restoreMark = Name(known: ".p2pcp-restore")
 
   private let root: any Handle
   private let chosenStore: BytePath?
   private let flushes: Bool
+  private let isRestoring: Bool
   private let time = Timestamp.now.formatted(BackupTree.timeFormat)
   private let state = Locked(State())
 
-  init(for root: any Handle, in chosenStore: BytePath?, flushes: Bool) {
-    (self.root, self.chosenStore, self.flushes) = (root, chosenStore, flushes)
+  init(for root: any Handle, in chosenStore: BytePath?, flushes: Bool, isRestoring: Bool = false) {
+    (self.root, self.chosenStore, self.flushes, self.isRestoring) = (root, chosenStore, flushes, isRestoring)
   }
 
   /// Gives a file a second name here, or on another volume a copy. Nil on a volume that has no links, where only
@@ -92,11 +94,12 @@ final class BackupTree: Sendable {
   }
 
   static func removeIfEmpty(_ store: BytePath, in holder: any Handle) {
-    guard let folder = try? holder.open(store, .folder(following: false)), (try? folder.nextNames()) == [ignoreFile]
+    guard let folder = try? holder.open(store, .folder(following: false)),
+      (try? folder.nextNames()) == [Excludes.ignoreFile]
     else {
       return
     }
-    try? folder.remove(ignoreFile.path)
+    try? folder.remove(Excludes.ignoreFile.path)
     try? holder.remove(store, isFolder: true)
   }
 
@@ -207,9 +210,9 @@ final class BackupTree: Sendable {
     var (name, number) = (Name(known: time), 2)
     while try !store.makeFolder(name.path, mode: 0o700) { name = Name(known: "\(time).\(number.takeNext())") }
     if flushes { try store.flush() }
-    return Run(
-      holder: holder, place: BackupPlace(name, in: path, depth: holder.count), store: store,
-      top: try store.open(name.path, .folder(following: false)))
+    let top = try store.open(name.path, .folder(following: false))
+    if isRestoring, try top.makeFolder(Self.restoreMark.path, mode: 0o700) { try top.flush() }
+    return Run(holder: holder, place: BackupPlace(name, in: path, depth: holder.count), store: store, top: top)
   }
 
   private func makeStore(_ name: BytePath, in holder: any Handle) throws -> any Handle {
@@ -222,8 +225,8 @@ final class BackupTree: Sendable {
   }
 
   private static func hideFromGit(_ store: any Handle) throws {
-    guard try store.status(of: ignoreFile.path)?.size ?? 0 == 0 else { return }
-    try store.open(ignoreFile.path, .updateOrCreate(mode: 0o644)).write(Array("*\n".utf8), at: 0)
+    guard try store.status(of: Excludes.ignoreFile.path)?.size ?? 0 == 0 else { return }
+    try store.open(Excludes.ignoreFile.path, .updateOrCreate(mode: 0o644)).write(Array("*\n".utf8), at: 0)
   }
 
   private func open(_ way: ArraySlice<Name>) throws -> any Handle {

@@ -16,13 +16,13 @@ extension Destination {
   package func open(partOf plan: SequentialFile.Plan) throws -> any Handle {
     // A folder that was new when the file was begun had no stage of its own.
     for volume in sequence(first: try folder(of: plan).volume, next: \.outer) {
-      let stage = try? volume.top.open(Stage.name.path, .folder(following: false))
+      let stage = try? volume.top.open(Name.stage.path, .folder(following: false))
       if let part = try? stage?.open(Stage.Key(plan.path).part, .read(following: false)) { return part }
     }
     throw SystemError.notFound
   }
 
-  private func folder(of plan: SequentialFile.Plan) throws -> TargetFolder {
+  func folder(of plan: SequentialFile.Plan) throws -> TargetFolder {
     try plan.folder.reduce(root) { try enter($1, in: $0, nil) }
   }
 }

@@ -22,6 +22,7 @@ package final class Destination: Sendable {
     /// Files get the sender's modes, likewise.
     package var setsModes = false
     package var umask: UInt16 = 0
+    var isRestoring = false
 
     package init() {}
 
@@ -57,7 +58,9 @@ package final class Destination: Sendable {
     }
     root = TargetFolder(nil, in: nil, status: status, isNew: isMissing, on: volume)
     self.rules = rules
-    backupTree = sibling?.backupTree ?? BackupTree(for: handle, in: rules.backupFolder, flushes: rules.flushes)
+    backupTree =
+      sibling?.backupTree
+      ?? BackupTree(for: handle, in: rules.backupFolder, flushes: rules.flushes, isRestoring: rules.isRestoring)
     displacedFiles = BackupTree(for: handle, in: nil, flushes: rules.flushes)
     cache = Locked(FolderCache(root: handle))
     volumes = Locked(isMissing ? [] : [volume])

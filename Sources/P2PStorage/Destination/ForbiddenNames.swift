@@ -67,7 +67,7 @@ package struct ForbiddenNames: Sendable {
     }
     guard name.bytes.first == .dot else { return }
     if name.isReserved {
-      throw EntryFailure("the receiver keeps names that start with \(Stage.name) for itself")
+      throw EntryFailure("the receiver keeps names that start with \(Name.stage) for itself")
     }
     if let folder, homes.contains(folder) {
       throw EntryFailure(

@@ -11,7 +11,7 @@ package struct Leftover: Sendable {
 
   /// With `discarding`, removes those that are not running, and returns only them.
   package static func all(in top: any Handle, discarding: Bool) throws -> [Leftover] {
-    guard try top.status(of: Stage.name.path) != nil else { return [] }
+    guard try top.status(of: Name.stage.path) != nil else { return [] }
     let stage = try Stage(in: top, temporaryFolders: 0)
     defer { try? stage.leave(sweeping: discarding) }
     return try stage.folder.namesByKey().sorted { $0.key.text < $1.key.text }.compactMap { key, names in
@@ -32,7 +32,7 @@ package struct Leftover: Sendable {
   package static func all(under top: any Handle, discarding: Bool) throws -> [Leftover] {
     var found = try all(in: top, discarding: discarding)
     try top.forEachName { name in
-      guard name != Stage.name, let folder = try? top.open(name.path, .folder(following: false)) else { return }
+      guard name != Name.stage, let folder = try? top.open(name.path, .folder(following: false)) else { return }
       // Another user's stage cannot be entered, and is not this receiver's.
       do { found += try all(under: folder, discarding: discarding) } catch is SystemError {}
     }

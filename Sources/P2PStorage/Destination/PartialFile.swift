@@ -107,14 +107,13 @@ extension Destination {
   /// `waited` counts from the first try.
   package func claimPartial(
     of name: Name, in folder: TargetFolder, size: UInt64, version: Checksum, waited: Duration,
-    mayBecomeFree: () -> Bool, noteProgress: () throws -> Void
+    noteProgress: () throws -> Void
   ) throws -> PartialFile? {
-    // A writer that has gone needs time to be missed, and then to make its last checkpoint.
-    let mayWait = waited == .zero || waited < (mayBecomeFree() ? Limits.silence * 3 : .milliseconds(300))
     let stage = try stage(for: folder, noteProgress: noteProgress)
     guard var partial = try PartialFile(for: folder.path(of: name), size: size, version: version, on: stage) else {
-      let progress = stage.lastProgress(on: Stage.Key(folder.path(of: name)))
-      if mayWait || progress.map({ .now - $0 < Limits.silence * 3 }) == true { return nil }
+      // A writer that has gone needs time to be missed, and then to make its last checkpoint.
+      let standstill = stage.lastProgress(on: Stage.Key(folder.path(of: name))).map { .now - $0 } ?? waited
+      if standstill < Limits.silence * 3 { return nil }
       throw EntryFailure(rival: "another sender is writing that name at the receiver")
     }
     // Release 1.0 had one stage for each mount. A file from there lacks what `folder` passes on, so it is copied.

@@ -52,12 +52,12 @@ package final class SequentialFile {
   private var records: [Manifest.Record] = []
   private var lastCheckpoint = Instant.now
 
-  /// Nil if the file is there already; it has then been flushed. `mayBecomeFree` is as for `claimPartial`.
+  /// Nil if the file is there already; it has then been flushed. `whileWaiting` is called while its name is locked.
   package init?(
-    _ plan: Plan, in destination: Destination, mayBecomeFree: () -> Bool, noteProgress: @escaping () throws -> Void
+    _ plan: Plan, in destination: Destination, whileWaiting: () -> Void = {}, noteProgress: @escaping () throws -> Void
   ) throws {
     (self.plan, self.destination) = (plan, destination)
-    folder = try plan.folder.reduce(destination.root) { try destination.enter($1, in: $0, nil) }
+    folder = try destination.folder(of: plan)
     existing = try destination.inspect(plan.name, in: folder)
     if plan.keepsNewer, let existing, existing.kind == .file, existing.modified > plan.modified ?? .now {
       throw EntryFailure(outcome: .newerAtReceiver)
@@ -69,7 +69,7 @@ package final class SequentialFile {
     if !plan.mayEqual(existing) { try destination.checkReplaceable(existing) }
     guard !destination.rules.isDryRun else { return }
 
-    partial = try claimPartial(mayBecomeFree, noteProgress)
+    partial = try claimPartial(whileWaiting, noteProgress)
     partial?.outdated?.remove()
     file = try partial?.file ?? destination.stage(for: folder, noteProgress: noteProgress).temporaryFile()
     var proven: UInt64 = 0
@@ -169,14 +169,14 @@ package final class SequentialFile {
     try write.commit(noteProgress) {}
   }
 
-  private func claimPartial(_ mayBecomeFree: () -> Bool, _ noteProgress: () throws -> Void) throws -> PartialFile? {
+  private func claimPartial(_ whileWaiting: () -> Void, _ noteProgress: () throws -> Void) throws -> PartialFile? {
     guard let version = plan.version, let size = plan.size else { return nil }
     let start = Instant.now
     while true {
       let partial = try destination.claimPartial(
-        of: plan.name, in: folder, size: size, version: version, waited: .now - start, mayBecomeFree: mayBecomeFree,
-        noteProgress: noteProgress)
+        of: plan.name, in: folder, size: size, version: version, waited: .now - start, noteProgress: noteProgress)
       if let partial { return partial }
+      whileWaiting()
       try noteProgress()
       Machine.sleep(.milliseconds(50))
     }
@@ -186,11 +186,11 @@ package final class SequentialFile {
 extension Destination {
   /// Whether the file is there, or a part of this very version. It is for a dry run, and takes no lock.
   package func holds(_ plan: SequentialFile.Plan) throws -> Bool {
-    let folder = try plan.folder.reduce(root) { try enter($1, in: $0, nil) }
+    let folder = try folder(of: plan)
     if plan.isMet(by: try inspect(plan.name, in: folder)) { return true }
     // A folder that was new when the file was begun had no stage of its own.
     return sequence(first: folder.volume, next: \.outer).contains { volume in
-      let stage = try? volume.top.open(Stage.name.path, .folder(following: false))
+      let stage = try? volume.top.open(Name.stage.path, .folder(following: false))
       let log = try? stage?.open(Stage.Key(plan.path).manifest, .read(following: false))
       return (try? log.flatMap(Manifest.init(readingFrom:)))?.version == plan.version
     }

@@ -11,7 +11,6 @@ import P2PWire
 ///
 /// The locks die with the process, and all of them together cost one descriptor. The last to leave removes the folder.
 package final class Stage: Sendable {
-  package static let name = Name.stage
 
   /// Names a partial file or a transfer's temporary folders, and the byte that locks them.
   struct Key: Hashable {
@@ -81,9 +80,9 @@ package final class Stage: Sendable {
   private static func enter(_ top: any Handle) throws -> (folder: any Handle, locks: any Handle) {
     // Whoever is leaving may remove the folder between any two of these calls.
     for _ in 0..<100 {
-      try top.makeFolder(name.path, mode: 0o700)
+      try top.makeFolder(Name.stage.path, mode: 0o700)
       do {
-        let folder = try top.open(name.path, .folder(following: false))
+        let folder = try top.open(Name.stage.path, .folder(following: false))
         let locks = try folder.open("lock", .updateOrCreate(mode: 0o600))
         try locks.lock(byte: presenceByte, .shared, wait: true)
         if try folder.status(of: "lock")?.identity == locks.status().identity { return (folder, locks) }
@@ -103,7 +102,7 @@ package final class Stage: Sendable {
     guard try closeLocks() else { return }
     // NFS and FUSE keep a removed file under a hidden name until a moment after it is closed.
     for _ in 0..<(traits.isNative ? 1 : 10) {
-      guard (try? top.remove(Self.name.path, isFolder: true)) == nil, !traits.isNative, try folder.namesByKey().isEmpty
+      guard (try? top.remove(Name.stage.path, isFolder: true)) == nil, !traits.isNative, try folder.namesByKey().isEmpty
       else { return }
       Machine.sleep(.milliseconds(10))
     }

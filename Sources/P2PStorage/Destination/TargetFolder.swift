@@ -1,3 +1,4 @@
+import P2PCodec
 import P2PSystem
 import P2PWire
 
@@ -19,6 +20,10 @@ package final class TargetFolder: FolderNode, @unchecked Sendable {
   let caseFoldCheck = Locked(CaseFoldCheck())
   package var isTopOfVolume: Bool { volume !== (parent as? TargetFolder)?.volume }
 
+  /// Tells it from the other folders of this machine.
+  package var key: Checksum {
+    [status?.identity.device ?? 0, status?.identity.inode ?? 0].withUnsafeBytes(Checksum.init(of:))
+  }
   package var traits: VolumeTraits { volume.traits }
 
   init(

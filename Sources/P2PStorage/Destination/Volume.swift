@@ -19,7 +19,7 @@ final class Volume: Sendable {
     (self.top, self.outer, traits) = (top, outer, try top.traits())
     times = Times(traits: traits, wereRefused: outer?.times.wereRefused ?? Locked(false))
     inheritance = top.inheritance()
-    hadStage = try top.status(of: Stage.name.path) != nil
+    hadStage = try top.status(of: Name.stage.path) != nil
   }
 
   /// Whether a file that is made in this volume's stage is as good as one that is made in `folder`.

@@ -1,3 +1,4 @@
+import P2PCodec
 import P2PSystem
 import P2PWire
 
@@ -5,6 +6,7 @@ import P2PWire
 struct MirrorNotes {
   private let plan: Walk.Plan
   private var pending = Queue<FolderNote>()
+  private var hasReachedList = false
 
   private var deletes: Bool { plan.mirroring.deletes }
   private var hasSafeguards: Bool { plan.features.contains(.safeguards) }
@@ -19,8 +21,13 @@ struct MirrorNotes {
   mutating func add(_ note: FolderNote) { if deletes { pending.append(note) } }
 
   /// Ahead of a source's entry. A reader holds what comes against its own patterns, also if it deletes nothing.
-  mutating func announce(_ source: Source) {
-    guard hasSafeguards, !plan.excludes.isEmpty, let name = source.ownName, name != source.names.last else { return }
+  mutating func announce(_ source: Source, through folders: FolderCache) {
+    guard hasSafeguards else { return }
+    if !source.isListed || hasReachedList.turnOn(), let identity = source.lastingIdentity(through: folders) {
+      let place = BytePath(plan.prefix + (source.isListed ? [] : source.names))
+      pending.append(.source(place: Checksum(of: Array(place.bytes)), identity: identity))
+    }
+    guard !plan.excludes.isEmpty, let name = source.ownName, name != source.names.last else { return }
     pending.append(.original(name))
   }
 

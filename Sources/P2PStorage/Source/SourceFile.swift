@@ -83,7 +83,7 @@ package final class SourceFile: Sendable {
       let hasNoMore = try knownTail != nil || file.isEmpty(from: status.size)
       var now = try file.status()
       func isUnchanged(_ now: FileStatus) -> Bool {
-        now.isSameVersion(as: status) || folders.ownRemovals?.explain(now, since: status) == true
+        folders.ownRemovals?.isUnchanged(now, since: status) ?? now.isSameVersion(as: status)
       }
       if knownTail != nil, now.size == status.size, !isUnchanged(now) {
         // An append moves the times first, and the size a moment later.

@@ -16,6 +16,16 @@ package struct SourceName: Sendable {
 
   /// False also if the folder cannot be looked into.
   package func isSureToLack(sibling name: Name, through folders: FolderCache) -> Bool {
-    do { return try folders.open(folder).status(of: path.folder.appending(name.path)) == nil } catch { return false }
+    do {
+      let folder = try folders.open(folder).open(path.folder, .passage)
+      guard try folder.status(of: name.path) == nil else { return false }
+      guard try !folder.traits().isNative else { return true }
+      // A view such as rclone's answers from an old listing, but must ask its server to make a folder.
+      guard try folder.makeFolder(name.path, mode: 0o700) else { return false }
+      try folder.remove(name.path, isFolder: true)
+      return true
+    } catch {
+      return [.noSpace, .overQuota].contains(error as? SystemError)
+    }
   }
 }

@@ -51,7 +51,7 @@ package final class SourceRemoval: Sendable {
     return ballots.withLock { ballots in
       var ballot = ballots[key] ?? Ballot(status: source.status)
       ballot.voters.insert(voter)
-      if let first = ballot.status, source.status.map({ isUnchanged($0, since: first) }) != true {
+      if let first = ballot.status, source.status.map({ ownRemovals.isUnchanged($0, since: first) }) != true {
         ballot.isUnanimous = false
       }
       ballots[key] = ballot.voters.count < peers ? ballot : nil
@@ -66,8 +66,12 @@ package final class SourceRemoval: Sendable {
     }
     do {
       let parent = try folders.open(source.folder)
+      // What such a program writes later would be at neither end.
+      let file = status.kind == .file ? try? parent.open(source.path, .read(following: false)) : nil
+      let isBeingWritten = file?.isOpenForWriting == true
       guard let now = try parent.status(of: source.path, following: folders.followsLinks) else { return nil }
-      guard isUnchanged(now, since: status) else { return Self.changed }
+      guard ownRemovals.isUnchanged(now, since: status) else { return Self.changed }
+      if isBeingWritten { return .skipped("a program is still writing to it, so the sender keeps it") }
       if !isDryRun { try ownRemovals.remove(source.path, now, in: parent) }
       return .removed
     } catch {
@@ -75,7 +79,4 @@ package final class SourceRemoval: Sendable {
     }
   }
 
-  private func isUnchanged(_ now: FileStatus, since earlier: FileStatus) -> Bool {
-    now.isSameVersion(as: earlier) || ownRemovals.explain(now, since: earlier)
-  }
 }

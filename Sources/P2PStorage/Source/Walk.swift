@@ -103,7 +103,7 @@ package final class Walk {
     }
     guard way.count == wanted.count else { return enterWay(wanted, to: source) }
     if isUpcomingAnnounced.turnOn() {
-      notes.announce(source)
+      notes.announce(source, through: folders)
       return nil
     }
     let verdict = upcomingVerdict

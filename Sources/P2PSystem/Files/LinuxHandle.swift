@@ -26,6 +26,8 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   /// Handles that pass this test can never take more than a quarter of the descriptors.
   package var isCheapToKeep: Bool { number < Self.descriptorLimit / 4 }
 
+  package var isOpenForWriting: Bool { linux_is_open_for_writing(number) && (try? traits().isNative) == true }
+
   package func close() throws(SystemError) {
     defer { number = -1 }
     // The descriptor is gone even after EINTR, so the call must not be repeated.

@@ -31,17 +31,10 @@ package final class ActiveReceives: Sendable {
   }
 
   /// Aborts the transfers of other sessions whose sender is disconnected.
-  ///
-  /// True if a file lock may soon be free: a transfer has ended, its sender has been silent for 0.5 s, or the asking
-  /// transfer is the only one here, so that the lock is another process's.
-  @discardableResult
-  func displaceThoseAway(for session: SessionCore) -> Bool {
-    let resumable = writers.value.filter(\.canResume)
-    for writer in resumable where writer.session !== session && !writer.session.isConnected {
+  func displaceThoseAway(for session: SessionCore) {
+    for writer in writers.value where writer.canResume && writer.session !== session && !writer.session.isConnected {
       writer.transfer.abort(Fault.displacedWhileAway)
     }
-    return resumable.count <= 1
-      || resumable.contains { $0.transfer.isOver || Instant.now - $0.session.lastHeard > .milliseconds(500) }
   }
 
   /// Gives the writers a moment for their last checkpoints.

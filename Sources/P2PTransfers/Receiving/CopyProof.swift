@@ -19,7 +19,7 @@ final class CopyProof {
   private let receiver: FileReceiver
   private let destination: Destination
   private let senderCanLook: Bool
-  private var mark: (name: Name, folder: any Handle)?
+  private var mark: (name: Name, folder: any Handle, isFolder: Bool)?
 
   init(_ receiver: FileReceiver, destination: Destination, senderCanLook: Bool) {
     (self.receiver, self.destination, self.senderCanLook) = (receiver, destination, senderCanLook)
@@ -43,8 +43,14 @@ final class CopyProof {
         return .refused(.failed("the sender runs a p2pcp that is too old to show that this is not the source itself"))
       }
       let (name, handle) = (Name.newMark(), try destination.open(folder.target))
-      _ = try handle.open(name.path, .create(mode: 0o600))
-      (mark, folder.wasTouched) = ((name, handle), true)
+      // A view may hold a new file back for a while, but passes a folder on at once.
+      let isFolder = !folder.target.traits.isNative
+      if isFolder {
+        try handle.makeFolder(name.path, mode: 0o700)
+      } else {
+        _ = try handle.open(name.path, .create(mode: 0o600))
+      }
+      (mark, folder.wasTouched) = ((name, handle, isFolder), true)
       receiver.state.withLock { $0.isMarkAbsent = nil }
       receiver.transfer.tellSender(.lookFor(name, beside: id))
       return .waiting
@@ -62,5 +68,7 @@ final class CopyProof {
     return verdict
   }
 
-  private func removeMark() { if let (name, folder) = mark.take() { try? folder.remove(name.path) } }
+  private func removeMark() {
+    if let (name, folder, isFolder) = mark.take() { try? folder.remove(name.path, isFolder: isFolder) }
+  }
 }

@@ -21,12 +21,19 @@ final class EntryLocation: Sendable {
   func inspect(in destination: Destination, for entry: Entry, _ mirroring: Mirroring) throws -> FileStatus? {
     try folder.throwIfRefused()
     guard let existing = try destination.inspect(name, in: folder.target, forFolder: entry.isFolder) else { return nil }
-    if let origin = extras?.origin, origin == existing.versionKey { throw EntryFailure(CopyProof.isSource) }
+    try checkIsNotSource(existing)
     if mirroring.keepsNewer, existing.kind == .file, let modified = entry.modified, existing.modified > modified {
       throw EntryFailure(outcome: .newerAtReceiver)
     }
     return existing
   }
+
+  func checkIsNotSource(_ file: FileStatus?) throws {
+    if let origin = extras?.origin, origin == file?.versionKey { throw EntryFailure(CopyProof.isSource) }
+  }
+
+  /// False if the copy may have a name that the source lacks, as a backup or a snapshot gives it.
+  func hasAllNames(of copy: FileStatus) -> Bool { copy.links == 1 || extras?.linkGroup != nil }
 
   /// In a mirrored folder even a folder may be replaced, once it has been deleted.
   func checkReplaceable(_ existing: FileStatus?, in destination: Destination) throws {

@@ -16,6 +16,7 @@ struct FileRequest: Sendable {
   var info: FileInfo
   /// What of its size has yet to be counted against the receiver's limit.
   var unchargedBytes: UInt64
+  var record: SourceHistory.Record?
   /// The file that has its name, if the contents of the two have been compared.
   var compared: (existing: FileStatus, isSame: Bool)?
   /// The last attempt's, which is still locked.

@@ -181,7 +181,6 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       }
     case .decided(let location, let outcome, let size, let partial):
       partial?.close(keeping: outcome.isFailure)
-      if case .renamed(let name, _) = outcome { write.add(existing: name, in: location.folder.target) }
       try settle(location, size: size) { outcome }
     case .endOfFolder(let folder, let entries):
       folder.finalEntries = entries
@@ -261,10 +260,8 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     var outcome: Outcome
     do {
       outcome = try action()
-      if case .renamed(let other, isNew: false) = outcome, let origin = location.extras?.origin,
-        try destination.inspect(other, in: location.folder.target)?.versionKey == origin
-      {
-        throw EntryFailure(CopyProof.isSource)
+      if case .renamed(let other, isNew: false) = outcome {
+        try location.checkIsNotSource(destination.inspect(other, in: location.folder.target))
       }
       if !outcome.isFailure { try destination.dropPartial(of: location.name, in: location.folder.target) }
     } catch {
@@ -335,6 +332,9 @@ final class Publisher: DiskWorker, @unchecked Sendable {
 
 extension Outcome {
   fileprivate var isFailure: Bool {
-    if case .failed = self { true } else { self == .conflict }
+    switch self {
+    case .failed, .conflict: true
+    default: false
+    }
   }
 }

@@ -49,7 +49,7 @@ package struct ReceiveOperation: Sendable {
       guard proposal.kind != .stream else {
         return try StreamFileWriter(
           transfer: transfer, proposal: proposal, destination: destination, incoming: core.incoming,
-          sizeLimit: sizeLimit, features: core.features, mayBecomeFree: mayBecomeFree
+          sizeLimit: sizeLimit, features: core.features, displaceAbsent: displaceAbsent
         ).run(timer)
       }
       var terms = terms
@@ -61,7 +61,7 @@ package struct ReceiveOperation: Sendable {
     }
   }
 
-  @Sendable private func mayBecomeFree() -> Bool { receives.displaceThoseAway(for: core) }
+  @Sendable private func displaceAbsent() { receives.displaceThoseAway(for: core) }
 
   /// Another receiver on the same folder is in no `ActiveReceives` of this one, and asks for a lock through the stage.
   private func yieldWhileAway(to destination: Destination) {
@@ -83,7 +83,7 @@ package struct ReceiveOperation: Sendable {
     let planner = ReceivePlanner(
       receiver, destination: destination, mirror: mirror, comparesContents: offer.proposal.comparesContents,
       sizeLimit: sizeLimit,
-      mayBecomeFree: mayBecomeFree)
+      displaceAbsent: displaceAbsent)
     let publisher = Publisher(receiver, destination: destination, mirror: mirror)
     // The locks may only go once nobody can write any more.
     let (workers, ended) = (4, Locked(0))

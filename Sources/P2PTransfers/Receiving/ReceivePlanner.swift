@@ -21,12 +21,13 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   private let destination: Destination
   private let mirror: Mirror
   private let reader: EntryReader
+  private let changeCheck: ChangeCheck
   /// Only in a move.
   private let copyProof: CopyProof?
   private let comparesContents: Bool
   private let sizeLimit: SizeLimit?
-  /// Asks whether a name that is locked may soon be free, because its writer has gone.
-  private let mayBecomeFree: @Sendable () -> Bool
+  /// Ends the transfers whose senders are away, since one of them may hold a name that this one wants.
+  private let displaceAbsent: @Sendable () -> Void
   private var folders: [OpenFolder]
   /// Taken from the receiver's queue, and not yet planned.
   private var entries: ArraySlice<Entry> = []
@@ -42,16 +43,17 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   init(
     _ receiver: FileReceiver, destination: Destination, mirror: Mirror? = nil, comparesContents: Bool,
     sizeLimit: SizeLimit? = nil,
-    mayBecomeFree: @escaping @Sendable () -> Bool
+    displaceAbsent: @escaping @Sendable () -> Void
   ) {
     self.receiver = receiver
     self.destination = destination
     self.comparesContents = comparesContents
     self.sizeLimit = sizeLimit
-    self.mayBecomeFree = mayBecomeFree
+    self.displaceAbsent = displaceAbsent
     self.mirror = mirror ?? Mirror(ReceiveTerms(), in: destination)
-    (reader, folders) = (EntryReader(self.mirror), [self.mirror.root])
     let terms = self.mirror.terms
+    changeCheck = ChangeCheck(in: destination, clockOffset: terms.clockOffset)
+    (reader, folders) = (EntryReader(self.mirror, changeCheck), [self.mirror.root])
     copyProof =
       terms.mirroring.removesSources && !destination.rules.isDryRun
       ? CopyProof(receiver, destination: destination, senderCanLook: terms.features.contains(.safeguards)) : nil
@@ -135,7 +137,8 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       switch entry {
       case .file(_, let info):
         let request = FileRequest(
-          location: location, attempt: Attempt(entry: location.id), info: info, unchargedBytes: info.size)
+          location: location, attempt: Attempt(entry: location.id), info: info, unchargedBytes: info.size,
+          record: changeCheck.record(for: info))
         try plan(request, waitingSince: now, now: now)
       case .omitted(_, let outcome):
         let existing =
@@ -189,15 +192,17 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     let existing = try request.compared?.existing ?? location.inspect(in: destination, for: entry, mirroring)
     request.info.attributes = destination.attributes(request.info.attributes, over: existing)
     let info = request.info
+    var isSame = request.compared?.isSame == true
     if let existing, existing.kind == .file, existing.size == info.size, request.compared == nil {
-      guard info.size == 0 || seemsEqual(existing, to: info, at: location) else {
+      guard info.size == 0 || seemsEqual(existing, to: request) else {
         request.twin = .notBegun
         return decisions.files.append((IncomingFile(request, existing: existing), .compare))
       }
-      request.compared = (existing, true)
+      isSame = true
     }
-    if let (existing, isSame) = request.compared, isSame {
+    if let existing, isSame {
       if try canKeep(existing, for: request) { return }
+      request.compared = (existing, true)
       if case .notBegun = request.twin {
         request.twin = .proven(Twin(location.name, in: location.folder.target, existing))
       }
@@ -220,9 +225,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   }
 
   /// For a file of the same size. Where both are to be kept, the two may have nothing to do with each other.
-  private func seemsEqual(_ existing: FileStatus, to info: FileInfo, at location: EntryLocation) -> Bool {
-    existing.modified == info.attributes.modified && !comparesContents && destination.rules.onConflict != .rename
-      && !mirror.terms.mayHaveChanged(info, since: existing, at: location)
+  private func seemsEqual(_ existing: FileStatus, to request: FileRequest) -> Bool {
+    existing.modified == request.info.attributes.modified && !comparesContents
+      && destination.rules.onConflict != .rename && !changeCheck.mayDiffer(request, from: existing)
   }
 
   /// For a file with the right contents. To correct anything of one with other names would change those too, so it
@@ -237,10 +242,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     let canCorrect = existing.links == 1 && existing.mode & 0o400 != 0 && !destination.rules.isDryRun
     guard isExact ? reader.claim(existing) : canCorrect else { return false }
     decisions.alreadyPresent.increase(by: existing.size)
-    // Unless they are the source's links too, the other names of this file have not been compared.
     let isConfirmed =
-      isExact && existing.size > 0 && mirror.terms.mayHaveChanged(request.info, since: existing, at: location)
-      && (existing.links == 1 || location.extras?.linkGroup != nil)
+      isExact && request.compared != nil && location.hasAllNames(of: existing)
+      && changeCheck.mayDiffer(request, from: existing)
     decisions.actions.append(
       isConfirmed ? .confirmed(location, existing) : .keep(existing, at: location, giving: isExact ? nil : attributes))
     return true
@@ -257,8 +261,11 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     }
     let partial = try destination.claimPartial(
       of: request.location.name, in: folder, size: info.size, version: version, waited: waited,
-      mayBecomeFree: mayBecomeFree, noteProgress: noteProgress)
-    guard let partial else { return false }
+      noteProgress: noteProgress)
+    guard let partial else {
+      displaceAbsent()
+      return false
+    }
     let hasBasis = existing.map { $0.kind == .file && $0.size > info.size / 16 } == true || partial.outdated != nil
     let next: Next = hasBasis ? .patch : .fetch
     decisions.files.append((IncomingFile(request, existing: existing, file: partial.file, partial: partial), next))

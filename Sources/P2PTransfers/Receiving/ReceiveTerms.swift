@@ -19,15 +19,6 @@ package struct ReceiveTerms: Sendable {
 
   package init() {}
 
-  /// Whether a source may have changed since a copy of its size and time was made or last compared. Archives such as
-  /// npm's give every version of a file one time.
-  ///
-  /// A name that the source lacks, such as a backup's or a snapshot's, has moved the copy's change time without any
-  /// comparison.
-  func mayHaveChanged(_ source: FileInfo, since copy: FileStatus, at location: EntryLocation) -> Bool {
-    let known = copy.links == 1 || location.extras?.linkGroup != nil ? copy.changed : copy.born
-    return source.changed.map { $0 - known + clockOffset >= .zero } == true
-  }
 }
 
 /// What the workers of a transfer share in order to meet its `ReceiveTerms`.

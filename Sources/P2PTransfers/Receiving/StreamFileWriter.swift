@@ -12,7 +12,7 @@ struct StreamFileWriter: Sendable {
   let sizeLimit: SizeLimit?
   let features: Features
   /// As for the `ReceivePlanner`.
-  let mayBecomeFree: @Sendable () -> Bool
+  let displaceAbsent: @Sendable () -> Void
 
   func run(_ timer: ActivityTimer) throws {
     var (size, resumed) = (proposal.size ?? 0, UInt64(0))
@@ -39,7 +39,7 @@ struct StreamFileWriter: Sendable {
     var plan = SequentialFile.Plan(
       proposal.folder + proposal.names, size: proposal.size, modified: proposal.modified, version: version)
     (plan.comparesContents, plan.keepsNewer) = (proposal.comparesContents, proposal.mirroring.keepsNewer)
-    guard let file = try SequentialFile(plan, in: destination, mayBecomeFree: mayBecomeFree, noteProgress: noteProgress)
+    guard let file = try SequentialFile(plan, in: destination, whileWaiting: displaceAbsent, noteProgress: noteProgress)
     else { return .unchanged }
     guard !destination.rules.isDryRun else { return .transferred }
 

@@ -147,7 +147,7 @@ package final class FileSender: Sending {
     var outcome = told
     // An earlier round of this same transfer has counted it.
     if item.hasGone, case .skipped = told { outcome = .passed }
-    if told == .passed, item.isSpared?.value == true {
+    if case .passed = told, item.isSpared?.value == true {
       outcome = .skipped(
         "its source holds no file, and the receiver is too old to tell if that is right, so nothing is deleted in it")
     }

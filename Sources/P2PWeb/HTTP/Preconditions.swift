@@ -7,6 +7,8 @@ struct Preconditions {
   private let required, unwanted: [String]?
   private let unmodifiedSince, modifiedSince: HTTPDate?
   private let isReading: Bool
+  /// The client says which version it wants a part of.
+  let namesVersion: Bool
 
   static let failure = Refusal(.preconditionFailed, "The file is not the version that the request's condition names.")
 
@@ -15,6 +17,7 @@ struct Preconditions {
     (required, unwanted) = (request.list("If-Match"), request.list("If-None-Match"))
     unmodifiedSince = request["If-Unmodified-Since"].flatMap(HTTPDate.init)
     modifiedSince = isReading ? request["If-Modified-Since"].flatMap(HTTPDate.init) : nil
+    namesVersion = required != nil || unmodifiedSince != nil || request["If-Range"] != nil
     // To pass over a date that cannot be read would replace the file that it is meant to protect.
     guard isReading || unmodifiedSince != nil || request["If-Unmodified-Since"] == nil else {
       throw Refusal(.badRequest, "If-Unmodified-Since must be a date such as \"Sun, 06 Nov 1994 08:49:37 GMT\".")

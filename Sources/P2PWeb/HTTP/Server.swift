@@ -37,10 +37,7 @@ final class Server: Sendable {
       // Only the first that is ready gets a turn, so those that could be ready for ever come last.
       let descriptors = [wakeup.descriptor] + (new.map(\.socket) + open + lingering.map(\.socket)).map(\.descriptor)
       let deadline = connections.isEmpty ? Instant.never : .now + WebLimits.tick
-      guard let index = Descriptor.wait(for: descriptors.map { ($0, .readable) }, until: deadline) else {
-        if Instant.now < deadline { Self.waitOutShortage() }
-        continue
-      }
+      guard let index = Descriptor.wait(for: descriptors.map { ($0, .readable) }, until: deadline) else { continue }
 
       let ready = descriptors[index]
       if let connection = new.first(where: { $0.socket.descriptor === ready }) {

@@ -54,7 +54,7 @@ package struct Inbox: Sendable {
   func keptBytes(of plan: SequentialFile.Plan, _ timer: DiskTimer) throws -> UInt64? {
     let destination = try open(under: rules(false))
     defer { destination.leave(timer.noteProgress) }
-    let file = try SequentialFile(plan, in: destination, mayBecomeFree: { true }, noteProgress: timer.noteProgress)
+    let file = try SequentialFile(plan, in: destination, noteProgress: timer.noteProgress)
     file?.close(keeping: true)
     return file?.offset
   }

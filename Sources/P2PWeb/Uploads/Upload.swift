@@ -166,7 +166,7 @@ final class Upload {
   }
 
   private func openFile(in destination: Destination) throws {
-    file = try SequentialFile(plan, in: destination, mayBecomeFree: { true }, noteProgress: noteProgress)
+    file = try SequentialFile(plan, in: destination, noteProgress: noteProgress)
     web.notePresent(offset)
     if file == nil { arrive(.unchanged) }
   }

@@ -148,7 +148,7 @@ struct Get {
     let ambiguous = AmbiguousLines(arguments)
     let typed = arguments[.source].map { operands.isEmpty && !arguments.has(.filesFrom) ? [$0] : [] } ?? operands
     for word in typed where word.isRemotePath { try ambiguous.check(source: word, isRemote: true) }
-    for word in operands { try ambiguous.checkLastDot(of: word) }
+    for word in operands where !word.isRemotePath { try ambiguous.checkLastDot(of: word) }
     if let local { try ambiguous.check(localDestination: local) }
     try ambiguous.check(hosts: sources.map { ($0.route?.name ?? "", $0.paths) })
     folder = arguments.has(.stdout) ? nil : local ?? "."

@@ -83,6 +83,17 @@ import Testing
     try await backups("--restore", "../docs/notes").expect(2)
   }
 
+  @Test func aSecondRestoreOfAFolderFinishesTheFirst() async throws {
+    try site.write("docs/a", "docs/b", "inbox/docs/a", "inbox/docs/b")
+    try await site.transfer(["docs"]).expect(0)
+    for path in ["docs/a", "docs", "docs"] { try await backups("--restore", path).expect(0) }
+    #expect(try ["a", "b"].map { try site.files.text("inbox/docs/" + $0) } == ["inbox/docs/a", "inbox/docs/b"])
+    try await backups("--restore", "docs/a").expect(0)
+    #expect(try site.files.text("inbox/docs/a") == "docs/a")
+    try await backups("--discard").expect(0)
+    #expect(try site.inbox() == ["docs", "docs/a", "docs/b"])
+  }
+
   @Test func aDeletedFolderComesBackAsPrivateAsItWas() async throws {
     try site.write("tree/file", "inbox/tree/private/inner/key")
     try await site.shell("chmod 700 inbox/tree/private; chmod 640 inbox/tree/private/inner/key")

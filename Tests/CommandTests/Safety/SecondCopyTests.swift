@@ -61,6 +61,35 @@ import Testing
     #expect(try Tree(mounts["served"]).paths == ["file", "second", "spool", "spool/empty", "spool/file"])
   }
 
+  @Test(.needsMounts, arguments: [("disk", "served"), ("served", "disk")])
+  func aViewThatRemembersListingsAndHoldsFilesBackIsNoCopy(from: String, to: String) async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.shell("mkdir -p served/spool; echo one > served/spool/file; cp -a served/spool served/second")
+    let daemon = try await mounts.serve(
+      "exec rclone mount --config= --cache-dir=cache --vfs-cache-mode=writes served disk")
+    defer { withExtendedLifetime(mounts) { daemon.kill() } }
+    let receiver = try await site.receiver(["--dir", mounts[to]])
+    try await site.send([mounts[from + "/spool"], "--remove-source"], to: receiver.address).run()
+      .expect(3, saying: "source itself")
+    try await site.send([mounts[from + "/second"], "--as", "spool", "--remove-source"], to: receiver.address).run()
+      .expect(0)
+    #expect(try Tree(mounts["served"]).paths == ["second", "spool", "spool/file"])
+  }
+
+  @Test func aSourceThatIsStillOpenForWritingStays() async throws {
+    try site.write("spool/done")
+    let writer = try await Command.shell(
+      "exec 3>\(site.files["spool/log"]); echo first >&3; echo ready; exec sleep 600"
+    )
+    .start()
+    try await writer.waitForLine(containing: "ready")
+    try await site.transfer(["spool", "--remove-source"]).expect(0, saying: "still writing")
+    #expect(try site.paths(in: "spool") == ["log"] && site.files.text("inbox/spool/log") == "first\n")
+    try await writer.killAndWait()
+    try await site.transfer(["spool", "--remove-source"]).expect(0)
+    #expect(try site.paths(in: "spool") == [])
+  }
+
   @Test(.needsRoot) func aSourceStaysIfAnAttributeIsNotKept() async throws {
     try site.write("spool/plain", "spool/marked")
     try await site.shell("setfattr -n trusted.origin -v scanner spool/marked")

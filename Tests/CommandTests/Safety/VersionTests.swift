@@ -21,6 +21,39 @@ import Testing
     }
   }
 
+  private func unpack(_ version: String, into folder: String) async throws {
+    try await site.shell("mkdir -p \(folder); cd \(folder); echo \(version) > version; touch -d @499162500 version")
+  }
+
+  @Test(.bothWays) func anOlderReleaseThatTakesTheSourcesPlaceArrives() async throws {
+    for version in ["1.2.3", "1.2.4"] { try await unpack(version, into: version) }
+    try await site.shell("sleep 0.5")
+    for version in ["1.2.3", "1.2.4", "1.2.3"] {
+      try await site.shell("mv \(version) package")
+      try await site.transfer(["package"]).expect(0)
+      #expect(try site.files.text("inbox/package/version") == version + "\n")
+      try await site.shell("mv package \(version)")
+    }
+  }
+
+  @Test(.bothWays) func aChangeOfTheCopysModeHidesNoNewVersion() async throws {
+    try await unpack("1.2.3", into: "package")
+    try await site.transfer(["package"]).expect(0)
+    try await unpack("1.2.4", into: "package")
+    try await site.shell("sleep 0.5; chmod -R u+w inbox")
+    try await site.transfer(["package"]).expect(0)
+    #expect(try site.files.text("inbox/package/version") == "1.2.4\n")
+  }
+
+  @Test func anotherSourceIsComparedOnlyOnce() async throws {
+    for folder in ["first", "second"] { try await unpack("1.2.3", into: folder) }
+    let receiver = try await site.receiver()
+    try await site.send(["first", "--as", "package"], to: receiver.address).run().expect(0)
+    let send = site.send(["second", "--as", "package"], to: receiver.address)
+    #expect(try await opens(of: "version", by: send) > 0)
+    try await waitUntil("a run that reads nothing") { try await opens(of: "version", by: send) == 0 }
+  }
+
   @Test func aTouchedFileIsComparedOnlyOnce() async throws {
     try site.write("package/version")
     let receiver = try await site.receiver()
@@ -117,9 +150,11 @@ import Testing
         && Tree(mounts["served/tree"]).paths == ["absolute", "file", "relative"])
   }
 
-  @Test func aReceiverWaitsForAnotherThatIsWritingTheSameFile() async throws {
+  @Test(arguments: [true, false]) func aSenderWaitsForAnotherThatIsWritingTheSameFile(atOneReceiver: Bool) async throws
+  {
     try site.files.write("data", noise(6.mebibytes))
-    let (first, second) = (try await site.receiver(), try await site.receiver())
+    let first = try await site.receiver()
+    let second = atOneReceiver ? first : try await site.receiver()
     let (slow, relay) = try await site.startSlowly(["data"], to: first)
     let waiting = try await site.send(["data"], to: second.address).start()
     // At that pace, this takes longer than a receiver waits for a writer that stands still.

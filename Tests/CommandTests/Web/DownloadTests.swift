@@ -49,6 +49,16 @@ extension Web {
       #expect(try await site.request(url, "-r", "-3", "-H", condition).text == "another version")
     }
 
+    @Test func curlCannotJoinTwoVersions() async throws {
+      let sharer = try await site.webSharer(["pub"])
+      let url = sharer.link + "shared/pub/sub/digits"
+      #expect(try await site.request(url, "-r", "0-4").text == "01234")
+      try site.files.write("pub/sub/digits", "another version")
+      for _ in 1...2 { #expect(try await site.request(url, "-r", "5-").status == 412) }
+      #expect(try await site.request(url, "-r", "0-4").text == "anoth")
+      #expect(try await site.request(url, "-r", "5-").text == "er version")
+    }
+
     @Test func aConditionOnAnotherVersionFails() async throws {
       try await site.shell("touch -d '2020-02-10 12:00:00 UTC' pub/sub/digits")
       let sharer = try await site.webSharer(["pub"])

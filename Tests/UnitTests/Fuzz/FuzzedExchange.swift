@@ -93,7 +93,7 @@ final class FuzzedExchange {
       let planner = ReceivePlanner(
         receiver, destination: destination, mirror: mirror, comparesContents: offer.proposal.comparesContents,
         sizeLimit: allowance
-      ) { false }
+      ) {}
       let publisher = Publisher(receiver, destination: destination, mirror: mirror)
       publishers.append(publisher)
       add(planner, to: transfer)

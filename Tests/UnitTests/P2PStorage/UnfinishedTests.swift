@@ -78,7 +78,7 @@ struct UnfinishedTests {
     let publisher = Publisher(receiver, destination: destination)
     defer { publisher.windDown() }
     let workers: [any DiskWorker] = [
-      ReceivePlanner(receiver, destination: destination, comparesContents: false) { false },
+      ReceivePlanner(receiver, destination: destination, comparesContents: false) {},
       ContentChecker(receiver, destination: destination), BasisScanner(receiver), publisher,
     ]
     let attributes = Attributes(mode: 0o644, modified: Timestamp(seconds: 0))

@@ -69,10 +69,10 @@ final class Audit {
 
   /// A part of a file that the sender no longer has is left for the user to discard.
   func checkStageIsGone() throws {
-    if world.hasLostSource, disk[Stage.name.description] != nil {
+    if world.hasLostSource, disk[Name.stage.description] != nil {
       _ = try Leftover.all(in: disk.open(), discarding: true)
     }
-    let left = disk.tree.map(\.path).filter { $0.split(separator: "/").contains("\(Stage.name)") }
+    let left = disk.tree.map(\.path).filter { $0.split(separator: "/").contains("\(Name.stage)") }
     scheduler.expect(left.isEmpty, "left behind: \(left)")
   }
 
@@ -83,7 +83,7 @@ final class Audit {
   }
 
   private static func holdsAVersion(_ path: String) -> Bool {
-    !path.hasPrefix("\(Stage.name)/") && path != "\(Name.backupFolder)/.gitignore"
+    !path.hasPrefix("\(Name.stage)/") && path != "\(Name.backupFolder)/.gitignore"
   }
 
   private static func original(of path: String) -> String {

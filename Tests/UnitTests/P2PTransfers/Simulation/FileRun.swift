@@ -84,7 +84,7 @@ final class FileRun {
     receiving = transfer
     do {
       let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
-      let planner = ReceivePlanner(receiver, destination: destination, comparesContents: dice.chance(0.1)) { true }
+      let planner = ReceivePlanner(receiver, destination: destination, comparesContents: dice.chance(0.1)) {}
       let publisher = Publisher(receiver, destination: destination)
       add("plan", planner, transfer, receiverProgram)
       add("examine", ContentChecker(receiver, destination: destination), transfer, receiverProgram)

@@ -42,6 +42,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
   func traits() -> VolumeTraits { disk.traits }
   func inheritance() -> Inheritance? { Inheritance() }
   var isCheapToKeep: Bool { program.hasDescriptorsToSpare }
+  var isOpenForWriting: Bool { false }
   func close() throws(SystemError) { try begin(.close) { inode.loseUnflushedData(evicted: true) } }
 
   func flushOrFail() throws(SystemError) {

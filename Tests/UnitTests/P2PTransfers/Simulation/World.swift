@@ -155,14 +155,14 @@ final class World {
   /// Harms a manifest or a partial file, if there is one. Returns whether there was.
   func damageStage() -> Bool {
     // A power cut can leave a published file with its old name too, and harm to that would not be the transfer's.
-    let staged = destination[Stage.name.description]?.listing.filter { $0.value.links == 1 && $0.value.bytes.count > 0 }
+    let staged = destination[Name.stage.description]?.listing.filter { $0.value.links == 1 && $0.value.bytes.count > 0 }
     guard let staged, !staged.isEmpty else { return false }
     let (name, file) = dice.pick(staged)
     let offset = dice.number(0...file.bytes.count - 1)
     switch dice.number(0...5) {
     case 0: file.resize(to: offset)
     case 1: file.write(dice.bytes(dice.magnitude(upTo: 5000)), at: dice.pick([offset, file.bytes.count]))
-    case 2: destination["\(Stage.name)/\(name)"] = nil
+    case 2: destination["\(Name.stage)/\(name)"] = nil
     default: file.write([file.bytes[offset] ^ 0x10], at: offset)
     }
     file.flush()

@@ -1,0 +1,41 @@
+import P2PCodec
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Tells whether a source may differ from a copy that has its size and time. Archives such as npm's give every version
+/// of a file one time.
+final class ChangeCheck {
+  private let destination: Destination
+  /// How far this machine's clock is ahead of the sender's.
+  private let clockOffset: Duration
+  private lazy var history = SourceHistory(isDryRun: destination.rules.isDryRun)
+  /// The source that the entries now come from, until its record has been looked up.
+  private var source: (place: Checksum, identity: Checksum)?
+  private var record: SourceHistory.Record?
+
+  init(in destination: Destination, clockOffset: Duration) {
+    (self.destination, self.clockOffset) = (destination, clockOffset)
+  }
+
+  func begin(source identity: Checksum, at place: Checksum) { (source, record) = ((place, identity), nil) }
+
+  /// For each file in the order of the entries, also for one that has no copy yet. Only a time in whole seconds can be
+  /// an archive's, so other files need no record.
+  func record(for file: FileInfo) -> SourceHistory.Record? {
+    guard file.attributes.modified.nanoseconds == 0 else { return nil }
+    if let (place, identity) = source.take() {
+      record = history?.noteRun(from: identity, to: Checksum(of: destination.root.key.bytes + place.bytes))
+    }
+    return record
+  }
+
+  /// The copy's change time says when it was made or last compared, unless a name that the source lacks, such as a
+  /// snapshot's, has moved it. A `chmod` moves it too, which only the record can show.
+  func mayDiffer(_ request: FileRequest, from copy: FileStatus) -> Bool {
+    guard let changed = request.info.changed else { return false }
+    let known = request.location.hasAllNames(of: copy) ? copy.changed : copy.born
+    if let takeover = request.record?.takeover, known < takeover { return true }
+    return changed - min(known, request.record?.lastRun ?? known) + clockOffset >= .zero
+  }
+}
