@@ -2,6 +2,10 @@ import P2PCodec
 import P2PSystem
 import P2PWire
 
+extension FileIdentity {
+  var key: Checksum { [device, inode].map(\.bigEndian).withUnsafeBytes(Checksum.init(of:)) }
+}
+
 extension FileStatus {
   /// Differs whenever the file may have changed. It is the same through a network mount of the file.
   package var versionKey: Checksum { key(identity.inode, times: [modified, changed]) }

@@ -1,4 +1,3 @@
-import P2PCodec
 import P2PSystem
 import P2PWire
 
@@ -21,9 +20,7 @@ package final class TargetFolder: FolderNode, @unchecked Sendable {
   package var isTopOfVolume: Bool { volume !== (parent as? TargetFolder)?.volume }
 
   /// Tells it from the other folders of this machine.
-  package var key: Checksum {
-    [status?.identity.device ?? 0, status?.identity.inode ?? 0].withUnsafeBytes(Checksum.init(of:))
-  }
+  package var key: Checksum? { status?.identity.key }
   package var traits: VolumeTraits { volume.traits }
 
   init(

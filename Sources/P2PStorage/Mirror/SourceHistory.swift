@@ -5,21 +5,27 @@ import P2PWire
 /// Remembers which source each copy has last come from, and when. Change times cannot tell that a source has given way
 /// to an older one, as when a release is rolled back.
 ///
-/// It is a cache of a fixed size, in which a place takes the slot of any other. A slot is four little-endian numbers:
+/// It is a cache of a fixed size, in which a key takes the slot of any other. A slot is three little-endian numbers,
+/// with times in nanoseconds since 1970:
 ///
-///     place:8  source:8  takeover:8  last run:8     (the times in nanoseconds since 1970)
+///     place:8             source:8  takeover:8
+///     place and source:8  start:8   end:8         (of the last complete run)
 package struct SourceHistory {
   package struct Record: Equatable, Sendable {
-    /// When the source took the place of another. What is older than this at the receiver is that one's.
-    package let takeover: Timestamp
-    /// Nil if this source is new here.
-    package let lastRun: Timestamp?
+    /// When the source last took the place of another.
+    let takeover: Timestamp
+    package let lastCompleteRun: Range<Timestamp>?
+
+    /// Whether a copy that was made or compared at this time may be another source's.
+    package func mayBeAnothers(since time: Timestamp) -> Bool {
+      time < takeover && lastCompleteRun.map { time >= $0.upperBound } != false
+    }
   }
 
   private let file: any Handle
   private let isDryRun: Bool
 
-  private static let (slots, slotSize): (UInt64, Int) = (1 << 15, 32)
+  private static let (slots, slotSize): (UInt64, Int) = (1 << 15, 24)
 
   init(in file: any Handle, isDryRun: Bool) { (self.file, self.isDryRun) = (file, isDryRun) }
 
@@ -32,20 +38,32 @@ package struct SourceHistory {
     self.init(in: file, isDryRun: isDryRun)
   }
 
-  /// Notes a run from `source` to `place`. Nil if none is remembered before it.
-  package func noteRun(from source: Checksum, to place: Checksum, at now: Timestamp = .now) -> Record? {
-    let offset = place.high % Self.slots * UInt64(Self.slotSize)
-    var slot = [UInt64](repeating: 0, count: 4)
-    _ = try? slot.withUnsafeMutableBytes { try file.read(into: $0, at: offset) }
-    slot = slot.map(UInt64.init(littleEndian:))
-    let record: Record? =
-      if slot[0] != place.low { nil } else if slot[1] != source.low { Record(takeover: now, lastRun: nil) } else {
-        Record(takeover: Timestamp(sinceEpoch: slot[2]), lastRun: Timestamp(sinceEpoch: slot[3]))
-      }
-    slot = [place.low, source.low, record?.takeover.sinceEpoch ?? 0, now.sinceEpoch].map(\.littleEndian)
-    if !isDryRun { try? slot.withUnsafeBytes { try file.write($0, at: offset) } }
-    return record
+  package func beginRun(from source: Checksum, to place: Checksum, at now: Timestamp = .now) -> Record {
+    let takeover = self[place].map { $0.0 == source.low ? $0.1 : now.sinceEpoch } ?? 0
+    self[place] = (source.low, takeover)
+    let run = self[Checksum(of: place.bytes + source.bytes)]
+    return Record(
+      takeover: Timestamp(sinceEpoch: takeover),
+      lastCompleteRun: run.map { Timestamp(sinceEpoch: min($0, $1))..<Timestamp(sinceEpoch: $1) })
   }
+
+  package func completeRun(from source: Checksum, to place: Checksum, start: Timestamp, end: Timestamp = .now) {
+    self[Checksum(of: place.bytes + source.bytes)] = (start.sinceEpoch, end.sinceEpoch)
+  }
+
+  private subscript(key: Checksum) -> (UInt64, UInt64)? {
+    get {
+      var slot: [UInt64] = [0, 0, 0]
+      _ = try? slot.withUnsafeMutableBytes { try file.read(into: $0, at: Self.offset(of: key)) }
+      return slot[0].littleEndian == key.low ? (slot[1].littleEndian, slot[2].littleEndian) : nil
+    }
+    nonmutating set {
+      guard !isDryRun, let (first, second) = newValue else { return }
+      try? [key.low, first, second].map(\.littleEndian).withUnsafeBytes { try file.write($0, at: Self.offset(of: key)) }
+    }
+  }
+
+  private static func offset(of key: Checksum) -> UInt64 { key.high % slots * UInt64(slotSize) }
 }
 
 extension Timestamp {

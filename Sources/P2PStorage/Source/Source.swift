@@ -1,4 +1,3 @@
-import P2PCodec
 import P2PSystem
 import P2PWire
 
@@ -67,13 +66,12 @@ package struct Source: Sendable {
   /// The name by which patterns know it.
   var ownName: Name? { names.isEmpty ? nil : sharedName ?? path.components.last.flatMap { Name($0) } ?? names.last }
 
-  /// Stays the same from run to run, and in a snapshot of its volume. For a list it is that of the folder from which
-  /// its paths start. Nil on a volume that may renumber its files.
+  /// For a list it is that of the folder from which its paths start. Nil on a volume that may renumber its files.
   func lastingIdentity(through folders: FolderCache) -> Checksum? {
     guard let outer = try? folders.open(home ?? FolderNode()).open(isListed ? "." : path.folder, .passage),
       (try? outer.traits().isNative) == true, let identity = isListed ? try? outer.status().identity : identity
     else { return nil }
-    return withUnsafeBytes(of: identity.inode.bigEndian, Checksum.init(of:))
+    return identity.key
   }
 
   static func ownName(of path: BytePath) throws -> Name {

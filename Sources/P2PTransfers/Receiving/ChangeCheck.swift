@@ -13,6 +13,8 @@ final class ChangeCheck {
   /// The source that the entries now come from, until its record has been looked up.
   private var source: (place: Checksum, identity: Checksum)?
   private var record: SourceHistory.Record?
+  private var recorded: [(place: Checksum, identity: Checksum)] = []
+  private let start = Timestamp.now
 
   init(in destination: Destination, clockOffset: Duration) {
     (self.destination, self.clockOffset) = (destination, clockOffset)
@@ -24,10 +26,17 @@ final class ChangeCheck {
   /// an archive's, so other files need no record.
   func record(for file: FileInfo) -> SourceHistory.Record? {
     guard file.attributes.modified.nanoseconds == 0 else { return nil }
-    if let (place, identity) = source.take() {
-      record = history?.noteRun(from: identity, to: Checksum(of: destination.root.key.bytes + place.bytes))
+    if var source = source.take(), let root = destination.root.key {
+      source.place = Checksum(of: root.bytes + source.place.bytes)
+      record = history?.beginRun(from: source.identity, to: source.place)
+      if recorded.count < 1 << 15 { recorded.append(source) }
     }
     return record
+  }
+
+  /// Once every entry has arrived.
+  func complete() {
+    for (place, identity) in recorded { history?.completeRun(from: identity, to: place, start: start) }
   }
 
   /// The copy's change time says when it was made or last compared, unless a name that the source lacks, such as a
@@ -35,7 +44,7 @@ final class ChangeCheck {
   func mayDiffer(_ request: FileRequest, from copy: FileStatus) -> Bool {
     guard let changed = request.info.changed else { return false }
     let known = request.location.hasAllNames(of: copy) ? copy.changed : copy.born
-    if let takeover = request.record?.takeover, known < takeover { return true }
-    return changed - min(known, request.record?.lastRun ?? known) + clockOffset >= .zero
+    if request.record?.mayBeAnothers(since: known) == true { return true }
+    return changed - min(known, request.record?.lastCompleteRun?.lowerBound ?? known) + clockOffset >= .zero
   }
 }

@@ -6,7 +6,6 @@ import P2PWire
 /// the listings of mirrored folders.
 final class EntryReader {
   private let mirror: Mirror
-  private let changeCheck: ChangeCheck
   private var excludeText: [UInt8] = []
   private lazy var excludes = {
     var excludes = Excludes(lines: excludeText.split(separator: 0))
@@ -23,7 +22,7 @@ final class EntryReader {
 
   private var mirroring: Mirroring { mirror.terms.mirroring }
 
-  init(_ mirror: Mirror, _ changeCheck: ChangeCheck) { (self.mirror, self.changeCheck) = (mirror, changeCheck) }
+  init(_ mirror: Mirror) { self.mirror = mirror }
 
   func take(_ note: FolderNote, in folder: OpenFolder) throws {
     switch note {
@@ -54,7 +53,7 @@ final class EntryReader {
       folder.listing?.endOuterPatterns(seeingFolderAs: path, areHidden: areHidden)
     case .original(let name): original = name
     case .leftOutFolder(let name): folder.listing?.add(name)
-    case .source(let place, let identity): changeCheck.begin(source: identity, at: place)
+    case .source(let place, let identity): mirror.changeCheck.begin(source: identity, at: place)
     }
   }
 

@@ -71,6 +71,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       }
     }
     destination.leave(noteProgress)
+    if transfer.tally.withLock(\.summary.isComplete) { mirror.changeCheck.complete() }
     let (reusedBytes, notKept) = transfer.tally.withLock { tally in
       tally.summary.notKept = destination.notKept.union(mirror.archive?.notKept ?? [])
       return (UInt64(tally.summary.reusedBytes), tally.summary.notKept)

@@ -21,7 +21,6 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   private let destination: Destination
   private let mirror: Mirror
   private let reader: EntryReader
-  private let changeCheck: ChangeCheck
   /// Only in a move.
   private let copyProof: CopyProof?
   private let comparesContents: Bool
@@ -52,8 +51,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     self.displaceAbsent = displaceAbsent
     self.mirror = mirror ?? Mirror(ReceiveTerms(), in: destination)
     let terms = self.mirror.terms
-    changeCheck = ChangeCheck(in: destination, clockOffset: terms.clockOffset)
-    (reader, folders) = (EntryReader(self.mirror, changeCheck), [self.mirror.root])
+    (reader, folders) = (EntryReader(self.mirror), [self.mirror.root])
     copyProof =
       terms.mirroring.removesSources && !destination.rules.isDryRun
       ? CopyProof(receiver, destination: destination, senderCanLook: terms.features.contains(.safeguards)) : nil
@@ -61,6 +59,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   }
 
   private var mirroring: Mirroring { mirror.terms.mirroring }
+  private var changeCheck: ChangeCheck { mirror.changeCheck }
 
   /// Nothing tells when a lock of another process is released.
   var timerInterval: Duration { postponed.isEmpty && entries.isEmpty ? .forever : .milliseconds(100) }

@@ -28,6 +28,8 @@ final class Mirror: @unchecked Sendable {
   let archive: ArchivePolicy?
   /// Only the `ReceivePlanner` touches this.
   let twins: TwinIndex?
+  /// The `ReceivePlanner`'s, until the last entry is settled.
+  let changeCheck: ChangeCheck
   /// Only the `Publisher` touches this.
   let deletion: Deletion?
 
@@ -37,6 +39,7 @@ final class Mirror: @unchecked Sendable {
     root.expectation = terms.expectation
     archive =
       mirroring.archives ? ArchivePolicy(allowsOwners: terms.allowsOwners, allowsAccessLists: rules.modes == nil) : nil
+    changeCheck = ChangeCheck(in: destination, clockOffset: terms.clockOffset)
     twins = rules.isDryRun ? nil : TwinIndex(in: destination)
     deletion = mirroring.deletes ? Deletion(in: destination, limit: mirroring.mostDeletions) : nil
   }

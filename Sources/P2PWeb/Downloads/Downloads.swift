@@ -61,15 +61,14 @@ struct Downloads: Sendable {
     response.headers["ETag"] = tag
     response.headers["Last-Modified"] = HTTPDate.text(of: file.status.modified)
 
-    var range = 0..<size
     let client = request.connection.address
+    if conditions.resumesBlindly, versions.hasOtherVersion(client, of: path, than: tag) {
+      throw Refusal(.preconditionFailed, "The file has changed since your last download. Fetch it from its start.")
+    }
+    var range = 0..<size
     switch ByteRange(request["If-Range"] ?? tag == tag ? request["Range"] : nil, size: size) {
     case .whole: break
     case .part(let part):
-      guard part.lowerBound == 0 || conditions.namesVersion || !versions.hasOtherVersion(client, of: path, than: tag)
-      else {
-        throw Refusal(.preconditionFailed, "The file has changed since your last download. Fetch it from its start.")
-      }
       (range, response.status) = (part, .partialContent)
       response.headers["Content-Range"] = "bytes \(part.lowerBound)-\(part.upperBound - 1)/\(size)"
     case .unsatisfiable:
@@ -81,7 +80,7 @@ struct Downloads: Sendable {
       response.body = .stream(nil, size: count)
       return response
     }
-    versions.note(client, gets: path, as: tag)
+    if range.lowerBound == 0 { versions.note(client, gets: path, as: tag) }
     var web: WebTransfer?
     // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
     if picture == nil || request.argument("preview") == nil {

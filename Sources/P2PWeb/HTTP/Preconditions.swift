@@ -7,8 +7,8 @@ struct Preconditions {
   private let required, unwanted: [String]?
   private let unmodifiedSince, modifiedSince: HTTPDate?
   private let isReading: Bool
-  /// The client says which version it wants a part of.
-  let namesVersion: Bool
+  /// The client asks for the rest of a file, and does not say of which version.
+  let resumesBlindly: Bool
 
   static let failure = Refusal(.preconditionFailed, "The file is not the version that the request's condition names.")
 
@@ -17,7 +17,8 @@ struct Preconditions {
     (required, unwanted) = (request.list("If-Match"), request.list("If-None-Match"))
     unmodifiedSince = request["If-Unmodified-Since"].flatMap(HTTPDate.init)
     modifiedSince = isReading ? request["If-Modified-Since"].flatMap(HTTPDate.init) : nil
-    namesVersion = required != nil || unmodifiedSince != nil || request["If-Range"] != nil
+    let asksForRest = request["Range"].map { $0.hasSuffix("-") && !$0.hasSuffix("=0-") } == true
+    resumesBlindly = asksForRest && required == nil && unmodifiedSince == nil && request["If-Range"] == nil
     // To pass over a date that cannot be read would replace the file that it is meant to protect.
     guard isReading || unmodifiedSince != nil || request["If-Unmodified-Since"] == nil else {
       throw Refusal(.badRequest, "If-Unmodified-Since must be a date such as \"Sun, 06 Nov 1994 08:49:37 GMT\".")

@@ -54,6 +54,16 @@ import Testing
     try await waitUntil("a run that reads nothing") { try await opens(of: "version", by: send) == 0 }
   }
 
+  @Test func twoSourcesThatFillOneFolderAreNotReadInEveryRun() async throws {
+    try await unpack("1.2.3", into: "first")
+    try await site.shell("mkdir second; echo text > second/other; touch -d @499162500 second/other")
+    let receiver = try await site.receiver()
+    try await waitUntil("a run that reads nothing") {
+      try await site.send(["second", "--as", "package"], to: receiver.address).run().expect(0)
+      return try await opens(of: "version", by: site.send(["first", "--as", "package"], to: receiver.address)) == 0
+    }
+  }
+
   @Test func aTouchedFileIsComparedOnlyOnce() async throws {
     try site.write("package/version")
     let receiver = try await site.receiver()

@@ -54,7 +54,8 @@ extension Web {
       let url = sharer.link + "shared/pub/sub/digits"
       #expect(try await site.request(url, "-r", "0-4").text == "01234")
       try site.files.write("pub/sub/digits", "another version")
-      for _ in 1...2 { #expect(try await site.request(url, "-r", "5-").status == 412) }
+      #expect(try await site.request(url, "-r", "-7").text == "version")
+      for rest in ["5-", "50-"] { #expect(try await site.request(url, "-r", rest).status == 412) }
       #expect(try await site.request(url, "-r", "0-4").text == "anoth")
       #expect(try await site.request(url, "-r", "5-").text == "er version")
     }

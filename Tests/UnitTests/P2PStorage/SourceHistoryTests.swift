@@ -9,6 +9,7 @@ import Testing
 struct SourceHistoryTests {
   private let place = Checksum(high: 0, low: 1)
   private let source = Checksum(high: 0, low: 2)
+  private let other = Checksum(high: 0, low: 3)
   private let scratch: Scratch
 
   init() throws {
@@ -16,28 +17,32 @@ struct SourceHistoryTests {
     try FileManager.default.copyItem(atPath: Repository.fixture("source-history"), toPath: scratch["history"])
   }
 
-  private func run(from source: Checksum, to place: Checksum, at seconds: Int64, isDryRun: Bool = false) throws
-    -> [Int64?]?
-  {
-    let history = SourceHistory(
-      in: try LinuxHandle.workingFolder.open(BytePath(scratch["history"]), .update), isDryRun: isDryRun)
-    return history.noteRun(from: source, to: place, at: Timestamp(seconds: seconds))
-      .map { [$0.takeover.seconds, $0.lastRun?.seconds] }
+  private func history(isDryRun: Bool = false) throws -> SourceHistory {
+    SourceHistory(in: try LinuxHandle.workingFolder.open(BytePath(scratch["history"]), .update), isDryRun: isDryRun)
   }
 
-  @Test func theStoredSampleIsRead() throws {
-    #expect(try run(from: source, to: place, at: 30) == [10, 20])
-    #expect(try run(from: source, to: place, at: 40) == [10, 30])
+  /// The times, of those from 5 to 55, at which a copy may have been made by another source.
+  private func doubts(from source: Checksum, to place: Checksum, at seconds: Int64, isDryRun: Bool = false) throws
+    -> [Int64]
+  {
+    let record = try history(isDryRun: isDryRun).beginRun(from: source, to: place, at: Timestamp(seconds: seconds))
+    return stride(from: 5, through: 55, by: 10).filter { record.mayBeAnothers(since: Timestamp(seconds: $0)) }
   }
+
+  @Test func theStoredSampleIsRead() throws { #expect(try doubts(from: source, to: place, at: 30) == [5]) }
 
   @Test func anotherSourceTakesOverButNotInADryRun() throws {
-    let other = Checksum(high: 0, low: 3)
-    #expect(try run(from: other, to: place, at: 30, isDryRun: true) == [30, nil])
-    #expect(try run(from: other, to: place, at: 40) == [40, nil])
-    #expect(try run(from: other, to: place, at: 50) == [40, 40])
+    #expect(try doubts(from: other, to: place, at: 20, isDryRun: true) == [5, 15])
+    for time: Int64 in [30, 50] { #expect(try doubts(from: other, to: place, at: time) == [5, 15, 25]) }
   }
 
-  @Test func anotherPlaceInTheSameSlotHasNoRecord() throws {
-    #expect(try run(from: source, to: Checksum(high: 0, low: 9), at: 30) == nil)
+  @Test func aSourceThatComesBackDoubtsOnlyWhatIsNewerThanItsLastCompleteRun() throws {
+    try history().completeRun(from: source, to: place, start: Timestamp(seconds: 10), end: Timestamp(seconds: 20))
+    _ = try doubts(from: other, to: place, at: 30)
+    #expect(try doubts(from: source, to: place, at: 40) == [25, 35])
+  }
+
+  @Test func anotherPlaceInTheSameSlotHasNoPast() throws {
+    #expect(try doubts(from: other, to: Checksum(high: 0, low: 9), at: 30) == [])
   }
 }
