@@ -26,7 +26,7 @@ final class ExtrasReader {
     let isLinked = mirroring.archives && status.kind != .folder && hasOtherNames(status)
     let isOrdinary =
       !isLinked && !mirroring.removesSources && status.mode & 0o6000 == 0
-      && (try? Metadata(of: path, in: parent, following: options.followsLinks).attributeNames().isEmpty) == true
+      && (try? parent.metadata(of: path, following: options.followsLinks).attributeNames().isEmpty) == true
     if isOrdinary, let last, last.owner == status.owner, last.group == status.group { return last.block }
     var extras = Extras()
     extras.ownership = mirroring.archives ? ownership(of: path, in: parent, status, room: room) : nil
@@ -50,7 +50,7 @@ final class ExtrasReader {
   func ownership(of path: BytePath, in parent: any Handle, _ status: FileStatus, room: Int) -> Ownership {
     var ownership = Ownership(owner: status.owner, group: status.group, mode: status.mode)
     ownership.accounts = named([.init(status.owner, isGroup: false), .init(status.group, isGroup: true)])
-    let metadata = Metadata(of: path, in: parent, following: options.followsLinks)
+    let metadata = parent.metadata(of: path, following: options.followsLinks)
     var attributeNames: [BytePath] = []
     do { attributeNames = try metadata.attributeNames() } catch { ownership.lacksAttributes = error != .notSupported }
     attributeNames.removeAll(where: \.isCopyOfAccessList)

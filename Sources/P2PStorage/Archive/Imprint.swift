@@ -40,14 +40,17 @@ package final class Imprint: Sendable {
   }
 
   /// Whether `apply` would change nothing.
-  package func isOn(_ target: Metadata, _ status: FileStatus, mode: UInt16, leavingAccessLists: Bool = false) -> Bool {
+  package func isOn(_ target: any Metadata, _ status: FileStatus, mode: UInt16, leavingAccessLists: Bool = false)
+    -> Bool
+  {
     guard !changesAccounts(of: status) else { return false }
     let mode = finalMode(mode, owner: status.owner, group: status.group)
     return (status.kind == .link || mode == status.mode) && changes(to: target, leavingAccessLists).isEmpty
   }
 
   /// Does all but the last step, and returns the mode for that.
-  func apply(to target: Metadata, _ status: FileStatus, mode: UInt16, leavingAccessLists: Bool = false) throws -> UInt16
+  func apply(to target: any Metadata, _ status: FileStatus, mode: UInt16, leavingAccessLists: Bool = false) throws
+    -> UInt16
   {
     var (mode, status, changes) = (mode, status, changes(to: target, leavingAccessLists))
     let changesAccess = changesAccounts(of: status) || changes.contains(where: \.name.isAccessList)
@@ -91,7 +94,7 @@ package final class Imprint: Sendable {
   }
 
   /// What to remove, and then what to set. A security label is the receiver's own unless the source has one.
-  private func changes(to target: Metadata, _ leavesAccessLists: Bool) -> [(name: BytePath, value: [UInt8]?)] {
+  private func changes(to target: any Metadata, _ leavesAccessLists: Bool) -> [(name: BytePath, value: [UInt8]?)] {
     let present = (try? target.attributeNames()) ?? []
     guard !present.isEmpty || !attributes.isEmpty else { return [] }
     let surplus = present.filter { name in

@@ -238,7 +238,7 @@ extension Handle {
   /// Lets in nobody whom `model` kept out. Only root can give a folder away, and others only to their own groups.
   func takeAccess(of model: FileStatus, adding bits: UInt16 = 0) throws {
     for owner in [model.owner, try status().owner]
-    where (try? Metadata(of: self).setOwner(owner, group: model.group)) != nil {
+    where (try? metadata.setOwner(owner, group: model.group)) != nil {
       return try setMode(model.mode & 0o777 | bits)
     }
     try setMode(model.mode & 0o707 | (model.mode & model.mode << 3 & 0o070) | bits)

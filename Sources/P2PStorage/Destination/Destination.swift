@@ -163,7 +163,7 @@ package final class Destination: Sendable {
     let inherited = imprint == nil ? status.mode & 0o2000 : 0
     var mode = isExact ? wanted | inherited : wanted & (status.mode | 0o1700) | status.mode & 0o3000
     if mode & 0o777 != wanted & 0o777 { imprint?.note(.folderModes) }
-    let metadata = Metadata(of: folder)
+    let metadata = folder.metadata
     let isRight = imprint?.isOn(metadata, status, mode: mode, leavingAccessLists: !isExact) ?? (mode == status.mode)
     guard !rules.isDryRun else { return (mode, !isRight) }
     if let imprint {

@@ -17,7 +17,7 @@ extension Destination {
   func passOnAccess(of existing: FileStatus, named name: Name, in folder: TargetFolder, to file: StagedFile) throws {
     guard rules.modes == nil, existing.kind == .file, let own = try file.folder.status(of: file.path), own.kind == .file
     else { return }
-    let (old, new) = (Metadata(of: name.path, in: try folders.open(folder)), Metadata(of: file.path, in: file.folder))
+    let (old, new) = (try folders.open(folder).metadata(of: name.path), file.folder.metadata(of: file.path))
     let list = old.accessList
     guard own.group != existing.group || list != new.accessList else { return }
     var mode = own.mode

@@ -88,7 +88,7 @@ package final class StagedFile: @unchecked Sendable {
   /// For what cannot be opened, and so is flushed only with its volume.
   private func finishUnopened(_ attributes: Attributes, _ imprint: Imprint?) throws {
     if let imprint, let status = try folder.status(of: path) {
-      let metadata = Metadata(of: path, in: folder)
+      let metadata = folder.metadata(of: path)
       let mode = try imprint.apply(to: metadata, status, mode: attributes.mode)
       if status.kind != .link { try metadata.setMode(mode) }
     }
@@ -243,7 +243,7 @@ package final class StagedFile: @unchecked Sendable {
 extension Handle {
   /// Volumes such as exFAT have no modes, and say so with an error.
   func setMode(_ mode: UInt16, after imprint: Imprint? = nil, on traits: VolumeTraits) throws {
-    let mode = try imprint?.apply(to: Metadata(of: self), status(), mode: mode) ?? mode
+    let mode = try imprint?.apply(to: metadata, status(), mode: mode) ?? mode
     do { try setMode(mode) } catch {
       guard traits.lacksFeature(error) else { throw error }
     }

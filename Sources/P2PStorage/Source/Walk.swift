@@ -294,7 +294,7 @@ package final class Walk {
   /// Where no ACL goes along, the group gets its own rights, and not all that the ACL's mask allows to anybody.
   private func attributes(of path: BytePath, in parent: any Handle, _ status: FileStatus) -> Attributes {
     guard !plan.mirroring.archives, status.groupBitsMayBeMask else { return Attributes(status) }
-    let metadata = Metadata(of: path, in: parent, following: folders.followsLinks)
+    let metadata = parent.metadata(of: path, following: folders.followsLinks)
     return Attributes(mode: metadata.modeWithoutAccessList(status.mode), modified: status.modified)
   }
 

@@ -13,6 +13,8 @@ package protocol Handle: ReadableFile {
   /// Puts everything of this file system on the disk. See `VolumeTraits.hasReliableVolumeFlush`.
   func flushVolume() throws(SystemError)
   func traits() throws(SystemError) -> VolumeTraits
+  /// Its own, or by name that of something in it that must not be opened. `following` is for reading only.
+  func metadata(of path: BytePath?, following: Bool) -> any Metadata
 
   // A file.
 
@@ -55,6 +57,18 @@ package protocol Handle: ReadableFile {
   func remove(_ path: BytePath, isFolder: Bool) throws(SystemError)
 }
 
+/// The owner, the mode and the extended attributes of a file, folder or link.
+package protocol Metadata {
+  func attributeNames() throws(SystemError) -> [BytePath]
+  func attribute(_ name: BytePath) throws(SystemError) -> [UInt8]
+  /// Nil removes it.
+  func setAttribute(_ name: BytePath, to value: [UInt8]?) throws(SystemError)
+  /// Nil leaves that one as it is.
+  func setOwner(_ owner: UInt32?, group: UInt32?) throws(SystemError)
+  /// By name this follows a link, so it is only for a folder in which nobody else can write.
+  func setMode(_ mode: UInt16) throws(SystemError)
+}
+
 package enum LockKind: Sendable { case shared, exclusive, none }
 
 package enum Access: Equatable, Sendable {
@@ -69,6 +83,8 @@ package enum Access: Equatable, Sendable {
 }
 
 extension Handle {
+  package var metadata: any Metadata { metadata(of: nil, following: false) }
+  package func metadata(of path: BytePath) -> any Metadata { metadata(of: path, following: false) }
   package func status(of path: BytePath) throws(SystemError) -> FileStatus? { try status(of: path, following: false) }
   package func remove(_ path: BytePath) throws(SystemError) { try remove(path, isFolder: false) }
 

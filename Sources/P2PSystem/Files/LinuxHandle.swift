@@ -75,6 +75,10 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     return traits
   }
 
+  package func metadata(of path: BytePath?, following: Bool) -> any Metadata {
+    LinuxMetadata(handle: self, path: path, follows: following)
+  }
+
   package func inheritance() -> Inheritance? {
     guard faccessat(number, ".", W_OK | X_OK, AT_EACCESS) == 0 else { return nil }
     let (compressed, noDump, encrypted, noCopyOnWrite): (Int32, Int32, Int32, Int32) = (0x4, 0x40, 0x800, 0x80_0000)
@@ -82,7 +86,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     var (inheritance, status) = (Inheritance(), stat())
     if fstat(number, &status) == 0, status.st_mode & S_ISGID != 0 { inheritance.group = status.st_gid }
     inheritance.attributes = ["system.posix_acl_default", "security.selinux"].map { name in
-      (try? Metadata(of: self).attribute(name)) ?? []
+      (try? metadata.attribute(name)) ?? []
     }
     linux_inode_flags(number, &inheritance.flags)
     inheritance.flags &= compressed | noDump | encrypted | noCopyOnWrite

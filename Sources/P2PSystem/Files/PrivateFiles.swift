@@ -63,7 +63,7 @@ extension Handle {
 
   /// Returns false if this process may not give files away, or the volume cannot.
   fileprivate func takeOwner(of model: FileStatus) throws -> Bool {
-    do { try Metadata(of: self).setOwner(model.owner, group: model.group) } catch {
+    do { try metadata.setOwner(model.owner, group: model.group) } catch {
       let refusals: [SystemError] = [.notPermitted, .accessDenied, .invalidArgument, .notSupported, .notImplemented]
       guard refusals.contains(error) else { throw error }
       return false

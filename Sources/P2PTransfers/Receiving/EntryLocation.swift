@@ -51,7 +51,7 @@ final class EntryLocation: Sendable {
     guard existing.modified == attributes.modified else { return false }
     guard let imprint else { return (existing.mode ^ attributes.mode) & 0o1777 == 0 }
     return imprint.isOn(
-      Metadata(of: name.path, in: try destination.open(folder.target)), existing, mode: attributes.mode)
+      try destination.open(folder.target).metadata(of: name.path), existing, mode: attributes.mode)
   }
 }
 

@@ -58,7 +58,8 @@ import Testing
   func aRerunResumesOnlyTheSameFile(query: String, changes: Bool, asksForTheRest: Bool) async throws {
     let receiver = try await site.receiver()
     let relay = try Relay(to: receiver.port)
-    relay.stall(afterBytes: 3.mebibytes)
+    // The first chunks ride the control connection, which must get them through however far the stream is ahead.
+    relay.stall { $0.direction == .toReceiver && $0.total >= ($0.connection == 0 ? 3584 : 3072).kibibytes }
     let arguments = [server.url("my%20image?" + query), "--chunk-size", "64K", "--streams", "1"]
     let sender = try await site.send(arguments, to: relay.address).start()
     try await site.waitForKeptBytes(atLeast: 1.mebibytes)

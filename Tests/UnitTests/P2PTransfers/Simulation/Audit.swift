@@ -10,6 +10,8 @@ final class Audit {
 
   /// A file that cannot be read cannot be compared either, and is rightly backed up.
   var hasFailedRead = false
+  /// A power cut can tear a rename on this disk, and with it the backup of what a mirror was just deleting.
+  var mayHaveTornDeletion = false
 
   private var disk: SimulatedDisk { world.destination }
 
@@ -30,20 +32,40 @@ final class Audit {
     if inode.kind != .folder { acknowledged[path] = versions(of: inode, at: path).first }
   }
 
+  /// Holds the worst power cut against a source at the moment when it is removed.
+  func checkMoved(_ path: String, _ source: Inode) {
+    let copy = disk.flushed(path)
+    let hasAttributes = !world.mirroring.archives || copy?.extendedAttributes == source.extendedAttributes
+    scheduler.expect(
+      copy === disk[path] && copy?.flushedBytes.equals(source.bytes) == true && hasAttributes,
+      "lost: \(path) is removed without a safe copy")
+    scheduler.note("removal")
+  }
+
+  private var sourceHoldsFile: Bool { world.source.tree.contains { $0.inode.kind != .folder } }
+
+  /// A mirror keeps what is excluded, with the way to it, and everything while its source holds no file.
+  private func mustStay(_ path: String) -> Bool {
+    world.surplus.contains { $0.hasSuffix(World.excluded) && ($0 == path || $0.hasPrefix(path + "/")) }
+      || !sourceHoldsFile && !world.hasLostSource
+  }
+
   /// True at any moment.
   func checkNothingIsWrongOrLost() {
+    for path in world.surplus where mustStay(path) { scheduler.expect(disk[path] != nil, "lost: \(path) is deleted") }
     var copies: [String: [Inode]] = [:]
     for (path, inode) in disk.tree where inode.kind != .folder && Self.holdsAVersion(path) {
       scheduler.expect(!versions(of: inode, at: path).isEmpty, "wrong bytes: \(path) holds them")
       copies[Self.original(of: path), default: []].append(inode)
     }
-    for (path, earliest) in acknowledged {
+    for (path, earliest) in acknowledged where !world.mirroring.deletes || world.source[path] != nil {
       // Where there are no hard links, a newer version's arrival moves the file to its backup's name first.
       let heirs = disk.hasHardLinks ? [disk[path]].compactMap { $0 } : copies[path] ?? []
       let isThere = heirs.contains { versions(of: $0, at: path).last ?? -1 >= earliest }
       scheduler.expect(isThere, "lost: \(path) was acknowledged")
     }
     for (path, old) in world.originals where world.rules.onConflict == .backup {
+      if mayHaveTornDeletion, world.surplus.contains(path) { continue }
       let isKept = copies[path]?.contains { $0.kind == old.kind && $0.bytes.equals(old.bytes) } == true
       scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup")
     }
@@ -57,6 +79,13 @@ final class Audit {
 
   /// True after a run in which nothing went wrong or changed, and after any power cut that follows it.
   func checkTreeIsExact() {
+    for path in world.surplus where sourceHoldsFile && !mustStay(path) {
+      scheduler.expect(disk[path] == nil && disk.flushed(path) == nil, "inexact: \(path) is not deleted")
+    }
+    guard !world.mirroring.removesSources else {
+      return scheduler.expect(!sourceHoldsFile, "inexact: \(world.source.tree.map(\.path)) are not moved")
+    }
+    if world.mirroring.archives { checkArchiveIsExact() }
     for (path, wanted) in world.source.tree {
       guard let copy = disk.flushed(path), copy === disk[path], copy.kind == wanted.kind,
         copy.flushedBytes.equals(wanted.bytes), copy.bytes.equals(wanted.bytes)
@@ -67,9 +96,23 @@ final class Audit {
     }
   }
 
+  private func checkArchiveIsExact() {
+    let files = world.source.tree.filter { $0.inode.kind == .file }
+    for (path, wanted) in files {
+      scheduler.expect(disk[path]?.extendedAttributes == wanted.extendedAttributes, "inexact: \(path)'s attributes")
+      guard disk.hasHardLinks, wanted.links > 1 || disk[path]?.links != 1 else { continue }
+      let names = files.filter { disk[$0.path] === disk[path] }.map(\.path)
+      scheduler.expect(names == files.filter { $0.inode === wanted }.map(\.path), "inexact: \(names) are one file")
+      if names.count > 1 { scheduler.note("hard link") }
+    }
+  }
+
+  /// A mirror of a source that holds no file says so, and is not complete.
+  var mayBeIncomplete: Bool { world.mirroring.deletes && !sourceHoldsFile }
+
   /// A part of a file that the sender no longer has is left for the user to discard.
   func checkStageIsGone() throws {
-    if world.hasLostSource, disk[Name.stage.description] != nil {
+    if world.hasLostSource || world.mirroring.removesSources, disk[Name.stage.description] != nil {
       _ = try Leftover.all(in: disk.open(), discarding: true)
     }
     let left = disk.tree.map(\.path).filter { $0.split(separator: "/").contains("\(Name.stage)") }

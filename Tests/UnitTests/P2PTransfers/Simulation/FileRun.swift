@@ -1,9 +1,9 @@
 import Glibc
-import P2PStorage
 import P2PSystem
 import P2PWire
 
 @testable import P2PExchange
+@testable import P2PStorage
 @testable import P2PTransfers
 
 /// One run of the command: a sender and a receiver, until both have ended or one has died.
@@ -29,6 +29,7 @@ final class FileRun {
   private(set) var sending: Transfer?
   private(set) var receiving: Transfer?
   private(set) var hasWoundDown = false
+  let outcomes = Locked<[Outcome]>([])
   let receiverProgram = Program()
   private let senderProgram = Program()
   private let world: World
@@ -46,10 +47,12 @@ final class FileRun {
     senderProgram.onCall = { [unowned self] in sourceCall($0, on: $1) }
     receiverProgram.onCall = { [unowned self] call, _ in destinationCall(call) }
     receiverProgram.onRename = audit.checkPublished
+    senderProgram.onRemove = audit.checkMoved
     scheduler.add("accept", for: self) { [self] in accept() }
   }
 
-  var isOver: Bool { link.isCut || sending?.isOver == true && hasWoundDown }
+  var isOver: Bool { link.isCut || sending?.isOver == true && hasWoundDown && !hasReports }
+  private var hasReports: Bool { sending?.tally.withLock(\.reports.isEmpty) == false }
 
   /// The receiver notices that the sender has gone, or makes way for its next run.
   func loseContact() {
@@ -66,12 +69,22 @@ final class FileRun {
 
   private func startSender() throws {
     let root = world.source.open(for: senderProgram)
-    let plan = Walk.Plan(sources: [try Source(BytePath(World.top), as: nil, followsLinks: false, from: root)])
+    var plan = Walk.Plan(sources: [try Source(BytePath(World.top), as: nil, followsLinks: false, from: root)])
+    (plan.mirroring, plan.features, plan.options.namesAccounts) = (world.mirroring, .supported, false)
+    plan.excludes = Excludes(lines: [BytePath(World.excluded)])
+    let removal = world.mirroring.removesSources ? SourceRemoval(peers: 1, isDryRun: false).join() : nil
+    let folders = FolderCache(root: root, followsLinks: false, hidden: nil, ownRemovals: removal?.ownRemovals)
     let outgoing = link.sender.outgoing
-    let sender = try outgoing.offer(Proposal(kind: .files, names: plan.sources[0].names)) {
-      FileSender($0, folders: FolderCache(root: root), work: outgoing.work)
+    let sender = try outgoing.offer(plan.proposal) {
+      FileSender($0, folders: folders, work: outgoing.work, removal: removal)
     }!
     sending = sender.transfer
+    sender.transfer.observer.withLock { $0.onEntry = { [outcomes] entry in outcomes.value.append(entry.outcome) } }
+    scheduler.add("announce", for: self) { [self] in
+      guard senderProgram.isAlive, hasReports else { return false }
+      sender.transfer.deliverReports()
+      return true
+    }
     add(
       "announce", EntrySender(sender, plan: plan, clock: { [scheduler] in scheduler.now }), sender.transfer,
       senderProgram
@@ -84,8 +97,13 @@ final class FileRun {
     receiving = transfer
     do {
       let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
-      let planner = ReceivePlanner(receiver, destination: destination, comparesContents: dice.chance(0.1)) {}
-      let publisher = Publisher(receiver, destination: destination)
+      var terms = ReceiveTerms()
+      (terms.mirroring, terms.features, terms.tops) = (world.mirroring, .supported, [[Name(known: World.top)]])
+      let mirror = Mirror(terms, in: destination)
+      let planner = ReceivePlanner(
+        receiver, destination: destination, mirror: mirror, comparesContents: dice.chance(0.1)
+      ) {}
+      let publisher = Publisher(receiver, destination: destination, mirror: mirror)
       add("plan", planner, transfer, receiverProgram)
       add("examine", ContentChecker(receiver, destination: destination), transfer, receiverProgram)
       add("scan", BasisScanner(receiver), transfer, receiverProgram)
@@ -137,6 +155,8 @@ final class FileRun {
   private var log: (file: Inode, appends: Int)?
 
   private func sourceCall(_ call: Program.Call, on inode: Inode) -> Int32? {
+    // No call removes a file only if it is still the same.
+    guard call != .remove else { return nil }
     if script.edits > 0, dice.chance(inode.kind == .file ? 0.08 : 0.01) {
       (script.edits, wasEdited) = (script.edits - 1, true)
       if dice.chance(0.3) { log = (inode, dice.number(2...8)) } else { world.edit(inode) }

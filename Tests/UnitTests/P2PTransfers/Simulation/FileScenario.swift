@@ -26,11 +26,12 @@ struct FileScenario {
     for _ in 0..<dice.number(1...4) {
       try run(troubledScript())
       guard lingering == nil else { continue }
-      if dice.chance(0.15) { try cutPower() }
+      if dice.chance(0.15) { try cutPower(isEarly: true) }
       if dice.chance(0.3), world.damageStage() { scheduler.note("damaged stage") }
       if dice.chance(0.15) { world.edit(stealthily: true) }
     }
     try endLingering()
+    if dice.chance(0.2) { world.unpackNextRelease() }
     try run(calmScript())
     try cutPower()
     audit.checkTreeIsExact()
@@ -79,7 +80,7 @@ struct FileScenario {
     case .receiverKilled, .powerCut:
       run.exit()
       lingering.take()?.exit()
-      if run.mishap == .powerCut { try cutPower() }
+      if run.mishap == .powerCut { try cutPower(isEarly: true) }
     default:
       run.exit()
       try endLingering()
@@ -97,8 +98,9 @@ struct FileScenario {
       guard mishap == nil, wasAlone else { return }
       if summary.isComplete { try audit.checkStageIsGone() }
       guard !run.wasEdited else { return }
-      let outcomes = run.sending?.tally.value.reports.joined().map(\.outcome)
-      scheduler.expect(summary.isComplete, "incomplete: \(outcomes ?? [])")
+      if summary.deleted > 0 { scheduler.note("deletion") }
+      let isComplete = run.sending?.countsSoFar.isComplete == true
+      scheduler.expect(isComplete || audit.mayBeIncomplete, "incomplete: \(run.outcomes.value)")
       audit.checkTreeIsExact()
     case (.failure(let told as Fault), .failure(let cause as Fault), .diskError(let code)):
       scheduler.expect(told == cause && cause.text.hasSuffix("\(SystemError(code))"), "wrong cause: \(told), \(cause)")
@@ -116,7 +118,8 @@ struct FileScenario {
     run.exit()
   }
 
-  private func cutPower() throws {
+  private func cutPower(isEarly: Bool = false) throws {
+    if isEarly { audit.mayHaveTornDeletion = true }
     world.destination.losePower(dice)
     audit.checkNothingIsWrongOrLost()
     try scheduler.verdict()

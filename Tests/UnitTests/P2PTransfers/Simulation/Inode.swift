@@ -12,6 +12,7 @@ final class Inode {
   var modified: Timestamp
   var changed: Timestamp
   var links: UInt32 = 0
+  var extendedAttributes: [BytePath: [UInt8]] = [:]
   /// A file's contents, or a link's target.
   private(set) var bytes: [UInt8] = []
   /// What is not a hole.

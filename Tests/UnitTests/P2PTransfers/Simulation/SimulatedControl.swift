@@ -57,7 +57,7 @@ final class SimulatedControl {
     self.scheduler = scheduler
     nonisolated(unsafe) let time = scheduler
     let first = Connection(openedAt: .at(0), framesReceived: 0)
-    func end() -> End { End(SessionCore(timeout: .seconds(600), clock: { time.now }), first) }
+    func end() -> End { End(SessionCore(features: .supported, timeout: .seconds(600), clock: { time.now }), first) }
     ends = (end(), end())
   }
 

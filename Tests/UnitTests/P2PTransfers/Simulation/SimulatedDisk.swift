@@ -21,16 +21,19 @@ final class SimulatedDisk {
   var failedWriteBacks: [Inode] = []
   private(set) var inodes: [Inode] = []
   /// Long ago, so that no reader waits for a fresh file's clock tick to pass.
-  private var clock: Int64 = 1_000_000
+  let clock: Locked<Int64>
 
-  init() { make(.folder, mode: 0o755).links = 1 }
+  init(clock: Locked<Int64> = Locked(1_000_000)) {
+    self.clock = clock
+    make(.folder, mode: 0o755).links = 1
+  }
 
   var root: Inode { inodes[0] }
 
   /// No two moments are the same.
   func now() -> Timestamp {
-    clock += 1
-    return Timestamp(seconds: clock, nanoseconds: UInt32(clock % 1000))
+    let time = clock.withLock { $0.takeNext() }
+    return Timestamp(seconds: time, nanoseconds: 1 + UInt32(time % 1000))
   }
 
   @discardableResult
@@ -107,4 +110,6 @@ final class Program {
   var meanwhile: () -> Void = {}
   /// A file or link has been moved to this path.
   var onRename: (String, Inode) -> Void = { _, _ in }
+  /// This path is about to be removed.
+  var onRemove: (String, Inode) -> Void = { _, _ in }
 }

@@ -40,6 +40,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
 
   func setModified(_ time: Timestamp) throws(SystemError) { try setModified(of: ".", time) }
   func traits() -> VolumeTraits { disk.traits }
+  func metadata(of name: BytePath?, following: Bool) -> any Metadata { OwnMetadata(folder: self, name: name ?? ".") }
   func inheritance() -> Inheritance? { Inheritance() }
   var isCheapToKeep: Bool { program.hasDescriptorsToSpare }
   var isOpenForWriting: Bool { false }
@@ -191,7 +192,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
   func hardLink(_ name: BytePath, as newName: BytePath, in folder: any Handle) throws(SystemError) {
     try begin(.rename)
     guard let target = folder as? SimulatedHandle else { throw SystemError(EXDEV) }
-    guard disk.hasHardLinks else { throw SystemError(EPERM) }
+    guard disk.hasHardLinks, try existing(name).kind != .folder else { throw SystemError(EPERM) }
     guard target[newName] == nil else { throw SystemError(EEXIST) }
     try target.checkWritable()
     disk.change(target.inode, [(newName.text, try existing(name))])
@@ -222,7 +223,34 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     guard (found.kind == .folder) == isFolder else { throw SystemError(isFolder ? ENOTDIR : EISDIR) }
     guard found.names.isEmpty else { throw SystemError(ENOTEMPTY) }
     try checkWritable()
+    program.onRemove(path + name.text, found)
     disk.change(inode, [(name.text, nil)])
+  }
+
+  private struct OwnMetadata: Metadata {
+    let folder: SimulatedHandle
+    let name: BytePath
+
+    func attributeNames() throws(SystemError) -> [BytePath] { Array(try inode(for: .look).extendedAttributes.keys) }
+
+    func attribute(_ name: BytePath) throws(SystemError) -> [UInt8] {
+      guard let value = try inode(for: .look).extendedAttributes[name] else { throw SystemError(ENODATA) }
+      return value
+    }
+
+    func setAttribute(_ name: BytePath, to value: [UInt8]?) throws(SystemError) {
+      try inode(for: .setAttributes).extendedAttributes[name] = value
+    }
+
+    func setOwner(_: UInt32?, group _: UInt32?) throws(SystemError) { throw .notPermitted }
+    func setMode(_ mode: UInt16) throws(SystemError) { try inode(for: .setAttributes).mode = mode }
+
+    private func inode(for call: Program.Call) throws(SystemError) -> Inode {
+      try folder.begin(call)
+      let inode = try folder.existing(name)
+      if call == .setAttributes { inode.changed = folder.disk.now() }
+      return inode
+    }
   }
 
   private subscript(name: BytePath) -> Inode? { name == "." ? inode : inode.names[name.text] }

@@ -67,6 +67,7 @@ import Testing
     let expected = [
       "senderKilled", "receiverKilled", "powerCut", "sourceError", "reconnect", "broken stream", "late chunk", "damage",
       "damaged stage", "two receivers", "resume", "delta", "backup", "revision", "commit of a grown file",
+      "deletion", "removal", "hard link",
     ]
     #expect(expected.filter { events[$0] == nil } == [], "the scenarios no longer reach these")
   }

@@ -13,8 +13,13 @@ final class World {
   static let top = "tree"
 
   let source = SimulatedDisk()
-  let destination = SimulatedDisk()
+  private(set) lazy var destination = SimulatedDisk(clock: source.clock)
   var rules = Destination.Rules()
+  private(set) var mirroring = Mirroring()
+  /// What a mirror is told to leave alone.
+  static let excluded = "excluded"
+  /// What only the receiver has, in the folder that is sent.
+  private(set) var surplus: [String] = []
   /// All that each name has held, at the receiver at first and then at the sender.
   private(set) var history: [String: [Version]] = [:]
   /// What the receiver had before the first run.
@@ -33,8 +38,11 @@ final class World {
         isNative: false, hasReliableVolumeFlush: false, mayFoldNames: true)
       (destination.hasHardLinks, destination.punchesHoles) = (dice.chance(0.5), dice.chance(0.5))
     }
+    mirroring.archives = dice.chance(0.4)
+    if dice.chance(0.35) { mirroring.deletes = true } else { mirroring.removesSources = dice.chance(0.4) }
+    rules.opensFolders = mirroring.deletes || mirroring.archives
     plant()
-    if dice.chance(0.5) { plantOlderVersions() }
+    if mirroring.deletes || dice.chance(0.5) { plantOlderVersions() }
     for (path, inode) in source.tree where inode.kind != .folder { remember(inode, at: path) }
     destination.flush()
   }
@@ -58,7 +66,7 @@ final class World {
       let path = "\(dice.pick(folders))/\(index)"
       switch dice.number(0...9) {
       case 0, 1:
-        source.add(.folder, at: path, mode: dice.pick([0o755, 0o700, 0o555]))
+        source.add(.folder, at: path, mode: dice.pick([0o755, 0o700, mirroring.removesSources ? 0o750 : 0o555]))
         folders.append(path)
       case 2: source.add(.link, at: path, mode: 0o777, bytes: Array("../\(dice.number(0...9))".utf8))
       default:
@@ -69,6 +77,13 @@ final class World {
     for index in 0..<dice.pick([0, 0, 0, 1, 1, 1, 1, 2]) {
       addFile(at: "\(dice.pick(folders))/large\(index)", size: Int(Limits.largeFile) + dice.magnitude(upTo: 500_000))
     }
+    guard !files.isEmpty, dice.chance(mirroring.archives ? 0.8 : 0.3) else { return }
+    let original = source[dice.chance(0.6) ? files.last! : dice.pick(files)]
+    for index in 0..<dice.number(1...3) {
+      let path = "\(dice.pick(folders))/name\(index)"
+      source[path] = original
+      files.append(path)
+    }
   }
 
   private func addFile(at path: String, size: Int) {
@@ -78,7 +93,19 @@ final class World {
       let start = UInt64(dice.number(0...size / 4096) * 4096)
       file.punchHole(start..<start + UInt64(dice.magnitude(upTo: 512) * 4096))
     }
+    if dice.chance(0.3) { file.extendedAttributes["user.tag"] = dice.bytes(8) }
     files.append(path)
+  }
+
+  private func plantSurplus() {
+    var folders = destination.tree.filter { $0.inode.kind == .folder }.map(\.path)
+    for index in 0..<dice.number(1...5) {
+      let path = dice.pick(folders) + "/" + (index == 2 ? Self.excluded : "surplus\(index)")
+      let isFolder = index != 2 && dice.chance(0.3)
+      destination.add(isFolder ? .folder : .file, at: path, mode: 0o755, bytes: isFolder ? [] : dice.bytes(100))
+      if isFolder { folders.append(path) }
+      surplus.append(path)
+    }
   }
 
   private func plantOlderVersions() {
@@ -100,6 +127,7 @@ final class World {
       if bytes.equals(new.bytes), dice.chance(0.5) { old.modified = new.modified }
       if kind == .file, destination.hasHardLinks, dice.chance(0.2) { destination["other name \(old.number)"] = old }
     }
+    if mirroring.deletes { plantSurplus() }
     for (path, old) in destination.tree where old.kind != .folder {
       originals[path] = Version(kind: old.kind, bytes: old.bytes)
       remember(old, at: path)
@@ -110,14 +138,25 @@ final class World {
     }
   }
 
+  private func remember(_ file: Inode) { for path in files where source[path] === file { remember(file, at: path) } }
+
+  /// Gives a file other contents under its old size and time, as the next release from an archive does.
+  func unpackNextRelease() {
+    guard let file = files.lazy.compactMap({ self.source[$0] }).first(where: { !$0.bytes.isEmpty }) else { return }
+    file.write([file.bytes[0] ^ 1], at: 0)
+    file.changed = source.now()
+    remember(file)
+  }
+
   private func remember(_ inode: Inode, at path: String) {
     if let last = history[path]?.last, last.kind == inode.kind, last.bytes.equals(inode.bytes) { return }
     history[path, default: []].append(Version(kind: inode.kind, bytes: inode.bytes))
   }
 
   /// Changes a source: this one if it is a file, else any. With `stealthily`, size and time may be put back, unless
-  /// the receiver has a file with just those, which it is documented to take for unchanged.
+  /// the receiver has a file with just those.
   func edit(_ wanted: Inode? = nil, stealthily: Bool = false) {
+    files.removeAll { source[$0] == nil }
     guard !files.isEmpty else { return }
     let path =
       files.first { wanted != nil && source[$0] === wanted } ?? (dice.chance(0.5) ? files.last! : dice.pick(files))
@@ -127,7 +166,7 @@ final class World {
       let start = dice.number(0...max(size - 1, 0))
       file.write(dice.bytes(min(size - start, dice.magnitude(upTo: 300_000))), at: start)
     }
-    switch dice.number(0...9) {
+    switch file.links > 1 && dice.chance(0.5) ? 7 : dice.number(0...9) {
     case 0...2: file.write(dice.bytes(dice.magnitude(upTo: 100_000)), at: size)
     case 3: file.resize(to: dice.chance(0.5) ? dice.number(0...size) : max(0, size - dice.magnitude(upTo: 1000)))
     case 4...5: rewrite()
@@ -141,15 +180,16 @@ final class World {
     default: break
     }
     source.touch(file)
-    if stealthily, file.bytes.count == size, destination[path]?.modified != modified { file.modified = modified }
-    remember(file, at: path)
+    let isKnown = files.contains { source[$0] === file && destination[$0]?.modified == modified }
+    if stealthily, file.bytes.count == size, !isKnown { file.modified = modified }
+    remember(file)
   }
 
   func append(to file: Inode) {
-    guard let path = files.first(where: { source[$0] === file }) else { return }
+    guard files.contains(where: { source[$0] === file }) else { return }
     file.write(dice.bytes(dice.number(1...200)), at: file.bytes.count)
     source.touch(file)
-    remember(file, at: path)
+    remember(file)
   }
 
   /// Harms a manifest or a partial file, if there is one. Returns whether there was.

@@ -1,36 +1,26 @@
 import CLinux
 import Glibc
 
-/// The owner, the mode and the extended attributes of something on a real disk: by its handle, or by its name for what
-/// must not be opened.
-package struct Metadata {
-  private let handle: any Handle
-  private let path: BytePath?
-  private let follows: Bool
-  private var number: Int32 { (handle as? LinuxHandle)?.number ?? -1 }
+struct LinuxMetadata: Metadata {
+  let handle: LinuxHandle
+  let path: BytePath?
+  let follows: Bool
+  private var number: Int32 { handle.number }
 
   /// The most that Linux allows for a value, and for the list of names.
   private static let largest = 1 << 16
 
-  package init(of handle: any Handle) { (self.handle, path, follows) = (handle, nil, false) }
-
-  /// `following` is for reading only.
-  package init(of path: BytePath, in folder: any Handle, following: Bool = false) {
-    (handle, self.path, follows) = (folder, path, following)
-  }
-
-  package func attributeNames() throws(SystemError) -> [BytePath] {
+  func attributeNames() throws(SystemError) -> [BytePath] {
     // The way through `/proc` costs twice as much as a `statx`.
     if path?.withCString({ linux_is_known_to_lack_attributes(number, $0, follows) }) == true { return [] }
     return try read { linux_list_attributes(number, $0, follows, $1, $2) }.split(separator: 0).map { BytePath($0) }
   }
 
-  package func attribute(_ name: BytePath) throws(SystemError) -> [UInt8] {
+  func attribute(_ name: BytePath) throws(SystemError) -> [UInt8] {
     try read { path, room, size in name.withCString { linux_get_attribute(number, path, follows, $0, room, size) } }
   }
 
-  /// Nil removes it.
-  package func setAttribute(_ name: BytePath, to value: [UInt8]?) throws(SystemError) {
+  func setAttribute(_ name: BytePath, to value: [UInt8]?) throws(SystemError) {
     try systemCall {
       withPath { path in
         name.withCString { name in
@@ -41,14 +31,12 @@ package struct Metadata {
     }
   }
 
-  /// Nil leaves that one as it is.
-  package func setOwner(_ owner: UInt32?, group: UInt32?) throws(SystemError) {
+  func setOwner(_ owner: UInt32?, group: UInt32?) throws(SystemError) {
     let flags = path == nil ? linux_at_empty_path : AT_SYMLINK_NOFOLLOW
     try systemCall { (path ?? "").withCString { fchownat(number, $0, owner ?? .max, group ?? .max, flags) } }
   }
 
-  /// By name this follows a link, so it is only for a folder in which nobody else can write.
-  package func setMode(_ mode: UInt16) throws(SystemError) {
+  func setMode(_ mode: UInt16) throws(SystemError) {
     guard let path else { return try handle.setMode(mode) }
     try systemCall { path.withCString { fchmodat(number, $0, mode_t(mode), 0) } }
   }
