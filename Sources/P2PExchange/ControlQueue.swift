@@ -16,9 +16,12 @@ package final class ControlQueue: Sendable {
 
   init(wake: @escaping @Sendable () -> Void) { self.wake = wake }
 
+  /// The bytes of the frames that the peer has not counted.
+  package var backlog: Int { state.withLock(\.log.bytesHeld) }
+
   /// The windows keep an honest peer far below this.
   var isOverfull: Bool {
-    let held = state.withLock(\.log.bytesHeld)
+    let held = backlog
     return memory.isExcessive(holding: held) || held > 32 << 20
   }
 

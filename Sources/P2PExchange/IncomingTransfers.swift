@@ -81,7 +81,7 @@ package final class IncomingTransfers: Sendable {
     let id = receiver.transfer.id
     let offer = state.withLock { $0.receivers[id] as? PendingOffer }
     do { try offer?.handOver(to: receiver) } catch { receiver.transfer.abort(error) }
-    state.withLock { $0.receivers[id] = receiver }
+    state.withLock { if !$0.isClosed { $0.receivers[id] = receiver } }
   }
 
   /// Unpacks a chunk, checks it and has it written.

@@ -31,27 +31,33 @@ extension Transfer {
     }
   }
 
-  /// Gives a worker its thread. The worker that settles entries `reports` them, so a slow callback slows it down.
-  package func start(
-    _ name: String, _ worker: any DiskWorker, timedBy timers: ActivityTimers, reports: Bool = false,
-    last: @escaping @Sendable () -> Void = {}
-  ) {
-    start(
-      name, timedBy: timers,
-      { [self] timer in
-        func look() throws -> Void? {
-          guard !isOver else { return () }
-          timer.begin(.disk)
-          let hasWorked = try worker.step(now: .now) { [self] in
-            timer.begin(.disk)
-            try throwIfOver()
-          }
-          timer.begin(nil)
-          if reports { deliverReports() }
-          return hasWorked ? () : nil
-        }
-        while !isOver { try changes.wait(for: look, every: { worker.timerInterval }) }
-      }, last: last)
+  package var threadCount: Int { threads.value }
+
+  package func start(_ worker: any DiskWorker, timedBy timers: ActivityTimers) {
+    start(worker.name, timedBy: timers) { [self] in try run(worker, $0) }
+  }
+
+  package func startWhenWoken(_ worker: any DiskWorker, timedBy timers: ActivityTimers) {
+    worker.signal.startThread.value = { [self] in start(worker, timedBy: timers) }
+    whenOver { [signal = worker.signal] in signal.startThread.value = nil }
+  }
+
+  /// Takes a worker's steps until the transfer is over. One that settles entries also reports them, so that a slow
+  /// callback slows it down.
+  package func run(_ worker: any DiskWorker, _ timer: ActivityTimer) throws {
+    func look() throws -> Void? {
+      guard !isOver else { return () }
+      timer.begin(.disk)
+      let hasWorked = try worker.step(now: .now) { [self] in
+        timer.begin(.disk)
+        try throwIfOver()
+      }
+      timer.begin(nil)
+      if worker.reportsEntries { deliverReports() }
+      return hasWorked ? () : nil
+    }
+    whenOver(worker.signal.changes.notify)
+    while !isOver { try worker.signal.changes.wait(for: look, every: { worker.timerInterval }) }
   }
 
   /// Waits for the outcome and for the last callback. Cancelling the task ends the transfer.

@@ -35,10 +35,10 @@ package final class Transfer: Sendable {
   /// Held during each call of the observer, so that the calls come one at a time.
   let callbackTurn = Locked(())
   private let endActions = Locked<[@Sendable () -> Void]?>([])
-  /// Nil for a transfer with a browser.
+  /// Nil unless the other end is in a session.
   private let control: ControlQueue?
 
-  package init(id: TransferID, end: End, control: ControlQueue?) {
+  package init(id: TransferID = 0, end: End, control: ControlQueue? = nil) {
     (self.id, self.end, self.control) = (id, end, control)
   }
 
@@ -69,23 +69,15 @@ package final class Transfer: Sendable {
     }
   }
 
-  /// The bytes of the session's control frames that the peer has not counted.
-  package var controlBacklog: Int { control?.state.withLock { $0.log.bytesHeld } ?? 0 }
-
   /// The receiver's word that all is settled. It is the only way to success, at either end.
-  package func finish(isDurable: Bool, resumedBytes: UInt64, keptTimes: Bool = true) {
+  package func finish(_ receipt: Receipt) {
     var summary = tally.withLock { tally in
       tally.summary.duration = tally.start?.duration(to: .now) ?? .zero
       return tally.summary
     }
-    summary.isDurable = isDurable
-    summary.keptTimes = keptTimes
-    summary.resumedBytes = Int(resumedBytes)
-    outcome.resolve(.success(summary)) {
-      if end == .receiver {
-        tellSender(.finished(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes))
-      }
-    }
+    (summary.isDurable, summary.keptTimes) = (receipt.isDurable, receipt.keptTimes)
+    summary.resumedBytes = Int(receipt.resumedBytes)
+    outcome.resolve(.success(summary)) { if end == .receiver { tellSender(.finished(receipt)) } }
     announceEnd()
   }
 

@@ -19,6 +19,8 @@ package struct TransferCounts: Sendable {
   package var isComplete = true
   package var isDurable = true
   package var keptTimes = true
+  /// Only at the receiver: its folder still has a stage, of other transfers.
+  package var hasLeftovers = false
   package var duration = Duration.zero
   package var bottleneck: BottleneckKind?
 

@@ -26,12 +26,3 @@ package protocol Receiving: AnyObject, Sendable {
   func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ timer: ActivityTimer) throws
 }
 
-/// A transfer's work on the disk, in steps that never wait for the peer or for each other.
-///
-/// In use each worker has a thread. In the simulation one thread takes the steps of all, in any order.
-package protocol DiskWorker: AnyObject, Sendable {
-  /// Returns false if there was nothing to do. A long step calls `noteProgress` between its disk calls.
-  func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool
-  /// How soon it may have something to do again without `Transfer.changes` saying so.
-  var timerInterval: Duration { get }
-}

@@ -23,7 +23,9 @@ package final class ChangeSignal: @unchecked Sendable {
     mutex.deallocate()
   }
 
-  package func notify() {
+  package var count: UInt64 { locked { changeCount } }
+
+  @Sendable package func notify() {
     let woken = locked {
       changeCount += 1
       return exchange(&tasks, with: [])
@@ -39,7 +41,7 @@ package final class ChangeSignal: @unchecked Sendable {
     until deadline: Instant = .never, for look: () throws -> Found?, every interval: () -> Duration = { .forever }
   ) rethrows -> Found? {
     while true {
-      let seen = locked { changeCount }
+      let seen = count
       if let found = try look() { return found }
       var time = timespec(min(deadline, .now + interval()) - SuspendingClock().systemEpoch)
       locked { while changeCount == seen, pthread_cond_timedwait(condition, mutex, &time) == 0 {} }
@@ -52,7 +54,7 @@ package final class ChangeSignal: @unchecked Sendable {
     -> Found
   {
     while true {
-      let seen = locked { changeCount }
+      let seen = count
       if let found = try look() { return found }
       try Task.checkCancellation()
       await withTaskCancellationHandler {

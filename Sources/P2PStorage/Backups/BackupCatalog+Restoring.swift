@@ -40,7 +40,7 @@ extension BackupCatalog {
     }
     let name = backup.path[backup.path.count - 1]
     let existing = try destination.inspect(name, in: folder)
-    try destination.checkReplaceable(existing)
+    if let objection = destination.rules.objection(toReplacing: existing) { return objection }
     let file = try destination.stage(for: folder) {}.duplicate(backup.name, backup.status, in: backup.folder) {}
     let isSame = destination.hasSameContents(file, as: name, in: folder)
     let write = DurableWrite(to: destination)

@@ -91,6 +91,12 @@ package struct FileScanner {
     return bytes.readOnly
   }
 
+  package func readAll(in range: Range<UInt64>, _ body: (UnsafeRawBufferPointer) -> Void) throws {
+    for start in stride(from: range.lowerBound, to: range.upperBound, by: Self.readSize) {
+      body(try read(start..<min(start + UInt64(Self.readSize), range.upperBound)))
+    }
+  }
+
   /// Reads all but the holes, with each run of data rounded outwards to multiples of `grain`.
   func readData(in range: Range<UInt64>, grain: Int, _ body: (UInt64, UnsafeRawBufferPointer) throws -> Void)
     throws

@@ -28,6 +28,12 @@ package final class Destination: Sendable {
 
     /// What is replaced, and what a mirror deletes.
     package var keepsBackups: Bool { onConflict == .backup || backupFolder != nil }
+
+    /// Why a different file or link may not take the place of this one.
+    package func objection(toReplacing existing: FileStatus?) -> Outcome? {
+      guard let existing else { return nil }
+      return existing.kind == .folder ? .failed("a folder has that name at the receiver") : onConflict == .skip ? .conflict : nil
+    }
   }
 
   package let root: TargetFolder
@@ -49,9 +55,7 @@ package final class Destination: Sendable {
   package var keepsTimes: Bool { !root.volume.times.wereRefused.value }
 
   /// `isMissing` is for a dry run into a folder that is not there, and must not be made. Any `handle` will do then.
-  ///
-  /// With a `sibling`, the two are parts of one transfer, and keep what they replace in one folder.
-  package init(root handle: any Handle, isMissing: Bool = false, rules: Rules, sibling: Destination? = nil) throws {
+  package init(root handle: any Handle, isMissing: Bool = false, rules: Rules) throws {
     let (status, volume) = (isMissing ? nil : try handle.status(), try Volume(top: handle))
     if let status, (try? rules.forbidden.check(status)) == nil {
       throw Fault(.destination, "the receiver's folder holds its own configuration", hint: Hint.chooseFolder)
@@ -59,11 +63,22 @@ package final class Destination: Sendable {
     root = TargetFolder(nil, in: nil, status: status, isNew: isMissing, on: volume)
     self.rules = rules
     backupTree =
-      sibling?.backupTree
-      ?? BackupTree(for: handle, in: rules.backupFolder, flushes: rules.flushes, isRestoring: rules.isRestoring)
+      BackupTree(for: handle, in: rules.backupFolder, flushes: rules.flushes, isRestoring: rules.isRestoring)
     displacedFiles = BackupTree(for: handle, in: nil, flushes: rules.flushes)
     cache = Locked(FolderCache(root: handle))
     volumes = Locked(isMissing ? [] : [volume])
+  }
+
+  /// Makes the folder if it is missing, except in a dry run.
+  package convenience init(at folder: BytePath, rules: Rules) throws {
+    let here = LinuxHandle.workingFolder
+    do {
+      let isMissing = try rules.isDryRun && here.status(of: folder, following: true) == nil
+      let root = try isMissing ? here.open("/", .folder(following: true)) : here.makeFolders(folder, mode: 0o777)
+      try self.init(root: root, isMissing: isMissing, rules: rules)
+    } catch {
+      throw Fault(writing: "to \"\(folder)\"", error)
+    }
   }
 
   /// A folder that is held open can be moved anywhere. After this call each folder is found anew from the root,
@@ -86,12 +101,6 @@ package final class Destination: Sendable {
     return status
   }
 
-  /// Throws unless a different file or link may take the place of this one.
-  package func checkReplaceable(_ existing: FileStatus?) throws {
-    guard let existing else { return }
-    if existing.kind == .folder { throw EntryFailure("a folder has that name at the receiver") }
-    if rules.onConflict == .skip { throw EntryFailure(outcome: .conflict) }
-  }
 
   package func open(existing name: Name, in folder: TargetFolder) throws -> any Handle {
     try folders.open(folder).open(name.path, .read(following: false))
@@ -225,6 +234,8 @@ package final class Destination: Sendable {
 
   /// Whether another transfer, in any process, has been waiting for a name in one of this transfer's stages.
   package var hasWaitingWriter: Bool { volumes.value.contains { $0.stage.value?.hasWaitingWriter == true } }
+
+  package var hasStage: Bool { (try? root.volume.top.status(of: Name.stage.path)) != nil }
 
   /// Throws if nothing can be made in the receiver's folder.
   package func proveWritable() throws { try Stage(in: root.volume.top, temporaryFolders: 0).leave(sweeping: false) }

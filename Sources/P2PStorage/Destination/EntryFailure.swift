@@ -4,24 +4,14 @@ import P2PWire
 /// The receiver will not or cannot take one entry. The others go on.
 package struct EntryFailure: Error {
   package let outcome: Outcome
-  /// Whether the cause is another writer of the same name.
-  package private(set) var hasRival = false
 
-  /// Whether the name is that of the tool's own files.
-  package private(set) var isOwnName = false
+  static let rivalIsWriting = Self("another sender is writing that name at the receiver")
+  static let rivalHasWritten = Self("another sender or program has written that name at the receiver meanwhile")
 
   package init(_ reason: String) { outcome = .failed(reason) }
-
-  init(ownName reason: String) {
-    self.init(reason)
-    isOwnName = true
-  }
   package init(outcome: Outcome) { self.outcome = outcome }
 
-  init(rival reason: String) {
-    self.init(reason)
-    hasRival = true
-  }
+  package var hasRival: Bool { outcome == Self.rivalIsWriting.outcome || outcome == Self.rivalHasWritten.outcome }
 
   /// Sorts an error at the receiver's disk. One that would strike every later entry too is thrown as the transfer's.
   package init(_ error: any Error, at path: @autoclosure () -> BytePath) throws {

@@ -63,7 +63,7 @@ package struct ForbiddenNames: Sendable {
     if let folder, let paths = ownPaths.withLock({ $0[folder] }),
       paths.contains(where: { $0.first == name && ($0.count == 1 || !isFolder) })
     {
-      throw EntryFailure(ownName: Self.reason)
+      throw EntryFailure(Self.reason)
     }
     guard name.bytes.first == .dot else { return }
     if name.isReserved {
@@ -80,7 +80,7 @@ package struct ForbiddenNames: Sendable {
   }
 
   func check(_ status: FileStatus) throws {
-    if ownFiles.contains(status.identity) { throw EntryFailure(ownName: Self.reason) }
+    if ownFiles.contains(status.identity) { throw EntryFailure(Self.reason) }
   }
 }
 

@@ -5,7 +5,7 @@ import P2PWire
 /// A large file that outlives its transfer, with its manifest and the lock that makes this its only writer.
 package struct PartialFile: Sendable {
   package private(set) var file: StagedFile
-  /// What the manifest says is there. It is believed only as far as `forEachProvenRange` bears it out.
+  /// What the manifest says is there.
   package private(set) var kept = RangeSet()
   /// What had arrived of another version of the source, or in another stage: of use only as the basis for a delta.
   package fileprivate(set) var outdated: StagedFile?
@@ -46,31 +46,17 @@ package struct PartialFile: Sendable {
       manifestLength = try log.status().size
       file = StagedFile(key.part, in: stage.folder, of: stage, isReused: true)
       var kept = RangeSet()
-      try forEachRecord { if kept.ranges.count < Self.mostKeptRanges { kept.insert($0.range) } }
+      try manifest.forEachRecord(in: log, length: manifestLength) { if kept.ranges.count < Self.mostKeptRanges { kept.insert($0.range) } }
       self.kept = kept
     } else {
       outdated = try stage.setAside(key, isUsable: isUsable)
     }
   }
 
-  /// The kept chunks that the file really holds. Only those that are `wanted` are read, each into `buffer`.
-  package func forEachProvenRange(
-    buffer: Buffer, noteProgress: @escaping () throws -> Void, wanted: (Range<UInt64>) -> Bool,
-    _ body: (Range<UInt64>) -> Void
-  ) throws {
-    let scanner = FileScanner(of: try file.open(), buffer: buffer, noteProgress: noteProgress)
-    // A manifest that cannot be read proves nothing, which costs a resend.
-    try? forEachRecord { record in
-      try noteProgress()
-      if wanted(record.range), (try? Checksum(of: scanner.read(record.range))) == record.checksum { body(record.range) }
-    }
-    try noteProgress()
-  }
-
-  /// The records that were there when the file was taken over.
-  private func forEachRecord(_ body: (Manifest.Record) throws -> Void) throws {
-    guard manifestLength > 0 else { return }
-    try manifest.forEachRecord(in: stage.folder.open(key.manifest, .update), length: manifestLength, body)
+  /// As it was when the file was taken over.
+  package func keptPart() throws -> KeptPart? {
+    guard manifestLength > 0, let log = try? stage.folder.open(key.manifest, .update) else { return nil }
+    return KeptPart(file: try file.open(), manifest: manifest, log: log, logLength: manifestLength)
   }
 
   /// Only for bytes that have been flushed. If the disk is too full for the last write to the manifest, this punches
@@ -114,7 +100,7 @@ extension Destination {
       // A writer that has gone needs time to be missed, and then to make its last checkpoint.
       let standstill = stage.lastProgress(on: Stage.Key(folder.path(of: name))).map { .now - $0 } ?? waited
       if standstill < Limits.silence * 3 { return nil }
-      throw EntryFailure(rival: "another sender is writing that name at the receiver")
+      throw EntryFailure.rivalIsWriting
     }
     // Release 1.0 had one stage for each mount. A file from there lacks what `folder` passes on, so it is copied.
     try? withLeftovers(of: name, in: folder, from: folder.volume.outer) { outer, key in

@@ -27,7 +27,7 @@ extension Destination {
         return .unchanged
       }
       guard !isRenamed else { return try publish(file, beside: name, in: folder, noteProgress) }
-      throw EntryFailure(rival: "another sender or program has written that name at the receiver meanwhile")
+      throw EntryFailure.rivalHasWritten
     }
     guard let existing, isSame || rules.onConflict != .rename else { return try publishNew() }
     return try file.stage.whileReplacing {

@@ -13,14 +13,21 @@ final class BasisScanner: DiskWorker, @unchecked Sendable {
     let results = Locked<(blocks: [Block], isOver: Bool)>(([], false))
   }
 
-  let timerInterval = Duration.forever
-  private let receiver: FileReceiver
+  let name = "scan"
+  let signal = WorkSignal()
+  private let checker: WorkSignal
+  private let scans = Locked(Queue<Scan>())
   private lazy var buffer = Buffer(size: Limits.chunkSizes.upperBound)
 
-  init(_ receiver: FileReceiver) { self.receiver = receiver }
+  init(for checker: WorkSignal) { self.checker = checker }
+
+  func add(_ scan: Scan) {
+    scans.withLock { $0.append(scan) }
+    signal.wake()
+  }
 
   func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
-    guard let scan = receiver.state.withLock({ $0.scans.popFirst() }) else { return false }
+    guard let scan = scans.withLock({ $0.popFirst() }) else { return false }
     let scanner = FileScanner(of: scan.file, buffer: buffer, noteProgress: noteProgress)
     // What cannot be read of the basis is simply not found in it.
     try? scanner.blocks(in: 0..<scan.size, scale: scan.scale) { block in
@@ -29,10 +36,10 @@ final class BasisScanner: DiskWorker, @unchecked Sendable {
         results.blocks.append(block)
         return results.blocks.count
       }
-      if waiting == 64 { receiver.transfer.changes.notify() }
+      if waiting == 64 { checker.wake() }
     }
     scan.results.withLock { $0.isOver = true }
-    receiver.transfer.changes.notify()
+    checker.wake()
     return true
   }
 }

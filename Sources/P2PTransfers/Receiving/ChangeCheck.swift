@@ -44,7 +44,8 @@ final class ChangeCheck {
   func mayDiffer(_ request: FileRequest, from copy: FileStatus) -> Bool {
     guard let changed = request.info.changed else { return false }
     let known = request.location.hasAllNames(of: copy) ? copy.changed : copy.born
-    if request.record?.mayBeAnothers(since: known) == true { return true }
-    return changed - min(known, request.record?.lastCompleteRun?.lowerBound ?? known) + clockOffset >= .zero
+    let record = request.location.history
+    if record?.mayBeAnothers(since: known) == true { return true }
+    return changed - min(known, record?.lastCompleteRun?.lowerBound ?? known) + clockOffset >= .zero
   }
 }

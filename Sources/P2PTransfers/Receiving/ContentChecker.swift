@@ -3,98 +3,145 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// The receiver's slow worker: it reads whole files, so that neither the plan nor the missing data has to wait.
+enum Check {
+  /// A new attempt at a file that has changed, or one whose name another transfer holds.
+  case plan(FileRequest)
+  /// A name that could not be linked to its group, and needs contents of its own.
+  case unlinked(LinkGroup.Member)
+  case compare(IncomingFile)
+  case copy(IncomingFile, Twin)
+  case patch(IncomingFile)
+  /// What an earlier run left, against its manifest.
+  case kept(IncomingFile)
+  /// The whole copy, against the digest of a source that grew.
+  case whole(IncomingFile, Digest)
+
+  var incoming: IncomingFile? {
+    switch self {
+    case .plan, .unlinked: nil
+    case .compare(let file), .copy(let file, _), .patch(let file), .kept(let file), .whole(let file, _): file
+    }
+  }
+}
+
+/// The receiver's slow worker: it reads whole files and waits for locks, so that the other entries need not.
 final class ContentChecker: DiskWorker, @unchecked Sendable {
+  let name = "check"
   private let receiver: FileReceiver
-  private let destination: Destination
+  private let context: ReceiveContext
+  private let scanner: BasisScanner
   private lazy var buffer = Buffer(size: Limits.chunkSizes.upperBound)
+  private var comparisons = Queue<IncomingFile>()
   /// The digest of the existing file of the first comparison: nil inside if that file cannot be read.
   private var ownDigest: Digest??
+  private var unpatched = Queue<IncomingFile>()
   /// Several are asked for ahead, to hide the round trip. Only the first is worked on.
   private var deltas: [Delta] = []
+  private var locked: (requests: [FileRequest], lastTry: Instant) = ([], .longAgo)
 
-  init(_ receiver: FileReceiver, destination: Destination) {
-    (self.receiver, self.destination) = (receiver, destination)
+  /// Nothing tells when a lock of another process is released.
+  private static let lockInterval = Duration.milliseconds(100)
+
+  init(_ receiver: FileReceiver, _ context: ReceiveContext, _ scanner: BasisScanner) {
+    (self.receiver, self.context, self.scanner) = (receiver, context, scanner)
   }
+
+  var signal: WorkSignal { receiver.checkerSignal }
+  private var destination: Destination { context.destination }
 
   /// A `DeltaProbe` has a deadline.
-  var timerInterval: Duration { deltas.isEmpty ? .forever : .milliseconds(25) }
+  var timerInterval: Duration {
+    !deltas.isEmpty ? .milliseconds(25) : locked.requests.isEmpty ? .forever : Self.lockInterval
+  }
 
   func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
-    guard try check(noteProgress) || compare(noteProgress) || patch(now: now, noteProgress) else { return false }
-    receiver.transfer.changes.notify()
-    return true
+    let planner = FilePlanner(context: context, now: now, noteProgress: noteProgress)
+    if now - locked.lastTry >= Self.lockInterval {
+      for request in exchange(&locked, with: ([], now)).requests { try plan(request, planner) }
+    }
+    return try check(planner) || compare(planner) || patch(now: now, noteProgress)
   }
 
-  private func check(_ noteProgress: @escaping () throws -> Void) throws -> Bool {
+  private func plan(_ request: FileRequest, _ planner: FilePlanner) throws {
+    try planner.noteProgress()
+    let next = request.location.ordered?.withdrawal.map { Plan.settle(.decided(request.location, $0.outcome, size: 0)) }
+    switch try next ?? planner.plan(request) {
+    case .check(.plan(let request)): locked.requests.append(request)
+    case let plan: receiver.carryOut([plan])
+    }
+  }
+
+  private func check(_ planner: FilePlanner) throws -> Bool {
     switch receiver.state.withLock({ $0.checks.popFirst() }) {
-    case nil:
-      return false
-    case .kept(let incoming):
-      try work(on: incoming) { try checkKept(of: incoming, noteProgress) }
-    case .twin(let incoming, let twin):
-      try copy(twin, to: incoming, noteProgress)
-    case .whole(let incoming, let expected):
-      try work(on: incoming) {
-        guard let file = incoming.file else { return }
-        let (isFinished, wasSame) = receiver.update(incoming) { ($0.isFinished, $0.isSameAsExisting) }
-        if !isFinished { try file.open().resize(to: incoming.info.size) }
-        let scanner = FileScanner(of: try file.openToRead(), buffer: buffer, noteProgress: noteProgress)
-        guard try scanner.digest(size: incoming.info.size) == expected else {
-          return receiver.transfer.tellSender(.ask(incoming.attempt, .retry))
-        }
-        // A source that has grown may also have been rewritten since it was compared.
-        let (name, folder) = (incoming.location.name, incoming.location.folder.target)
-        let isSame = wasSame && destination.hasSameContents(file, as: name, in: folder, noteProgress: noteProgress)
-        receiver.update(incoming) {
-          $0.isSameAsExisting = isSame
-          $0.receiveState.approve()
-        }
-      }
+    case nil: return false
+    case .plan(let request): try plan(request, planner)
+    case .unlinked(let (location, entry)): receiver.carryOut([try planner.plan(entry, at: location)])
+    case .compare(let incoming): comparisons.append(incoming)
+    case .copy(let incoming, let original): try copy(original, to: incoming, planner)
+    case .patch(let incoming): unpatched.append(incoming)
+    case .kept(let incoming): try receiver.finishWork(on: incoming) { try checkKept(of: incoming, planner.noteProgress) }
+    case .whole(let incoming, let digest):
+      try receiver.finishWork(on: incoming) { try verify(incoming, against: digest, planner.noteProgress) }
     }
     return true
   }
 
-  /// Runs this worker's last step on a file, and releases the file.
-  private func work(on incoming: IncomingFile, _ body: () throws -> Void) throws {
-    var failure: Outcome?
-    do { try body() } catch { failure = try EntryFailure(error, at: incoming.location.path).outcome }
-    receiver.state.withLock { state in
-      if let failure { state[incoming].receiveState.giveUp(failure) }
-      receiver.release(incoming, &state)
+  private func verify(_ incoming: IncomingFile, against digest: Digest, _ noteProgress: @escaping () throws -> Void)
+    throws
+  {
+    guard let file = incoming.file else { return }
+    let (isFinished, wasSame) = receiver.update(incoming) { ($0.isFinished, $0.isSameAsExisting) }
+    if !isFinished { try file.open().resize(to: incoming.info.size) }
+    let scanner = FileScanner(of: try file.openToRead(), buffer: buffer, noteProgress: noteProgress)
+    guard try scanner.digest(size: incoming.info.size) == digest else {
+      return receiver.sender.tell(.ask(incoming.attempt, .retry))
+    }
+    // A source that has grown may also have been rewritten since it was compared.
+    let (name, folder) = (incoming.location.name, incoming.location.folder.target)
+    let isSame = wasSame && destination.hasSameContents(file, as: name, in: folder, noteProgress: noteProgress)
+    receiver.update(incoming) {
+      $0.isSameAsExisting = isSame
+      $0.receiveState.approve()
     }
   }
 
-  /// A twin that has changed since it was compared, or cannot be read, leaves the file to be sent after all.
-  private func copy(_ twin: Twin, to incoming: IncomingFile, _ noteProgress: @escaping () throws -> Void) throws {
+  /// Plans a file anew with what has been learnt, unless it has been given up meanwhile.
+  private func conclude(_ incoming: IncomingFile, _ planner: FilePlanner, learning learn: (inout FileRequest) -> Void)
+    throws
+  {
+    var request = incoming.request
+    learn(&request)
+    let isWanted = receiver.change { state in
+      let isWanted = state[incoming].receiveState.isWanted
+      if isWanted { state.files[incoming.location.id] = nil } else { receiver.release(incoming, &state) }
+      return isWanted
+    }
+    if isWanted { try plan(request, planner) }
+  }
+
+  /// An original that has changed since it was compared, or cannot be read, leaves the file to be sent after all.
+  private func copy(_ original: Twin, to incoming: IncomingFile, _ planner: FilePlanner) throws {
     var isCopied = false
     do {
-      let source = try twin.open(in: destination)
-      try incoming.file?.copy(source, size: incoming.info.size, buffer: buffer, noteProgress: noteProgress)
-      isCopied = try source.status().isSameVersion(as: twin.status)
+      let source = try original.open(in: destination)
+      try incoming.file?.copy(source, size: incoming.info.size, buffer: buffer, noteProgress: planner.noteProgress)
+      isCopied = try source.status().isSameVersion(as: original.status)
     } catch let error where error is SystemError || error is FileScanner.Truncated || error is EntryFailure {}
-    if !isCopied { incoming.file?.remove() }
-    receiver.state.withLock { state in
-      if isCopied { state[incoming].receiveState.approve() }
-      guard !isCopied, state[incoming].receiveState.isWanted else { return receiver.release(incoming, &state) }
-      var request = incoming.request
-      request.twin = .failed
-      state.files[incoming.location.id] = nil
-      state.requests.append(request)
+    guard isCopied else {
+      incoming.file?.remove()
+      return try conclude(incoming, planner) { $0.renamed = .unusable }
     }
-    guard isCopied else { return }
     receiver.transfer.tally.withLock { $0.summary.reusedBytes += Int(incoming.info.size) }
     receiver.noteAlreadyPresent(Int(incoming.info.size))
+    try receiver.finishWork(on: incoming) { receiver.update(incoming) { $0.receiveState.approve() } }
   }
 
   /// Whatever the manifest claims and the file does not hold is wanted again.
   private func checkKept(of incoming: IncomingFile, _ noteProgress: @escaping () throws -> Void) throws {
     guard let partial = incoming.partial else { return }
     var unproven = partial.kept
-    try partial.forEachProvenRange(
-      buffer: buffer, noteProgress: noteProgress,
-      wanted: { _ in receiver.update(incoming) { $0.receiveState.isWanted } },
-      { unproven.remove($0) })
+    try partial.keptPart()?.forEachProvenRange(
+      noteProgress, wanted: { _ in receiver.update(incoming) { $0.receiveState.isWanted } }, { unproven.remove($0) })
     receiver.update(incoming) { file in
       for range in unproven.ranges { file.receiveState.need(range) }
       file.resumedBytes -= unproven.count
@@ -103,49 +150,39 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     receiver.noteAlreadyPresent(-Int(unproven.count))
   }
 
-  /// Lets contents decide where size and time cannot. Both ends read at once, and the `ReceivePlanner` gets the result.
-  private func compare(_ noteProgress: @escaping () throws -> Void) throws -> Bool {
-    guard let incoming = receiver.state.withLock({ $0.comparisons.first }) else { return false }
-    let twin: Twin? = if case .candidate(let twin) = incoming.request.twin { twin } else { nil }
+  /// Lets contents decide where size and time cannot. Both ends read at once.
+  private func compare(_ planner: FilePlanner) throws -> Bool {
+    guard let incoming = comparisons.first else { return false }
+    let renamed: Twin? = if case .candidate(let file) = incoming.request.renamed { file } else { nil }
     if ownDigest == nil, receiver.update(incoming, { $0.receiveState.isWanted }) {
       let (name, folder) = (incoming.location.name, incoming.location.folder.target)
-      let file = try? twin?.open(in: destination) ?? destination.open(existing: name, in: folder)
+      let file = try? renamed?.open(in: destination) ?? destination.open(existing: name, in: folder)
       ownDigest = .some(
         file.flatMap {
-          try? FileScanner(of: $0, buffer: buffer, noteProgress: noteProgress).digest(size: incoming.info.size)
+          try? FileScanner(of: $0, buffer: buffer, noteProgress: planner.noteProgress).digest(size: incoming.info.size)
         })
-      try noteProgress()
+      try planner.noteProgress()
     }
-    return receiver.state.withLock { state in
-      if !state[incoming].receiveState.isWanted {
-        receiver.release(incoming, &state)
-      } else if let digest = state[incoming].digest {
-        var request = incoming.request
-        if let twin {
-          request.twin = ownDigest == digest ? .proven(twin) : .failed
-        } else {
-          request.compared = incoming.existing.map { ($0, ownDigest == digest) }
-        }
-        state.files[incoming.location.id] = nil
-        state.requests.append(request)
-      } else {
-        return false
-      }
-      _ = state.comparisons.popFirst()
-      ownDigest = nil
-      return true
+    let (isWanted, digest) = receiver.update(incoming) { ($0.receiveState.isWanted, $0.digest) }
+    guard !isWanted || digest != nil else { return false }
+    let isSame = ownDigest.take() == digest
+    _ = comparisons.popFirst()
+    try conclude(incoming, planner) { request in
+      guard let renamed else { return request.compared = incoming.existing.map { ($0, isSame) } }
+      request.renamed = isSame ? .proven(renamed) : .absent
     }
+    return true
   }
 
   private func patch(now: Instant, _ noteProgress: @escaping () throws -> Void) throws -> Bool {
-    if deltas.count < 4, let incoming = receiver.state.withLock({ $0.deltas.popFirst() }) {
-      deltas.append(Delta(incoming, receiver: receiver, destination: destination))
+    if deltas.count < 4, let incoming = unpatched.popFirst() {
+      deltas.append(Delta(incoming, receiver: receiver, destination: destination, scanner: scanner))
       return true
     }
     guard let delta = deltas.first else { return false }
     let progress = Result { try delta.advance(now: now, buffer: buffer, noteProgress: noteProgress) }
     if case .success(let progress) = progress, progress != .done { return progress == .moved }
-    try work(on: deltas.removeFirst().incoming) { _ = try progress.get() }
+    try receiver.finishWork(on: deltas.removeFirst().incoming) { _ = try progress.get() }
     return true
   }
 }

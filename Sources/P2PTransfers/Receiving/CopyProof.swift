@@ -21,8 +21,8 @@ final class CopyProof {
   private let senderCanLook: Bool
   private var mark: (name: Name, folder: any Handle, isFolder: Bool)?
 
-  init(_ receiver: FileReceiver, destination: Destination, senderCanLook: Bool) {
-    (self.receiver, self.destination, self.senderCanLook) = (receiver, destination, senderCanLook)
+  init(_ receiver: FileReceiver, _ context: ReceiveContext) {
+    (self.receiver, destination, senderCanLook) = (receiver, context.destination, context.terms.features.contains(.safeguards))
   }
 
   deinit { removeMark() }
@@ -52,7 +52,7 @@ final class CopyProof {
       }
       (mark, folder.wasTouched) = ((name, handle, isFolder), true)
       receiver.state.withLock { $0.isMarkAbsent = nil }
-      receiver.transfer.tellSender(.lookFor(name, beside: id))
+      receiver.sender.tell(.lookFor(name, beside: id))
       return .waiting
     } catch {
       return .refused(try EntryFailure(error, at: folder.target.path(of: name)).outcome)

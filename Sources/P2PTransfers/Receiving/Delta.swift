@@ -22,6 +22,7 @@ final class Delta {
 
   let incoming: IncomingFile
   private let receiver: FileReceiver
+  private let scanner: BasisScanner
   private var basis: Basis?
   private let scale: Int
   private var scan: BasisScanner.Scan?
@@ -36,9 +37,8 @@ final class Delta {
   /// What to copy from an outdated partial file, once the sender has described all its blocks.
   private var deferredCopies: [Run] = []
 
-  init(_ incoming: IncomingFile, receiver: FileReceiver, destination: Destination) {
-    self.incoming = incoming
-    self.receiver = receiver
+  init(_ incoming: IncomingFile, receiver: FileReceiver, destination: Destination, scanner: BasisScanner) {
+    (self.incoming, self.receiver, self.scanner) = (incoming, receiver, scanner)
     undecided = incoming.missingAtStart
     let outdated = try? incoming.partial?.outdated?.open()
     let existing =
@@ -103,8 +103,7 @@ final class Delta {
     let scan = scan ?? BasisScanner.Scan(file: basis.file, size: basis.status.size, scale: scale)
     if self.scan == nil {
       self.scan = scan
-      receiver.state.withLock { $0.scans.append(scan) }
-      receiver.transfer.changes.notify()
+      scanner.add(scan)
     }
     let results = scan.results.withLock { results in
       defer { results.blocks = [] }

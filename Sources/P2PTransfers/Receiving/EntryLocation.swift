@@ -9,8 +9,14 @@ final class EntryLocation: Sendable {
   let folder: OpenFolder
   let name: Name
   let extras: EntryExtras?
+  let history: SourceHistory.Record?
+  let ordered: OrderedFile?
 
-  init(id: EntryID, weight: UInt64, folder: OpenFolder, name: Name, extras: EntryExtras?) {
+  init(
+    id: EntryID, weight: UInt64, folder: OpenFolder, name: Name, extras: EntryExtras?, history: SourceHistory.Record?,
+    ordered: OrderedFile?
+  ) {
+    (self.history, self.ordered) = (history, ordered)
     (self.id, self.weight, self.folder, self.name, self.extras) = (id, weight, folder, name, extras)
   }
 
@@ -18,11 +24,11 @@ final class EntryLocation: Sendable {
   var imprint: Imprint? { extras?.imprint }
 
   /// What has the name now. Throws if the entry must leave that alone.
-  func inspect(in destination: Destination, for entry: Entry, _ mirroring: Mirroring) throws -> FileStatus? {
+  func inspect(in context: ReceiveContext, modified: Timestamp?, forFolder: Bool = false) throws -> FileStatus? {
     try folder.throwIfRefused()
-    guard let existing = try destination.inspect(name, in: folder.target, forFolder: entry.isFolder) else { return nil }
+    guard let existing = try context.destination.inspect(name, in: folder.target, forFolder: forFolder) else { return nil }
     try checkIsNotSource(existing)
-    if mirroring.keepsNewer, existing.kind == .file, let modified = entry.modified, existing.modified > modified {
+    if context.terms.mirroring.keepsNewer, existing.kind == .file, let modified, existing.modified > modified {
       throw EntryFailure(outcome: .newerAtReceiver)
     }
     return existing
@@ -35,10 +41,9 @@ final class EntryLocation: Sendable {
   /// False if the copy may have a name that the source lacks, as a backup or a snapshot gives it.
   func hasAllNames(of copy: FileStatus) -> Bool { copy.links == 1 || extras?.linkGroup != nil }
 
-  /// In a mirrored folder even a folder may be replaced, once it has been deleted.
   func checkReplaceable(_ existing: FileStatus?, in destination: Destination) throws {
-    let isDeletable = existing?.kind == .folder && folder.listing != nil && destination.rules.onConflict != .skip
-    if !isDeletable { try destination.checkReplaceable(existing) }
+    let objection = Decision.objection(toReplacing: existing, isMirrored: folder.listing != nil, destination.rules)
+    if let objection { throw EntryFailure(outcome: objection) }
   }
 
   func stage(over existing: FileStatus?, in destination: Destination, noteProgress: () throws -> Void) throws -> Stage {

@@ -5,11 +5,11 @@ import P2PWire
 /// The part of planning that needs no disk: holds each entry against what was asked for, reads its extras, and keeps
 /// the listings of mirrored folders.
 final class EntryReader {
-  private let mirror: Mirror
+  private let context: ReceiveContext
   private var excludeText: [UInt8] = []
   private lazy var excludes = {
     var excludes = Excludes(lines: excludeText.split(separator: 0))
-    excludes.isTypedForRsync = mirror.terms.safeguards.isTypedForRsync
+    excludes.isTypedForRsync = context.terms.safeguards.isTypedForRsync
     return excludes
   }()
   /// For the next entry.
@@ -18,17 +18,16 @@ final class EntryReader {
   private var last: (block: [UInt8], extras: EntryExtras)?
   /// Those of which names are still to come.
   private var linkGroups: [Checksum: (group: LinkGroup, missing: UInt32)] = [:]
-  private var claimedInodes: Set<Int> = []
 
-  private var mirroring: Mirroring { mirror.terms.mirroring }
+  private var mirroring: Mirroring { context.terms.mirroring }
 
-  init(_ mirror: Mirror) { self.mirror = mirror }
+  init(_ context: ReceiveContext) { self.context = context }
 
   func take(_ note: FolderNote, in folder: OpenFolder) throws {
     switch note {
     case .top(let depth):
       guard !folder.target.isNew, folder.expectation?.isWholeFolder != false else { return }
-      mirror.twins?.add(top: folder.target.names)
+      context.twins?.withLock { $0.add(top: folder.target.names) }
       folder.isInsideTop = true
       guard mirroring.deletes, folder.announcedEntries == 0 else { return }
       // A reader's own patterns hold, whatever the sender says. The sender's come last, and so are asked first.
@@ -53,7 +52,7 @@ final class EntryReader {
       folder.listing?.endOuterPatterns(seeingFolderAs: path, areHidden: areHidden)
     case .original(let name): original = name
     case .leftOutFolder(let name): folder.listing?.add(name)
-    case .source(let place, let identity): mirror.changeCheck.begin(source: identity, at: place)
+    case .source(let place, let identity): context.changeCheck.begin(source: identity, at: place)
     }
   }
 
@@ -76,7 +75,7 @@ final class EntryReader {
     if let last, last.block == block { return (last.extras, inside) }
     let sent = try Extras(block: block)
     let extras = EntryExtras(
-      imprint: mirror.archive.flatMap { policy in sent.ownership.map { Imprint($0, policy) } }, origin: sent.origin,
+      imprint: context.archive.flatMap { policy in sent.ownership.map { Imprint($0, policy) } }, origin: sent.origin,
       mayBeMoved: sent.mayBeMoved,
       linkGroup: mirroring.archives && isFolder == false ? sent.linkGroup.map { join($0, as: id) } : nil)
     if sent.linkGroup == nil { last = (block, extras) }
@@ -89,13 +88,9 @@ final class EntryReader {
     folder.isInsideTop = parent.isInsideTop || folder.attributes != nil
     guard !folder.target.isNew, let name = folder.target.name else { return }
     folder.listing = parent.listing.map { SourceListing(filter: $0.filter.entering(name), isTop: false) }
-    if folder.isInsideTop, !parent.isInsideTop { mirror.twins?.add(top: folder.target.names) }
+    if folder.isInsideTop, !parent.isInsideTop { context.twins?.withLock { $0.add(top: folder.target.names) } }
   }
 
-  /// Returns false if an earlier entry of an archive has this inode: the source has split what is linked here.
-  func claim(_ existing: FileStatus) -> Bool {
-    !mirroring.archives || existing.links == 1 || claimedInodes.insert(existing.identity.hashValue).inserted
-  }
 
   private func join(_ sent: Extras.LinkGroup, as id: EntryID) -> LinkGroup {
     let (group, missing) = linkGroups[sent.key] ?? (LinkGroup(leader: id), max(sent.count, 1))

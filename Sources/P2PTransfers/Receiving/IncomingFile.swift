@@ -2,26 +2,35 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// One attempt at a file, for the `ReceivePlanner` to decide on.
+/// One attempt at a file, and what has been learnt about it, for the `FilePlanner`.
 struct FileRequest: Sendable {
   /// How far the search for the same contents under another name has come.
-  enum TwinSearch {
-    case notBegun, failed
+  enum RenameSearch {
+    case notSought, absent
     case candidate(Twin)
     case proven(Twin)
+    /// A copy has been tried, and has failed.
+    case unusable
+
+    var proven: Twin? { if case .proven(let file) = self { file } else { nil } }
   }
 
   let location: EntryLocation
   let attempt: Attempt
   var info: FileInfo
-  /// What of its size has yet to be counted against the receiver's limit.
-  var unchargedBytes: UInt64
-  var record: SourceHistory.Record?
+  /// What of its size has been counted against the receiver's limit.
+  var chargedBytes: UInt64 = 0
   /// The file that has its name, if the contents of the two have been compared.
   var compared: (existing: FileStatus, isSame: Bool)?
   /// The last attempt's, which is still locked.
   var predecessor: PartialFile?
-  var twin = TwinSearch.notBegun
+  var renamed = RenameSearch.notSought
+  /// Set once another transfer has been found to hold its name.
+  var waitingSince: Instant?
+
+  init(_ location: EntryLocation, _ attempt: Attempt, _ info: FileInfo) {
+    (self.location, self.attempt, self.info) = (location, attempt, info)
+  }
 }
 
 /// A file that is being compared or gathered.
@@ -51,6 +60,8 @@ final class IncomingFile: @unchecked Sendable {
     var blockPages = Queue<(blocks: [Block], isLast: Bool)>()
     /// How many more blocks the sender may send.
     var allowedBlocks = 0
+    /// Set for a file in order, whose size and attributes are known only at its end.
+    var ready: ReadyFile?
   }
 
   init(_ request: FileRequest, existing: FileStatus?, file: StagedFile? = nil, partial: PartialFile? = nil) {
@@ -81,42 +92,4 @@ extension FileReceiver.State {
 
 extension FileStatus {
   var contentSize: UInt64 { kind == .file ? size : 0 }
-}
-
-typealias Checkpoint = (incoming: IncomingFile, records: [Manifest.Record])
-
-/// What is left to do for an entry: the `Publisher`'s part. The large cases are rare, and boxed to keep queues small.
-enum PublishAction {
-  case file(IncomingFile, isFinished: Bool, isSame: Bool, resumedBytes: UInt64)
-  /// Made whole in the stage without the sender's help. In a dry run nothing is.
-  indirect case staged(EntryLocation, StagedFile?, over: FileStatus?, isSame: Bool, size: UInt64)
-  /// It is there already, and right in all respects.
-  case present(EntryLocation, size: UInt64)
-  /// As `present`, but only a comparison has shown that, which need not be repeated.
-  indirect case confirmed(EntryLocation, FileStatus)
-  /// The right contents are there already, under other attributes.
-  indirect case outdated(EntryLocation, FileStatus, Attributes)
-  indirect case furtherName(LinkGroup.Member, of: LinkGroup)
-  /// By the sender.
-  case omitted(EntryLocation, Outcome)
-  case note(weight: UInt64)
-  indirect case decided(EntryLocation, Outcome, size: UInt64, partial: PartialFile? = nil)
-  case endOfFolder(OpenFolder, entries: Int)
-
-  /// Without `attributes` nothing is to be corrected.
-  static func keep(_ existing: FileStatus, at location: EntryLocation, giving attributes: Attributes?) -> Self {
-    attributes.map { .outdated(location, existing, $0) } ?? .present(location, size: existing.contentSize)
-  }
-
-  var weight: UInt64 {
-    switch self {
-    case .file(let incoming, _, _, _): incoming.location.weight
-    case .note(let weight): weight
-    case .furtherName(let member, _): member.location.weight
-    case .staged(let location, _, _, _, _), .omitted(let location, _): location.weight
-    case .present(let location, _), .outdated(let location, _, _), .decided(let location, _, _, _): location.weight
-    case .confirmed(let location, _): location.weight
-    case .endOfFolder(let folder, _): folder.location?.weight ?? 0
-    }
-  }
 }

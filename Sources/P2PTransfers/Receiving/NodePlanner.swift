@@ -6,13 +6,13 @@ import P2PWire
 struct NodePlanner {
   let entry: Entry
   let location: EntryLocation
-  let destination: Destination
-  let mirror: Mirror
+  let context: ReceiveContext
 
-  /// `claim` is `EntryReader.claim`.
-  func action(claiming claim: (FileStatus) -> Bool, noteProgress: () throws -> Void) throws -> PublishAction {
-    let existing = try location.inspect(in: destination, for: entry, mirror.terms.mirroring)
-    if case .special(_, _, let node) = entry, node.isDevice, mirror.archive?.isPrivileged != true {
+  private var destination: Destination { context.destination }
+
+  func action(_ noteProgress: () throws -> Void) throws -> PublishAction {
+    let existing = try location.inspect(in: context, modified: entry.modified)
+    if case .special(_, _, let node) = entry, node.isDevice, context.archive?.isPrivileged != true {
       return leaveOut(.devices)
     }
     let isSame = try existing.map(isSame) == true
@@ -21,13 +21,13 @@ struct NodePlanner {
       let isBare = existing.kind == .link && location.folder.target.traits.mayFollowLinks
       let isExact = try isBare || location.isExact(existing, attributes(beside: existing), in: destination)
       // It cannot be opened, so for all but a link's time it is made anew where nobody can swap it for another.
-      if isExact ? claim(existing) : location.imprint == nil && existing.kind == .link {
-        return .keep(existing, at: location, giving: isExact ? nil : attributes(beside: existing))
+      if isExact ? context.claim(existing) : location.imprint == nil && existing.kind == .link {
+        return isExact ? .present(location, size: 0) : .outdated(location, existing, attributes(beside: existing))
       }
     } else {
       try location.checkReplaceable(existing, in: destination)
     }
-    guard !destination.rules.isDryRun else { return .staged(location, nil, over: existing, isSame: isSame, size: 0) }
+    guard !destination.rules.isDryRun else { return .publish(ReadyFile(nil, at: location, over: existing, size: 0)) }
     let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
     if case .link(_, let target, let modified) = entry {
       try file.createLink(to: target, modified: modified, location.imprint)
@@ -38,7 +38,7 @@ struct NodePlanner {
         return leaveOut(node.isDevice ? .devices : .specialFiles)
       }
     }
-    return .staged(location, file, over: existing, isSame: isSame, size: 0)
+    return .publish(ReadyFile(file, at: location, over: existing, isSame: isSame, size: 0))
   }
 
   private func isSame(_ existing: FileStatus) throws -> Bool {
@@ -58,7 +58,7 @@ struct NodePlanner {
   }
 
   private func leaveOut(_ loss: NotKept) -> PublishAction {
-    mirror.archive?.note(loss)
+    context.archive?.note(loss)
     return .decided(location, .notKept, size: 0)
   }
 }

@@ -2,15 +2,17 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// What the two ends have agreed on for one transfer of files, besides the rules of its `Destination`.
+/// What the two ends have agreed on for one transfer, besides the rules of its `Destination`.
 package struct ReceiveTerms: Sendable {
   package var mirroring = Mirroring()
   package var safeguards = Safeguards()
   package var allowsOwners = false
+  package var sizeLimit: SizeLimit?
   /// Set for a fetch.
   package var expectation: Expectation?
+  var comparesContents = false
   /// What the sender understands.
-  var features: Features = []
+  var features = Features.supported
   /// How far this machine's clock is ahead of the sender's. It includes the offer's time on the way, so a source never
   /// seems older than it is.
   var clockOffset = Duration.zero
@@ -18,29 +20,31 @@ package struct ReceiveTerms: Sendable {
   var tops: [[Name]] = []
 
   package init() {}
-
 }
 
-/// What the workers of a transfer share in order to meet its `ReceiveTerms`.
-final class Mirror: @unchecked Sendable {
+/// What the workers of one transfer share.
+final class ReceiveContext: @unchecked Sendable {
   let terms: ReceiveTerms
+  let destination: Destination
   let root: OpenFolder
   let archive: ArchivePolicy?
-  /// Only the `ReceivePlanner` touches this.
-  let twins: TwinIndex?
-  /// The `ReceivePlanner`'s, until the last entry is settled.
+  let twins: Locked<TwinIndex>?
+  /// Only the `ReceivePlanner` changes this, until the last entry is settled.
   let changeCheck: ChangeCheck
-  /// Only the `Publisher` touches this.
-  let deletion: Deletion?
+  private let claimedInodes = Locked<Set<Int>>([])
 
   init(_ terms: ReceiveTerms, in destination: Destination) {
-    let (mirroring, rules) = (terms.mirroring, destination.rules)
-    (self.terms, root) = (terms, OpenFolder(destination.root))
+    (self.terms, self.destination, root) = (terms, destination, OpenFolder(destination.root))
     root.expectation = terms.expectation
     archive =
-      mirroring.archives ? ArchivePolicy(allowsOwners: terms.allowsOwners, allowsAccessLists: rules.modes == nil) : nil
+      terms.mirroring.archives
+      ? ArchivePolicy(allowsOwners: terms.allowsOwners, allowsAccessLists: destination.rules.modes == nil) : nil
     changeCheck = ChangeCheck(in: destination, clockOffset: terms.clockOffset)
-    twins = rules.isDryRun ? nil : TwinIndex(in: destination)
-    deletion = mirroring.deletes ? Deletion(in: destination, limit: mirroring.mostDeletions) : nil
+    twins = destination.rules.isDryRun ? nil : Locked(TwinIndex(in: destination))
+  }
+
+  /// Returns false if an earlier entry of an archive has this inode: the source has split what is linked here.
+  func claim(_ existing: FileStatus) -> Bool {
+    archive == nil || existing.links == 1 || claimedInodes.withLock { $0.insert(existing.identity.hashValue).inserted }
   }
 }

@@ -17,30 +17,41 @@ package final class StreamReceiver: Receiving {
   }
 
   package let transfer: Transfer
-  private let ring = StreamWindow()
+  private let ring: StreamWindow
   private let start: UInt64
-  private let sizeLimit: SizeLimit?
+  /// Fewer bytes than this are not worth waking the reader for.
+  private let leastRun: UInt64
+  private let offered: (size: UInt64?, limit: SizeLimit?)
+  private let onData: @Sendable () -> Void
+  private let onConsumed: @Sendable (UInt64) -> Void
   private let state: Locked<State>
 
-  /// Accepts the transfer, from an offset on.
-  package init(_ transfer: Transfer, from offset: UInt64 = 0, incoming: IncomingTransfers, sizeLimit: SizeLimit? = nil)
-  {
-    (self.transfer, self.sizeLimit) = (transfer, sizeLimit)
-    start = offset
+  /// Without `onConsumed`, the stream's writer waits for the transfer's `changes` while there is no room.
+  package init(
+    _ transfer: Transfer, from offset: UInt64, atMost capacity: Int = .max, leastRun: Int = 0,
+    offered: (UInt64?, SizeLimit?) = (nil, nil), onData: @escaping @Sendable () -> Void,
+    onConsumed: (@Sendable (UInt64) -> Void)? = nil
+  ) {
+    (self.transfer, self.offered, self.onData, start) = (transfer, offered, onData, offset)
+    self.onConsumed = onConsumed ?? { _ in transfer.changes.notify() }
+    ring = StreamWindow(atMost: capacity)
+    self.leastRun = min(UInt64(leastRun), ring.capacity / 2)
     state = Locked(State(arrived: RangeSet(0..<offset), consumed: offset, reported: offset))
-    transfer.tally.withLock { $0.alreadyPresent = offset }
-    incoming.install(self)
-    transfer.tellSender(.acceptInOrder(from: offset, window: Int(ring.capacity)))
   }
 
   package var offset: UInt64 { state.withLock(\.consumed) }
+  /// Where the bytes in order end, and how many more would fit.
+  package var end: (offset: UInt64, room: Int) {
+    state.withLock { ($0.inOrder, Int($0.consumed + ring.capacity - $0.inOrder)) }
+  }
 
   /// The next bytes in order, valid until `consume`. Empty at the stream's proper end; nil if none have come yet.
-  package func available() throws -> UnsafeRawBufferPointer? {
+  package func available(evenIfFew: Bool = true) throws -> UnsafeRawBufferPointer? {
     try transfer.throwIfOver()
     return state.withLock { state in
-      guard state.consumed < state.inOrder || state.consumed == state.size else { return nil }
-      return ring.span(state.consumed..<min(state.inOrder, state.consumed + 1 << 20)).readOnly
+      let count = state.inOrder - state.consumed
+      guard count > 0 && (evenIfFew || count >= leastRun) || state.inOrder == state.size else { return nil }
+      return ring.span(state.consumed..<state.consumed + min(count, 1 << 20)).readOnly
     }
   }
 
@@ -50,28 +61,43 @@ package final class StreamReceiver: Receiving {
       // A sender with a smaller ring than the window may be waiting for less than an eighth of it.
       guard state.consumed - state.reported >= min(ring.capacity / 8, 128 << 10) else { return }
       state.reported = state.consumed
-      transfer.tellSender(.consumed(state.consumed))
+      onConsumed(state.consumed)
     }
   }
 
-  /// Gives each run of bytes to a consumer that may block, up to the stream's end.
-  package func drain(into consumer: (UnsafeRawBufferPointer) throws -> Void) throws {
-    while let bytes = try transfer.changes.wait(for: available), !bytes.isEmpty {
-      try consumer(bytes)
-      consume(bytes.count)
+  /// Returns how many bytes have arrived in all.
+  @discardableResult
+  package func put(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws -> UInt64 {
+    let range = offset..<offset + UInt64(bytes.count)
+    let (arrived, isWorthWaking) = try state.withLock { state in
+      let limit = min(state.consumed + ring.capacity, state.size ?? .max)
+      try demand(range.upperBound <= limit, else: "a stream goes past its window")
+      try demand(state.arrived.ranges.count < 1 << 16, else: "a stream arrives in too many pieces")
+      // What is in order may be in the reader's hands, so a repeat of it is not written.
+      let news = range.clamped(to: state.inOrder..<UInt64.max)
+      ring.forEachSpan(news) { $0.copyMemory(from: bytes.part(from: range.count - news.count + $1, count: $0.count)) }
+      state.arrived.insert(news)
+      return (state.arrived.count, state.inOrder - state.consumed >= leastRun)
     }
+    if isWorthWaking { onData() }
+    return arrived
+  }
+
+  package func end(at size: UInt64) throws {
+    try state.withLock { state in
+      let end = state.arrived.ranges.last?.upperBound ?? 0
+      try demand(state.size == nil && size >= end, else: "a stream ends before its bytes do")
+      try demand(offered.size ?? size == size, else: "a stream has another size than was offered")
+      state.size = size
+    }
+    onData()
   }
 
   package func handle(_ message: SenderMessage) throws {
     switch message {
     case .endOfStream(let size):
-      try state.withLock { state in
-        let end = state.arrived.ranges.last?.upperBound ?? 0
-        try demand(state.size == nil && size >= end, else: "a stream ends before its bytes do")
-        state.size = size
-      }
       transfer.tally.withLock { $0.total = (size, 1) }
-      transfer.changes.notify()
+      try end(at: size)
     case .entries, .endOfEntries:
       break  // Sent ahead, by a sender that could not know that its file would be wanted in order.
     default:
@@ -80,36 +106,21 @@ package final class StreamReceiver: Receiving {
   }
 
   package func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _: ActivityTimer) throws {
-    try sizeLimit?.reach(header.extents.map(\.range.upperBound).max() ?? 0)
-    let arrived = try state.withLock { state in
-      var rest = bytes
-      for extent in header.extents {
-        let limit = min(state.consumed + ring.capacity, state.size ?? .max)
-        try demand(extent.kind == .data && extent.range.upperBound <= limit, else: "a stream goes past its window")
-        try demand(state.arrived.ranges.count < 1 << 16, else: "a stream arrives in too many pieces")
-        // What is in order may be in the reader's hands, so a repeat of it is not written.
-        let news = extent.range.clamped(to: state.inOrder..<UInt64.max)
-        let skipped = extent.range.count - news.count
-        ring.forEachSpan(news) { $0.copyMemory(from: rest.part(from: skipped + $1, count: $0.count)) }
-        state.arrived.insert(news)
-        rest = rest.part(from: extent.range.count)
-      }
-      return state.arrived.count
+    var rest = bytes
+    for extent in header.extents {
+      try demand(extent.kind == .data, else: "a stream has a hole")
+      try offered.limit?.reach(extent.range.upperBound)
+      let arrived = try put(rest.part(from: 0, count: extent.range.count), at: extent.range.lowerBound)
+      transfer.tally.withLock { $0.moved = max($0.moved, arrived - start) }
+      rest = rest.part(from: extent.range.count)
     }
-    transfer.tally.withLock { $0.moved = max($0.moved, arrived - start) }
-    transfer.changes.notify()
   }
-}
 
-extension Transfer {
-  /// Ends a transfer that has the one entry of a stream.
-  package func finishStream(
-    _ outcome: Outcome, at path: BytePath, size: UInt64, isDurable: Bool, resumedBytes: UInt64 = 0,
-    keptTimes: Bool = true, features: Features = []
-  ) {
-    guard !isOver else { return }
-    tellSender(.settled([Settlement(0, outcome.told(to: features))]))
-    count([SettledEntry(outcome, size: size) { path }])
-    finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
+  /// Ends a transfer whose stream has been read to its end, and has gone to no disk.
+  package func finish(as path: BytePath) {
+    guard !transfer.isOver else { return }
+    transfer.tellSender(.settled([Settlement(0, .transferred)]))
+    transfer.count([SettledEntry(.transferred, size: offset) { path }])
+    transfer.finish(Receipt(isDurable: false))
   }
 }

@@ -16,27 +16,28 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
   private var announcedWeight: UInt64 = 0
   private var total = WalkTotal()
 
-  package let timerInterval = Duration.forever
+  package let name = "walk"
+  package let reportsEntries = true
+  package let signal: WorkSignal
   private var transfer: Transfer { sender.transfer }
 
   package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Instant = { Instant.now }) {
-    (self.sender, self.clock) = (sender, clock)
+    (self.sender, self.clock, signal) = (sender, clock, WorkSignal(sender.transfer.changes))
     walk = Walk(plan, folders: sender.folders)
   }
 
   package func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
-    let request = sender.state.withLock { state in
-      state.isReading = true
-      return state.requests.popFirst()
-    }
-    defer { sender.state.withLock { $0.isReading = false } }
-    switch request {
-    case .answer(let attempt, let question): try answer(question, about: attempt, noteProgress: noteProgress)
+    switch sender.state.withLock({ $0.requests.popFirst() }) {
+    case .commit(let attempt):
+      try sender.reading(attempt) { file in
+        guard try file.read(through: sender.folders, { _ in }) else { return try sender.queueDigest(.commit, about: attempt) }
+        transfer.tellReceiver(.commit(attempt, nil))
+      }
     case .report(let attempt, let failure): try report(failure, with: attempt, noteProgress: noteProgress)
     case .lookFor(let name, let entry):
       let source = sender.state.withLock { $0.items[entry]?.source }
       transfer.tellReceiver(.lookedFor(isAbsent: source?.isSureToLack(sibling: name, through: sender.folders) == true))
-    case nil: return try mapHoles(noteProgress: noteProgress) || announce(noteProgress: noteProgress)
+    case nil: return try sender.whileReading { try mapHoles(noteProgress: noteProgress) || announce(noteProgress: noteProgress) }
     }
     return true
   }
@@ -75,45 +76,6 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
       transfer.tellReceiver(.endOfEntries)
     }
     return !entries.isEmpty || upcoming == nil
-  }
-
-  private func answer(_ question: Question, about attempt: Attempt, noteProgress: @escaping () throws -> Void) throws {
-    guard let file = sender.state.withLock({ $0.file(attempt) }) else { return }
-    func digest() throws -> Digest {
-      try file.digest(through: sender.folders, buffer: buffer, noteProgress: noteProgress)
-    }
-    do {
-      switch question {
-      case .commit:
-        let isUntouched = try file.read(through: sender.folders) { _ in }
-        transfer.tellReceiver(.commit(attempt, isUntouched ? nil : try digest()))
-      case .retry:
-        throw SourceFile.ReadFailure.changed
-      case .digest:
-        transfer.tellReceiver(.digest(attempt, try digest()))
-      case .blocks(let range, let scale):
-        try describe(
-          range.clamped(to: 0..<file.status.size), of: file, attempt, scale: scale, noteProgress: noteProgress)
-      }
-    } catch let failure as SourceFile.ReadFailure {
-      sender.report(failure, with: attempt)
-    }
-  }
-
-  private func describe(
-    _ range: Range<UInt64>, of file: SourceFile, _ attempt: Attempt, scale: Int,
-    noteProgress: @escaping () throws -> Void
-  ) throws {
-    var page: [Block] = []
-    try file.read(through: sender.folders) { handle in
-      try FileScanner(of: handle, buffer: buffer, noteProgress: noteProgress).blocks(in: range, scale: scale) { block in
-        page.append(block)
-        guard page.count == 256 else { return }
-        transfer.tellReceiver(.blocks(attempt, page, isLast: false))
-        page = []
-      }
-    }
-    transfer.tellReceiver(.blocks(attempt, page, isLast: true))
   }
 
   /// Starts the next attempt at a file that has changed, or gives it up.
@@ -156,14 +118,10 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
 
   /// Splits the next stretch of a sparse file into data and holes, keeping only a little ahead of the streams.
   private func mapHoles(noteProgress: () throws -> Void) throws -> Bool {
-    let next = sender.state.withLock { state -> (Extent, SourceFile?)? in
-      guard state.work.count < 1024, let extent = state.unmapped.popFirst() else { return nil }
-      return (extent, state.file(extent.attempt))
-    }
-    guard let (wanted, file) = next else { return false }
+    guard let wanted = sender.state.withLock({ $0.work.count < 1024 ? $0.unmapped.popFirst() : nil }) else { return false }
     var (extents, rest): ([Extent], Range<UInt64>) = ([], wanted.range)
-    do {
-      try file?.read(through: sender.folders) { handle in
+    try sender.reading(wanted.attempt) { file in
+      try file.read(through: sender.folders) { handle in
         while !rest.isEmpty, extents.count < 1024 {
           try noteProgress()
           let data = try handle.nextData(from: rest.lowerBound)?.clamped(to: rest) ?? rest.upperBound..<rest.upperBound
@@ -173,11 +131,9 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
       }
       sender.state.withLock { state in
         for extent in extents where !extent.range.isEmpty { state.work.append(extent) }
-        if !rest.isEmpty, file != nil { state.unmapped.prepend(Extent(wanted.attempt, rest)) }
+        if !rest.isEmpty { state.unmapped.prepend(Extent(wanted.attempt, rest)) }
       }
       sender.work.notify()
-    } catch let failure as SourceFile.ReadFailure {
-      sender.report(failure, with: wanted.attempt)
     }
     return true
   }

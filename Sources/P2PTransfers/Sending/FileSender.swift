@@ -32,7 +32,7 @@ package final class FileSender: Sending {
 
   /// What the `EntrySender` must look at the disk for.
   enum SourceRequest {
-    case answer(Attempt, Question)
+    case commit(Attempt)
     case report(Attempt, SourceFile.ReadFailure)
     case lookFor(Name, beside: EntryID)
   }
@@ -43,10 +43,13 @@ package final class FileSender: Sending {
     /// Wanted of sparse files, and not yet split into data and holes.
     var unmapped = Queue<Extent>()
     var requests = Queue<SourceRequest>()
+    /// For the `DigestSender`.
+    var questions = Queue<(Attempt, Question)>()
     var credit = Limits.initialCredit
     var settledWeight: UInt64 = 0
     var hasAnnouncedAll = false
-    var isReading = false
+    /// The workers that are at the disk.
+    var readers = 0
 
     /// The file of this attempt, unless it has been overtaken.
     package func file(_ attempt: Attempt) -> SourceFile? {
@@ -62,6 +65,7 @@ package final class FileSender: Sending {
   package let state = Locked(State())
   /// Notified when there are extents to take.
   let work: ChangeSignal
+  let digestSignal = WorkSignal()
   /// Set if the transfer is one file, to make a stream of it for a receiver that wants it in order.
   private let stream: (@Sendable (Transfer) -> any Sending)?
 
@@ -79,7 +83,7 @@ package final class FileSender: Sending {
     (self.transfer, self.folders, self.work, self.removal, self.stream) = (transfer, folders, work, removal, stream)
   }
 
-  package var awaited: BottleneckKind { state.withLock(\.isReading) ? .source : .destination }
+  package var awaited: BottleneckKind { state.withLock(\.readers) > 0 ? .source : .destination }
 
   package func inOrder() throws -> any Sending {
     guard let stream else { throw Fault.violation("several files are wanted as one stream") }
@@ -90,7 +94,9 @@ package final class FileSender: Sending {
     switch message {
     case .credit(let credit): state.withLock { $0.credit = max($0.credit, credit) }
     case .want(let extents): return try want(extents)
-    case .ask(let attempt, let question): try queue(.answer(attempt, question))
+    case .ask(let attempt, .commit): try queue(.commit(attempt))
+    case .ask(let attempt, .retry): return report(.changed, with: attempt)
+    case .ask(let attempt, let question): return try queueDigest(question, about: attempt)
     case .lookFor(let name, let entry):
       try demand(removal != nil && name.isMark, else: "a name is asked for outside a move")
       try queue(.lookFor(name, beside: entry))
@@ -99,10 +105,10 @@ package final class FileSender: Sending {
     case .late(let results): transfer.count(results.map(SettledEntry.init))
     case .remarks(let reusedBytes, let notKept):
       return transfer.tally.withLock { ($0.summary.reusedBytes, $0.summary.notKept) = (Int(reusedBytes), notKept) }
-    case .finished(let isDurable, let resumedBytes, let keptTimes):
+    case .finished(let receipt):
       let isComplete = state.withLock { $0.hasAnnouncedAll && $0.items.isEmpty }
       try demand(isComplete, else: "the receiver has finished with entries left")
-      transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
+      transfer.finish(receipt)
     case .acceptInOrder, .consumed, .abort: throw Fault.violation("a message about a stream concerns files")
     }
     transfer.changes.notify()
@@ -112,6 +118,27 @@ package final class FileSender: Sending {
     try state.withLock { state in
       try demand(state.requests.count < Self.longestQueue, else: "too much is asked at once")
       state.requests.append(request)
+    }
+  }
+
+  func queueDigest(_ question: Question, about attempt: Attempt) throws {
+    try state.withLock { state in
+      try demand(state.questions.count < Self.longestQueue, else: "too much is asked at once")
+      state.questions.append((attempt, question))
+    }
+    digestSignal.wake()
+  }
+
+  func whileReading<Result>(_ body: () throws -> Result) rethrows -> Result {
+    state.withLock { $0.readers += 1 }
+    defer { state.withLock { $0.readers -= 1 } }
+    return try body()
+  }
+
+  /// Does nothing for an attempt that has been overtaken, and reports one whose file has changed.
+  func reading(_ attempt: Attempt, _ body: (SourceFile) throws -> Void) throws {
+    do { try whileReading { try file(attempt).map(body) } } catch let failure as SourceFile.ReadFailure {
+      report(failure, with: attempt)
     }
   }
 

@@ -103,9 +103,9 @@ package final class StreamSender: Sending {
         var entry = SettledEntry(settlements[0].outcome, size: size) { [path] in path }
         entry.source = { [source] in source }
         transfer.count([entry])
-      case .finished(let isDurable, let resumedBytes, let keptTimes):
+      case .finished(let receipt):
         try demand(state.isSettled, else: "the receiver has finished before the stream")
-        transfer.finish(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: keptTimes)
+        transfer.finish(receipt)
       case .credit, .want, .ask, .alreadyPresent, .abort, .late, .remarks, .lookFor:
         throw Fault.violation("a message about files concerns a stream")
       }

@@ -1,3 +1,4 @@
+import P2PExchange
 import P2PSession
 import P2PStorage
 import P2PSystem
@@ -87,10 +88,9 @@ struct Downloads: Sendable {
       let isFinal = range.upperBound == size && served.hasServed(tag, upTo: range.lowerBound)
       let subject = WebTransfer.Subject(
         direction: .download, names: [RawPath(path: path)], size: range.upperBound, isFinal: isFinal)
-      web = try begin(subject, for: request) {
-        $0.settle(path, as: .transferred, size: range.upperBound, resumedBytes: range.lowerBound)
+      web = try begin(subject, from: range.lowerBound, for: request) {
+        $0.settle(path, as: .transferred, size: range.upperBound)
       }
-      web?.notePresent(range.lowerBound)
     }
     let reader = FileReader(file, at: path, range: range, through: folders, timer: timer) { [served] in
       served.note($0, of: tag)
@@ -113,14 +113,15 @@ struct Downloads: Sendable {
   }
 
   /// A download is done once its last byte has left: a browser acknowledges nothing.
-  private func begin(_ subject: WebTransfer.Subject, for request: Request, whenDone: @escaping (WebTransfer) -> Void)
+  private func begin(_ subject: WebTransfer.Subject, from start: UInt64 = 0, for request: Request, whenDone: @escaping (WebTransfer) -> Void)
     throws -> WebTransfer
   {
     let web = try queue.begin(subject, for: request)
+    web.transfer.tally.withLock { $0.alreadyPresent = start }
     request.atEnd { wasAnswered in
       guard wasAnswered else { return web.lose(Download.leftEarly) }
       whenDone(web)
-      web.complete(isDurable: false)
+      web.complete(Receipt(isDurable: false, resumedBytes: start))
     }
     return web
   }

@@ -1,6 +1,7 @@
 import P2PExchange
 import P2PStorage
 import P2PSystem
+import P2PTransfers
 import P2PWire
 
 /// A request that is not carried out, and the reason in a sentence.
@@ -16,6 +17,7 @@ struct Refusal: Error {
   fileprivate init(_ error: any Error) {
     switch (error, (error as? EntryFailure)?.outcome) {
     case (let refusal as Refusal, _): self = refusal
+    case (_, OrderedFile.conditionFailed): self = Preconditions.failure
     case (let failure as EntryFailure, .failed(let reason)):
       self.init(failure.hasRival ? .conflict : .forbidden, Self.sentence(reason))
     case (_, .conflict): self.init(.conflict, "A different file has that name, and the receiver keeps it.")

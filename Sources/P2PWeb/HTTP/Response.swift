@@ -10,7 +10,8 @@ protocol ResponseStream: AnyObject {
 
 struct Response {
   enum Status: UInt32 {
-    case ok = 200, created = 201, noContent = 204, partialContent = 206, notModified = 304, permanentRedirect = 308
+    case ok = 200, created = 201, accepted = 202, noContent = 204, partialContent = 206
+    case notModified = 304, permanentRedirect = 308
     case badRequest = 400, forbidden = 403, notFound = 404, methodNotAllowed = 405, conflict = 409, gone = 410
     case lengthRequired = 411, preconditionFailed = 412, tooLarge = 413, unsupportedType = 415
     case rangeNotSatisfiable = 416, locked = 423, serverError = 500, unavailable = 503, insufficientStorage = 507

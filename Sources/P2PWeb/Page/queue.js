@@ -69,15 +69,21 @@ class Batch {
   }
 
   async run() {
-    const waiting = this.items.values();
+    const waiting = this.items.entries();
+    const sending = [];
     const work = async () => {
-      for (const item of waiting) await this.#send(item);
+      for (const [index, item] of waiting) {
+        // The last ones have nothing to wait for.
+        const mayWait = index < this.items.length - filesAtOnce;
+        await new Promise((goOn) => sending.push(this.#send(item, mayWait && goOn).finally(goOn)));
+      }
     };
     await Promise.all(Array.from({ length: filesAtOnce }, work));
+    await Promise.all(sending);
     await this.#opening?.then((id) => request("DELETE", `batches/${id}`)).catch(() => {});
   }
 
-  async #send(item) {
+  async #send(item, goOn) {
     const { signal } = item.stopper;
     for (let tries = 0; item.isPending; tries++) {
       const opening = (this.#opening ??= this.#open());
@@ -86,7 +92,7 @@ class Batch {
         id = await opening;
         signal.throwIfAborted();
         item.state = "sending";
-        await (item.file ? upload(item, id, signal) : makeFolder(item, id, signal));
+        await (item.file ? upload(item, id, signal, tries === 0 && goOn) : makeFolder(item, id, signal));
         item.end("sent");
       } catch (error) {
         const isBatchGone = !id || error.status === 410;

@@ -10,6 +10,8 @@ const piece = 64 << 20;
 const provenPiece = 8 << 20;
 const bodyType = { "Content-Type": "application/offset+octet-stream" };
 
+let lastQuestion = Promise.resolve();
+
 function base64(text) {
   return btoa(String.fromCharCode(...new TextEncoder().encode(text)));
 }
@@ -52,8 +54,8 @@ class Attempt {
   /** What is known of a file at the receiver that has this one's path, size and time. */
   #existing = "unchecked";
 
-  constructor(item, batch, signal) {
-    Object.assign(this, { item, batch, signal });
+  constructor(item, batch, signal, goOn) {
+    Object.assign(this, { item, batch, signal, goOn });
   }
 
   async run() {
@@ -78,6 +80,7 @@ class Attempt {
     const isSmall = item.size <= smallFile;
     const headers = {
       ...(isSmall && bodyType),
+      ...(isSmall && this.goOn && { Prefer: "respond-async" }),
       "Upload-Length": item.size,
       "Upload-Metadata": `filename ${base64(item.path)},modified ${base64(item.modified)}`,
     };
@@ -85,9 +88,18 @@ class Attempt {
     const body = isSmall ? await readSmall(item.file) : null;
     const answer = await this.#ask("POST", "", headers, body, (bytes) => item.advance(bytes));
     item.id = answer.getResponseHeader("Location").split("/").pop();
+    if (answer.status === 202) return this.#awaitFlush();
     const mustCheck = answer.status === 200;
     this.#existing = mustCheck && (await this.#receiverHas(item.size)) ? "same" : "different";
     return mustCheck ? this.#create() : offsetOf(answer);
+  }
+
+  /** The next files go meanwhile, and share that flush. One question at a time leaves them the other connections. */
+  #awaitFlush() {
+    this.goOn();
+    const answer = lastQuestion.then(() => this.#patch(this.item.size, ""));
+    lastQuestion = answer.catch(() => {});
+    return answer;
   }
 
   async #patch(offset, body) {
@@ -122,8 +134,9 @@ function commonHeaders(batch, existing) {
   return { "Tus-Resumable": "1.0.0", "P2PCP-Batch": batch, "P2PCP-Existing": existing };
 }
 
-export function upload(item, batch, signal) {
-  return new Attempt(item, batch, signal).run();
+/** With `goOn`, that is called once a small file needs nothing more but the receiver's flush. */
+export function upload(item, batch, signal, goOn) {
+  return new Attempt(item, batch, signal, goOn).run();
 }
 
 /** Has the receiver remove what has come. */

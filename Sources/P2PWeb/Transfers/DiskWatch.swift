@@ -6,6 +6,8 @@ import P2PWire
 ///
 /// No call can be taken back. Its thread is left behind, and all else that waits for it is ended.
 final class DiskWatch: Sendable {
+  /// Those of the receivers' workers.
+  let timers = ActivityTimers()
   private let end: Transfer.End
   private let timeout: Duration
   private let running = Locked<[ObjectIdentifier: DiskTimer]>([:])
@@ -13,7 +15,8 @@ final class DiskWatch: Sendable {
   init(at end: Transfer.End, timeout: Duration) { (self.end, self.timeout) = (end, timeout) }
 
   /// The calls that have passed their deadline and still not returned.
-  var stuckCalls: Int { running.value.values.count { $0.failure != nil } }
+  var stuckCalls: Int { running.value.values.count { $0.failure != nil } + overdue.count }
+  private var overdue: [ActivityTimer.Stall] { timers.running.compactMap(\.stall).filter { $0.duration > timeout } }
 
   /// Each stuck call keeps a thread and descriptors, so no more are risked once there are many.
   func requireRoom() throws {
@@ -22,11 +25,11 @@ final class DiskWatch: Sendable {
   }
 
   func expireOverdueCalls() {
-    for timer in running.value.values {
-      timer.expire(after: timeout) {
-        Fault(.lost, "the \(end)'s disk has not answered for \($0.components.seconds) s", hint: Hint.resume)
-      }
+    func fault(after silence: Duration) -> Fault {
+      Fault(.lost, "the \(end)'s disk has not answered for \(silence.components.seconds) s", hint: Hint.resume)
     }
+    for timer in running.value.values { timer.expire(after: timeout, with: fault) }
+    for stall in overdue { stall.transfer.abort(fault(after: stall.duration)) }
   }
 
   func watch<Result>(_ timer: DiskTimer, during work: () throws -> Result) rethrows -> Result {

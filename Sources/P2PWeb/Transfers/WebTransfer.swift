@@ -24,13 +24,11 @@ package final class WebTransfer: Sendable {
   private struct State {
     var lastHeard = Instant.now
     var requests = 0
-    var resumedBytes: UInt64 = 0
-    var keptTimes = true
     var hasArrival = false
     var isGivenUp = false
     var waitsForDrop = false
-    /// Set once there is nothing more to do, to whether all that was done is flushed.
-    var isDurable: Bool?
+    /// Set once there is nothing more to do.
+    var receipt: Receipt?
   }
 
   package let subject: Subject
@@ -43,7 +41,7 @@ package final class WebTransfer: Sendable {
 
   init(_ subject: Subject, from address: String) {
     (self.subject, self.address) = (subject, address)
-    transfer = Transfer(id: 0, end: subject.direction == .upload ? .receiver : .sender, control: nil)
+    transfer = Transfer(end: subject.direction == .upload ? .receiver : .sender)
     transfer.tally.withLock { $0.total = subject.size.map { ($0, UInt64(subject.files)) } }
     transfer.whenOver { [decision] in decision.resolve(.success(())) }
   }
@@ -91,18 +89,17 @@ package final class WebTransfer: Sendable {
   func include(_ request: Request) {
     state.withLock { ($0.requests, $0.lastHeard) = ($0.requests + 1, .now) }
     request.atEnd { [self] _ in
-      let state = state.withLock { state in
-        (state.requests, state.lastHeard) = (state.requests - 1, .now)
-        return state
-      }
-      guard let isDurable = state.isDurable else { return }
-      transfer.finish(isDurable: isDurable, resumedBytes: state.resumedBytes, keptTimes: state.keptTimes)
+      state.withLock { ($0.requests, $0.lastHeard) = ($0.requests - 1, .now) }
+      state.withLock(\.receipt).map(transfer.finish)
     }
   }
 
   /// Makes the transfer succeed when the running request ends. With `--once` the process ends with the transfer, so
   /// the browser must have its answer first.
-  func complete(isDurable: Bool) { state.withLock { $0.isDurable = isDurable } }
+  func complete(_ receipt: Receipt) {
+    state.withLock { $0.receipt = receipt }
+    if state.withLock(\.requests) == 0 { transfer.finish(receipt) }
+  }
 
   func isSilent(for duration: Duration) -> Bool {
     state.withLock { $0.requests == 0 && Instant.now - $0.lastHeard > duration }
@@ -132,17 +129,9 @@ package final class WebTransfer: Sendable {
     }
   }
 
-  func notePresent(_ count: UInt64) { transfer.tally.withLock { $0.alreadyPresent.increase(by: count) } }
 
   /// Counts and reports an entry. It may wait for whoever reads the reports.
-  func settle(
-    _ path: BytePath, as outcome: Outcome, size: UInt64, isFolder: Bool = false, resumedBytes: UInt64 = 0,
-    keptTimes: Bool = true
-  ) {
-    state.withLock { state in
-      state.resumedBytes.increase(by: resumedBytes)
-      state.keptTimes = state.keptTimes && keptTimes
-    }
+  func settle(_ path: BytePath, as outcome: Outcome, size: UInt64, isFolder: Bool = false) {
     transfer.count([SettledEntry(outcome, size: size, isFolder: isFolder) { path }])
     transfer.deliverReports()
   }

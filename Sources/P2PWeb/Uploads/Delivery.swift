@@ -4,92 +4,157 @@ import P2PSystem
 import P2PTransfers
 import P2PWire
 
-/// The receiving end of an accepted `WebTransfer`: what all its uploads share.
-final class Delivery: Sendable {
+/// An accepted `WebTransfer` as the sender of one `FileReceiver`, which all its uploads share.
+final class Delivery: SendingEnd {
+  private struct State {
+    /// Nil once nothing more may be announced.
+    var receiver: FileReceiver?
+    var nextID: EntryID = 0
+    var weight: UInt64 = 0
+    var credit = Limits.initialCredit
+    var unsettled: [EntryID: @Sendable (Outcome) -> Void] = [:]
+    /// The uploads that have arrived or are under way.
+    var reserved: (bytes: UInt64, files: Int) = (0, 0)
+    /// The tus uploads of which all has come, and how they have ended: no more than were announced.
+    var whole: [Checksum: Outcome?] = [:]
+    var hasLeftDisk = false
+  }
+
   let web: WebTransfer
   /// A batch ends when the page says so. Any other delivery ends with its one upload.
   let isBatch: Bool
-  let inbox: Inbox
-  private let rules: Destination.Rules
+  private let table: UploadTable
   private let sizeLimit: SizeLimit?
-  private let first = Locked<Destination?>(nil)
-  /// The uploads that have arrived or are under way.
-  private let reserved = Locked<(bytes: UInt64, files: Int)>((0, 0))
-  /// The versions of the tus uploads that have arrived: no more than were announced.
-  private let arrivals = Locked<Set<Checksum>>([])
+  private let state = Locked(State())
 
-  init(_ web: WebTransfer, isBatch: Bool, to inbox: Inbox, rules: Destination.Rules, sizeLimit: Int?) throws {
-    (self.web, self.isBatch, self.inbox, self.rules) = (web, isBatch, inbox, rules)
-    self.sizeLimit = sizeLimit.map { SizeLimit(limit: $0, spentBySession: Locked(0)) }
-    try self.sizeLimit?.reach(web.subject.size ?? 0)
+  private var transfer: Transfer { web.transfer }
+
+  init(_ web: WebTransfer, isBatch: Bool, to inbox: Inbox, in table: UploadTable, timedBy timers: ActivityTimers) throws {
+    (self.web, self.isBatch, self.table) = (web, isBatch, table)
+    sizeLimit = inbox.sizeLimit.map { SizeLimit(limit: $0, spentBySession: Locked(0)) }
+    try sizeLimit?.reach(web.subject.size ?? 0)
+    let receiver = FileReceiver(web.transfer, from: self)
+    state.withLock { $0.receiver = receiver }
+    receiver.start(ReceiveTerms(), timedBy: timers) {
+      try inbox.open(forPage: isBatch)
+    } last: { [self] in
+      state.withLock { ($0.receiver, $0.unsettled, $0.hasLeftDisk) = (nil, [:], true) }
+      transfer.changes.notify()
+    }
   }
 
-  /// Each upload has its own, and with it its own locks and its own view of the folders.
-  func openDestination() throws -> Destination {
-    try first.withLock { first in
-      let destination = try inbox.open(under: rules, sibling: first)
-      first = first ?? destination
-      return destination
+  /// Throws once the transfer is over, as it is when the disk has not answered in time.
+  func wait<Found>(for look: () throws -> Found?) throws -> Found {
+    try transfer.changes.wait {
+      if let found = try look() { return found }
+      try transfer.throwIfOver()
+      web.noteHeard()
+      return nil
+    } every: {
+      WebLimits.tick
+    }!
+  }
+
+  /// Announces a file, or without a `plan` makes a folder that no file would bring. `onSettled` must not wait.
+  @discardableResult
+  func announce(_ names: [Name], _ plan: OrderedFile.Plan?, onSettled: @escaping @Sendable (Outcome) -> Void) throws
+    -> OrderedFile?
+  {
+    let entries = plan?.entries ?? Entry.enclosing([], in: names[...])
+    let weight = entries.reduce(0) { $0 + $1.weight }
+    return try wait {
+      try state.withLock { state -> OrderedFile?? in
+        guard let receiver = state.receiver else { throw Fault(.lost, "that batch has ended") }
+        guard state.weight + weight <= state.credit else { return nil }
+        let file = plan.map { OrderedFile($0, for: receiver) { [transfer] _, _ in transfer.changes.notify() } }
+        (state.weight, state.nextID) = (state.weight + weight, state.nextID + EntryID(names.count))
+        state.unsettled[state.nextID - 1] = onSettled
+        try receiver.announce(entries, file)
+        if !isBatch { try receiver.handle(.endOfEntries) }
+        return .some(file)
+      }
     }
+  }
+
+  /// A client that has its answer finds no stage in the folder, unless a batch goes on or the disk is stuck.
+  func waitToLeaveDisk() {
+    let hasLeft = { [state] in state.withLock { $0.hasLeftDisk ? () : nil } }
+    if (try? wait(for: hasLeft)) == nil { transfer.changes.wait(until: .now + .seconds(1), for: hasLeft) }
+  }
+
+  /// A file that the page has announced and never sent leaves the transfer incomplete.
+  func endBatch() {
+    try? state.withLock { $0.receiver.take() }?.handle(.endOfEntries)
+    waitToLeaveDisk()
   }
 
   /// What was accepted is what was announced, and so no more may come.
   func reserve(_ bytes: UInt64, files: Int) throws {
-    try reserved.withLock { reserved in
-      let total = (bytes: reserved.bytes + bytes, files: reserved.files + files)
+    try state.withLock { state in
+      let total = (bytes: state.reserved.bytes + bytes, files: state.reserved.files + files)
       try sizeLimit?.reach(total.bytes)
       guard total.bytes <= web.subject.size ?? Limits.number, total.files <= web.subject.files else {
         throw EntryFailure("it is more than the browser has announced")
       }
-      reserved = total
+      state.reserved = total
     }
   }
 
-  func release(fileOf bytes: UInt64) { reserved.withLock { $0 = ($0.bytes - bytes, $0.files - 1) } }
+  func release(fileOf bytes: UInt64) {
+    state.withLock { $0.reserved = ($0.reserved.bytes - bytes, $0.reserved.files - 1) }
+  }
 
-  func noteArrival(of version: Checksum) { arrivals.withLock { _ = $0.insert(version) } }
-  func hasReceived(_ version: Checksum) -> Bool { arrivals.withLock { $0.contains(version) } }
+  /// Without an outcome, all of it has come and it has yet to be settled. Only then is a failure remembered.
+  func note(_ outcome: Outcome?, ofWhole version: Checksum) {
+    state.withLock { state in
+      guard outcome?.hasArrived != false || state.whole[version] != nil else { return }
+      state.whole.updateValue(state.whole[version].flatMap { $0 } ?? outcome, forKey: version)
+    }
+  }
 
-  /// Makes a folder that no file would bring.
-  func makeFolder(_ names: [Name], _ timer: DiskTimer, for connection: Connection) throws {
-    do {
-      let isNew = try timer.run(for: connection, in: web) {
-        let destination = try openDestination()
-        let folder = try names.reduce(destination.root) { try destination.enter($1, in: $0, nil) }
-        let write = DurableWrite(to: destination)
-        write.add(namesIn: folder)
-        try write.commit(timer.noteProgress) {}
-        return folder.isNew
+  /// Waits for an upload of which all has come. A failure is thrown once, so that the next try can start again.
+  func hasReceived(_ version: Checksum) throws -> Bool {
+    guard state.withLock({ $0.whole[version] != nil }) else { return false }
+    let outcome = try wait { state.withLock { $0.whole[version] ?? .passed } }
+    if outcome.hasArrived { return true }
+    state.withLock { $0.whole[version] = nil }
+    throw EntryFailure(outcome: outcome)
+  }
+
+  // What the receiver tells and asks.
+
+  func tell(_ message: ReceiverMessage) {
+    if case .credit(let credit) = message {
+      state.withLock { $0.credit = credit }
+    } else if case .settled(let settlements) = message {
+      for settlement in settlements {
+        state.withLock { $0.unsettled.removeValue(forKey: settlement.entry) }.map { onSettled in
+          if settlement.outcome.hasArrived { web.noteArrival() }
+          onSettled(settlement.outcome)
+        }
       }
-      web.noteArrival()
-      if isNew { web.settle(BytePath(names), as: .transferred, size: 0, isFolder: true) }
-      noteSettled()
-    } catch {
-      throw fail(BytePath(names), size: 0, because: error)
+    } else {
+      return
+    }
+    transfer.changes.notify()
+  }
+
+  var isBackedUp: Bool { false }
+  var isAway: Bool { table.uploads(of: self).contains(where: \.isAway) }
+
+  func giveWay() {
+    for upload in table.uploads(of: self) where upload.isAway {
+      upload.interrupt("the browser was away when another transfer began")
     }
   }
 
-  /// Reports an error as one entry's, or ends the transfer with it. Returns what to tell the browser.
-  func fail(_ path: BytePath, size: UInt64, because error: any Error) -> any Error {
-    do {
-      let failure = try EntryFailure(error, at: path)
-      web.settle(path, as: failure.outcome, size: size)
-      noteSettled()
-      return failure
-    } catch {
-      web.refuse(because: error)
-      return error
-    }
-  }
-
-  func noteSettled() { if !isBatch { web.complete(isDurable: rules.flushes) } }
-
-  /// A file that the page has announced and never sent leaves the transfer incomplete.
-  func endBatch() {
-    if web.transfer.tally.withLock({ $0.filesSettled }) < web.subject.files {
-      web.transfer.tally.withLock { $0.summary.isComplete = false }
+  func finish(_ receipt: Receipt) {
+    if isBatch, transfer.tally.withLock(\.filesSettled) < web.subject.files {
+      transfer.tally.withLock { $0.summary.isComplete = false }
       web.noteGivenUp()
     }
-    web.complete(isDurable: rules.flushes)
+    web.complete(receipt)
+    state.withLock { $0.hasLeftDisk = true }
+    transfer.changes.notify()
   }
 }

@@ -1,10 +1,11 @@
 import P2PExchange
 import P2PStorage
 import P2PSystem
+import P2PTransfers
 import P2PWire
 
-/// One file on its way from a browser, over any number of requests. It is safe only in a `SharedUpload`.
-final class Upload {
+/// One file on its way from a browser, over any number of requests. It makes no disk call itself.
+final class Upload: Sendable {
   enum Ending {
     case arrived
     case cancelled
@@ -12,231 +13,233 @@ final class Upload {
     case interrupted
   }
 
-  private struct ConditionFailure: Error {}
-
-  let plan: SequentialFile.Plan
-  let delivery: Delivery
-  let timer: DiskTimer
-  /// For an upload with a condition: the `version` of what had the name when that held. It replaces nothing else.
-  var replaced: [UInt8]?
-  private(set) var lastUse = Instant.now
-  /// The connection whose body is being written.
-  private(set) var writer: Connection?
-  private let onEnd: (Ending) -> Void
-  private var ending: Result<Void, any Error>?
-  private var destination: Destination?
-  private var file: SequentialFile?
-  /// Nil until the delivery has counted the file.
-  private var reserved: UInt64?
-  /// Where the writer's next byte belongs. It is before `offset` while known bytes come again.
-  private var position: UInt64 = 0
-  /// Only while there is a `writer`.
-  private var blocks: BlockWriter?
-
-  /// Touches no disk yet.
-  init(_ plan: SequentialFile.Plan, in delivery: Delivery, timer: DiskTimer, onEnd: @escaping (Ending) -> Void) {
-    var plan = plan
-    plan.defersConflict = true
-    (self.plan, self.delivery, self.timer, self.onEnd) = (plan, delivery, timer, onEnd)
+  private struct State {
+    var file: OrderedFile?
+    /// The request whose body is being written.
+    var writer: (connection: Connection, input: StreamReceiver)?
+    /// How many bytes it had when that request began.
+    var length: UInt64 = 0
+    /// Nil until the delivery has counted the file.
+    var reserved: UInt64?
+    var lastUse = Instant.now
+    var ending: Result<Void, any Error>?
+    /// Counts the times that it has started again, so that the end of an earlier file is not taken for its own.
+    var round = 0
   }
 
-  /// Empty where there is no file.
-  static func version(of file: FileStatus?) -> [UInt8] { file?.versionKey.bytes ?? [] }
+  let plan: OrderedFile.Plan
+  let delivery: Delivery
+  private let onEnd: @Sendable (Ending?) -> Void
+  private let state = Locked(State())
+  /// Held by a request for as long as it changes the file or its writer, which may mean waiting for the disk.
+  private let turn = Locked(())
 
-  var isWanted: Bool { destination?.hasWaitingWriter == true }
-  private var web: WebTransfer { delivery.web }
-  private var offset: UInt64 { blocks?.offset ?? file?.offset ?? plan.size ?? 0 }
+  static let tooLong = Refusal(.tooLarge, "The body goes past the upload's length.")
+
+  /// `onEnd` hears nil once all has come of an upload that nobody waits for.
+  init(_ plan: OrderedFile.Plan, in delivery: Delivery, onEnd: @escaping @Sendable (Ending?) -> Void) {
+    var plan = plan
+    plan.isComparedLater = true
+    (self.plan, self.delivery, self.onEnd) = (plan, delivery, onEnd)
+  }
+
+  var lastUse: Instant { state.withLock(\.lastUse) }
+
+  /// Since when it has been between two requests.
+  var idleSince: Instant? { state.withLock { $0.writer == nil && $0.file?.savedLength != nil ? $0.lastUse : nil } }
+
+  /// Only an upload that can be resumed holds a name that another sender may wait for.
+  var isAway: Bool {
+    guard plan.version != nil else { return false }
+    return idleSince.map { .now - $0 > .seconds(1) }
+      ?? state.withLock { $0.writer?.input.end.room ?? 0 > 0 && .now - $0.lastUse > Limits.silence }
+  }
 
   /// How many bytes are there. It is the whole size only once the file is flushed under its name.
   func progress() throws -> UInt64 {
-    try prepare()
-    if ending == nil, plan.version != nil, offset == plan.size { try attempt(publish) }
-    try ending?.get()
-    return offset
+    try inTurn {
+      let state = state.value
+      if let writer = state.writer, case let length = max(writer.input.end.offset, state.length), length != plan.size {
+        return length
+      }
+      guard let (file, length) = try rest() else { return plan.size ?? 0 }
+      guard length == plan.size, plan.version != nil else { return length }
+      try feed(file, from: length).end(at: length)
+      _ = try rest()
+      return length
+    }
   }
 
   /// Lets a request write, in place of any other: a client that has lost its link may be back before that is noticed.
-  func admit(_ connection: Connection, at start: UInt64) throws {
-    try prepare()
-    guard file != nil else { return }
-    if writer !== connection { writer?.socket.interrupt() }
-    (writer, position) = (connection, start)
-    blocks = blocks ?? makeBlockWriter()
-  }
-
-  func append(_ bytes: UnsafeRawBufferPointer, from connection: Connection) throws {
-    try ending?.get()
-    guard ending != nil || writer === connection else { throw Self.displaced }
-    guard ending == nil, position + UInt64(bytes.count) <= plan.size ?? Limits.number else { throw Self.tooLong }
-    lastUse = .now
-    try attempt {
-      try noteProgress()
-      if plan.size == nil { try reserve(UInt64(bytes.count)) }
-      let known = try countKnown(of: bytes)
-      try blocks?.append(bytes.part(from: known))
-      position += UInt64(bytes.count)
+  func admit(_ request: Request, at start: UInt64, on condition: [UInt8]? = nil) throws {
+    try inTurn {
+      guard let (file, length) = try rest() else { return }
+      guard start == 0 || start == length else { throw Uploads.outOfStep(request, at: length) }
+      file.require(condition)
+      let input = feed(file, from: start)
+      state.withLock { ($0.writer, $0.length) = ((request.connection, input), length) }
     }
   }
 
-  /// The request's body has ended, or has been cut. All that a tus upload has got is made safe.
-  func dismiss(_ connection: Connection, isWhole: Bool) throws {
-    guard writer === connection, ending == nil else { return try ending?.get() ?? () }
-    (writer, lastUse) = (nil, .now)
-    defer { blocks = nil }
-    if isWhole, offset == plan.size ?? offset { return try attempt(publish) }
-    guard plan.version != nil else { return interrupt("the browser's connection was lost") }
-    try attempt(save)
-  }
-
-  /// Drops what has come if `isRight`, which may read it from the disk, says no. Returns what it has said.
-  func startAgain(unless isRight: () throws -> Bool) throws -> Bool {
-    var verdict = false
-    try attempt {
-      try save()
-      verdict = try isRight()
-      guard !verdict, let destination else { return }
-      writer?.socket.interrupt()
-      (writer, blocks) = (nil, nil)
-      file.take()?.close(keeping: false)
-      try openFile(in: destination)
+  /// Writes a request's body to the upload, which has `admit`ted it.
+  func reading(_ request: Request, then respond: @escaping () throws -> Response) -> Reply {
+    let connection = request.connection
+    request.atEnd { [self] _ in try? dismiss(connection, isWhole: false) }
+    return .afterBody { [self] bytes in
+      try inTurn { try append(bytes, from: connection) }
+    } finish: { [self] in
+      try dismiss(connection, isWhole: true)
+      return try respond()
     }
-    return verdict
   }
 
-  /// Its bytes come slowly, or have stopped without a word.
-  var isStalled: Bool { blocks.map { Instant.now - $0.lastHandOver > DurableWrite.checkpointInterval } == true }
+  /// Drops what has come.
+  func startAgain() throws {
+    try inTurn {
+      guard let (file, _) = try rest() else { return }
+      state.withLock { ($0.file, $0.round) = (nil, $0.round + 1) }
+      file.withdraw(as: .passed, keepingPart: false)
+      _ = try rest()
+    }
+  }
 
-  func saveIfStalled() { if isStalled { try? attempt(save) } }
-
-  /// Lets go of the file. A delivery that has no other upload ends with it.
+  /// Lets go of the file, without waiting for that. A delivery that has no other upload ends with it.
   func interrupt(_ cause: String) {
-    guard ending == nil else { return }
-    writer?.socket.interrupt()
-    end(.interrupted, .failure(Fault(.lost, cause)))
-    if !delivery.isBatch { web.lose(cause) }
+    guard let file = end(.interrupted, .failure(Fault(.lost, cause))) else { return }
+    if delivery.isBatch { file?.withdraw(as: .passed, keepingPart: true) } else { delivery.web.lose(cause) }
   }
-
-  /// For a delivery that is over. A request that is still writing learns why.
-  func stop(because error: any Error) { if ending == nil { end(.interrupted, .failure(error)) } }
 
   /// Removes what has come.
   func cancel() {
-    guard ending == nil else { return }
-    writer?.socket.interrupt()
-    end(.cancelled, .failure(Refusal.notFound))
-    web.noteGivenUp()
-    _ = report(EntryFailure("the browser has cancelled it"))
+    guard let file = end(.cancelled, .failure(Refusal.notFound)) else { return }
+    delivery.web.noteGivenUp()
+    file?.withdraw(as: .failed("the browser has cancelled it"), keepingPart: false)
+    if !delivery.isBatch { delivery.waitToLeaveDisk() }
   }
 
-  private static let displaced = Refusal(.conflict, "Another request has taken this upload over.")
-  static let tooLong = Refusal(.tooLarge, "The body goes past the upload's length.")
-
-  private func prepare() throws {
-    lastUse = .now
-    if ending == nil, destination == nil { try attempt(open) }
-    try ending?.get()
+  private func append(_ bytes: UnsafeRawBufferPointer, from connection: Connection) throws {
+    let (writer, ending) = state.withLock { ($0.writer, $0.ending) }
+    guard try ending?.get() == nil else { throw Self.tooLong }
+    guard let input = writer?.input, writer?.connection === connection else {
+      throw Refusal(.conflict, "Another request has taken this upload over.")
+    }
+    guard input.end.offset + UInt64(bytes.count) <= plan.size ?? Limits.number else { throw Self.tooLong }
+    if plan.size == nil { try reserve(UInt64(bytes.count)) }
+    var rest = bytes
+    while !rest.isEmpty {
+      let (offset, room) = try wait { input.end.room > 0 ? input.end : nil }
+      let part = rest.part(from: 0, count: min(room, rest.count))
+      try input.put(part, at: offset)
+      rest = rest.part(from: part.count)
+    }
+    delivery.web.noteMoved(bytes.count)
   }
 
-  private func makeBlockWriter() -> BlockWriter? {
-    guard let file else { return nil }
-    return BlockWriter(to: file) { [web, timer] count in
-      web.noteMoved(count)
-      try? timer.noteProgress()
+  /// The request's body has ended, or has been cut. All that a tus upload has got is made safe.
+  private func dismiss(_ connection: Connection, isWhole: Bool) throws {
+    try inTurn {
+      guard let (_, input) = state.withLock({ $0.writer?.connection === connection ? $0.writer.take() : nil }) else {
+        return try state.withLock(\.ending)?.get() ?? ()
+      }
+      let length = input.end.offset
+      guard isWhole && length == plan.size ?? length || plan.version != nil else {
+        return interrupt("the browser's connection was lost")
+      }
+      if !plan.isAwaited, length == plan.size, let version = plan.version {
+        delivery.note(nil, ofWhole: version)
+        try input.end(at: length)
+        // So that no more than a ring of each connection is in memory.
+        try delivery.wait { input.offset == length || state.withLock({ $0.ending != nil }) ? () : nil }
+        return onEnd(nil)
+      }
+      try input.end(at: length)
+      _ = try rest()
     }
   }
 
-  /// How many of the bytes at `position` are there already. If those are another version's, all from there is dropped.
-  private func countKnown(of bytes: UnsafeRawBufferPointer) throws -> Int {
-    let count = Int(min(offset - position, UInt64(bytes.count)))
-    guard count > 0, let file else { return 0 }
-    try blocks?.drain()
-    try file.rewind(to: position, unlessHolding: bytes.part(from: 0, count: count))
-    guard file.offset == position else { return count }
-    blocks = makeBlockWriter()
-    return 0
+  /// Announces the file if that is still to do, ends any writer's turn, and waits until all is saved. Nil if it has arrived.
+  private func rest() throws -> (file: OrderedFile, length: UInt64)? {
+    if let (connection, input) = state.withLock({ $0.writer.take() }) {
+      connection.socket.interrupt()
+      try input.end(at: input.end.offset)
+    }
+    if state.withLock({ $0.file == nil && $0.ending == nil }) {
+      if state.withLock(\.reserved) == nil { try reserve(plan.size ?? 0) }
+      let round = state.withLock(\.round)
+      let file = try delivery.announce(plan.names, plan) { [self] in settle(as: $0, round: round) }
+      // It may have been interrupted meanwhile.
+      state.withLock { $0.file = file }
+      if state.withLock({ $0.ending != nil }) { file?.withdraw(as: .passed, keepingPart: true) }
+    }
+    return try wait {
+      let state = state.value
+      return state.ending != nil ? .some(nil) : state.file.flatMap { file in file.savedLength.map { (file, $0) } }
+    }
   }
 
-  private func open() throws {
-    try reserve(plan.size ?? 0)
-    let destination = try delivery.openDestination()
-    self.destination = destination
-    // When a frozen disk comes back, the uploads that have died meanwhile must not all set to work on it.
-    try noteProgress()
-    try openFile(in: destination)
+  private func feed(_ file: OrderedFile, from start: UInt64) -> StreamReceiver {
+    let input = StreamReceiver(
+      delivery.web.transfer, from: start, atMost: plan.size.map { max(1, Int($0 - start)) } ?? .max,
+      leastRun: WebLimits.block, onData: file.wake)
+    file.feed(input)
+    return input
   }
 
-  private func openFile(in destination: Destination) throws {
-    file = try SequentialFile(plan, in: destination, noteProgress: noteProgress)
-    web.notePresent(offset)
-    if file == nil { arrive(.unchanged) }
-  }
-
-  private func noteProgress() throws {
-    web.noteHeard()
-    try timer.noteProgress()
-    try web.transfer.throwIfOver()
+  /// Throws if the upload fails meanwhile.
+  private func wait<Found>(for look: () -> Found?) throws -> Found {
+    try delivery.wait {
+      let found = look()
+      try state.withLock(\.ending)?.get()
+      return found
+    }
   }
 
   private func reserve(_ bytes: UInt64) throws {
-    try delivery.reserve(bytes, files: reserved == nil ? 1 : 0)
-    reserved = (reserved ?? 0) + bytes
-  }
-
-  private func save() throws {
-    try blocks?.drain()
-    try file?.checkpoint()
-  }
-
-  private func publish() throws {
-    try blocks?.drain()
-    let existing = replaced == nil || file == nil ? nil : try delivery.inbox.status(at: plan)
-    if let replaced, file != nil, Self.version(of: existing) != replaced { throw ConditionFailure() }
-    // The last of these calls comes just before the file gets its name. The backup has moved the change time by then.
-    let outcome = try file?.publish { [self] in
-      try noteProgress()
-      guard replaced != nil else { return }
-      let now = try delivery.inbox.status(at: plan)
-      guard existing.map({ now?.isSameFile(as: $0) == true }) ?? (now == nil) else { throw ConditionFailure() }
-    }
-    if let outcome { arrive(outcome) }
-  }
-
-  private func arrive(_ outcome: Outcome) {
-    let (size, resumed, keptTimes) = (offset, file?.resumedBytes ?? 0, destination?.keepsTimes != false)
-    if let version = plan.version { delivery.noteArrival(of: version) }
-    end(.arrived, .success(()))
-    web.noteArrival()
-    timer.pausing { web.settle(plan.path, as: outcome, size: size, resumedBytes: resumed, keptTimes: keptTimes) }
-    delivery.noteSettled()
-  }
-
-  /// Any error ends the upload.
-  private func attempt(_ step: () throws -> Void) throws {
     do {
-      try step()
-    } catch is ConditionFailure {
-      end(.cancelled, .failure(Preconditions.failure))
-      _ = report(EntryFailure("the file there has changed, and the upload was meant to replace only what it was"))
-      throw Preconditions.failure
+      try delivery.reserve(bytes, files: state.withLock(\.reserved) == nil ? 1 : 0)
+      state.withLock { $0.reserved = ($0.reserved ?? 0) + bytes }
+    } catch let failure as EntryFailure {
+      if let file = end(.interrupted, .failure(failure), keepsConnection: true) {
+        file?.withdraw(as: failure.outcome, keepingPart: true)
+        if file == nil { delivery.web.settle(plan.path, as: failure.outcome, size: bytes) }
+      }
+      throw failure
     } catch {
-      end(.interrupted, .failure(error))
-      let told = report(error)
-      ending = .failure(told)
-      throw told
+      delivery.web.refuse(because: error)
+      throw error
     }
   }
 
-  /// Returns what to tell the browser.
-  private func report(_ error: any Error) -> any Error {
-    timer.pausing { delivery.fail(plan.path, size: plan.size ?? 0, because: error) }
+  private func inTurn<Result>(_ body: () throws -> Result) throws -> Result {
+    defer {
+      state.withLock { $0.lastUse = .now }
+      if delivery.web.transfer.isOver { stop() }
+      if !delivery.isBatch, state.withLock({ $0.ending != nil }) { delivery.waitToLeaveDisk() }
+    }
+    return try turn.withLock { _ in try body() }
   }
 
-  private func end(_ kind: Ending, _ result: Result<Void, any Error>) {
-    try? blocks?.drain()
-    file?.close(keeping: kind != .cancelled)
-    destination?.leave(timer.noteProgress)
-    if kind != .arrived, let reserved { delivery.release(fileOf: reserved) }
-    (ending, file, destination, blocks, writer) = (result, nil, nil, nil, nil)
+  /// For a delivery that is over. A request that is still writing learns why.
+  func stop() { _ = end(.interrupted, Result(catching: delivery.web.transfer.throwIfOver), keepsConnection: true) }
+
+  private func settle(as outcome: Outcome, round: Int) {
+    guard state.withLock(\.round) == round else { return }
+    if let version = plan.version { delivery.note(outcome, ofWhole: version) }
+    let kind: Ending = outcome.hasArrived ? .arrived : outcome == OrderedFile.conditionFailed ? .cancelled : .interrupted
+    _ = end(kind, outcome.hasArrived ? .success(()) : .failure(EntryFailure(outcome: outcome)), keepsConnection: true)
+  }
+
+  /// Returns its file, if any; or nil if it had ended already.
+  private func end(_ kind: Ending, _ result: Result<Void, any Error>, keepsConnection: Bool = false) -> OrderedFile?? {
+    let former = state.withLock { state in
+      defer { (state.ending, state.writer) = (state.ending ?? result, nil) }
+      return state
+    }
+    guard former.ending == nil else { return nil }
+    if !keepsConnection { former.writer?.connection.socket.interrupt() }
+    if kind != .arrived, let reserved = former.reserved { delivery.release(fileOf: reserved) }
     onEnd(kind)
+    delivery.web.transfer.changes.notify()
+    return .some(former.file)
   }
 }

@@ -1,7 +1,7 @@
 import FoundationEssentials
 import P2PCodec
-import P2PStorage
 import P2PSystem
+import P2PTransfers
 import P2PWire
 
 /// The last part of a tus upload's address. It says all about the upload, so that a receiver that has been started
@@ -18,7 +18,7 @@ struct UploadID: CustomStringConvertible {
   let names: [Name]
   let size: UInt64
   let modified: Timestamp
-  /// As for `Upload.replaced`.
+  /// As `OrderedFile.Plan.condition`.
   var replaced: [UInt8]?
 
   init(_ names: [Name], size: UInt64, modified: Timestamp) {
@@ -51,7 +51,12 @@ struct UploadID: CustomStringConvertible {
   }
 
   var key: Checksum { Checksum(of: bytes) }
-  var plan: SequentialFile.Plan { SequentialFile.Plan(names, size: size, modified: modified, version: key) }
+
+  var plan: OrderedFile.Plan {
+    var plan = OrderedFile.Plan(names, size: size, modified: modified, version: key)
+    plan.condition = replaced
+    return plan
+  }
 }
 
 extension [Name] {

@@ -1,3 +1,4 @@
+import P2PCodec
 import P2PStorage
 import P2PSystem
 import P2PWire
@@ -27,19 +28,24 @@ extension Uploads {
     if Existing(of: request) == .unchecked {
       isSame = try onDisk(for: request, in: batch.web) { timer in
         guard inbox.hasLookalike(of: id) else { return false }
-        let found = try? inbox.digest(of: piece(endingBy: id.size), timer) { try $0.open(existingAt: id.plan) }
-        return found == digest
+        return (try? Self.digest(of: piece(endingBy: id.size), in: inbox.open(existingAt: id.plan), timer)) == digest
       }
     } else {
       guard let upload = try find(id, for: request) else { throw Self.outOfStep(request, at: id.size) }
-      isSame = try upload.use(for: request.connection) { upload in
-        let kept = try upload.progress()
-        guard kept == id.size - 1 else { throw Self.outOfStep(request, at: kept) }
-        return try upload.startAgain(unless: {
-          try inbox.digest(of: piece(endingBy: kept), upload.timer) { try $0.open(partOf: id.plan) } == digest
-        })
+      let kept = try upload.progress()
+      guard kept == id.size - 1 else { throw Self.outOfStep(request, at: kept) }
+      isSame = try onDisk(for: request, in: batch.web) { timer in
+        (try? inbox.keptPart(of: id.plan).map { try Self.digest(of: piece(endingBy: kept), in: $0.file, timer) }) == digest
       }
+      if !isSame { try upload.startAgain() }
     }
     return Response(.noContent, ["P2PCP-Same": "\(isSame)"])
+  }
+
+  /// SHA-256, in hex.
+  private static func digest(of range: Range<UInt64>, in file: any Handle, _ timer: DiskTimer) throws -> String {
+    let (digest, buffer) = (SHA256(), Buffer(size: WebLimits.block))
+    try FileScanner(of: file, buffer: buffer, noteProgress: timer.noteProgress).readAll(in: range, digest.update)
+    return digest.finish().bytes.hex
   }
 }

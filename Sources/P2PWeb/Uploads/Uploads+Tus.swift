@@ -2,6 +2,7 @@ import FoundationEssentials
 import P2PExchange
 import P2PStorage
 import P2PSystem
+import P2PTransfers
 import P2PWire
 
 /// tus 1.0 (tus.io/protocols/resumable-upload), with creation, creation with upload, and termination.
@@ -38,7 +39,7 @@ extension Uploads {
     case "HEAD": return .now(try describe(id, for: request))
     case "PATCH": return try patch(id, request)
     case "DELETE":
-      try find(id, for: request)?.use(for: request.connection) { upload in
+      if let upload = try find(id, for: request) {
         _ = try upload.progress()
         upload.cancel()
       }
@@ -71,12 +72,14 @@ extension Uploads {
     }
     var plan = Self.plan(of: id, for: request)
     if request.hasBody { plan.comparesContents = true }
-    let upload = try join(id, for: request) ?? open(id, as: plan, for: request)
-    try upload.use(for: request.connection) { upload in
-      if request.hasBody { try upload.admit(request.connection, at: 0) } else { _ = try upload.progress() }
-    }
+    // The client will ask again to learn whether the file has arrived.
+    plan.isAwaited = try request["Prefer"] != "respond-async" || batch(of: request) == nil || request.bodySize() != size
+    let upload = try join(id, for: request) ?? open(plan, for: request)
+    if request.hasBody { try upload.admit(request, at: 0) } else { _ = try upload.progress() }
     request.responseHeaders["Location"] = location
-    return upload.reading(request) { try Self.respond(.created, to: request, about: upload) }
+    return upload.reading(request) {
+      upload.plan.isAwaited ? Response(.created, ["Upload-Offset": "\(try upload.progress())"]) : Response(.accepted)
+    }
   }
 
   private func describe(_ id: UploadID, for request: Request) throws -> Response {
@@ -88,14 +91,20 @@ extension Uploads {
   /// To ask is no transfer, unless the file has all its bytes and still lacks its name: the client would not come back.
   private func offset(of id: UploadID, for request: Request) throws -> UInt64 {
     if try hasNothingLeft(id, for: request) { return 0 }
-    if let upload = try join(id, for: request) { return try upload.use(for: request.connection) { try $0.progress() } }
+    if let upload = try join(id, for: request) { return try upload.progress() }
     if try hasArrived(id, for: request) { return id.size }
     let plan = Self.plan(of: id, for: request)
     let kept = try table.withRoom(for: request.connection) {
-      try onDisk(for: request) { try inbox.keptBytes(of: plan, $0) }
+      try onDisk(for: request) { timer -> UInt64? in
+        guard try plan.isMet(by: inbox.status(at: plan)) else {
+          return try inbox.keptPart(of: plan)?.provenLength(timer.noteProgress) ?? 0
+        }
+        try inbox.flush(plan)
+        return nil
+      }
     }
     guard kept == id.size else { return kept ?? id.size }
-    return try open(id, as: plan, for: request).use(for: request.connection) { try $0.progress() }
+    return try open(plan, for: request).progress()
   }
 
   private func patch(_ id: UploadID, _ request: Request) throws -> Reply {
@@ -108,17 +117,15 @@ extension Uploads {
     }
     try Self.checkType(of: request)
     let replaced = try checkConditions(of: request, at: id.plan)
-    if try hasNothingLeft(id, for: request) { try expect(0) }
-    guard let upload = try find(id, for: request) else {
+    let isWhole = try batch(of: request)?.hasReceived(id.key) == true
+    if try !isWhole && hasNothingLeft(id, for: request) { try expect(0) }
+    guard !isWhole, let upload = try find(id, for: request) else {
       try expect(id.size)
       return .now(Response(.noContent, ["Upload-Offset": "\(id.size)"]))
     }
-    try upload.use(for: request.connection) { upload in
-      upload.replaced = upload.replaced ?? replaced
-      try expect(upload.progress())
-      try upload.admit(request.connection, at: offset)
-    }
-    return upload.reading(request) { try Self.respond(.noContent, to: request, about: upload) }
+    try expect(upload.progress())
+    try upload.admit(request, at: offset, on: replaced)
+    return upload.reading(request) { Response(.noContent, ["Upload-Offset": "\(try upload.progress())"]) }
   }
 
   static func outOfStep(_ request: Request, at offset: UInt64) -> Refusal {
@@ -127,14 +134,15 @@ extension Uploads {
   }
 
   /// Other clients are taken at their word that the same name, size and time are the same file.
-  private static func plan(of id: UploadID, for request: Request) -> SequentialFile.Plan {
+  private static func plan(of id: UploadID, for request: Request) -> OrderedFile.Plan {
     var plan = id.plan
     plan.comparesContents = Existing(of: request) ?? .same != .same
     return plan
   }
 
   private func isOnDisk(_ id: UploadID, for request: Request) throws -> Bool {
-    try onDisk(for: request) { _ in inbox.holds(Self.plan(of: id, for: request)) }
+    let plan = Self.plan(of: id, for: request)
+    return try onDisk(for: request) { _ in plan.isMet(by: try? inbox.status(at: plan)) || (try? inbox.keptPart(of: plan)) != nil }
   }
 
   /// To open such an upload would throw away what another has brought for the same name.
@@ -143,9 +151,9 @@ extension Uploads {
   }
 
   /// Nil for an upload that has arrived.
-  func find(_ id: UploadID, for request: Request) throws -> SharedUpload? {
+  func find(_ id: UploadID, for request: Request) throws -> Upload? {
     if let upload = try join(id, for: request) { return upload }
-    return try hasArrived(id, for: request) ? nil : open(id, as: Self.plan(of: id, for: request), for: request)
+    return try hasArrived(id, for: request) ? nil : open(Self.plan(of: id, for: request), for: request)
   }
 
   /// For an upload that is not open. Throws if there is no such upload.
@@ -155,12 +163,9 @@ extension Uploads {
     return ending == .arrived
   }
 
-  private func open(_ id: UploadID, as plan: SequentialFile.Plan, for request: Request) throws -> SharedUpload {
-    try table.add(plan, replacing: id.replaced, to: delivery(of: plan, for: request), for: request.connection)
-  }
 
   /// The upload, if it is open and the request has no other batch to move it to, as after a reload of the page.
-  private func join(_ id: UploadID, for request: Request) throws -> SharedUpload? {
+  private func join(_ id: UploadID, for request: Request) throws -> Upload? {
     guard let upload = table.upload(for: id.key) else { return nil }
     let former = upload.delivery.web
     if !former.transfer.isOver {
@@ -168,20 +173,15 @@ extension Uploads {
         former.include(request)
         return upload
       }
-      guard try Instant.now - upload.use(for: request.connection, { $0.lastUse }) > .seconds(2) else {
+      guard Instant.now - upload.lastUse > .seconds(2) else {
         throw Refusal(.locked, "Another page is sending the same file.")
       }
     }
-    try upload.use(for: request.connection) { $0.interrupt("the browser has started again") }
+    upload.interrupt("the browser has started again")
     former.lose("the browser has started again")
     return nil
   }
 
-  private static func respond(_ status: Response.Status, to request: Request, about upload: SharedUpload) throws
-    -> Response
-  {
-    Response(status, ["Upload-Offset": String(try upload.use(for: request.connection) { try $0.progress() })])
-  }
 
   private static func checkType(of request: Request) throws {
     guard request["Content-Type"]?.prefix(while: { $0 != ";" }).trimmed.lowercased() == bodyType else {

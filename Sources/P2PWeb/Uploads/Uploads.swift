@@ -1,6 +1,7 @@
 import P2PExchange
 import P2PStorage
 import P2PSystem
+import P2PTransfers
 import P2PWire
 import PeerTransfer
 
@@ -27,16 +28,23 @@ struct Uploads: Sendable {
     if let range = request["Content-Range"], range != size.map({ "bytes 0-\(Int($0) - 1)/\($0)" }) {
       throw Refusal(.badRequest, "PUT takes only whole files. To resume an upload, use tus.")
     }
-    let plan = SequentialFile.Plan(names, size: size, modified: nil, version: nil)
-    let replaced = try checkConditions(of: request, at: plan)
-    let (delivery, connection) = (try delivery(of: plan, for: request), request.connection)
-    guard path.last != .slash else {
-      try delivery.makeFolder(names, DiskTimer(watch), for: connection)
-      return .now(Response(.created))
-    }
-    let upload = try table.add(plan, replacing: replaced, to: delivery, for: connection)
-    try upload.use(for: connection) { try $0.admit(connection, at: 0) }
+    var plan = OrderedFile.Plan(names, size: size, modified: nil, version: nil)
+    plan.condition = try checkConditions(of: request, at: plan)
+    guard path.last != .slash else { return .now(try makeFolder(plan, for: request)) }
+    let upload = try open(plan, for: request)
+    try upload.admit(request, at: 0)
     return upload.reading(request) { Response(.created) }
+  }
+
+  private func makeFolder(_ plan: OrderedFile.Plan, for request: Request) throws -> Response {
+    let result = Locked<Outcome?>(nil)
+    let outcome = try withDelivery(of: plan, for: request) { delivery in
+      defer { if !delivery.isBatch { delivery.waitToLeaveDisk() } }
+      try delivery.announce(plan.names, nil) { result.value = $0 }
+      return try delivery.wait { result.value }
+    }
+    guard outcome.hasArrived || outcome == .passed else { throw EntryFailure(outcome: outcome) }
+    return Response(.created)
   }
 
   /// `POST batches/` and `DELETE batches/ID`, between which the page's uploads are one transfer.
@@ -44,7 +52,7 @@ struct Uploads: Sendable {
     try request.require(id.isEmpty ? "POST" : "DELETE")
     guard id.isEmpty else {
       _ = try batch(id, for: request)
-      table.end(batch: id, for: request.connection)
+      table.end(batch: id)
       return .now(Response(.noContent))
     }
     func number(_ name: String) throws -> Int {
@@ -59,26 +67,41 @@ struct Uploads: Sendable {
       count: number("count"), size: UInt64(number("size")), files: number("files"))
     guard table.hasRoomForBatch else { throw Refusal(.unavailable, "The receiver has too many transfers. Try later.") }
     try watch.requireRoom()
-    let id = table.add(batch: try begin(subject, isBatch: true, for: request))
+    let id = table.add(batch: try begin(queue.begin(subject, for: request), isBatch: true))
     return .now(Response(.created, ["P2PCP-Batch": id]))
   }
 
   /// The batch that the request names, if it names one.
   func batch(of request: Request) throws -> Delivery? { try request["P2PCP-Batch"].map { try batch($0, for: request) } }
 
-  /// The request's batch, or else a new transfer for this one file.
-  func delivery(of plan: SequentialFile.Plan, for request: Request) throws -> Delivery {
-    let subject = WebTransfer.Subject(direction: .upload, names: [RawPath(path: plan.path)], size: plan.size)
-    return try batch(of: request) ?? begin(subject, isBatch: false, for: request)
+  func open(_ plan: OrderedFile.Plan, for request: Request) throws -> Upload {
+    try withDelivery(of: plan, for: request) { table.add(plan, to: $0) }
   }
 
-  /// Throws unless the request's conditions hold. If it has any, returns what `Upload.replaced` is to be.
-  func checkConditions(of request: Request, at plan: SequentialFile.Plan) throws -> [UInt8]? {
+  /// With the request's batch, or else a new transfer for this one file, once there is room for the file.
+  private func withDelivery<Result>(
+    of plan: OrderedFile.Plan, for request: Request, _ body: (Delivery) throws -> Result
+  ) throws -> Result {
+    if let batch = try batch(of: request) {
+      return try table.withRoom(for: request.connection, in: batch.web) { try body(batch) }
+    }
+    let subject = WebTransfer.Subject(direction: .upload, names: [RawPath(path: plan.path)], size: plan.size)
+    let web = try queue.begin(subject, for: request)
+    var hasRoom = false
+    defer { if !hasRoom { web.lose("the upload has found no room") } }
+    return try table.withRoom(for: request.connection, in: web) {
+      hasRoom = true
+      return try body(begin(web, isBatch: false))
+    }
+  }
+
+  /// Throws unless the request's conditions hold. If it has any, returns the plan's `condition`.
+  func checkConditions(of request: Request, at plan: OrderedFile.Plan) throws -> [UInt8]? {
     let conditions = try Preconditions(request)
     guard !conditions.isEmpty else { return nil }
     let existing = try onDisk(for: request) { _ in try inbox.status(at: plan) }
     try conditions.require(existing)
-    return Upload.version(of: existing)
+    return OrderedFile.Plan.condition(for: existing)
   }
 
   /// For the disk calls of a request that are no upload's.
@@ -89,11 +112,8 @@ struct Uploads: Sendable {
     return try timer.run(for: request.connection, in: web) { try work(timer) }
   }
 
-  private func begin(_ subject: WebTransfer.Subject, isBatch: Bool, for request: Request) throws -> Delivery {
-    let web = try queue.begin(subject, for: request)
-    do {
-      return try onDisk(for: request, in: web) { _ in try inbox.begin(web, isBatch: isBatch) }
-    } catch {
+  private func begin(_ web: WebTransfer, isBatch: Bool) throws -> Delivery {
+    do { return try Delivery(web, isBatch: isBatch, to: inbox, in: table, timedBy: watch.timers) } catch {
       web.refuse(because: error)
       throw error
     }

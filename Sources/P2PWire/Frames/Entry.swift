@@ -38,6 +38,17 @@ package enum Entry: Equatable, Sendable {
     }
   }
 
+  package var size: UInt64 { if case .file(_, let info) = self { info.size } else { 0 } }
+
+  package var modified: Timestamp? {
+    switch self {
+    case .file(_, let info): info.attributes.modified
+    case .folder(_, let attributes?), .special(_, let attributes, _): attributes.modified
+    case .link(_, _, let modified): modified
+    default: nil
+    }
+  }
+
   /// What the entry costs of the receiver's credit: roughly the memory that it holds until it is settled.
   package var weight: UInt64 {
     switch self {

@@ -14,8 +14,7 @@ package enum ReceiverMessage: Equatable, Sendable {
   case alreadyPresent(UInt64)
   /// The stream has been read up to here, which frees as much window and replay buffer.
   case consumed(UInt64)
-  /// A last byte of 1 says that the times were not kept. Release 1.0.0 neither sends nor reads it.
-  case finished(isDurable: Bool, resumedBytes: UInt64, keptTimes: Bool = true)
+  case finished(Receipt)
   case abort(Fault)
   /// This and the next need `Features.mirroring`.
   case late([LateResult])
@@ -24,6 +23,27 @@ package enum ReceiverMessage: Equatable, Sendable {
   /// Is there such a name beside this entry's source? The receiver has put one beside the entry's copy, and keeps it
   /// there until it has the answer. Needs `Features.safeguards`.
   case lookFor(Name, beside: EntryID)
+}
+
+package struct Receipt: Equatable, Sendable, Field {
+  package let isDurable: Bool
+  package let resumedBytes: UInt64
+  /// Only a last byte of 1 says that they were not.
+  package let keptTimes: Bool
+
+  package init(isDurable: Bool, resumedBytes: UInt64 = 0, keptTimes: Bool = true) {
+    (self.isDurable, self.resumedBytes, self.keptTimes) = (isDurable, resumedBytes, keptTimes)
+  }
+
+  init(from reader: inout FieldReader) throws(Fault) {
+    (isDurable, resumedBytes) = try (reader.take(), reader.take())
+    keptTimes = reader.remaining > 0 ? try reader.take(UInt8.self) != 1 : true
+  }
+
+  func write(to writer: inout FieldWriter) {
+    writer.put(isDurable, resumedBytes)
+    if !keptTimes { writer.put(UInt8(1)) }
+  }
 }
 
 package enum Question: Equatable, Sendable {
@@ -81,10 +101,7 @@ extension ReceiverMessage: Field {
     case 5: self = try .settled(reader.take())
     case 6: self = try .alreadyPresent(reader.take())
     case 7: self = try .consumed(reader.take())
-    case 8:
-      let (isDurable, resumedBytes) = try (reader.take(Bool.self), reader.take(UInt64.self))
-      let notice: UInt8 = reader.remaining > 0 ? try reader.take() : 0
-      self = .finished(isDurable: isDurable, resumedBytes: resumedBytes, keptTimes: notice != 1)
+    case 8: self = try .finished(reader.take())
     case 9: self = try .abort(reader.take())
     case 10: self = try .late(reader.take())
     case 11: self = try .remarks(reusedBytes: reader.take(), notKept: reader.take())
@@ -102,9 +119,7 @@ extension ReceiverMessage: Field {
     case .settled(let settlements): writer.put(tag: 5, settlements)
     case .alreadyPresent(let bytes): writer.put(tag: 6, bytes)
     case .consumed(let offset): writer.put(tag: 7, offset)
-    case .finished(let isDurable, let resumedBytes, let keptTimes):
-      writer.put(tag: 8, isDurable, resumedBytes)
-      if !keptTimes { writer.put(UInt8(1)) }
+    case .finished(let receipt): writer.put(tag: 8, receipt)
     case .abort(let fault): writer.put(tag: 9, fault)
     case .late(let results): writer.put(tag: 10, results)
     case .remarks(let reusedBytes, let notKept): writer.put(tag: 11, reusedBytes, notKept)

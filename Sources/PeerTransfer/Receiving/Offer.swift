@@ -76,10 +76,10 @@ public final class Offer: Sendable {
       if options.forwards || ownOptions.memberIdentity != nil, kind != .stream {
         ownOptions.forwardingPoint?.volunteer(for: transfer, in: session)
       }
-      let operation = ReceiveOperation(
-        offer, in: session.core, timers: session.monitor.workers, receives: receives,
-        sizeLimit: sizeLimit)
-      operation.start(into: folder.path, terms: terms) { [ownOptions, proposal] in
+      terms.sizeLimit = sizeLimit
+      try PeerSender(of: offer, in: session.core).accept(
+        into: folder.path, terms: terms, timedBy: session.monitor.workers, among: receives
+      ) { [ownOptions, proposal] in
         try options.rules(for: proposal, into: folder.path, protecting: ownOptions)
       }
       return TransferSummary(try await transfer.completion())
@@ -108,8 +108,11 @@ public final class Offer: Sendable {
       let stream = try openStream(sizeLimit)
       output.widenPipe()
       transfer.start("write", timedBy: session.monitor.workers) { [self] _ in
-        try writingOutput { try stream.drain(into: output.write) }
-        finish(stream)
+        while let bytes = try transfer.changes.wait(for: { try stream.available() }), !bytes.isEmpty {
+          try writingOutput { try output.write(bytes) }
+          stream.consume(bytes.count)
+        }
+        stream.finish(as: proposal.streamPath)
       }
       return TransferSummary(try await transfer.completion())
     }
@@ -124,9 +127,9 @@ public final class Offer: Sendable {
       let result = try await body(StreamReader(stream: stream))
       // A reader that has all that was offered may be ahead of the sender's word that this is the end.
       let rest =
-        stream.offset == proposal.size ? try await transfer.changes.next(stream.available) : try stream.available()
+        stream.offset == proposal.size ? try await transfer.changes.next { try stream.available() } : try stream.available()
       guard rest?.isEmpty == true else { throw Fault(.cancelled, "the receiver has stopped reading before the end") }
-      finish(stream)
+      stream.finish(as: proposal.streamPath)
       return result
     }
   }
@@ -149,7 +152,7 @@ public final class Offer: Sendable {
     try exposed {
       try options.checkPath(to: inbox.path)
       for folder in [options.backupFolder, inbox].compactMap({ $0 }) {
-        let destination = try ReceiveOperation.open(folder.path, rules: Destination.Rules())
+        let destination = try Destination(at: folder.path, rules: Destination.Rules())
         do { try destination.proveWritable() } catch { throw Fault(writing: "to \"\(folder)\"", error) }
       }
     }
@@ -184,7 +187,7 @@ public final class Offer: Sendable {
         .declined, "the receiver takes only one file or stream, and no dry run", hint: "Send a folder with tar.")
     }
     if proposal.mirroring.removesSources { throw Fault.notDurable }
-    return StreamReceiver(transfer, incoming: session.core.incoming, sizeLimit: sizeLimit)
+    return PeerSender(of: offer, in: session.core).acceptInOrder(sizeLimit: sizeLimit)
   }
 
   private func writingOutput<Result>(_ body: () throws -> Result) throws -> Result {
@@ -193,7 +196,4 @@ public final class Offer: Sendable {
     }
   }
 
-  private func finish(_ stream: StreamReceiver) {
-    transfer.finishStream(.transferred, at: proposal.streamPath, size: stream.offset, isDurable: false)
-  }
 }

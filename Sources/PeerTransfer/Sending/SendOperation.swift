@@ -36,7 +36,8 @@ struct SendOperation: Sendable {
       }
       var noted = plan
       noted.features = session.core.features
-      sender.transfer.start("walk", EntrySender(sender, plan: noted), timedBy: session.monitor.workers, reports: true)
+      sender.transfer.startWhenWoken(DigestSender(sender), timedBy: session.monitor.workers)
+      sender.transfer.start(EntrySender(sender, plan: noted), timedBy: session.monitor.workers)
       if proposal.size == nil {
         WalkTotal.count(plan, isShown: showsTotal || observer.onProgress != nil, for: sender.transfer)
       }

@@ -143,6 +143,7 @@ public struct TransferSummary: Sendable {
   package var keptTimes: Bool { counts.keptTimes }
 
   var counts = TransferCounts()
+  package var hasLeftovers: Bool { counts.hasLeftovers }
 
   package init() {}
   package init(_ counts: TransferCounts) { self.counts = counts }

@@ -16,6 +16,7 @@ final class OfferHandler: Sendable {
   private let attendant: Attendant
   private var console: Console { attendant.console }
   private let lastMentionOfPartials = Locked(Instant.longAgo)
+  private let mayHavePartials = Locked(false)
 
   init(_ arguments: Arguments, attendant: Attendant) throws(Failure) {
     self.attendant = attendant
@@ -77,7 +78,7 @@ final class OfferHandler: Sendable {
       }
       if let browserFolder { try makeSenderFolder(browserFolder) }
       try await report.part(upload.title, isDryRun: false) {
-        try await upload.accept(onEntry: report.onEntry(noting: arrivals?.note), progress: report.onProgress)
+        noting(try await upload.accept(onEntry: report.onEntry(noting: arrivals?.note), progress: report.onProgress))
       }
     } after: { code in
       await conclude(with: upload, in: browserFolder, arrivals, code)
@@ -90,11 +91,16 @@ final class OfferHandler: Sendable {
     guard let folder else { return }
     if let arrivals { hook?.run(for: arrivals, from: sender.name, in: folder, endingWith: code) }
     // Where many send at once, there is always something unfinished.
-    if code == .success || code == .partial, Instant.now > lastMentionOfPartials.value + .seconds(60),
+    if code == .success || code == .partial, mayHavePartials.value, Instant.now > lastMentionOfPartials.value + .seconds(60),
       await console.mentionPartials(in: RawPath(path: folder))
     {
       lastMentionOfPartials.value = Instant.now
     }
+  }
+
+  private func noting(_ summary: TransferSummary) -> TransferSummary {
+    mayHavePartials.value = summary.hasLeftovers
+    return summary
   }
 
   private func makeSenderFolder(_ folder: BytePath) throws {
@@ -118,7 +124,7 @@ final class OfferHandler: Sendable {
       taken += 1
       do {
         try await report.part(offer.title, isDryRun: offer.isDryRun) {
-          try await accept(offer, into: folder, report, arrivals)
+          noting(try await accept(offer, into: folder, report, arrivals))
         }
         loss = nil
       } catch let error as PeerError where error.code == .lost && folder != nil {

@@ -71,7 +71,7 @@ enum Conversations {
       .toSender(0, .want([Extent(attempt, 1..<3)])), .streamLost(0), .received([1]),
       .toSender(0, .ask(attempt, .commit)),
       .toSender(0, .settled([Settlement(1, .replaced(backup: BackupPlace(b))), Settlement(0, .passed)])),
-      .toSender(0, .finished(isDurable: true, resumedBytes: 1)),
+      .toSender(0, .finished(Receipt(isDurable: true, resumedBytes: 1))),
     ]
   }
 
@@ -80,7 +80,7 @@ enum Conversations {
       .heartbeat(Heartbeat(framesReceived: 0, diskStall: .milliseconds(500), load: Load())),
       .toSender(1, .acceptInOrder(from: 1, window: 1 << 16)), .received([0]), .toSender(1, .consumed(4)),
       .messagesRead(0), .toSender(1, .settled([Settlement(0, .transferred)])),
-      .toSender(1, .finished(isDurable: true, resumedBytes: 1)),
+      .toSender(1, .finished(Receipt(isDurable: true, resumedBytes: 1))),
     ]
   }
 

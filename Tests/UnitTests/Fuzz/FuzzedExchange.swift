@@ -77,43 +77,19 @@ final class FuzzedExchange {
     guard let offer = exchange.incoming.nextOffer() else { return false }
     let transfer = offer.transfer
     transfers.append(transfer)
-    guard offer.proposal.kind != .stream else {
-      acceptStream(transfer)
-      return true
-    }
     do {
-      let receiver = FileReceiver(transfer, incoming: exchange.incoming)
       var rules = Destination.Rules()
       rules.isDryRun = offer.proposal.isDryRun
       let destination = try Destination(root: disk.open().open("inbox", .folder(following: false)), rules: rules)
       var terms = ReceiveTerms()
-      (terms.mirroring, terms.features) = (offer.proposal.mirroring, .supported)
-      terms.tops = offer.proposal.names.map { [$0] }
-      let mirror = Mirror(terms, in: destination)
-      let planner = ReceivePlanner(
-        receiver, destination: destination, mirror: mirror, comparesContents: offer.proposal.comparesContents,
-        sizeLimit: allowance
-      ) {}
-      let publisher = Publisher(receiver, destination: destination, mirror: mirror)
-      publishers.append(publisher)
-      add(planner, to: transfer)
-      add(ContentChecker(receiver, destination: destination), to: transfer)
-      add(BasisScanner(receiver), to: transfer)
-      add(publisher, to: transfer)
+      (terms.mirroring, terms.sizeLimit) = (offer.proposal.mirroring, allowance)
+      let workers = try PeerSender(of: offer, in: exchange).makeReceiver(&terms).makeWorkers(in: destination, terms)
+      publishers.append(workers.publisher)
+      for worker in workers.all { add(worker, to: transfer) }
     } catch {
       transfer.abort(error)
     }
     return true
-  }
-
-  private func acceptStream(_ transfer: Transfer) {
-    let stream = StreamReceiver(transfer, incoming: exchange.incoming)
-    add(to: transfer) { _ in
-      guard let bytes = try stream.available() else { return false }
-      stream.consume(bytes.count)
-      if bytes.isEmpty { transfer.finishStream(.transferred, at: "s", size: stream.offset, isDurable: false) }
-      return true
-    }
   }
 
   private func sendChunk() -> Bool {

@@ -16,7 +16,7 @@ struct ClosingTests {
       _ = try? goodbye.wait(until: .now + .milliseconds(100))
     }
     transfer.value = Transfer(id: 0, end: .receiver, control: control)
-    transfer.value?.finish(isDurable: true, resumedBytes: 0)
+    transfer.value?.finish(Receipt(isDurable: true, resumedBytes: 0))
     _ = try goodbye.wait()
     #expect(try transfer.value?.outcome.result?.get().isDurable == true)
   }

@@ -72,15 +72,12 @@ struct UnfinishedTests {
 
   /// Plays the sender to a real receiver. A real sender could not: its version of a file depends on the inode.
   private func resume() throws -> (wanted: [Range<UInt64>], outcomes: [Outcome]) {
-    let (control, destination) = (ControlQueue {}, try Destination(root: inbox.open(), rules: Destination.Rules()))
-    let receiver = FileReceiver(
-      Transfer(id: 0, end: .receiver, control: control), incoming: SessionCore().incoming)
-    let publisher = Publisher(receiver, destination: destination)
-    defer { publisher.windDown() }
-    let workers: [any DiskWorker] = [
-      ReceivePlanner(receiver, destination: destination, comparesContents: false) {},
-      ContentChecker(receiver, destination: destination), BasisScanner(receiver), publisher,
-    ]
+    let (core, destination) = (SessionCore(), try Destination(root: inbox.open(), rules: Destination.Rules()))
+    try core.handle(.toReceiver(0, .offer(Proposal(kind: .files, names: []))))
+    let (control, offer) = (core.control, try #require(core.incoming.nextOffer()))
+    let receiver = FileReceiver(offer.transfer, from: PeerSender(of: offer, in: core))
+    let workers = receiver.makeWorkers(in: destination, ReceiveTerms())
+    defer { workers.publisher.windDown() }
     let attributes = Attributes(mode: 0o644, modified: Timestamp(seconds: 0))
     let info = FileInfo(attributes: attributes, size: Self.size, version: Self.version, isSparse: false)
     try receiver.handle(
@@ -89,7 +86,7 @@ struct UnfinishedTests {
 
     var (wanted, outcomes) = (RangeSet(), [Outcome]())
     for now in 0..<100 where !receiver.transfer.isOver {
-      for worker in workers where !receiver.transfer.isOver { _ = try worker.step(now: .at(Double(now))) {} }
+      for worker in workers.all where !receiver.transfer.isOver { _ = try worker.step(now: .at(Double(now))) {} }
       while let frame = control.state.withLock({ $0.log.nextToSend() }) {
         switch try ControlFrame(decoding: frame.dropFirst(Framing.prefixSize)) {
         case .toSender(_, .want(let extents)):

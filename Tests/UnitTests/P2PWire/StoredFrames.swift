@@ -153,7 +153,7 @@ enum StoredFrames {
     "look-for": .lookFor(b, beside: 7),
     "spared": .alreadyPresent(300),
     "consumed": .consumed(300),
-    "finished": .finished(isDurable: true, resumedBytes: 300),
+    "finished": .finished(Receipt(isDurable: true, resumedBytes: 300)),
     "late": .late([LateResult("a/b", .deleted, size: 300)]),
     "remarks": .remarks(reusedBytes: 300, notKept: [.owners, .folderModes]),
     "receiver-abort": .abort(fault(.destination)),

@@ -38,7 +38,7 @@ final class Audit {
     let hasAttributes = !world.mirroring.archives || copy?.extendedAttributes == source.extendedAttributes
     scheduler.expect(
       copy === disk[path] && copy?.flushedBytes.equals(source.bytes) == true && hasAttributes,
-      "lost: \(path) is removed without a safe copy")
+      "lost: \(path) is removed without a safe copy \(copy === disk[path]) \(copy?.flushedBytes.equals(source.bytes) as Any) \(copy?.bytes.equals(source.bytes) as Any) \(hasAttributes) \(source.links) \(source.bytes.count) \(world.history[path]!.count)")
     scheduler.note("removal")
   }
 
@@ -67,7 +67,7 @@ final class Audit {
     for (path, old) in world.originals where world.rules.onConflict == .backup {
       if mayHaveTornDeletion, world.surplus.contains(path) { continue }
       let isKept = copies[path]?.contains { $0.kind == old.kind && $0.bytes.equals(old.bytes) } == true
-      scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup")
+      scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup \(disk.tree.map(\.path)) \(disk.hasHardLinks)")
     }
     for (path, inodes) in copies where inodes.count > 1 && !hasFailedRead {
       for inode in inodes {

@@ -63,6 +63,7 @@ final class FileRun {
   /// The processes end, and nothing of them is left.
   func exit() {
     (senderProgram.isAlive, receiverProgram.isAlive) = (false, false)
+    link.receiver.incoming.close(Fault(.lost, "the process has ended"))
     scheduler.dismiss(self)
     scheduler.dismiss(link)
   }
@@ -80,40 +81,32 @@ final class FileRun {
     }!
     sending = sender.transfer
     sender.transfer.observer.withLock { $0.onEntry = { [outcomes] entry in outcomes.value.append(entry.outcome) } }
-    scheduler.add("announce", for: self) { [self] in
+    scheduler.add("walk", for: self) { [self] in
       guard senderProgram.isAlive, hasReports else { return false }
       sender.transfer.deliverReports()
       return true
     }
-    add(
-      "announce", EntrySender(sender, plan: plan, clock: { [scheduler] in scheduler.now }), sender.transfer,
-      senderProgram
-    )
+    add(EntrySender(sender, plan: plan, clock: { [scheduler] in scheduler.now }), sender.transfer, senderProgram)
+    add(DigestSender(sender), sender.transfer, senderProgram)
   }
 
   private func accept() -> Bool {
-    guard let transfer = link.receiver.incoming.nextOffer()?.transfer else { return false }
-    let receiver = FileReceiver(transfer, incoming: link.receiver.incoming)
+    guard let offer = link.receiver.incoming.nextOffer() else { return false }
+    let (transfer, receiver) = (offer.transfer, FileReceiver(offer.transfer, from: PeerSender(of: offer, in: link.receiver)))
+    link.receiver.incoming.install(receiver)
     receiving = transfer
     do {
       let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
       var terms = ReceiveTerms()
       (terms.mirroring, terms.features, terms.tops) = (world.mirroring, .supported, [[Name(known: World.top)]])
-      let mirror = Mirror(terms, in: destination)
-      let planner = ReceivePlanner(
-        receiver, destination: destination, mirror: mirror, comparesContents: dice.chance(0.1)
-      ) {}
-      let publisher = Publisher(receiver, destination: destination, mirror: mirror)
-      add("plan", planner, transfer, receiverProgram)
-      add("examine", ContentChecker(receiver, destination: destination), transfer, receiverProgram)
-      add("scan", BasisScanner(receiver), transfer, receiverProgram)
-      add("publish", publisher, transfer, receiverProgram)
+      terms.comparesContents = world.mirroring.removesSources || dice.chance(0.1)
+      let workers = receiver.makeWorkers(in: destination, terms)
+      for worker in workers.all { add(worker, transfer, receiverProgram) }
       scheduler.add("publish", for: self) { [self] in
-        guard transfer.isOver, !hasWoundDown, !scheduler.isBusy("plan"), !scheduler.isBusy("examine"),
-          !scheduler.isBusy("scan"),
+        guard transfer.isOver, !hasWoundDown, !["plan", "check", "scan"].contains(where: scheduler.isBusy),
           receiver.state.withLock(\.writers) == 0
         else { return false }
-        publisher.windDown()
+        workers.publisher.windDown()
         hasWoundDown = true
         return true
       }
@@ -124,11 +117,17 @@ final class FileRun {
     return true
   }
 
-  private func add(_ role: String, _ worker: any DiskWorker, _ transfer: Transfer, _ program: Program) {
-    scheduler.add(role, for: self) { [self] in
-      guard program.isAlive, !transfer.isOver else { return false }
-      defer { if role == "publish", program.isAlive { checkAcknowledgements(of: transfer) } }
-      do { return try worker.step(now: scheduler.now, noteProgress: transfer.throwIfOver) } catch {
+  /// Like its thread, a worker that has found nothing to do sleeps until it is woken or its timer is due.
+  private func add(_ worker: any DiskWorker, _ transfer: Transfer, _ program: Program) {
+    var idleAt: UInt64?
+    scheduler.add(worker.name, for: self) { [self] in
+      let seen = worker.signal.changes.count
+      guard program.isAlive, !transfer.isOver, seen != idleAt || worker.timerInterval < .forever else { return false }
+      defer { if worker is Publisher, program.isAlive { checkAcknowledgements(of: transfer) } }
+      do {
+        idleAt = try worker.step(now: scheduler.now, noteProgress: transfer.throwIfOver) ? nil : seen
+        return idleAt == nil
+      } catch {
         transfer.abort(error)
       }
       return true

@@ -1,4 +1,5 @@
 import Glibc
+import P2PStorage
 import P2PSystem
 
 /// An open file or folder of the simulated disk, for an owner who is not root and has the umask 022.
@@ -27,6 +28,9 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     }
     guard program.isAlive else { throw SystemError(EIO) }
   }
+
+  /// The backups, and the name of their folder in the root, are written under a mutex.
+  private func meanwhile() { if !path.hasPrefix("\(Name.backupFolder)") { program.meanwhile() } }
 
   func status() throws(SystemError) -> FileStatus {
     try begin(.look)
@@ -64,7 +68,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
   private func flush(_ inodes: [Inode]) throws(SystemError) {
     try begin(.flush) { for inode in inodes { inode.loseUnflushedData(evicted: inode.number % 3 == 0) } }
     for inode in inodes { inode.flush(includingData: !disk.ignoresDataFlush) }
-    program.meanwhile()
+    if inodes.count > 1 || !path.isEmpty { meanwhile() }
   }
 
   func read(into buffer: UnsafeMutableRawBufferPointer, at offset: UInt64) throws(SystemError) -> Int {
@@ -73,12 +77,12 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     let start = min(Int(offset), inode.bytes.count)
     let count = min(buffer.count, inode.bytes.count - start)
     inode.bytes.withUnsafeBytes { buffer.copyMemory(from: $0.part(from: start, count: count)) }
-    program.meanwhile()
+    meanwhile()
     return count
   }
 
   func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) {
-    program.meanwhile()
+    meanwhile()
     try begin(.write) { inode.write(bytes.part(from: 0, count: bytes.count * 2 / 3), at: Int(offset)) }
     inode.write(bytes, at: Int(offset))
     if program.failsWriteBack(inode) {
@@ -86,7 +90,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
       disk.failedWriteBacks.append(inode)
     }
     disk.touch(inode)
-    program.meanwhile()
+    meanwhile()
   }
 
   func resize(to size: UInt64) throws(SystemError) {
@@ -186,7 +190,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     try begin(.setAttributes)
     let inode = try existing(name)
     (inode.modified, inode.changed) = (time, disk.now())
-    program.meanwhile()
+    meanwhile()
   }
 
   func hardLink(_ name: BytePath, as newName: BytePath, in folder: any Handle) throws(SystemError) {
@@ -196,7 +200,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     guard target[newName] == nil else { throw SystemError(EEXIST) }
     try target.checkWritable()
     disk.change(target.inode, [(newName.text, try existing(name))])
-    program.meanwhile()
+    target.meanwhile()
   }
 
   func rename(_ name: BytePath, to newName: BytePath, in folder: any Handle, replacing: Bool) throws(SystemError) {
@@ -214,7 +218,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
       disk.change(target.inode, [(newName.text, moved)])
     }
     program.onRename(target.path + newName.text, moved)
-    program.meanwhile()
+    target.meanwhile()
   }
 
   func remove(_ name: BytePath, isFolder: Bool) throws(SystemError) {

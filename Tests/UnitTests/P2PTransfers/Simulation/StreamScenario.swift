@@ -52,15 +52,15 @@ final class StreamScenario {
 
   private func read() throws -> Bool {
     guard let receiver else {
-      guard let transfer = link.receiver.incoming.nextOffer()?.transfer else { return false }
-      receiver = StreamReceiver(transfer, from: UInt64(start), incoming: link.receiver.incoming)
+      guard let offer = link.receiver.incoming.nextOffer() else { return false }
+      receiver = PeerSender(of: offer, in: link.receiver).acceptInOrder(from: UInt64(start))
       return true
     }
     guard !receiver.transfer.isOver, let available = try receiver.available() else { return false }
     let offset = Int(receiver.offset)
     if available.isEmpty {
       scheduler.expect(offset == bytes.count, "wrong bytes: the stream ends at \(offset) of \(bytes.count)")
-      receiver.transfer.finishStream(.transferred, at: "pipe", size: receiver.offset, isDurable: false)
+      receiver.finish(as: "pipe")
       return true
     }
     // The bytes must stay as they are for as long as the reader has them.

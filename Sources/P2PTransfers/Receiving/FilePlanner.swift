@@ -1,0 +1,142 @@
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// Where an entry goes next.
+enum Plan {
+  case settle(PublishAction)
+  case check(Check)
+  case gather(IncomingFile, patches: Bool)
+}
+
+/// Finds out a file's `Situation`, and prepares what the `Decision` needs. Any worker may use it.
+struct FilePlanner {
+  let context: ReceiveContext
+  let now: Instant
+  let noteProgress: () throws -> Void
+
+  private var destination: Destination { context.destination }
+  private var terms: ReceiveTerms { context.terms }
+
+  /// For any entry but a folder.
+  func plan(_ entry: Entry, at location: EntryLocation) throws -> Plan {
+    switch entry {
+    case .file(_, let info):
+      return try plan(FileRequest(location, Attempt(entry: location.id), info))
+    case .omitted(_, let outcome):
+      let existing =
+        location.extras?.mayBeMoved == true ? try? destination.inspect(location.name, in: location.folder.target) : nil
+      let isMoved = existing != nil && existing?.kind != .folder
+      return .settle(.omitted(location, isMoved ? .skipped("it has been moved already") : outcome))
+    default:
+      do {
+        return .settle(try NodePlanner(entry: entry, location: location, context: context).action(noteProgress))
+      } catch {
+        return .settle(try .failure(error, at: location, size: 0))
+      }
+    }
+  }
+
+  func plan(_ request: FileRequest) throws -> Plan {
+    var request = request
+    do { return try decide(&request) } catch {
+      return .settle(try .failure(error, at: request.location, size: request.info.size))
+    }
+  }
+
+  private func decide(_ request: inout FileRequest) throws -> Plan {
+    let location = request.location
+    try terms.sizeLimit?.add(request.info.size - min(request.info.size, request.chargedBytes))
+    request.chargedBytes = request.info.size
+    request.predecessor.take()?.close(keeping: request.info.isLarge)
+    let existing =
+      try request.compared?.existing ?? location.inspect(in: context, modified: request.info.attributes.modified)
+    if location.ordered == nil { request.info.attributes = destination.attributes(request.info.attributes, over: existing) }
+    let situation = try situation(of: request, over: existing)
+    switch Decision(situation, destination.rules) {
+    case .refuse(let outcome):
+      return .settle(.decided(location, outcome, size: request.info.size))
+    case .keep:
+      let isConfirmed =
+        request.compared != nil && location.hasAllNames(of: existing!)
+        && context.changeCheck.mayDiffer(request, from: existing!)
+      return .settle(isConfirmed ? .confirmed(location, existing!) : .present(location, size: request.info.size))
+    case .retouch:
+      return .settle(.outdated(location, existing!, request.info.attributes))
+    case .compare:
+      request.renamed = .notSought
+      return .check(.compare(IncomingFile(request, existing: existing)))
+    case _ where destination.rules.isDryRun:
+      return .settle(.publish(ReadyFile(nil, at: location, over: existing, size: request.info.size)))
+    case .copy:
+      if request.renamed.proven == nil { request.compared = (existing!, true) }
+      if case .unusable = request.renamed { return try stage(request, over: existing, patches: true) }
+      let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
+      let original = request.renamed.proven ?? Twin(location.name, in: location.folder.target, existing!)
+      return .check(.copy(IncomingFile(request, existing: existing, file: file), original))
+    case let decision:
+      if let candidate = try seekRenamed(&request), candidate.status.identity != existing?.identity {
+        request.renamed = .candidate(candidate)
+        return .check(.compare(IncomingFile(request, existing: existing)))
+      }
+      return try stage(request, over: existing, patches: decision == .patch)
+    }
+  }
+
+  private func situation(of request: FileRequest, over existing: FileStatus?) throws -> Decision.Situation {
+    let (location, info, rules) = (request.location, request.info, destination.rules)
+    if let plan = location.ordered?.plan { return plan.situation(over: existing) }
+    var file = Decision.Situation(size: info.size, modified: info.attributes.modified, occupant: existing)
+    file.isMirrored = location.folder.listing != nil
+    if let renamed = request.renamed.proven {
+      (file.reference, file.likeness) = (renamed.status, .same)
+      return file
+    }
+    guard let existing, existing.contentSize == info.size else { return file }
+    // Where both are to be kept, two files of one size and time may have nothing to do with each other.
+    let isInDoubt =
+      terms.comparesContents || rules.onConflict == .rename || context.changeCheck.mayDiffer(request, from: existing)
+    file.reference = existing
+    file.likeness =
+      if let isSame = request.compared?.isSame { isSame ? .same : .different } else if info.size == 0 { .same } else {
+        isInDoubt ? .inDoubt : .bySizeAndTime
+      }
+    guard file.equalsReference else { return file }
+    // Only the dry run of a mirror lists a file whose time alone differs.
+    let ignoresTime = rules.isDryRun && !terms.mirroring.archives && !terms.mirroring.deletes
+    let wanted = ignoresTime ? Attributes(mode: info.attributes.mode, modified: existing.modified) : info.attributes
+    file.isExact = try location.isExact(existing, wanted, in: destination)
+    file.isClaimed = file.isExact && !context.claim(existing)
+    return file
+  }
+
+  /// Once for each request: the same file may be there under another name.
+  private func seekRenamed(_ request: inout FileRequest) throws -> Twin? {
+    guard case .notSought = request.renamed, request.location.ordered == nil else { return nil }
+    request.renamed = .absent
+    let (location, info) = (request.location, request.info)
+    return try context.twins?.withLock {
+      try $0.twin(of: location.name, info, inNewFolder: location.folder.target.isNew, noteProgress: noteProgress)
+    }
+  }
+
+  private func stage(_ request: FileRequest, over existing: FileStatus?, patches: Bool) throws -> Plan {
+    let (location, info) = (request.location, request.info)
+    guard info.isLarge || location.ordered != nil, let version = info.version, existing?.kind != .folder else {
+      let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
+      return .gather(IncomingFile(request, existing: existing, file: file), patches: false)
+    }
+    var request = request
+    let since = request.waitingSince ?? now
+    guard
+      let partial = try destination.claimPartial(
+        of: location.name, in: location.folder.target, size: info.size, version: version, waited: now - since,
+        noteProgress: noteProgress)
+    else {
+      request.waitingSince = since
+      return .check(.plan(request))
+    }
+    let incoming = IncomingFile(request, existing: existing, file: partial.file, partial: partial)
+    return .gather(incoming, patches: patches || partial.outdated != nil)
+  }
+}
