@@ -6,3 +6,7 @@
 #endif
 
 static inline XXH128_hash_t xxhash_128(const void *bytes, size_t count) { return XXH3_128bits(bytes, count); }
+
+static inline void xxhash_128_update(XXH3_state_t *state, const void *bytes, size_t count) {
+  XXH3_128bits_update(state, bytes, count);
+}

@@ -19,13 +19,13 @@ package final class Advertisement: Sendable {
     info: [String: String], onEvent: @escaping @Sendable (Event) -> Void
   ) throws {
     try ServiceName.check(name)
-    let listing = Listing(
+    let details = ServiceDetails(
       type: try ServiceType(serviceType), port: port, boundTo: boundTo, interfaces: interfaces,
       strings: try ServiceInfo.strings(for: info))
-    strings = Locked(listing.strings)
+    strings = Locked(details.strings)
     thread = try AvahiThread()
     let emit = thread.untilStopped(onEvent)
-    try thread.start { [strings] in Publisher(wantedName: name, wantedStrings: strings, listing: listing, emit: emit) }
+    try thread.start { [strings] in Publisher(wantedName: name, wantedStrings: strings, details: details, emit: emit) }
   }
 
   deinit { stop() }
@@ -44,7 +44,7 @@ package final class Advertisement: Sendable {
 private struct Publisher: AvahiJob {
   let wantedName: String
   let wantedStrings: Locked<[String]?>
-  var listing: Listing
+  var details: ServiceDetails
   let emit: (Advertisement.Event) -> Void
   var group: EntryGroup?
   var isAnnounced = false
@@ -54,14 +54,14 @@ private struct Publisher: AvahiJob {
   mutating func update(_ client: AvahiClient, state: AvahiClient.State) throws(DiscoveryError) {
     // The records name the host, so they must go while the daemon looks for a new host name.
     guard state == .running, let strings = wantedStrings.value else { return disconnect() }
-    if exchange(&listing.strings, with: strings) != strings { disconnect() }
-    var current = if let group { group } else { try EntryGroup(name: wantedName, listing, client: client) }
-    while try current.standing() == .nameIsTaken {
+    if exchange(&details.strings, with: strings) != strings { disconnect() }
+    var current = if let group { group } else { try EntryGroup(name: wantedName, details, client: client) }
+    while try current.state() == .nameIsTaken {
       isAnnounced = false
-      current = try EntryGroup(name: ServiceName.alternative(to: current.name), listing, client: client)
+      current = try EntryGroup(name: ServiceName.alternative(to: current.name), details, client: client)
     }
     group = current
-    if !isAnnounced, try current.standing() == .established {
+    if !isAnnounced, try current.state() == .established {
       isAnnounced = true
       emit(.published(name: current.name))
     }

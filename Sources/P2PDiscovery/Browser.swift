@@ -52,13 +52,13 @@ private struct SurveyJob: AvahiJob {
   let emit: (Browser.Event) -> Void
   var watches: [Question: RecordWatch] = [:]
   var reported: [DomainName: Sighting] = [:]
-  var rollCall = RollCall()
+  var periodicQuery = PeriodicQuery()
 
-  var nextUpdate: Instant { rollCall.nextStep }
+  var nextUpdate: Instant { periodicQuery.nextStep }
 
   mutating func update(_ client: AvahiClient, state: AvahiClient.State) throws(DiscoveryError) {
-    rollCall.advance(type, on: interfaces, client: client)
-    let heardOf = reported.values.map(\.name) + rollCall.names
+    periodicQuery.advance(type, on: interfaces, client: client)
+    let heardOf = reported.values.map(\.name) + periodicQuery.names
     let survey = Survey(type: type, wantedName: wantedName, heardOf: heardOf, answers: watches.mapValues(\.records))
     report(survey.sightings)
     watches = watches.filter { survey.questions.contains($0.key) }
@@ -73,7 +73,7 @@ private struct SurveyJob: AvahiJob {
   }
 
   mutating func disconnect() {
-    (watches, rollCall) = ([:], RollCall())
+    (watches, periodicQuery) = ([:], PeriodicQuery())
     report([:])
   }
 

@@ -2,7 +2,7 @@ internal import CAvahi
 import P2PSystem
 
 /// All that is announced about a service but its name.
-struct Listing: Sendable {
+struct ServiceDetails: Sendable {
   let type: ServiceType
   let port: UInt16
   let boundTo: SocketAddress?
@@ -13,7 +13,7 @@ struct Listing: Sendable {
 
 /// A service's records under one name, which the daemon announces for as long as this lives.
 final class EntryGroup {
-  enum Standing { case probing, established, nameIsTaken }
+  enum State { case probing, established, nameIsTaken }
 
   private static let noFlags = AvahiPublishFlags(0)
 
@@ -23,20 +23,20 @@ final class EntryGroup {
   /// A service of this machine that has the name shows at once; one of another machine only after probing.
   private var isTakenHere = false
 
-  init(name: String, _ listing: Listing, client: AvahiClient) throws(DiscoveryError) {
+  init(name: String, _ details: ServiceDetails, client: AvahiClient) throws(DiscoveryError) {
     let context = Unmanaged.passUnretained(client).toOpaque()
     guard
       let pointer = avahi.entry_group_new(
         client.pointer, { _, _, context in AvahiClient.noteNews(context) }, context)
     else { throw client.lastError }
     (self.name, self.client, self.pointer) = (name, client, pointer)
-    try add(listing)
+    try add(details)
     if !isTakenHere { try check(avahi.entry_group_commit(pointer)) }
   }
 
   deinit { _ = avahi.entry_group_free(pointer) }
 
-  func standing() throws(DiscoveryError) -> Standing {
+  func state() throws(DiscoveryError) -> State {
     if isTakenHere { return .nameIsTaken }
     switch AvahiEntryGroupState(UInt32(truncatingIfNeeded: avahi.entry_group_get_state(pointer))) {
     case AVAHI_ENTRY_GROUP_UNCOMMITED, AVAHI_ENTRY_GROUP_REGISTERING: return .probing
@@ -46,11 +46,11 @@ final class EntryGroup {
     }
   }
 
-  private func add(_ listing: Listing) throws(DiscoveryError) {
-    var interfaces = AvahiIfIndex.all(of: listing.interfaces)
+  private func add(_ details: ServiceDetails) throws(DiscoveryError) {
+    var interfaces = AvahiIfIndex.all(of: details.interfaces)
     var family = AvahiProtocol(AVAHI_PROTO_UNSPEC)
     var host: String?
-    if let bound = listing.boundTo, bound.host != "::" {
+    if let bound = details.boundTo, bound.host != "::" {
       family = AvahiProtocol(bound.isIPv6 ? AVAHI_PROTO_INET6 : AVAHI_PROTO_INET)
       if bound.host != "0.0.0.0" {
         guard let index = bound.interfaceIndex else {
@@ -63,22 +63,22 @@ final class EntryGroup {
 
     var strings: UnsafeMutablePointer<AvahiStringList>?
     defer { avahi_string_list_free(strings) }
-    for string in listing.strings {
+    for string in details.strings {
       strings = avahi_string_list_add_arbitrary(strings, Array(string.utf8), string.utf8.count)
     }
     for interface in interfaces {
       let result = avahi.entry_group_add_service_strlst(
-        pointer, interface, family, Self.noFlags, name, listing.type.text, nil, host, listing.port, strings)
+        pointer, interface, family, Self.noFlags, name, details.type.text, nil, host, details.port, strings)
       isTakenHere = result == AVAHI_ERR_COLLISION
       guard !isTakenHere else { return }
       try check(result)
-      try addShortLivedRecords(listing, host: host, interface, family)
+      try addShortLivedRecords(details, host: host, interface, family)
     }
   }
 
   /// Avahi's own lifetime for a location would have browsers list a machine for two minutes after it has vanished.
   private func addShortLivedRecords(
-    _ listing: Listing, host: String?, _ interface: AvahiIfIndex, _ family: AvahiProtocol
+    _ details: ServiceDetails, host: String?, _ interface: AvahiIfIndex, _ family: AvahiProtocol
   )
     throws(DiscoveryError)
   {
@@ -87,15 +87,15 @@ final class EntryGroup {
         avahi.entry_group_add_record(
           pointer, interface, family, AvahiPublishFlags(flags), owner.escaped, UInt16(AVAHI_DNS_CLASS_IN),
           kind.rawValue,
-          RollCall.recordLifetime, data, data.count))
+          PeriodicQuery.recordLifetime, data, data.count))
     }
     guard let host = host ?? avahi.client_get_host_name_fqdn(client.pointer).map({ String(cString: $0) }) else {
       throw client.lastError
     }
-    let instance = DomainName(labels: [name] + listing.type.domain.labels)
-    let location = [0, 0, 0, 0, UInt8(listing.port >> 8), UInt8(listing.port & 0xFF)] + DomainName(escaped: host).wire
+    let instance = DomainName(labels: [name] + details.type.domain.labels)
+    let location = [0, 0, 0, 0, UInt8(details.port >> 8), UInt8(details.port & 0xFF)] + DomainName(escaped: host).wire
     try add(.location, instance, location, flags: AVAHI_PUBLISH_UNIQUE.rawValue | AVAHI_PUBLISH_UPDATE.rawValue)
-    try add(.instances, listing.type.rollCall, instance.wire, flags: 0)
+    try add(.instances, details.type.periodicQuery, instance.wire, flags: 0)
   }
 
   /// Makes up a host name for one address: the machine's own name stands for others too, where nothing listens.

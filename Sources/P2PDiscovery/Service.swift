@@ -27,8 +27,8 @@ package struct ServiceType: Sendable {
 
   var text: String { labels.joined(separator: ".") }
   var domain: DomainName { DomainName(labels: labels + ["local"]) }
-  /// The subtype under which its instances answer a `RollCall`.
-  var rollCall: DomainName { DomainName(labels: ["_here", "_sub"] + domain.labels) }
+  /// The subtype under which its instances answer a `PeriodicQuery`.
+  var periodicQuery: DomainName { DomainName(labels: ["_here", "_sub"] + domain.labels) }
 }
 
 package enum ServiceName {

@@ -14,7 +14,7 @@ package struct PackedChunk: Sendable {
 }
 
 /// A sender whose receiver is one of several that pass pieces on to each other. Neither call may wait.
-package protocol SharedSending: Sending {
+package protocol BroadcastSending: Sending {
   func handle(_ report: ForwardingReport) throws
   /// The next piece that must come from the sender itself.
   func takePacked() -> PackedChunk?

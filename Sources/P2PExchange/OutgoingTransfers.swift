@@ -73,7 +73,7 @@ package final class OutgoingTransfers: Sendable {
   }
 
   func handle(_ report: ForwardingReport, for id: TransferID) throws {
-    try (sender(id) as? any SharedSending)?.handle(report)
+    try (sender(id) as? any BroadcastSending)?.handle(report)
   }
 
   /// The next chunk for a stream, or for the control connection if `stream` is nil. The transfers take turns.
@@ -81,7 +81,7 @@ package final class OutgoingTransfers: Sendable {
     state.withLock { state in
       guard !state.unacked.isFull else { return nil }
       for (index, sender) in state.senders.enumerated() where !sender.transfer.isOver {
-        let packed = stream == nil ? nil : (sender as? any SharedSending)?.takePacked()
+        let packed = stream == nil ? nil : (sender as? any BroadcastSending)?.takePacked()
         let extents = packed?.extents ?? sender.take(bytes: bytes)
         guard !extents.isEmpty else { continue }
         state.senders.append(state.senders.remove(at: index))

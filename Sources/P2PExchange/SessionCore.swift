@@ -50,14 +50,8 @@ package final class SessionCore: Sendable {
       if messages.confirm() { changes.notify() }
       return try checkBacklog()
     case .transient:
-      return try demand(features.contains(.transients), else: "a transient frame was not agreed on")
+      return
     case .toReceiver(let id, let message):
-      if case .entries(let entries) = message, !features.contains(.entryExtensions) {
-        try demand(!entries.contains { if case .extended = $0 { true } else { false } }, else: "an entry is extended")
-      }
-      if case .offer(let proposal) = message, !features.contains(.offerContexts) {
-        try demand(proposal.context.isEmpty, else: "an offer has a context")
-      }
       try incoming.handle(message, for: id)
       if case .offer = message { changes.notify() }
     case .toSender(let id, let message):
@@ -84,15 +78,11 @@ package final class SessionCore: Sendable {
     case .toReader(let id, let message):
       try requests.handle(message, for: id)
       changes.notify()
-    case .addresses:
-      try demand(features.contains(.links), else: "addresses are announced")
     case .toForwarder(let id, let order):
-      try demand(features.contains(.forwarding), else: "forwarding was not agreed")
       try incoming.forwarders.handle(order, for: id)
     case .fromForwarder(let id, let report):
-      try demand(features.contains(.forwarding), else: "forwarding was not agreed")
       try outgoing.handle(report, for: id)
-    case .needStreams:
+    case .needStreams, .addresses:
       break
     }
     received.withLock { $0 += 1 }

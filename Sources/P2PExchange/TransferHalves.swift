@@ -25,4 +25,3 @@ package protocol Receiving: AnyObject, Sendable {
   /// Takes a chunk that has passed its check. `timer` hears of each file, so that many slow ones make no stall.
   func store(_ bytes: UnsafeRawBufferPointer, as header: ChunkHeader, _ timer: ActivityTimer) throws
 }
-

@@ -22,7 +22,7 @@ package func spawn(_ name: String, _ body: @escaping @Sendable () -> Void) throw
       sigfillset(&signals)
       for fault in [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP] { sigdelset(&signals, fault) }
       pthread_sigmask(SIG_SETMASK, &signals, nil)
-      linux_name_thread(name)
+      nameThread(name)
       body()
     })
   var (thread, attributes) = (pthread_t(), pthread_attr_t())
@@ -42,6 +42,9 @@ package func spawn(_ name: String, _ body: @escaping @Sendable () -> Void) throw
   }
   pthread_detach(thread)
 }
+
+/// As `top` and profilers show it.
+package func nameThread(_ name: String) { linux_name_thread(name) }
 
 /// Runs blocking work on a thread of its own, off Swift's cooperative pool.
 ///

@@ -35,9 +35,6 @@ package enum Hint {
   package static let resume = "Try again to resume."
   /// What to mend comes before it.
   package static let thenRetry = ", then try again"
-  /// Some of the `mirroringWishes` follow.
-  package static let upgradeOrDrop = "Upgrade it, or do without "
-  package static let mirroringWishes = ["archiving", "deleting", "keeping newer files", "removing sources"]
   /// The peer's name follows.
   package static let forgetKey = "If you expect this, pair again after forgetting the peer "
 }

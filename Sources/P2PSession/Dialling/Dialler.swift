@@ -27,17 +27,20 @@ package final class Dialler: Sendable {
   package init(_ target: PeerAddress, settings: SessionSettings, context invitation: [UInt8]) throws {
     (self.target, self.settings) = (target, settings)
     home = settings.sharedKey == nil ? try Home.of(serviceType: settings.serviceType, at: settings.home) : nil
-    identity = try settings.memberIdentity ?? home?.identity() ?? Identity()
+    identity = try settings.role.identity ?? home?.identity() ?? Identity()
     context = try TLSContext(identity: identity)
     introduction = { .introduction(tag: $0, name: settings.name, context: invitation) }
   }
+
+  /// The members of a group find each other by key, and remember no addresses.
+  private var isFoundByName: Bool { if case .peer = settings.role { true } else { false } }
 
   func plan(by deadline: Instant, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> DialPlan {
     DialPlan(
       target: target, serviceType: settings.serviceType, context: context,
       knownAddresses: (known.compactMap { $0 } + target.sighted).filter { $0 != target.address }, deadline: deadline,
       persists: persists,
-      knowsKey: knowsKey, browses: persists || settings.memberIdentity == nil, interfaces: settings.interfaces,
+      knowsKey: knowsKey, browses: persists || isFoundByName, interfaces: settings.interfaces,
       purpose: settings.purpose)
   }
 
@@ -67,14 +70,14 @@ package final class Dialler: Sendable {
     return try talk(over: connection) {
       let record = settings.pairsAnew ? nil : peers?.destination(with: key)
       if let record {
-        if expected == nil, settings.memberIdentity == nil { try checkAlias(of: record, at: address) }
+        if expected == nil, isFoundByName { try checkAlias(of: record, at: address) }
         try connection.send(.hello(.supported, .pinnedKey), introduction([]))
       } else {
         try connection.send(.hello(.supported, .stranger))
       }
       switch (try answer(on: connection), record) {
       case (.admitted, let record?):
-        if let address = newAddress(of: record, reachedBy: connection), settings.memberIdentity == nil {
+        if let address = newAddress(of: record, reachedBy: connection), isFoundByName {
           try? home?.updatePeers { $0.note(address: address, of: key) }
         }
         return (connection, PeerIdentity(name: record.name, key: key))

@@ -7,12 +7,12 @@ import P2PWire
 final class DiallerRole: Session.Role {
   private let dialler: Dialler
   private let links: DialledLinks
-  private let scout: LinkScout
+  private let prober: LinkProber
 
   private init(_ dialler: Dialler, first: Connection) {
     self.dialler = dialler
     links = DialledLinks(control: first, context: dialler.context)
-    scout = LinkScout(for: links, context: dialler.context, interfaces: dialler.settings.interfaces)
+    prober = LinkProber(for: links, context: dialler.context, interfaces: dialler.settings.interfaces)
   }
 
   /// Runs the session on a thread of its own, and starts another in its place whenever the peer has forgotten it.
@@ -60,7 +60,7 @@ final class DiallerRole: Session.Role {
       // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
       let takesAnyKey = dialler.settings.sharedKey != nil
       let known = links.all
-      let hints = scout.map?.candidates(beside: known).map(\.route) ?? []
+      let hints = prober.map?.candidates(beside: known).map(\.route) ?? []
       var plan = dialler.plan(by: deadline, persists: true, known: [known.first?.route.address], knowsKey: !takesAnyKey)
       plan.settlesForAnyListener = false
       plan.otherRoutes = known.map(\.route) + hints
@@ -78,7 +78,7 @@ final class DiallerRole: Session.Role {
       do {
         let purpose = Handshake.Purpose.control(framesReceived: session.core.framesReceived)
         let count = try session.join(over: connection, for: purpose)
-        links.noteControl(connection, on: scout.map, for: session)
+        links.noteControl(connection, on: prober.map, for: session)
         return (connection, count)
       } catch is Fault {
         throw forgotten
@@ -89,13 +89,13 @@ final class DiallerRole: Session.Role {
   }
 
   func provideStreams(_ count: Int, sending: Bool, for session: Session) {
-    if dialler.settings.streams != 0 { links.provideStreams(count, sending: sending, for: session) }
+    if case .direct = dialler.settings.transport { links.provideStreams(count, sending: sending, for: session) }
   }
 
-  func surveyLinks(for session: Session, control _: Connection) { scout.survey(for: session) }
+  func surveyLinks(for session: Session, control _: Connection) { prober.survey(for: session) }
 
   func note(_ announcement: Announcement, for session: Session) {
-    if dialler.settings.streams != 0 { scout.note(announcement, for: session) }
+    if case .direct = dialler.settings.transport { prober.note(announcement, for: session) }
   }
 }
 

@@ -19,12 +19,7 @@ extension Session {
   /// Proves the session's secret, and has the listener prove it. Returns the count of frames that it has received.
   func join(over connection: Connection, for purpose: Handshake.Purpose) throws -> UInt64 {
     try sockets.holding(connection.socket) {
-      try connection.send(
-        .hello(.supported, .member(session: secret.id, proof: secret.proof(by: .dialler, on: connection), purpose)))
-      guard case .joined(let proof, let count) = try connection.receive(by: .now + Limits.silence),
-        secret.verifies(proof, by: .listener, on: connection)
-      else { throw Fault(.notTrusted, "the peer does not know this session") }
-      return count
+      try connection.join(proving: secret.key) { .member(session: secret.id, proof: $0, purpose) }
     }
   }
 }

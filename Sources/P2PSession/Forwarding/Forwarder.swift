@@ -5,7 +5,7 @@ import P2PWire
 
 /// One transfer at a receiver that forwards: it follows the sender's orders, and trusts no neighbour.
 ///
-///     neighbour ═► FetchLoop ─► the sender's SHA-256? ─┬─► PieceShelf ─► SupplyLoop ═► neighbour
+///     neighbour ═► PieceReceiveLoop ─► the sender's SHA-256? ─┬─► PieceCache ─► PieceSendLoop ═► neighbour
 ///                                                      └─► the transfer, as any chunk
 final class Forwarder: Forwarding {
   /// A neighbour that is being fetched from, by a thread of its own.
@@ -52,7 +52,7 @@ final class Forwarder: Forwarding {
   private struct Altered: Error {}
 
   let transfer: Transfer
-  let shelf = PieceShelf()
+  let shelf = PieceCache()
   private let session: Session
   private let context: TLSContext
   private let state = Locked(State())
@@ -95,7 +95,7 @@ final class Forwarder: Forwarding {
     report(.holds(piece, isForwarded: false))
   }
 
-  // What a `FetchLoop` asks and tells.
+  // What a `PieceReceiveLoop` asks and tells.
 
   func pieces(orderedFrom supplier: Supplier) -> Set<PieceID> {
     state.withLock { Set($0.orders.lazy.filter { $0.value.neighbour == supplier.neighbour.number }.map(\.key)) }
@@ -124,7 +124,7 @@ final class Forwarder: Forwarding {
       state.threads < Limits.neighbours.connected
     else { throw SystemError.addressUnavailable }
     let supplier = try Supplier(neighbour, on: route)
-    try spawn("fetch") { [self] in run(supplier) }
+    try spawn("receive pieces") { [self] in run(supplier) }
     state.suppliers[number] = supplier
     state.threads += 1
   }
@@ -136,7 +136,7 @@ final class Forwarder: Forwarding {
       try shelf.sockets.holding(supplier.socket) {
         let line = try NeighbourConnection(dialling: supplier.socket, with: supplier.neighbour.ticket, context: context)
         try session.monitor.receivers.time { timer in
-          var loop = FetchLoop(line, from: supplier, for: self, timer)
+          var loop = PieceReceiveLoop(line, from: supplier, for: self, timer)
           try loop.run()
         }
       }

@@ -7,20 +7,20 @@ import P2PWire
 package final class ForwardingPoint: Sendable {
   private struct State {
     var listener: (port: UInt16, context: TLSContext)?
-    var shelves: [[UInt8]: (access: ShelfAccess, shelf: PieceShelf)] = [:]
+    var shelves: [[UInt8]: (access: ShelfAccess, shelf: PieceCache)] = [:]
   }
 
   private let state = Locked(State())
 
   package init() {}
 
-  package var shelves: [PieceShelf] { state.withLock { $0.shelves.values.map(\.shelf) } }
+  package var shelves: [PieceCache] { state.withLock { $0.shelves.values.map(\.shelf) } }
 
   func open(port: UInt16, context: TLSContext) { state.withLock { $0.listener = (port, context) } }
 
   /// Tells the sender of an offer that this receiver forwards. It must come before the acceptance.
   package func volunteer(for transfer: Transfer, in session: Session) {
-    guard session.core.features.contains(.forwarding), let (port, context) = state.withLock(\.listener) else { return }
+    guard let (port, context) = state.withLock(\.listener) else { return }
     // The port that the sender has dialled may be a router's, which then leads here for the neighbours as well.
     let isReachedThere = HostPort(parsing: session.traffic.withLock(\.addresses.local)).port == String(port)
     let access = ShelfAccess(
@@ -38,7 +38,7 @@ package final class ForwardingPoint: Sendable {
   func serve(_ connection: Connection, shelf id: [UInt8], holder: Int, proof: [UInt8], whenAdmitted: () -> Void) throws
   {
     guard let (access, shelf) = state.withLock({ $0.shelves[id] }), case let ticket = access.ticket(for: holder),
-      Proof.equal(proof, ticket.proof(by: .dialler, on: connection))
+      connection.peerKnows(ticket.secret, by: proof)
     else {
       return try connection.send(
         .refused(Fault(.notTrusted, "the receiver knows no such ticket"), isPairingOpen: false))
@@ -46,8 +46,8 @@ package final class ForwardingPoint: Sendable {
     whenAdmitted()
     try shelf.sockets.holding(connection.socket) {
       try shelf.watching { wakeup in
-        try connection.send(.joined(proof: ticket.proof(by: .listener, on: connection), framesReceived: 0))
-        var loop = SupplyLoop(NeighbourConnection(connection), shelf: shelf, wakeup: wakeup)
+        try connection.send(.joined(proof: connection.proof(of: ticket.secret), framesReceived: 0))
+        var loop = PieceSendLoop(NeighbourConnection(connection), shelf: shelf, wakeup: wakeup)
         try loop.run()
       }
     }

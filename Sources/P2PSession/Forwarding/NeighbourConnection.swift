@@ -15,13 +15,12 @@ struct NeighbourConnection {
 
   init(dialling socket: Socket, with ticket: Ticket, context: TLSContext) throws {
     try socket.finishConnecting(by: .now + Self.timeToConnect)
-    let deadline = Instant.now + Limits.silence
-    connection = try Connection(socket, context: context, role: .client, by: deadline)
-    let proof = ticket.proof(by: .dialler, on: connection)
-    try connection.send(.hello(.supported, .neighbour(shelf: ticket.shelf, holder: ticket.holder, proof: proof)))
-    guard case .joined(let answer, _) = try connection.receive(by: deadline),
-      Proof.equal(answer, ticket.proof(by: .listener, on: connection))
-    else { throw SystemError.accessDenied }
+    connection = try Connection(socket, context: context, role: .client, by: .now + Limits.silence)
+    do {
+      _ = try connection.join(proving: ticket.secret) {
+        .neighbour(shelf: ticket.shelf, holder: ticket.holder, proof: $0)
+      }
+    } catch is Fault { throw SystemError.accessDenied }
   }
 
   /// Nil if no whole frame has come.
@@ -29,23 +28,8 @@ struct NeighbourConnection {
     try frames.next(NeighbourFrame.self, reading: connection.tls.read)
   }
 
-  func readPayload(size: Int) throws -> [UInt8] {
-    try [UInt8](unsafeUninitializedCapacity: size) { buffer, filled in
-      let room = UnsafeMutableRawBufferPointer(buffer)
-      while filled < size {
-        let count = try connection.tls.read(into: room.part(from: filled, count: size - filled))
-        filled += count
-        guard count > 0 || connection.socket.wait(until: .readable, by: .now + Limits.silence) else {
-          throw SystemError.timedOut
-        }
-      }
-    }
-  }
-
   func send(_ frame: NeighbourFrame, payload: [UInt8] = []) throws {
-    try frame.encoded.withUnsafeBytes { try connection.write($0, makingRoom: flush) }
-    try payload.withUnsafeBytes { try connection.write($0, makingRoom: flush) }
-    try flush()
+    try connection.send([frame.encoded, payload], patience: Limits.silence)
   }
 
   /// Returns false at the deadline.
@@ -54,11 +38,4 @@ struct NeighbourConnection {
     return Descriptor.wait(for: events, until: deadline) != nil
   }
 
-  private func flush() throws {
-    while connection.tls.unflushed > 0 {
-      guard try connection.tls.flush() > 0 || connection.socket.wait(until: .writable, by: .now + Limits.silence) else {
-        throw SystemError.timedOut
-      }
-    }
-  }
 }

@@ -9,12 +9,6 @@ extension ShelfAccess {
   }
 }
 
-extension Ticket {
-  func proof(by prover: SessionSecret.Prover, on connection: Connection) -> [UInt8] {
-    Proof.make(key: secret, prover.rawValue.utf8 + connection.binding)
-  }
-}
-
 extension PeerState {
   /// This peer as another receiver's neighbour. The host is the one seen from here, never one that the peer has named:
   /// so no receiver can have the others dial a third machine.

@@ -107,24 +107,31 @@ package final class ConnectionAcceptor: Sendable {
   private func handle(_ newcomer: Socket) {
     defer { forgetUnadmitted(newcomer) }
     // A failure is a port scanner, or the loser of a dialler's race.
-    try? shakeHands(newcomer)?.run()
+    guard let session = try? shakeHands(newcomer) else { return }
+    nameThread("control")
+    session.run()
   }
 
   /// Returns a new session, for the calling thread to run. A data stream or a neighbour is served here.
   private func shakeHands(_ newcomer: Socket) throws -> Session? {
     let deadline = Instant.now + Limits.admissionTime
     let connection = try Connection(newcomer, context: context, role: .server, by: deadline)
-    guard case .hello(_, let claim) = try connection.receive(by: deadline) else { return nil }
-    if case .neighbour(let shelf, let holder, let proof) = claim, let point = policy.forwardingPoint {
-      try point.serve(connection, shelf: shelf, holder: holder, proof: proof) { forgetUnadmitted(newcomer) }
-      return nil
-    }
+    var claim: Handshake.Claim?
     do {
-      guard case .member(let id, let proof, let purpose) = claim else {
-        return try admit(claim, on: connection, by: deadline)
+      guard case .hello(_, let named) = try connection.receive(by: deadline) else { return nil }
+      claim = named
+      if case .neighbour(let shelf, let holder, let proof) = named, let point = policy.forwardingPoint {
+        nameThread("send pieces")
+        try? point.serve(connection, shelf: shelf, holder: holder, proof: proof) { forgetUnadmitted(newcomer) }
+        return nil
+      }
+      guard case .member(let id, let proof, let purpose) = named else {
+        return try admit(named, on: connection, by: deadline)
       }
       try join(id, proof: proof, for: purpose, on: connection)
-    } catch let error where error is Fault || error is SecurityError {
+    } catch let error
+      where claim == nil ? error as? Fault == Connection.tooOld : error is Fault || error is SecurityError
+    {
       // A stranger is not told what is wrong with the receiver's own files.
       let refusal = error as? Fault ?? Fault(.configuration, "the listener cannot use its list of peers")
       let isPairingOpen = authenticator.isPairingOpen
@@ -140,15 +147,15 @@ package final class ConnectionAcceptor: Sendable {
 
   private func join(_ id: [UInt8], proof: [UInt8], for purpose: Handshake.Purpose, on connection: Connection) throws {
     guard let admitted = state.withLock({ $0.sessions[id] }), admitted.session.closed.result == nil,
-      admitted.session.secret.verifies(proof, by: .dialler, on: connection)
+      connection.peerKnows(admitted.session.secret.key, by: proof)
     else { throw Fault(.notTrusted, "the listener does not know this session") }
     forgetUnadmitted(connection.socket)
     switch purpose {
     case .control(let count):
       admitted.role.takeReturning(connection, framesReceived: count, to: admitted.session)
     case .stream(let id, let diallerSends):
-      let answer = Handshake.joined(
-        proof: admitted.session.secret.proof(by: .listener, on: connection), framesReceived: 0)
+      nameThread(diallerSends ? "receive" : "send")
+      let answer = Handshake.joined(proof: connection.proof(of: admitted.session.secret.key), framesReceived: 0)
       try? admitted.session.runStream(
         id, on: connection, sending: !diallerSends, whenAdded: { try connection.send(answer) })
     }

@@ -28,7 +28,7 @@ final class ListenerRole: Session.Role {
         return returning.withLock { $0.take() }
       }
       guard let (connection, count) = next else { throw CancellationError() }
-      let proof = session.secret.proof(by: .listener, on: connection)
+      let proof = connection.proof(of: session.secret.key)
       if (try? connection.send(.joined(proof: proof, framesReceived: session.core.framesReceived))) != nil {
         return (connection, count)
       }

@@ -34,7 +34,7 @@ package struct PeerAuthenticator: Sendable {
     } catch let error as SecurityError where error.isUnwritable && policy.settings.sharedKey != nil {
       (home, identity) = (nil, nil)
     }
-    (self.home, self.identity) = (home, identity ?? policy.settings.memberIdentity ?? Identity())
+    (self.home, self.identity) = (home, identity ?? policy.settings.role.identity ?? Identity())
     strangers = home == nil ? nil : policy.invitationFromStranger.map(StrangerGate.init)
     code = home != nil && policy.offersPairing && !policy.refusesPairing ? PairingCode() : nil
     do {

@@ -4,7 +4,7 @@ import P2PWire
 
 /// Makes the `Extras` of a walk's entries.
 final class ExtrasReader {
-  private let mirroring: Mirroring
+  private let sync: SyncOptions
   private let options: WalkOptions
   private var names: [Ownership.Account: Name?] = [:]
   /// Most entries have the block of the one before.
@@ -16,22 +16,22 @@ final class ExtrasReader {
   private var nativeDevices: [UInt64: Bool] = [:]
 
   /// Nil if the transfer has no extras.
-  init?(_ mirroring: Mirroring, _ options: WalkOptions) {
-    guard mirroring.archives || mirroring.removesSources else { return nil }
-    (self.mirroring, self.options) = (mirroring, options)
+  init?(_ sync: SyncOptions, _ options: WalkOptions) {
+    guard sync.archives || sync.removesSources else { return nil }
+    (self.sync, self.options) = (sync, options)
   }
 
   /// Attributes are left out as far as it takes to fit `room`.
   func block(of path: BytePath, in parent: any Handle, _ status: FileStatus, room: Int) -> [UInt8] {
-    let isLinked = mirroring.archives && status.kind != .folder && hasOtherNames(status)
+    let isLinked = sync.archives && status.kind != .folder && hasOtherNames(status)
     let isOrdinary =
-      !isLinked && !mirroring.removesSources && status.mode & 0o6000 == 0
+      !isLinked && !sync.removesSources && status.mode & 0o6000 == 0
       && (try? parent.metadata(of: path, following: options.followsLinks).attributeNames().isEmpty) == true
     if isOrdinary, let last, last.owner == status.owner, last.group == status.group { return last.block }
     var extras = Extras()
-    extras.ownership = mirroring.archives ? ownership(of: path, in: parent, status, room: room) : nil
-    extras.linkGroup = isLinked ? Extras.LinkGroup(key: status.linkKey, count: status.links) : nil
-    if mirroring.removesSources {
+    extras.ownership = sync.archives ? ownership(of: path, in: parent, status, room: room) : nil
+    extras.hardLinkGroup = isLinked ? Extras.HardLinkGroup(key: status.linkKey, count: status.links) : nil
+    if sync.removesSources {
       let device = status.identity.device
       nativeDevices[device] = nativeDevices[device] ?? (try? parent.open(path.folder, .passage).traits().isNative)
       (extras.origin, extras.mayBeView) = (status.versionKey, nativeDevices[device] != true)
@@ -41,7 +41,7 @@ final class ExtrasReader {
   }
 
   private func hasOtherNames(_ status: FileStatus) -> Bool {
-    guard mirroring.removesSources, status.links > 1 || !namesToCome.isEmpty else { return status.links > 1 }
+    guard sync.removesSources, status.links > 1 || !namesToCome.isEmpty else { return status.links > 1 }
     let known = namesToCome.removeValue(forKey: status.linkKey)
     if case let count = known ?? status.links, count > 1 { namesToCome[status.linkKey] = count - 1 }
     return known != nil || status.links > 1

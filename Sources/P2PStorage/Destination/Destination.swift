@@ -32,7 +32,8 @@ package final class Destination: Sendable {
     /// Why a different file or link may not take the place of this one.
     package func objection(toReplacing existing: FileStatus?) -> Outcome? {
       guard let existing else { return nil }
-      return existing.kind == .folder ? .failed("a folder has that name at the receiver") : onConflict == .skip ? .conflict : nil
+      return existing.kind == .folder
+        ? .failed("a folder has that name at the receiver") : onConflict == .skip ? .conflict : nil
     }
   }
 
@@ -101,7 +102,6 @@ package final class Destination: Sendable {
     return status
   }
 
-
   package func open(existing name: Name, in folder: TargetFolder) throws -> any Handle {
     try folders.open(folder).open(name.path, .read(following: false))
   }
@@ -114,7 +114,7 @@ package final class Destination: Sendable {
 
   /// Finds or makes a folder. Others get their final permissions at once; its owner keeps all until it is `close`d.
   package func enter(
-    _ name: Name, in parent: TargetFolder, _ attributes: Attributes?, _ imprint: Imprint? = nil,
+    _ name: Name, in parent: TargetFolder, _ attributes: Attributes?, _ archiveMetadata: ArchiveMetadata? = nil,
     isMirrored: Bool = false, noteProgress: () throws -> Void = {}
   ) throws -> TargetFolder {
     var existing = try inspect(name, in: parent, forFolder: true)
@@ -135,7 +135,7 @@ package final class Destination: Sendable {
     let folders = self.folders
     let outer = try folders.open(parent)
     let wanted = rules.modes?.folders ?? attributes.map { existing == nil ? mode(ofNew: $0.mode) : $0.mode }
-    let firstMode = imprint == nil ? (wanted ?? 0o777) | 0o700 : 0o700
+    let firstMode = archiveMetadata == nil ? (wanted ?? 0o777) | 0o700 : 0o700
     let isNew = try existing == nil && outer.makeFolder(name.path, mode: firstMode)
     if existing == nil, !isNew { _ = try lookUp(name, in: parent) }
     // Its mode may keep the receiver itself out. If so, `close` puts that back.
@@ -148,7 +148,7 @@ package final class Destination: Sendable {
     rules.forbidden.noteEntering(name, inFolder: parent.status?.identity, as: status.identity)
     var (finalMode, wouldChange): (UInt16?, Bool) = (nil, false)
     if let wanted, attributes != nil || isNew {
-      (finalMode, wouldChange) = try prepare(handle, &status, for: wanted, imprint, isNew: isNew)
+      (finalMode, wouldChange) = try prepare(handle, &status, for: wanted, archiveMetadata, isNew: isNew)
     }
     var volume = parent.volume
     if !status.sharesMount(with: parent) || !isNew && !volume.canStage(for: handle) {
@@ -164,19 +164,23 @@ package final class Destination: Sendable {
   /// Gives a folder all that it will have but its owner's final permissions. Unless the rules say so, others never gain
   /// a right in a folder that was there.
   private func prepare(
-    _ folder: any Handle, _ status: inout FileStatus, for wanted: UInt16, _ imprint: Imprint?, isNew: Bool
+    _ folder: any Handle, _ status: inout FileStatus, for wanted: UInt16, _ archiveMetadata: ArchiveMetadata?,
+    isNew: Bool
   )
     throws -> (finalMode: UInt16, wouldChange: Bool)
   {
     let isExact = isNew || rules.opensFolders
-    let inherited = imprint == nil ? status.mode & 0o2000 : 0
+    let inherited = archiveMetadata == nil ? status.mode & 0o2000 : 0
     var mode = isExact ? wanted | inherited : wanted & (status.mode | 0o1700) | status.mode & 0o3000
-    if mode & 0o777 != wanted & 0o777 { imprint?.note(.folderModes) }
+    if mode & 0o777 != wanted & 0o777 { archiveMetadata?.note(.folderModes) }
     let metadata = folder.metadata
-    let isRight = imprint?.isOn(metadata, status, mode: mode, leavingAccessLists: !isExact) ?? (mode == status.mode)
+    let isRight =
+      archiveMetadata?.isOn(metadata, status, mode: mode, leavingAccessLists: !isExact) ?? (mode == status.mode)
     guard !rules.isDryRun else { return (mode, !isRight) }
-    if let imprint {
-      mode = isRight ? status.mode : try imprint.apply(to: metadata, status, mode: mode, leavingAccessLists: !isExact)
+    if let archiveMetadata {
+      mode =
+        isRight
+        ? status.mode : try archiveMetadata.apply(to: metadata, status, mode: mode, leavingAccessLists: !isExact)
       if !isRight { status = try folder.status() }
     }
     if mode | 0o700 != status.mode, (try? folder.setMode(mode | 0o700)) != nil { status.mode = mode | 0o700 }

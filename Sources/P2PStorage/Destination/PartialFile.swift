@@ -46,7 +46,9 @@ package struct PartialFile: Sendable {
       manifestLength = try log.status().size
       file = StagedFile(key.part, in: stage.folder, of: stage, isReused: true)
       var kept = RangeSet()
-      try manifest.forEachRecord(in: log, length: manifestLength) { if kept.ranges.count < Self.mostKeptRanges { kept.insert($0.range) } }
+      try manifest.forEachRecord(in: log, length: manifestLength) {
+        if kept.ranges.count < Self.mostKeptRanges { kept.insert($0.range) }
+      }
       self.kept = kept
     } else {
       outdated = try stage.setAside(key, isUsable: isUsable)

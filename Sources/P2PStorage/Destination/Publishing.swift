@@ -79,7 +79,8 @@ extension Destination {
 
   /// Corrects all but the contents of a file, or the time of a link, unless it has other names.
   package func retouch(
-    _ name: Name, in folder: TargetFolder, _ existing: FileStatus, to attributes: Attributes, _ imprint: Imprint?
+    _ name: Name, in folder: TargetFolder, _ existing: FileStatus, to attributes: Attributes,
+    _ archiveMetadata: ArchiveMetadata?
   ) throws {
     guard !rules.isDryRun, existing.links == 1 else { return }
     let times = folder.volume.times
@@ -90,8 +91,8 @@ extension Destination {
     guard try file.status().isSameFile(as: existing) else {
       throw EntryFailure("another sender or program has changed it at the receiver meanwhile")
     }
-    if imprint != nil || existing.mode != attributes.mode {
-      try file.setMode(attributes.mode, after: imprint, on: folder.volume.traits)
+    if archiveMetadata != nil || existing.mode != attributes.mode {
+      try file.setMode(attributes.mode, after: archiveMetadata, on: folder.volume.traits)
     }
     if existing.modified != attributes.modified { try times.set { try file.setModified(attributes.modified) } }
   }

@@ -42,28 +42,30 @@ package final class StagedFile: @unchecked Sendable {
   package var place: (folder: any Handle, path: BytePath) { (folder, path) }
 
   /// Makes the finished file in one go: the way of every small file.
-  package func create(_ bytes: UnsafeRawBufferPointer, _ attributes: Attributes, _ imprint: Imprint? = nil) throws {
+  package func create(
+    _ bytes: UnsafeRawBufferPointer, _ attributes: Attributes, _ archiveMetadata: ArchiveMetadata? = nil
+  ) throws {
     try change(creatingWith: attributes.mode, isLast: true) { file in
       try file.write(bytes, at: 0)
-      if imprint != nil || attributes.mode & ~(stage.creatableMode & 0o777) != 0 {
-        try file.setMode(attributes.mode, after: imprint, on: stage.traits)
+      if archiveMetadata != nil || attributes.mode & ~(stage.creatableMode & 0o777) != 0 {
+        try file.setMode(attributes.mode, after: archiveMetadata, on: stage.traits)
       }
       try stage.times.set { try file.setModified(attributes.modified) }
     }
   }
 
-  package func createLink(to target: BytePath, modified: Timestamp, _ imprint: Imprint? = nil) throws {
+  package func createLink(to target: BytePath, modified: Timestamp, _ archiveMetadata: ArchiveMetadata? = nil) throws {
     try folder.makeLink(path, to: target)
     guard stage.traits.mayFollowLinks else {
-      return try finishUnopened(Attributes(mode: 0o777, modified: modified), imprint)
+      return try finishUnopened(Attributes(mode: 0o777, modified: modified), archiveMetadata)
     }
     // Whatever was set might be set on its target.
     state.withLock { $0.needsVolumeFlush = true }
   }
 
-  package func create(_ node: SpecialNode, _ attributes: Attributes, _ imprint: Imprint?) throws {
+  package func create(_ node: SpecialNode, _ attributes: Attributes, _ archiveMetadata: ArchiveMetadata?) throws {
     try folder.makeNode(path, node)
-    try finishUnopened(attributes, imprint)
+    try finishUnopened(attributes, archiveMetadata)
   }
 
   /// Makes this a further name of a file that has been flushed. Returns false if that name now has another file.
@@ -86,10 +88,10 @@ package final class StagedFile: @unchecked Sendable {
   }
 
   /// For what cannot be opened, and so is flushed only with its volume.
-  private func finishUnopened(_ attributes: Attributes, _ imprint: Imprint?) throws {
-    if let imprint, let status = try folder.status(of: path) {
+  private func finishUnopened(_ attributes: Attributes, _ archiveMetadata: ArchiveMetadata?) throws {
+    if let archiveMetadata, let status = try folder.status(of: path) {
       let metadata = folder.metadata(of: path)
-      let mode = try imprint.apply(to: metadata, status, mode: attributes.mode)
+      let mode = try archiveMetadata.apply(to: metadata, status, mode: attributes.mode)
       if status.kind != .link { try metadata.setMode(mode) }
     }
     try stage.times.set { try folder.setModified(of: path, attributes.modified) }
@@ -147,7 +149,7 @@ package final class StagedFile: @unchecked Sendable {
   }
 
   /// After the last `write`.
-  package func finish(size: UInt64, _ attributes: Attributes, _ imprint: Imprint? = nil) throws {
+  package func finish(size: UInt64, _ attributes: Attributes, _ archiveMetadata: ArchiveMetadata? = nil) throws {
     try change(isLast: true) { file in
       let (length, mayHaveHoles) = state.withLock { ($0.length, $0.mayHaveHoles) }
       let status = try status(of: file, atLeast: min(length, size))
@@ -158,7 +160,7 @@ package final class StagedFile: @unchecked Sendable {
       if status.size != size { try file.resize(to: size) }
       // A rerun could not open it again under such a mode, so the long part of the flush comes first.
       if attributes.mode & 0o600 != 0o600, size > Limits.largeFile { try Flush.failingTheTransfer { try file.flush() } }
-      try file.setMode(attributes.mode, after: imprint, on: stage.traits)
+      try file.setMode(attributes.mode, after: archiveMetadata, on: stage.traits)
       try stage.times.set { try file.setModified(attributes.modified) }
     }
   }
@@ -242,8 +244,8 @@ package final class StagedFile: @unchecked Sendable {
 
 extension Handle {
   /// Volumes such as exFAT have no modes, and say so with an error.
-  func setMode(_ mode: UInt16, after imprint: Imprint? = nil, on traits: VolumeTraits) throws {
-    let mode = try imprint?.apply(to: metadata, status(), mode: mode) ?? mode
+  func setMode(_ mode: UInt16, after archiveMetadata: ArchiveMetadata? = nil, on traits: VolumeTraits) throws {
+    let mode = try archiveMetadata?.apply(to: metadata, status(), mode: mode) ?? mode
     do { try setMode(mode) } catch {
       guard traits.lacksFeature(error) else { throw error }
     }

@@ -22,14 +22,14 @@ extension Shares {
         // Among several, one that cannot be read fails by itself.
         let isAlone = paths.count == 1 && spots.count == 1
         sources.append(try source(at: spot, as: names, isListed: isListed, folders, mustBeReadable: isAlone))
-        if sources.count > Limits.matches { throw Self.tooManyMatches }
+        if sources.count > Limits.matches { throw Fault.tooManyMatches }
       }
     }
     guard request.name == nil || sources.count == 1 else {
       throw Fault(.invalidArgument, "\(sources.count) sources cannot all have one name")
     }
     var plan = Walk.Plan(sources: sources, excludes: Excludes(lines: request.excludes))
-    (plan.options, plan.mirroring, plan.hidden) = (request.walk, request.mirroring, folders.hidden)
+    (plan.options, plan.sync, plan.hidden) = (request.walk, request.sync, folders.hidden)
     plan.safeguards = request.safeguards
     try plan.check()
     return plan
@@ -74,7 +74,7 @@ extension Shares {
   }
 
   private func folderCache(for request: ReadRequest) throws -> FolderCache {
-    guard !request.walk.followsLinks || !isConfined else { throw Self.linksAreNotFollowed }
+    guard !request.walk.followsLinks || !isConfined else { throw Fault.linksAreNotFollowed }
     return makeFolderCache(followsLinks: request.walk.followsLinks)
   }
 

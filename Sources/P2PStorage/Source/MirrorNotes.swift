@@ -8,7 +8,7 @@ struct MirrorNotes {
   private var pending = Queue<FolderNote>()
   private var hasReachedList = false
 
-  private var deletes: Bool { plan.mirroring.deletes }
+  private var deletes: Bool { plan.sync.deletes }
   private var hasSafeguards: Bool { plan.features.contains(.safeguards) }
 
   init(_ plan: Walk.Plan) {
@@ -47,7 +47,7 @@ struct MirrorNotes {
       throw Fault(.source, "the sender has too many patterns to tell a mirror what to keep")
     }
     // A receiver cannot tell by the entries alone that a folder's contents are all of that folder.
-    if let source, deletes || plan.features.contains(.mirroring) && source.names.isEmpty {
+    if let source, deletes || source.names.isEmpty {
       pending.append(.top(depth: source.isListed ? source.names.count : 0))
     }
     for layer in outer {

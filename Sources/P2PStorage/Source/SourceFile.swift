@@ -8,7 +8,7 @@ package final class SourceFile: Sendable {
     case changed
     case vanished
     case unreadable(SystemError)
-    /// Its size is wrong, and it is too long for a `Snapshot`.
+    /// Its size is wrong, and it is too long for a `BufferedFile`.
     case unmeasurable
   }
 
@@ -19,7 +19,7 @@ package final class SourceFile: Sendable {
   private nonisolated(unsafe) var hasGrown = false
   /// A checksum of this version's last bytes, once known. A file that still has them, and more, may have only grown.
   private let tail: Locked<Checksum?>?
-  private let snapshot: Snapshot?
+  private let buffered: BufferedFile?
   /// The digest of a reading that ended when the file had just this length. If a later reading agrees, these bytes were
   /// all of the file at that moment, however it has grown since. Nothing less shows that a growing file was never
   /// edited ahead of the reading.
@@ -29,35 +29,35 @@ package final class SourceFile: Sendable {
   private static let clockTick = Duration.milliseconds(10)
 
   private init(
-    _ path: BytePath, in folder: FolderNode, status: FileStatus, tail: Checksum?, snapshot: Snapshot? = nil,
+    _ path: BytePath, in folder: FolderNode, status: FileStatus, tail: Checksum?, buffered: BufferedFile? = nil,
     proof: Digest? = nil
   ) {
     (self.path, self.folder, self.proof) = (path, folder, proof)
-    self.status = snapshot?.fileStatus ?? status
-    self.snapshot = snapshot
+    self.status = buffered?.fileStatus ?? status
+    self.buffered = buffered
     self.tail = tail != nil || status.size > Limits.chunkSizes.lowerBound ? Locked(tail) : nil
   }
 
   /// A file that a walk has come upon. One that seems to hold nothing is looked into, since nobody will ask for its
   /// bytes. A wrong size of any other file shows when it is read.
   convenience init(_ path: BytePath, in folder: FolderNode, status: FileStatus, through folders: FolderCache) throws {
-    var snapshot: Snapshot?
+    var buffered: BufferedFile?
     if status.size == 0 || status.isSparse && status.size <= Limits.chunkSizes.lowerBound {
       let parent = try folders.open(folder)
       do {
-        snapshot = try Snapshot(ifMisreported: parent.open(path, .read(following: folders.followsLinks)))
+        buffered = try BufferedFile(ifMisreported: parent.open(path, .read(following: folders.followsLinks)))
       } catch let error as SystemError where error == .accessDenied {
         // An empty file on an ordinary disk, such as another user's lock, is known to be empty without being read.
         guard try parent.open(path.folder, .passage).traits().isNative else { throw error }
       }
     }
-    self.init(path, in: folder, status: status, tail: nil, snapshot: snapshot)
+    self.init(path, in: folder, status: status, tail: nil, buffered: buffered)
   }
 
   /// Whether the file has grown since the walk came upon it.
   package var grew: Bool { proof != nil || tail?.withLock { _ in hasGrown } == true }
-  /// A snapshot is no version of anything on a disk, so it has no status here.
-  package var name: SourceName { SourceName(path, in: folder, status: snapshot == nil ? status : nil) }
+  /// A `BufferedFile` is no version of anything on a disk, so it has no status here.
+  package var name: SourceName { SourceName(path, in: folder, status: buffered == nil ? status : nil) }
 
   var info: FileInfo {
     var info = FileInfo(attributes: Attributes(status), size: status.size, version: nil, isSparse: status.isSparse)
@@ -70,8 +70,8 @@ package final class SourceFile: Sendable {
   /// Returns false if the file has grown meanwhile. What was read is then right only if it has the `digest`.
   @discardableResult
   package func read(through folders: FolderCache, _ body: (any ReadableFile) throws -> Void) throws -> Bool {
-    if let snapshot {
-      try body(snapshot)
+    if let buffered {
+      try body(buffered)
       return true
     }
     return try opened(through: folders) { file in
@@ -120,7 +120,7 @@ package final class SourceFile: Sendable {
   package func proven(through folders: FolderCache, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws
     -> SourceFile
   {
-    guard snapshot == nil else { return self }
+    guard buffered == nil else { return self }
     return try opened(through: folders) { file in
       let (digest, size) = try FileScanner(of: file, buffer: buffer, noteProgress: noteProgress).digestToEnd()
       var now = try file.status()
@@ -131,7 +131,9 @@ package final class SourceFile: Sendable {
   }
 
   /// Takes over what another walk's reading of this version has shown, so that growth is told from change here too.
-  package func learn(from twin: SourceFile) { if let known = twin.tail?.value { tail?.withLock { $0 = $0 ?? known } } }
+  package func learn(from other: SourceFile) {
+    if let known = other.tail?.value { tail?.withLock { $0 = $0 ?? known } }
+  }
 
   /// For a reader who has been told the length, and so can get no second attempt: a file that has been written to
   /// lately may be a log, and is `proven` ahead.
@@ -148,9 +150,9 @@ package final class SourceFile: Sendable {
     try opened(through: folders) { file in
       let status = try file.status()
       guard status.kind == .file, !folders.hides(nil, status) else { throw ReadFailure.vanished }
-      let snapshot = try Snapshot(ifMisreported: file)
-      let tail = snapshot == nil ? try? Self.tail(of: file, size: status.size) : nil
-      return SourceFile(path, in: folder, status: status, tail: tail, snapshot: snapshot)
+      let buffered = try BufferedFile(ifMisreported: file)
+      let tail = buffered == nil ? try? Self.tail(of: file, size: status.size) : nil
+      return SourceFile(path, in: folder, status: status, tail: tail, buffered: buffered)
     }
   }
 
@@ -175,8 +177,8 @@ package final class SourceFile: Sendable {
 }
 
 extension SourceFile.ReadFailure {
-  package static let unmeasurableCause =
-    "it reports a wrong size, and only \(Snapshot.budget >> 20) MiB of such files fit at a time; pipe it to `send -`"
+  static let unmeasurableCause =
+    "it reports a wrong size, and only \(BufferedFile.budget >> 20) MiB of such files fit at a time; pipe it to `send -`"
 
   /// How the entry ends if there is no further attempt. Throws for a cause that would strike the other entries too.
   var outcome: Outcome {

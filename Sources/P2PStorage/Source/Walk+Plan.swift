@@ -9,7 +9,7 @@ extension Walk {
     package var prefix: [Name]
     package var excludes: Excludes
     package var options = WalkOptions()
-    package var mirroring = Mirroring()
+    package var sync = SyncOptions()
     package var safeguards = Safeguards() { didSet { excludes.isTypedForRsync = safeguards.isTypedForRsync } }
     /// What the receiver understands.
     package var features: Features = []
@@ -42,7 +42,7 @@ extension Walk {
         count += 1
       }
       var proposal = Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size)
-      (proposal.folder, proposal.mirroring, proposal.safeguards) = (prefix, mirroring, safeguards)
+      (proposal.folder, proposal.sync, proposal.safeguards) = (prefix, sync, safeguards)
       return proposal
     }
 
@@ -53,9 +53,9 @@ extension Walk {
           .invalidArgument, "the patterns match \"\(folder)\" itself, so rsync would send nothing",
           hint: "To apply them only to what it holds, write \(folder)/. and end the destination in /\(folder).")
       }
-      guard mirroring.deletes else { return }
+      guard sync.deletes else { return }
       func refuse(_ text: String) -> Fault { Fault(.invalidArgument, text) }
-      if mirroring.removesSources { throw refuse("to delete and to remove the sources would leave a rerun no copy") }
+      if sync.removesSources { throw refuse("to delete and to remove the sources would leave a rerun no copy") }
       if excludes.text == nil { throw refuse("a transfer that deletes has at most 2 MiB of patterns") }
       let sendsContents = sources.contains(where: \.names.isEmpty) || list.sources.contains(where: \.names.isEmpty)
       if sendsContents, hasStreams || sources.count + (list.isEmpty ? 0 : 1) > 1 {

@@ -26,7 +26,7 @@ package final class Walk {
     /// The `Extras` of this folder and those above it, which the receiver holds until they end.
     let extrasSize: Int
     /// Nil for a folder that is not gone into.
-    var listing: Listing?
+    var listing: FolderReader?
     /// A file, link or special file has been found in it or under it.
     var holdsFile: Bool
     let isSpared: Locked<Bool>?
@@ -57,7 +57,7 @@ package final class Walk {
     let listed = plan.list.sources.lazy.filter { $0.names.first.map(named.contains) != true }
     laterSources = AnyIterator([AnySequence(plan.sources), AnySequence(listed)].joined().makeIterator())
     upcoming = laterSources.next()
-    extras = ExtrasReader(plan.mirroring, plan.options)
+    extras = ExtrasReader(plan.sync, plan.options)
     (sourceSelection, notes) = (SourceSelection(plan, folders: folders), MirrorNotes(plan))
   }
 
@@ -209,7 +209,7 @@ package final class Walk {
       case .link:
         return step(extended(.link(name, target: try parent.readLink(path), modified: status.modified)), status)
       case .special:
-        guard plan.mirroring.archives, let node = status.node else {
+        guard plan.sync.archives, let node = status.node else {
           let reason = "it is not a file, folder or link"
           return omit(source?.isListed == false ? .failed(reason) : .skipped(reason))
         }
@@ -245,7 +245,7 @@ package final class Walk {
       let failure = error == .notFound && source == nil ? SourceFile.ReadFailure.vanished : .unreadable(error)
       let outcome = try folders.outcome(of: failure, in: folder, isNamed: false)
       if case .failed = outcome, !isKnown, source == nil { notes.add(.unlisted) }
-      guard error == .notFound, let source, plan.mirroring.removesSources else { return omit(outcome) }
+      guard error == .notFound, let source, plan.sync.removesSources else { return omit(outcome) }
       // An earlier run may have moved it, which only the receiver can tell.
       var extras = Extras()
       extras.mayBeMoved = true
@@ -280,20 +280,20 @@ package final class Walk {
       try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, folders)
       if source != nil, selection.isWhollyIgnored { return false }
     }
-    let listing = try handle.map(Listing.init)
+    let listing = try handle.map(FolderReader.init)
     try notes.describe(selection, of: source, isListed: handle != nil)
     levels.append(
       Level(
         node: node, mount: (status.mount, status.identity.device), selection: selection,
         extrasSize: (levels.last?.extrasSize ?? 0) + extrasSize, listing: listing, holdsFile: false,
-        isSpared: plan.mirroring.deletes && !plan.features.contains(.safeguards) ? Locked(false) : nil))
+        isSpared: plan.sync.deletes && !plan.features.contains(.safeguards) ? Locked(false) : nil))
     if let handle { folders.remember(handle, as: node) }
     return true
   }
 
   /// Where no ACL goes along, the group gets its own rights, and not all that the ACL's mask allows to anybody.
   private func attributes(of path: BytePath, in parent: any Handle, _ status: FileStatus) -> Attributes {
-    guard !plan.mirroring.archives, status.groupBitsMayBeMask else { return Attributes(status) }
+    guard !plan.sync.archives, status.groupBitsMayBeMask else { return Attributes(status) }
     let metadata = parent.metadata(of: path, following: folders.followsLinks)
     return Attributes(mode: metadata.modeWithoutAccessList(status.mode), modified: status.modified)
   }

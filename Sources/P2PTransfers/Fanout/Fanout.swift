@@ -73,8 +73,8 @@ package final class Fanout: Sendable {
     }
     guard needsThreads else { return }
     do {
-      try spawn("deal", deal)
-      try spawn("review", review)
+      try spawn("deal pieces", deal)
+      try spawn("review peers", review)
     } catch { close() }
   }
 

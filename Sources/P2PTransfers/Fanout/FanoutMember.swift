@@ -5,7 +5,7 @@ import P2PWire
 
 /// The transfer to one of a `Fanout`'s peers. It is an ordinary one, with its own entries, wants and acknowledgements.
 /// Only while the receiver is included do its wants go to the `Fanout` in place of the session's streams.
-package final class FanoutMember: SharedSending {
+package final class FanoutMember: BroadcastSending {
   /// What the session knows of the peer. Neither call may wait.
   package struct Peer: Sendable {
     let core: SessionCore

@@ -7,9 +7,9 @@ enum Check {
   /// A new attempt at a file that has changed, or one whose name another transfer holds.
   case plan(FileRequest)
   /// A name that could not be linked to its group, and needs contents of its own.
-  case unlinked(LinkGroup.Member)
+  case unlinked(HardLinkGroup.Member)
   case compare(IncomingFile)
-  case copy(IncomingFile, Twin)
+  case copy(IncomingFile, LocalCopy)
   case patch(IncomingFile)
   /// What an earlier run left, against its manifest.
   case kept(IncomingFile)
@@ -79,7 +79,8 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     case .compare(let incoming): comparisons.append(incoming)
     case .copy(let incoming, let original): try copy(original, to: incoming, planner)
     case .patch(let incoming): unpatched.append(incoming)
-    case .kept(let incoming): try receiver.finishWork(on: incoming) { try checkKept(of: incoming, planner.noteProgress) }
+    case .kept(let incoming):
+      try receiver.finishWork(on: incoming) { try checkKept(of: incoming, planner.noteProgress) }
     case .whole(let incoming, let digest):
       try receiver.finishWork(on: incoming) { try verify(incoming, against: digest, planner.noteProgress) }
     }
@@ -120,7 +121,7 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   }
 
   /// An original that has changed since it was compared, or cannot be read, leaves the file to be sent after all.
-  private func copy(_ original: Twin, to incoming: IncomingFile, _ planner: FilePlanner) throws {
+  private func copy(_ original: LocalCopy, to incoming: IncomingFile, _ planner: FilePlanner) throws {
     var isCopied = false
     do {
       let source = try original.open(in: destination)
@@ -153,7 +154,7 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   /// Lets contents decide where size and time cannot. Both ends read at once.
   private func compare(_ planner: FilePlanner) throws -> Bool {
     guard let incoming = comparisons.first else { return false }
-    let renamed: Twin? = if case .candidate(let file) = incoming.request.renamed { file } else { nil }
+    let renamed: LocalCopy? = if case .candidate(let file) = incoming.request.renamed { file } else { nil }
     if ownDigest == nil, receiver.update(incoming, { $0.receiveState.isWanted }) {
       let (name, folder) = (incoming.location.name, incoming.location.folder.target)
       let file = try? renamed?.open(in: destination) ?? destination.open(existing: name, in: folder)

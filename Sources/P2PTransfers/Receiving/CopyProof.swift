@@ -22,7 +22,9 @@ final class CopyProof {
   private var mark: (name: Name, folder: any Handle, isFolder: Bool)?
 
   init(_ receiver: FileReceiver, _ context: ReceiveContext) {
-    (self.receiver, destination, senderCanLook) = (receiver, context.destination, context.terms.features.contains(.safeguards))
+    (self.receiver, destination, senderCanLook) = (
+      receiver, context.destination, context.terms.features.contains(.safeguards)
+    )
   }
 
   deinit { removeMark() }

@@ -12,9 +12,9 @@ final class Deleter {
 
   /// Nil unless the transfer deletes.
   init?(_ receiver: FileReceiver, _ context: ReceiveContext) {
-    guard context.terms.mirroring.deletes else { return nil }
+    guard context.terms.sync.deletes else { return nil }
     (self.receiver, self.context) = (receiver, context)
-    deletion = Deletion(in: context.destination, limit: context.terms.mirroring.mostDeletions)
+    deletion = Deletion(in: context.destination, limit: context.terms.sync.mostDeletions)
   }
 
   func survey(_ folder: OpenFolder, _ noteProgress: () throws -> Void) throws {

@@ -21,14 +21,16 @@ final class EntryLocation: Sendable {
   }
 
   var path: BytePath { folder.target.path(of: name) }
-  var imprint: Imprint? { extras?.imprint }
+  var archiveMetadata: ArchiveMetadata? { extras?.archiveMetadata }
 
   /// What has the name now. Throws if the entry must leave that alone.
   func inspect(in context: ReceiveContext, modified: Timestamp?, forFolder: Bool = false) throws -> FileStatus? {
     try folder.throwIfRefused()
-    guard let existing = try context.destination.inspect(name, in: folder.target, forFolder: forFolder) else { return nil }
+    guard let existing = try context.destination.inspect(name, in: folder.target, forFolder: forFolder) else {
+      return nil
+    }
     try checkIsNotSource(existing)
-    if context.terms.mirroring.keepsNewer, existing.kind == .file, let modified, existing.modified > modified {
+    if context.terms.sync.keepsNewer, existing.kind == .file, let modified, existing.modified > modified {
       throw EntryFailure(outcome: .newerAtReceiver)
     }
     return existing
@@ -39,7 +41,7 @@ final class EntryLocation: Sendable {
   }
 
   /// False if the copy may have a name that the source lacks, as a backup or a snapshot gives it.
-  func hasAllNames(of copy: FileStatus) -> Bool { copy.links == 1 || extras?.linkGroup != nil }
+  func hasAllNames(of copy: FileStatus) -> Bool { copy.links == 1 || extras?.hardLinkGroup != nil }
 
   func checkReplaceable(_ existing: FileStatus?, in destination: Destination) throws {
     let objection = Decision.objection(toReplacing: existing, isMirrored: folder.listing != nil, destination.rules)
@@ -54,8 +56,8 @@ final class EntryLocation: Sendable {
   /// Whether what has the right contents has all else right too.
   func isExact(_ existing: FileStatus, _ attributes: Attributes, in destination: Destination) throws -> Bool {
     guard existing.modified == attributes.modified else { return false }
-    guard let imprint else { return (existing.mode ^ attributes.mode) & 0o1777 == 0 }
-    return imprint.isOn(
+    guard let archiveMetadata else { return (existing.mode ^ attributes.mode) & 0o1777 == 0 }
+    return archiveMetadata.isOn(
       try destination.open(folder.target).metadata(of: name.path), existing, mode: attributes.mode)
   }
 }

@@ -17,9 +17,9 @@ final class EntryReader {
   /// Most entries have the block of the one before.
   private var last: (block: [UInt8], extras: EntryExtras)?
   /// Those of which names are still to come.
-  private var linkGroups: [Checksum: (group: LinkGroup, missing: UInt32)] = [:]
+  private var hardLinkGroups: [Checksum: (group: HardLinkGroup, missing: UInt32)] = [:]
 
-  private var mirroring: Mirroring { context.terms.mirroring }
+  private var sync: SyncOptions { context.terms.sync }
 
   init(_ context: ReceiveContext) { self.context = context }
 
@@ -27,9 +27,9 @@ final class EntryReader {
     switch note {
     case .top(let depth):
       guard !folder.target.isNew, folder.expectation?.isWholeFolder != false else { return }
-      context.twins?.withLock { $0.add(top: folder.target.names) }
+      context.renames?.withLock { $0.add(top: folder.target.names) }
       folder.isInsideTop = true
-      guard mirroring.deletes, folder.announcedEntries == 0 else { return }
+      guard sync.deletes, folder.announcedEntries == 0 else { return }
       // A reader's own patterns hold, whatever the sender says. The sender's come last, and so are asked first.
       let own = folder.expectation?.filter ?? Filter()
       let name = depth == 0 && folder.attributes != nil ? folder.original ?? folder.target.name : nil
@@ -66,19 +66,20 @@ final class EntryReader {
       case .omitted: nil
       default: false
       }
-    if case .special = entry.plain { try demand(mirroring.archives, else: "a special file comes outside an archive") }
+    if case .special = entry.plain { try demand(sync.archives, else: "a special file comes outside an archive") }
     let inside = try folder.expectation?.admit(name, isFolder: isFolder, original: original)
     if isFolder != true { original = nil }
     if isFolder == false { folder.sourceHoldsFile = true }
     folder.listing?.add(name)
-    guard mirroring.archives || mirroring.removesSources, let block = entry.block else { return (nil, inside) }
+    guard sync.archives || sync.removesSources, let block = entry.block else { return (nil, inside) }
     if let last, last.block == block { return (last.extras, inside) }
     let sent = try Extras(block: block)
     let extras = EntryExtras(
-      imprint: context.archive.flatMap { policy in sent.ownership.map { Imprint($0, policy) } }, origin: sent.origin,
+      archiveMetadata: context.archive.flatMap { policy in sent.ownership.map { ArchiveMetadata($0, policy) } },
+      origin: sent.origin,
       mayBeMoved: sent.mayBeMoved,
-      linkGroup: mirroring.archives && isFolder == false ? sent.linkGroup.map { join($0, as: id) } : nil)
-    if sent.linkGroup == nil { last = (block, extras) }
+      hardLinkGroup: sync.archives && isFolder == false ? sent.hardLinkGroup.map { join($0, as: id) } : nil)
+    if sent.hardLinkGroup == nil { last = (block, extras) }
     return (extras, inside)
   }
 
@@ -88,25 +89,26 @@ final class EntryReader {
     folder.isInsideTop = parent.isInsideTop || folder.attributes != nil
     guard !folder.target.isNew, let name = folder.target.name else { return }
     folder.listing = parent.listing.map { SourceListing(filter: $0.filter.entering(name), isTop: false) }
-    if folder.isInsideTop, !parent.isInsideTop { context.twins?.withLock { $0.add(top: folder.target.names) } }
+    if folder.isInsideTop, !parent.isInsideTop { context.renames?.withLock { $0.add(top: folder.target.names) } }
   }
 
-
-  private func join(_ sent: Extras.LinkGroup, as id: EntryID) -> LinkGroup {
-    let (group, missing) = linkGroups[sent.key] ?? (LinkGroup(leader: id), max(sent.count, 1))
-    linkGroups[sent.key] = missing > 1 ? (group, missing - 1) : nil
+  private func join(_ sent: Extras.HardLinkGroup, as id: EntryID) -> HardLinkGroup {
+    let (group, missing) = hardLinkGroups[sent.key] ?? (HardLinkGroup(leader: id), max(sent.count, 1))
+    hardLinkGroups[sent.key] = missing > 1 ? (group, missing - 1) : nil
     return group
   }
 }
 
 /// An entry's `Extras`, as they apply here.
 final class EntryExtras: Sendable {
-  let imprint: Imprint?
+  let archiveMetadata: ArchiveMetadata?
   let origin: Checksum?
   let mayBeMoved: Bool
-  let linkGroup: LinkGroup?
+  let hardLinkGroup: HardLinkGroup?
 
-  init(imprint: Imprint?, origin: Checksum?, mayBeMoved: Bool, linkGroup: LinkGroup?) {
-    (self.imprint, self.origin, self.mayBeMoved, self.linkGroup) = (imprint, origin, mayBeMoved, linkGroup)
+  init(archiveMetadata: ArchiveMetadata?, origin: Checksum?, mayBeMoved: Bool, hardLinkGroup: HardLinkGroup?) {
+    (self.archiveMetadata, self.origin, self.mayBeMoved, self.hardLinkGroup) = (
+      archiveMetadata, origin, mayBeMoved, hardLinkGroup
+    )
   }
 }

@@ -51,7 +51,9 @@ struct FilePlanner {
     request.predecessor.take()?.close(keeping: request.info.isLarge)
     let existing =
       try request.compared?.existing ?? location.inspect(in: context, modified: request.info.attributes.modified)
-    if location.ordered == nil { request.info.attributes = destination.attributes(request.info.attributes, over: existing) }
+    if location.ordered == nil {
+      request.info.attributes = destination.attributes(request.info.attributes, over: existing)
+    }
     let situation = try situation(of: request, over: existing)
     switch Decision(situation, destination.rules) {
     case .refuse(let outcome):
@@ -72,7 +74,7 @@ struct FilePlanner {
       if request.renamed.proven == nil { request.compared = (existing!, true) }
       if case .unusable = request.renamed { return try stage(request, over: existing, patches: true) }
       let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
-      let original = request.renamed.proven ?? Twin(location.name, in: location.folder.target, existing!)
+      let original = request.renamed.proven ?? LocalCopy(location.name, in: location.folder.target, existing!)
       return .check(.copy(IncomingFile(request, existing: existing, file: file), original))
     case let decision:
       if let candidate = try seekRenamed(&request), candidate.status.identity != existing?.identity {
@@ -103,7 +105,7 @@ struct FilePlanner {
       }
     guard file.equalsReference else { return file }
     // Only the dry run of a mirror lists a file whose time alone differs.
-    let ignoresTime = rules.isDryRun && !terms.mirroring.archives && !terms.mirroring.deletes
+    let ignoresTime = rules.isDryRun && !terms.sync.archives && !terms.sync.deletes
     let wanted = ignoresTime ? Attributes(mode: info.attributes.mode, modified: existing.modified) : info.attributes
     file.isExact = try location.isExact(existing, wanted, in: destination)
     file.isClaimed = file.isExact && !context.claim(existing)
@@ -111,12 +113,12 @@ struct FilePlanner {
   }
 
   /// Once for each request: the same file may be there under another name.
-  private func seekRenamed(_ request: inout FileRequest) throws -> Twin? {
+  private func seekRenamed(_ request: inout FileRequest) throws -> LocalCopy? {
     guard case .notSought = request.renamed, request.location.ordered == nil else { return nil }
     request.renamed = .absent
     let (location, info) = (request.location, request.info)
-    return try context.twins?.withLock {
-      try $0.twin(of: location.name, info, inNewFolder: location.folder.target.isNew, noteProgress: noteProgress)
+    return try context.renames?.withLock {
+      try $0.candidate(for: location.name, info, inNewFolder: location.folder.target.isNew, noteProgress: noteProgress)
     }
   }
 

@@ -51,7 +51,7 @@ extension FileReceiver {
       return .part(nil)
     }
     if isWhole {
-      try incoming.file?.create(bytes, incoming.info.attributes, incoming.location.imprint)
+      try incoming.file?.create(bytes, incoming.info.attributes, incoming.location.archiveMetadata)
       return .whole
     }
     try incoming.file?.write(bytes, at: extent.range.lowerBound)

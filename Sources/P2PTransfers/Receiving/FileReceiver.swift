@@ -194,7 +194,7 @@ package final class FileReceiver: Receiving {
       state.round.append(.abandoned(incoming, outcome))
     case .startOver(let attempt, let info):
       state[incoming].records = []
-      if info.isAnotherFile { incoming.location.extras?.linkGroup?.strangers.withLock { $0.insert(attempt.entry) } }
+      if info.isAnotherFile { incoming.location.extras?.hardLinkGroup?.strangers.withLock { $0.insert(attempt.entry) } }
       var request = FileRequest(incoming.location, attempt, info)
       (request.chargedBytes, request.predecessor) = (incoming.info.size, incoming.partial)
       queue(.plan(request), &state)

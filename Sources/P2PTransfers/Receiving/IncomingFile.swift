@@ -7,12 +7,12 @@ struct FileRequest: Sendable {
   /// How far the search for the same contents under another name has come.
   enum RenameSearch {
     case notSought, absent
-    case candidate(Twin)
-    case proven(Twin)
+    case candidate(LocalCopy)
+    case proven(LocalCopy)
     /// A copy has been tried, and has failed.
     case unusable
 
-    var proven: Twin? { if case .proven(let file) = self { file } else { nil } }
+    var proven: LocalCopy? { if case .proven(let file) = self { file } else { nil } }
   }
 
   let location: EntryLocation

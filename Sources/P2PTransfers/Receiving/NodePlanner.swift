@@ -21,7 +21,7 @@ struct NodePlanner {
       let isBare = existing.kind == .link && location.folder.target.traits.mayFollowLinks
       let isExact = try isBare || location.isExact(existing, attributes(beside: existing), in: destination)
       // It cannot be opened, so for all but a link's time it is made anew where nobody can swap it for another.
-      if isExact ? context.claim(existing) : location.imprint == nil && existing.kind == .link {
+      if isExact ? context.claim(existing) : location.archiveMetadata == nil && existing.kind == .link {
         return isExact ? .present(location, size: 0) : .outdated(location, existing, attributes(beside: existing))
       }
     } else {
@@ -30,10 +30,10 @@ struct NodePlanner {
     guard !destination.rules.isDryRun else { return .publish(ReadyFile(nil, at: location, over: existing, size: 0)) }
     let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
     if case .link(_, let target, let modified) = entry {
-      try file.createLink(to: target, modified: modified, location.imprint)
+      try file.createLink(to: target, modified: modified, location.archiveMetadata)
     } else if case .special(_, _, let node) = entry {
       do {
-        try file.create(node, attributes(beside: nil), location.imprint)
+        try file.create(node, attributes(beside: nil), location.archiveMetadata)
       } catch let error as SystemError where [.notPermitted, .notSupported, .notImplemented].contains(error) {
         return leaveOut(node.isDevice ? .devices : .specialFiles)
       }

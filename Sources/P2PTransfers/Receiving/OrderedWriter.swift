@@ -121,7 +121,8 @@ final class OrderedWriter: DiskWorker, @unchecked Sendable {
     default: break
     }
     let replaced = existing?.kind == .file && destination.rules.onConflict != .rename ? existing : nil
-    let attributes = Attributes(mode: replaced.map { $0.mode & 0o777 } ?? job.file.defaultMode, modified: plan.modified ?? .now)
+    let attributes = Attributes(
+      mode: replaced.map { $0.mode & 0o777 } ?? job.file.defaultMode, modified: plan.modified ?? .now)
     receiver.update(job.incoming) { state in
       var ready = ReadyFile(job.incoming, state)
       (ready.existing, ready.size, ready.isSame) = (existing, size, file.equalsReference)

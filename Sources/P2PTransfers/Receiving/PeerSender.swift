@@ -34,8 +34,8 @@ package struct PeerSender: SendingEnd {
     terms.clockOffset = proposal.time.map { Timestamp.now - $0 } ?? .zero
     let receiver = FileReceiver(transfer, from: self)
     if proposal.kind == .stream {
-      terms.mirroring = Mirroring()
-      terms.mirroring.keepsNewer = proposal.mirroring.keepsNewer
+      terms.sync = SyncOptions()
+      terms.sync.keepsNewer = proposal.sync.keepsNewer
       try announceStream(to: receiver, sizeLimit: terms.sizeLimit.take())
     } else {
       terms.tops = proposal.names.filter { name in
@@ -61,7 +61,9 @@ package struct PeerSender: SendingEnd {
   }
 
   /// Without `onData`, the stream's reader waits for the transfer's `changes`.
-  package func acceptInOrder(from offset: UInt64 = 0, sizeLimit: SizeLimit? = nil, onData: (@Sendable () -> Void)? = nil)
+  package func acceptInOrder(
+    from offset: UInt64 = 0, sizeLimit: SizeLimit? = nil, onData: (@Sendable () -> Void)? = nil
+  )
     -> StreamReceiver
   {
     let stream = StreamReceiver(

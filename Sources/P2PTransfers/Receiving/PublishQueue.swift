@@ -52,7 +52,8 @@ struct ReadyFile {
   private(set) var incoming: IncomingFile?
   private(set) var resumedBytes: UInt64 = 0
 
-  init(_ file: StagedFile?, at location: EntryLocation, over existing: FileStatus?, isSame: Bool = false, size: UInt64) {
+  init(_ file: StagedFile?, at location: EntryLocation, over existing: FileStatus?, isSame: Bool = false, size: UInt64)
+  {
     (self.file, self.location, self.existing, self.isSame, self.size) = (file, location, existing, isSame, size)
   }
 
@@ -74,7 +75,7 @@ enum PublishAction {
   indirect case confirmed(EntryLocation, FileStatus)
   /// The right contents are there already, under other attributes.
   indirect case outdated(EntryLocation, FileStatus, Attributes)
-  indirect case furtherName(LinkGroup.Member, of: LinkGroup)
+  indirect case furtherName(HardLinkGroup.Member, of: HardLinkGroup)
   /// By the sender.
   case omitted(EntryLocation, Outcome)
   case note(weight: UInt64)

@@ -5,7 +5,7 @@ import P2PWire
 /// The names that are one file at the source. The first is received like any entry, and the others are linked to it.
 ///
 /// A sender never says which file to link to, so it can link only what this same transfer has brought or found.
-final class LinkGroup: @unchecked Sendable {
+final class HardLinkGroup: @unchecked Sendable {
   typealias Member = (location: EntryLocation, entry: Entry)
 
   enum Original {
@@ -27,7 +27,7 @@ final class LinkGroup: @unchecked Sendable {
 }
 
 extension Publisher {
-  func link(_ member: LinkGroup.Member, to group: LinkGroup) throws {
+  func link(_ member: HardLinkGroup.Member, to group: HardLinkGroup) throws {
     switch group.original {
     case .awaited:
       return group.waiting.append(member)
@@ -48,8 +48,8 @@ extension Publisher {
   }
 
   /// If this is the name that a group waits for, the others can now follow it.
-  func releaseFurtherNames(of location: EntryLocation, _ outcome: Outcome, staged: LinkGroup.Original?) throws {
-    guard let group = location.extras?.linkGroup, case .awaited(location.id) = group.original else { return }
+  func releaseFurtherNames(of location: EntryLocation, _ outcome: Outcome, staged: HardLinkGroup.Original?) throws {
+    guard let group = location.extras?.hardLinkGroup, case .awaited(location.id) = group.original else { return }
     var (name, folder) = (location.name, location.folder.target)
     if case .renamed(let other, _) = outcome { name = other }
     group.original = .missing
@@ -61,7 +61,9 @@ extension Publisher {
   }
 
   /// Nil where the volume cannot link, so that the name needs a copy.
-  private func action(for member: LinkGroup.Member, linkingTo original: LinkGroup.Original) throws -> PublishAction? {
+  private func action(for member: HardLinkGroup.Member, linkingTo original: HardLinkGroup.Original) throws
+    -> PublishAction?
+  {
     let (location, size) = (member.location, member.entry.size)
     let existing = try location.inspect(in: context, modified: member.entry.modified)
     var (place, known): ((folder: any Handle, path: BytePath)?, FileStatus?)

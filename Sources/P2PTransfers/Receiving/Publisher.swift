@@ -84,7 +84,8 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     receiver.sender.tell(.remarks(reusedBytes: UInt64(summary.reusedBytes), notKept: summary.notKept))
     receiver.sender.finish(
       Receipt(
-        isDurable: destination.rules.flushes, resumedBytes: acknowledger.resumedBytes, keptTimes: destination.keepsTimes))
+        isDurable: destination.rules.flushes, resumedBytes: acknowledger.resumedBytes, keptTimes: destination.keepsTimes
+      ))
     return true
   }
 
@@ -112,7 +113,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     let location = ready.location
     try noteProgress()
     do {
-      if let attributes = ready.attributes { try file.finish(size: ready.size, attributes, location.imprint) }
+      if let attributes = ready.attributes { try file.finish(size: ready.size, attributes, location.archiveMetadata) }
       if let existing = ready.existing {
         try write.prepare(
           file, toReplace: existing, named: location.name, in: location.folder.target, isSame: ready.isSame,
@@ -143,13 +144,14 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       try settle(location, size: existing.contentSize) { keep(location) }
     case .outdated(let location, let existing, let attributes):
       try settle(location, size: existing.contentSize) {
-        try destination.retouch(location.name, in: location.folder.target, existing, to: attributes, location.imprint)
+        try destination.retouch(
+          location.name, in: location.folder.target, existing, to: attributes, location.archiveMetadata)
         _ = keep(location)
         let (old, new) = (existing.mode & 0o1777, attributes.mode & 0o1777)
         return .corrected(
           old != new
             ? "its mode was \(String(old, radix: 8)), and is now \(String(new, radix: 8))"
-            : location.imprint == nil ? "its time is corrected" : "its time, owner or attributes are corrected")
+            : location.archiveMetadata == nil ? "its time is corrected" : "its time, owner or attributes are corrected")
       }
     case .decided(let location, let outcome, let size):
       try settle(location, size: size) { outcome }
@@ -196,7 +198,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   /// `staged` is where the entry's further names find it, if not under its own.
   private func settle(
     _ location: EntryLocation, size: UInt64, isFolder: Bool = false, isOmitted: Bool = false,
-    staged: LinkGroup.Original? = nil, _ action: () throws -> Outcome
+    staged: HardLinkGroup.Original? = nil, _ action: () throws -> Outcome
   ) throws {
     let (name, folder) = (location.name, location.folder)
     var outcome: Outcome
@@ -205,12 +207,14 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       if case .renamed(let other, isNew: false) = outcome {
         try location.checkIsNotSource(destination.inspect(other, in: folder.target))
       }
-      if !outcome.isFailure, location.ordered?.withdrawal == nil { try destination.dropPartial(of: name, in: folder.target) }
+      if !outcome.isFailure, location.ordered?.withdrawal == nil {
+        try destination.dropPartial(of: name, in: folder.target)
+      }
     } catch {
       outcome = try EntryFailure(error, at: location.path).outcome
     }
-    if context.terms.mirroring.removesSources, !isFolder,
-      outcome == .notKept || outcome.hasArrived && location.imprint?.hasLost == true
+    if context.terms.sync.removesSources, !isFolder,
+      outcome == .notKept || outcome.hasArrived && location.archiveMetadata?.hasLost == true
     {
       outcome = .failed("the receiver cannot keep all of it, or of its attributes, so the sender keeps it")
     }

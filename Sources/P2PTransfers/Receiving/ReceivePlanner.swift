@@ -24,9 +24,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   init(_ receiver: FileReceiver, _ context: ReceiveContext) {
     (self.receiver, self.context, signal) = (receiver, context, WorkSignal(receiver.transfer.changes))
     (reader, folders) = (EntryReader(context), [context.root])
-    let isMove = context.terms.mirroring.removesSources && !context.destination.rules.isDryRun
+    let isMove = context.terms.sync.removesSources && !context.destination.rules.isDryRun
     copyProof = isMove ? CopyProof(receiver, context) : nil
-    for top in context.terms.tops { context.twins?.withLock { $0.add(top: top) } }
+    for top in context.terms.tops { context.renames?.withLock { $0.add(top: top) } }
   }
 
   private var destination: Destination { context.destination }
@@ -90,7 +90,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       reader.prepare(folders[folders.count - 1], in: parent, expecting: expectation)
       return nil
     }
-    if let group = extras?.linkGroup, group.leader != location.id {
+    if let group = extras?.hardLinkGroup, group.leader != location.id {
       return .settle(.furtherName((location, plain), of: group))
     }
     return try planner.plan(plain, at: location)
@@ -101,11 +101,11 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   {
     do {
       try location.folder.throwIfRefused()
-      if context.terms.mirroring.keepsNewer {
+      if context.terms.sync.keepsNewer {
         _ = try location.inspect(in: context, modified: attributes?.modified, forFolder: true)
       }
       let target = try destination.enter(
-        location.name, in: location.folder.target, attributes, location.imprint,
+        location.name, in: location.folder.target, attributes, location.archiveMetadata,
         isMirrored: location.folder.listing != nil, noteProgress: noteProgress)
       return OpenFolder(target, location: location, attributes: attributes)
     } catch {

@@ -30,14 +30,19 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
     switch sender.state.withLock({ $0.requests.popFirst() }) {
     case .commit(let attempt):
       try sender.reading(attempt) { file in
-        guard try file.read(through: sender.folders, { _ in }) else { return try sender.queueDigest(.commit, about: attempt) }
+        guard try file.read(through: sender.folders, { _ in }) else {
+          return try sender.queueDigest(.commit, about: attempt)
+        }
         transfer.tellReceiver(.commit(attempt, nil))
       }
     case .report(let attempt, let failure): try report(failure, with: attempt, noteProgress: noteProgress)
     case .lookFor(let name, let entry):
       let source = sender.state.withLock { $0.items[entry]?.source }
       transfer.tellReceiver(.lookedFor(isAbsent: source?.isSureToLack(sibling: name, through: sender.folders) == true))
-    case nil: return try sender.whileReading { try mapHoles(noteProgress: noteProgress) || announce(noteProgress: noteProgress) }
+    case nil:
+      return try sender.whileReading {
+        try mapHoles(noteProgress: noteProgress) || announce(noteProgress: noteProgress)
+      }
     }
     return true
   }
@@ -113,12 +118,14 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
     guard walk.hasOwnership(current, as: block) else { return "its owner or attributes changed while it was read" }
     // Such a receiver would give the new file's bytes to the other names of the old one.
     let wouldMislead = info.isAnotherFile && !sender.features.contains(.safeguards)
-    return wouldMislead && (try? Extras(block: block).linkGroup) != nil ? "it was replaced while it was read" : nil
+    return wouldMislead && (try? Extras(block: block).hardLinkGroup) != nil ? "it was replaced while it was read" : nil
   }
 
   /// Splits the next stretch of a sparse file into data and holes, keeping only a little ahead of the streams.
   private func mapHoles(noteProgress: () throws -> Void) throws -> Bool {
-    guard let wanted = sender.state.withLock({ $0.work.count < 1024 ? $0.unmapped.popFirst() : nil }) else { return false }
+    guard let wanted = sender.state.withLock({ $0.work.count < 1024 ? $0.unmapped.popFirst() : nil }) else {
+      return false
+    }
     var (extents, rest): ([Extent], Range<UInt64>) = ([], wanted.range)
     try sender.reading(wanted.attempt) { file in
       try file.read(through: sender.folders) { handle in

@@ -1,4 +1,3 @@
-import P2PCodec
 import P2PExchange
 import P2PStorage
 import P2PSystem
@@ -62,52 +61,17 @@ extension StreamSender {
     while found == nil, let step = try walk.next(noteProgress: noteProgress) { found = step.file }
     do {
       // Unlike the walk's version, the current one can tell growth from other changes from its first reading on.
-      guard var file = try found?.current(through: folders) else { throw SourceFile.ReadFailure.vanished }
-      var hasGrown = false
+      guard let file = try found?.current(through: folders) else { throw SourceFile.ReadFailure.vanished }
+      let reader = VersionReader(file, as: plan.sources[0].path, through: folders, noteProgress: noteProgress)
       timer.begin(nil)
-      var offset: UInt64 = 0
-      let sent = SHA256()
       try pump { room in
         timer.begin(.disk)
         defer { timer.begin(nil) }
-        let part = room.part(from: 0, count: min(room.count, Int(file.status.size - offset)))
-        let isUntouched = try file.read(through: folders) { try $0.fill(part, from: offset) }
-        sent.update(part.readOnly)
-        offset += UInt64(part.count)
-        if offset == file.status.size, !isUntouched, hasGrown.turnOn() {
-          // Only at a later length can it be shown to have really existed.
-          file = try file.proven(through: folders, buffer: Buffer(size: 1 << 20), noteProgress: noteProgress)
-          guard file.status.size >= offset else { throw SourceFile.ReadFailure.changed }
-        }
-        if offset == file.status.size, hasGrown {
-          guard try readAgain(file, through: folders, timer) == sent.finish() else {
-            throw SourceFile.ReadFailure.changed
-          }
-          _ = try file.digest(through: folders, buffer: Buffer(size: 1 << 20), noteProgress: noteProgress)
-        }
-        return (part.count, offset == file.status.size)
+        return (try reader.fill(room), reader.isAtEnd)
       }
     } catch let failure as SourceFile.ReadFailure {
-      let cause =
-        switch failure {
-        case .unreadable(let error): "\(error)"
-        case .unmeasurable: SourceFile.ReadFailure.unmeasurableCause
-        case .changed, .vanished: "it changed while it was read"
-        }
-      throw Fault(.source, "the sender cannot read \"\(plan.sources[0].path)\": \(cause)")
+      throw failure.fault(reading: plan.sources[0].path)
     }
-  }
-
-  private func readAgain(_ file: SourceFile, through folders: FolderCache, _ timer: ActivityTimer) throws -> Digest {
-    let (digest, buffer) = (SHA256(), Buffer(size: 1 << 20))
-    try file.read(through: folders) { handle in
-      let scanner = FileScanner(of: handle, buffer: buffer, noteProgress: transfer.throwIfOver)
-      for start in stride(from: 0, to: file.status.size, by: buffer.bytes.count) {
-        timer.begin(.disk)
-        digest.update(try scanner.read(start..<min(start + UInt64(buffer.bytes.count), file.status.size)))
-      }
-    }
-    return digest.finish()
   }
 
   /// Reads a response that has been opened, from wherever the receiver wants it.

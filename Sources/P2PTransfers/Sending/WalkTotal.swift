@@ -28,7 +28,7 @@ package struct WalkTotal {
   /// Unless it `isShown`, it is counted only for a person at the receiver who has yet to accept.
   package static func count(_ plan: Walk.Plan, isShown: Bool, for transfer: Transfer) {
     var plan = plan
-    (plan.mirroring, plan.features) = (Mirroring(), [])
+    (plan.sync, plan.features) = (SyncOptions(), [])
     try? spawn("count") { [plan] in
       var isNeeded: Bool {
         !transfer.isOver && transfer.tally.withLock { $0.total == nil && (isShown || $0.start == nil) }

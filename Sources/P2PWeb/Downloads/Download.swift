@@ -5,7 +5,7 @@ import P2PSystem
 /// Holds a stream to the rate limit and to the disk's deadline, and tells its transfer how it is going.
 final class Download: ResponseStream {
   private let source: any ResponseStream
-  private let connection: Connection
+  private let connection: HTTPConnection
   private let timer: DiskTimer
   private let web: WebTransfer?
   private let limiter: RateLimiter?
@@ -21,7 +21,7 @@ final class Download: ResponseStream {
   static let leftEarly = "the browser has left before the end"
 
   init(
-    _ source: any ResponseStream, size: UInt64? = nil, for connection: Connection, timer: DiskTimer,
+    _ source: any ResponseStream, size: UInt64? = nil, for connection: HTTPConnection, timer: DiskTimer,
     web: WebTransfer? = nil, limiter: RateLimiter? = nil
   ) {
     (self.source, bytesLeft, self.connection, self.timer) = (source, size, connection, timer)

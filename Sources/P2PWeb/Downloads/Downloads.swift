@@ -5,9 +5,20 @@ import P2PSystem
 import P2PWire
 import PeerTransfer
 
+private struct ServedRange: ResponseStream {
+  let reader: VersionReader
+  let onRead: (_ offset: UInt64) -> Void
+
+  func fill(_ buffer: UnsafeMutableRawBufferPointer) throws -> Int {
+    let count = try reader.fill(buffer)
+    onRead(reader.offset)
+    return count
+  }
+}
+
 /// The addresses under `shared/`: files, listings and ZIP archives.
 struct Downloads: Sendable {
-  private let shares: Shares
+  private let shares: any Shares
   private let queue: TransferQueue
   private let watch: DiskWatch
   /// For all browsers together.
@@ -21,7 +32,7 @@ struct Downloads: Sendable {
     "webp": "webp",
   ]
 
-  init(_ shares: Shares, bytesPerSecond: Int?, queue: TransferQueue, watch: DiskWatch) throws {
+  init(_ shares: any Shares, bytesPerSecond: Int?, queue: TransferQueue, watch: DiskWatch) throws {
     try ZipWriter.load()
     (self.shares, self.queue, self.watch, limiter) = (shares, queue, watch, bytesPerSecond.map(RateLimiter.init))
   }
@@ -92,9 +103,9 @@ struct Downloads: Sendable {
         $0.settle(path, as: .transferred, size: range.upperBound)
       }
     }
-    let reader = FileReader(file, at: path, range: range, through: folders, timer: timer) { [served] in
-      served.note($0, of: tag)
-    }
+    let reader = ServedRange(
+      reader: VersionReader(file, as: path, range: range, through: folders, noteProgress: timer.noteProgress)
+    ) { [served] in served.note(range.lowerBound..<$0, of: tag) }
     let stream = Download(reader, size: count, for: request.connection, timer: timer, web: web, limiter: limiter)
     response.body = .stream(stream, size: count)
     return response
@@ -113,7 +124,10 @@ struct Downloads: Sendable {
   }
 
   /// A download is done once its last byte has left: a browser acknowledges nothing.
-  private func begin(_ subject: WebTransfer.Subject, from start: UInt64 = 0, for request: Request, whenDone: @escaping (WebTransfer) -> Void)
+  private func begin(
+    _ subject: WebTransfer.Subject, from start: UInt64 = 0, for request: Request,
+    whenDone: @escaping (WebTransfer) -> Void
+  )
     throws -> WebTransfer
   {
     let web = try queue.begin(subject, for: request)

@@ -11,7 +11,7 @@ final class ZipStream: ResponseStream {
   private let timer: DiskTimer
   private let zip: ZipWriter
   private let block = Buffer(size: WebLimits.block)
-  private var current: (reader: FileReader, path: BytePath, size: UInt64)?
+  private var current: (reader: VersionReader, path: BytePath, size: UInt64)?
   /// A browser gets no summary and no exit code, so the archive itself says what it lacks.
   private var omissions: [String] = []
   private var isFinished = false
@@ -70,7 +70,9 @@ final class ZipStream: ResponseStream {
       let size = file.status.size
       guard let entry = entry(path, .file, Attributes(file.status)) else { return }
       zip.begin(entry, size: size)
-      current = (FileReader(file, at: path, range: 0..<size, through: folders, timer: timer), path, size)
+      current = (
+        VersionReader(file, as: path, range: 0..<size, through: folders, noteProgress: timer.noteProgress), path, size
+      )
     } catch let failure as SourceFile.ReadFailure {
       omit(path, try folders.outcome(of: failure, in: folder, isNamed: false))
     }

@@ -3,22 +3,22 @@ import P2PSecurity
 import P2PSystem
 import P2PWire
 
-/// One libmicrohttpd server, which gives each connection a thread, so that a `Route` may block.
+/// One libmicrohttpd server, which gives each connection a thread, so that a `RequestHandler` may block.
 ///
 /// It lasts until the process ends: to stop it would join those threads, and one may be stuck in a disk call.
 final class Daemon: @unchecked Sendable {
   /// Set once, by `init`.
   private var daemon: OpaquePointer?
-  private let route: Route
+  private let route: RequestHandler
   /// Tells the `Server` that a connection has come back to it.
   private let wakeup: Wakeup
   /// By the number of the library's own copy of the socket.
-  private let connections = Locked<[Int32: Connection]>([:])
+  private let connections = Locked<[Int32: HTTPConnection]>([:])
   private let runningRequests = Locked(0)
   private let answers = ChangeSignal()
 
   /// Without a certificate it speaks plain HTTP.
-  init(certificate: WebCertificate?, wakeup: Wakeup, route: @escaping Route) throws {
+  init(certificate: WebCertificate?, wakeup: Wakeup, route: @escaping RequestHandler) throws {
     guard Microhttpd.isReady else { throw Fault(missing: "libmicrohttpd", package: "libmicrohttpd12") }
     (self.route, self.wakeup) = (route, wakeup)
     let modes = [
@@ -52,7 +52,7 @@ final class Daemon: @unchecked Sendable {
   }
 
   /// Returns false if the library has no room for the connection.
-  func serve(_ connection: Connection) throws(SystemError) -> Bool {
+  func serve(_ connection: HTTPConnection) throws(SystemError) -> Bool {
     let number = try connection.socket.descriptor.copyForLibrary()
     connection.phase = .served
     connections.withLock { $0[number] = connection }

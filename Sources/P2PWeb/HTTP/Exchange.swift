@@ -1,7 +1,7 @@
 import P2PSystem
 
 /// Decides about a request from its headers. What it throws becomes the response.
-typealias Route = @Sendable (Request) throws -> Reply
+typealias RequestHandler = @Sendable (Request) throws -> Reply
 
 enum Reply {
   case now(Response)
@@ -17,7 +17,7 @@ final class Exchange {
 
   init(_ request: Request) { self.request = request }
 
-  func begin(_ route: Route) -> Bool {
+  func begin(_ route: RequestHandler) -> Bool {
     do { reply = try route(request) } catch { reply = .now(Response(error)) }
     // The library closes a connection that is answered this early. That spares a refused client its body, and keeps
     // strangers from staying.

@@ -8,12 +8,12 @@ final class Request {
   let method: String
   /// Without the query, and still percent-encoded.
   let target: BytePath
-  let connection: Connection
+  let connection: HTTPConnection
   /// Added to whichever response the request gets.
   var responseHeaders: [String: String] = [:]
   private var endActions: [(Bool) -> Void] = []
 
-  init(_ handle: OpaquePointer, method: String, target: BytePath, on connection: Connection) {
+  init(_ handle: OpaquePointer, method: String, target: BytePath, on connection: HTTPConnection) {
     (self.handle, self.method, self.target, self.connection) = (handle, method, target, connection)
   }
 

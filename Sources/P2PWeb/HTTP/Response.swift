@@ -2,7 +2,7 @@ internal import CMicrohttpd
 import P2PSystem
 
 /// A body that is made while it is sent.
-protocol ResponseStream: AnyObject {
+protocol ResponseStream {
   /// Returns how many bytes it has put in the buffer: none only at the end. An error cuts the connection, which the
   /// client can tell from an end.
   func fill(_ buffer: UnsafeMutableRawBufferPointer) throws -> Int
@@ -46,7 +46,7 @@ struct Response {
       && libmicrohttpd.queue_response(request.handle, status.rawValue, response) == microhttpd_yes
   }
 
-  private func make(for connection: Connection) -> OpaquePointer? {
+  private func make(for connection: HTTPConnection) -> OpaquePointer? {
     switch body {
     case .bytes(var bytes):
       return libmicrohttpd.create_response_from_buffer(bytes.count, &bytes, microhttpd_copy)
@@ -65,9 +65,9 @@ struct Response {
 /// Gives the library a stream's bytes, in its own terms.
 private final class Feeder {
   private let stream: (any ResponseStream)?
-  private let connection: Connection
+  private let connection: HTTPConnection
 
-  init(_ stream: (any ResponseStream)?, for connection: Connection) {
+  init(_ stream: (any ResponseStream)?, for connection: HTTPConnection) {
     (self.stream, self.connection) = (stream, connection)
   }
 

@@ -16,8 +16,8 @@ final class Server: Sendable {
 
   /// `plainRoute` gets the requests that come without TLS.
   init(
-    on listeners: [Socket], _ certificate: WebCertificate, idleTime: Duration, route: @escaping Route,
-    plainRoute: @escaping Route
+    on listeners: [Socket], _ certificate: WebCertificate, idleTime: Duration, route: @escaping RequestHandler,
+    plainRoute: @escaping RequestHandler
   ) throws {
     (self.listeners, self.idleTime, wakeup) = (listeners, idleTime, try Wakeup())
     secure = try Daemon(certificate: certificate, wakeup: wakeup, route: route)
@@ -26,7 +26,7 @@ final class Server: Sendable {
 
   /// Runs on a thread of its own until `stop`.
   func run() {
-    var (connections, listeners) = ([Connection](), self.listeners)
+    var (connections, listeners) = ([HTTPConnection](), self.listeners)
     let scrap = Buffer(size: WebLimits.block)
     while !isStopping.value {
       for overdue in connections.filter({ $0.isOverdue(idleTime: idleTime) }) { drop(overdue, from: &connections) }
@@ -64,14 +64,14 @@ final class Server: Sendable {
 
   /// Who makes room for a newcomer: a stranger if there is one, and else whoever has been quiet for longest. Each
   /// first gets its `graceTime`, so that a crowd of honest clients waits in the kernel's queue instead.
-  private static func expendable(among connections: [Connection]) -> Connection? {
+  private static func expendable(among connections: [HTTPConnection]) -> HTTPConnection? {
     let strangers = connections.filter { !$0.isAdmitted }
     let oldest = (strangers.isEmpty ? connections : strangers).min { $0.uselessSince < $1.uselessSince }
     return oldest.flatMap { Instant.now - $0.uselessSince > WebLimits.graceTime ? $0 : nil }
   }
 
-  private static func accept(from listener: Socket) -> Connection? {
-    do { return try listener.accept().map(Connection.init) } catch {
+  private static func accept(from listener: Socket) -> HTTPConnection? {
+    do { return try listener.accept().map(HTTPConnection.init) } catch {
       waitOutShortage()
       return nil
     }
@@ -81,7 +81,7 @@ final class Server: Sendable {
   private static func waitOutShortage() { Machine.sleep(.milliseconds(10)) }
 
   /// Returns false if the connection is to be dropped.
-  private func handOver(_ connection: Connection) -> Bool {
+  private func handOver(_ connection: HTTPConnection) -> Bool {
     guard let first = connection.socket.peekByte() else { return false }
     do { return try (first == Self.tlsHandshake ? secure : plain).serve(connection) } catch {
       Self.waitOutShortage()
@@ -89,7 +89,7 @@ final class Server: Sendable {
     }
   }
 
-  private func drop(_ connection: Connection, from connections: inout [Connection]) {
+  private func drop(_ connection: HTTPConnection, from connections: inout [HTTPConnection]) {
     if connection.phase == .served { connection.socket.interrupt() }
     connections.removeAll { $0 === connection }
   }

@@ -7,7 +7,7 @@ final class DiskTimer: Sendable {
     var lastProgress = Instant.now
     var isPaused = false
     /// What ends if the running work does not.
-    var waiting: (connection: Connection?, web: WebTransfer?)?
+    var waiting: (connection: HTTPConnection?, web: WebTransfer?)?
     var failure: Fault?
   }
 
@@ -19,7 +19,9 @@ final class DiskTimer: Sendable {
   var failure: Fault? { state.withLock { $0.failure } }
 
   /// If `work` makes no progress for too long, the transfer fails and the connection is closed without waiting for it.
-  func run<Value>(for connection: Connection?, in web: WebTransfer? = nil, _ work: () throws -> Value) throws -> Value {
+  func run<Value>(for connection: HTTPConnection?, in web: WebTransfer? = nil, _ work: () throws -> Value) throws
+    -> Value
+  {
     state.withLock { ($0.lastProgress, $0.waiting) = (.now, (connection, web)) }
     let result = watch.watch(self) { Result(catching: work) }
     state.withLock { $0.waiting = nil }

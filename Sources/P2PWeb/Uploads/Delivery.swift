@@ -29,7 +29,8 @@ final class Delivery: SendingEnd {
 
   private var transfer: Transfer { web.transfer }
 
-  init(_ web: WebTransfer, isBatch: Bool, to inbox: Inbox, in table: UploadTable, timedBy timers: ActivityTimers) throws {
+  init(_ web: WebTransfer, isBatch: Bool, to inbox: Inbox, in table: UploadTable, timedBy timers: ActivityTimers) throws
+  {
     (self.web, self.isBatch, self.table) = (web, isBatch, table)
     sizeLimit = inbox.sizeLimit.map { SizeLimit(limit: $0, spentBySession: Locked(0)) }
     try sizeLimit?.reach(web.subject.size ?? 0)

@@ -16,12 +16,14 @@ final class Upload: Sendable {
   private struct State {
     var file: OrderedFile?
     /// The request whose body is being written.
-    var writer: (connection: Connection, input: StreamReceiver)?
+    var writer: (connection: HTTPConnection, input: StreamReceiver)?
     /// How many bytes it had when that request began.
     var length: UInt64 = 0
     /// Nil until the delivery has counted the file.
     var reserved: UInt64?
     var lastUse = Instant.now
+    /// The requests that have their turn, or wait for it.
+    var users = 0
     var ending: Result<Void, any Error>?
     /// Counts the times that it has started again, so that the end of an earlier file is not taken for its own.
     var round = 0
@@ -46,13 +48,13 @@ final class Upload: Sendable {
   var lastUse: Instant { state.withLock(\.lastUse) }
 
   /// Since when it has been between two requests.
-  var idleSince: Instant? { state.withLock { $0.writer == nil && $0.file?.savedLength != nil ? $0.lastUse : nil } }
+  var idleSince: Instant? { state.withLock { $0.writer == nil && $0.users == 0 && $0.file != nil ? $0.lastUse : nil } }
 
   /// Only an upload that can be resumed holds a name that another sender may wait for.
   var isAway: Bool {
-    guard plan.version != nil else { return false }
-    return idleSince.map { .now - $0 > .seconds(1) }
-      ?? state.withLock { $0.writer?.input.end.room ?? 0 > 0 && .now - $0.lastUse > Limits.silence }
+    state.withLock {
+      plan.version != nil && $0.users == 0 && .now - $0.lastUse > ($0.writer == nil ? .seconds(1) : Limits.silence)
+    }
   }
 
   /// How many bytes are there. It is the whole size only once the file is flushed under its name.
@@ -117,7 +119,7 @@ final class Upload: Sendable {
     if !delivery.isBatch { delivery.waitToLeaveDisk() }
   }
 
-  private func append(_ bytes: UnsafeRawBufferPointer, from connection: Connection) throws {
+  private func append(_ bytes: UnsafeRawBufferPointer, from connection: HTTPConnection) throws {
     let (writer, ending) = state.withLock { ($0.writer, $0.ending) }
     guard try ending?.get() == nil else { throw Self.tooLong }
     guard let input = writer?.input, writer?.connection === connection else {
@@ -136,7 +138,7 @@ final class Upload: Sendable {
   }
 
   /// The request's body has ended, or has been cut. All that a tus upload has got is made safe.
-  private func dismiss(_ connection: Connection, isWhole: Bool) throws {
+  private func dismiss(_ connection: HTTPConnection, isWhole: Bool) throws {
     try inTurn {
       guard let (_, input) = state.withLock({ $0.writer?.connection === connection ? $0.writer.take() : nil }) else {
         return try state.withLock(\.ending)?.get() ?? ()
@@ -211,8 +213,9 @@ final class Upload: Sendable {
   }
 
   private func inTurn<Result>(_ body: () throws -> Result) throws -> Result {
+    state.withLock { $0.users += 1 }
     defer {
-      state.withLock { $0.lastUse = .now }
+      state.withLock { ($0.lastUse, $0.users) = (.now, $0.users - 1) }
       if delivery.web.transfer.isOver { stop() }
       if !delivery.isBatch, state.withLock({ $0.ending != nil }) { delivery.waitToLeaveDisk() }
     }
@@ -225,7 +228,8 @@ final class Upload: Sendable {
   private func settle(as outcome: Outcome, round: Int) {
     guard state.withLock(\.round) == round else { return }
     if let version = plan.version { delivery.note(outcome, ofWhole: version) }
-    let kind: Ending = outcome.hasArrived ? .arrived : outcome == OrderedFile.conditionFailed ? .cancelled : .interrupted
+    let kind: Ending =
+      outcome.hasArrived ? .arrived : outcome == OrderedFile.conditionFailed ? .cancelled : .interrupted
     _ = end(kind, outcome.hasArrived ? .success(()) : .failure(EntryFailure(outcome: outcome)), keepsConnection: true)
   }
 

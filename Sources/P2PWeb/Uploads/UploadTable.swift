@@ -13,8 +13,8 @@ final class UploadTable: Sendable {
     var endingOrder = Queue<Checksum>()
     /// One that has failed stays for a while, so that the page can learn why.
     var batches: [String: Delivery] = [:]
-    /// The requests that have been promised room, and have no open upload yet.
-    var entering = 0
+    /// Requests that have been promised room, and receivers that are letting go of their descriptors.
+    var others = 0
   }
 
   private let timeout: Duration
@@ -51,12 +51,12 @@ final class UploadTable: Sendable {
 
   /// For work that needs as many descriptors as an upload. The wait needs no deadline of its own, since all that take
   /// up room have one.
-  func withRoom<Result>(for connection: Connection, in web: WebTransfer? = nil, _ work: () throws -> Result) throws
+  func withRoom<Result>(for connection: HTTPConnection, in web: WebTransfer? = nil, _ work: () throws -> Result) throws
     -> Result
   {
     try departures.wait { () -> Void? in
       let left = min(WebLimits.diskUsers - watch.stuckCalls, WebLimits.openUploads)
-      if state.withLock({ $0.open.count + $0.entering < left ? $0.entering.takeNext() : nil }) != nil { return () }
+      if state.withLock({ $0.open.count + $0.others < left ? $0.others.takeNext() : nil }) != nil { return () }
       try watch.requireRoom()
       try web?.transfer.throwIfOver()
       guard !connection.socket.hasPeerLeft else { throw Fault(.lost, "the browser has left") }
@@ -70,11 +70,13 @@ final class UploadTable: Sendable {
     } every: {
       WebLimits.tick
     }
-    defer {
-      state.withLock { $0.entering -= 1 }
-      departures.notify()
-    }
+    defer { freeRoom() }
     return try work()
+  }
+
+  private func freeRoom() {
+    state.withLock { $0.others -= 1 }
+    departures.notify()
   }
 
   func end(batch id: String) {
@@ -103,9 +105,10 @@ final class UploadTable: Sendable {
   private var uploads: [Upload] { state.withLock { Array($0.open.values) } }
 
   private func note(_ ending: Upload.Ending?, of key: Checksum, in delivery: Delivery) {
-    defer { departures.notify() }
+    defer { if delivery.isBatch { departures.notify() } else { delivery.web.transfer.whenOver { self.freeRoom() } } }
     state.withLock { state in
       if state.open[key]?.delivery === delivery { state.open[key] = nil }
+      if !delivery.isBatch { state.others += 1 }
       guard let ending, state.endings.updateValue(ending, forKey: key) == nil else { return }
       state.endingOrder.append(key)
       if state.endingOrder.count > WebLimits.rememberedUploads { state.endings[state.endingOrder.popFirst()!] = nil }

@@ -35,7 +35,8 @@ extension Uploads {
       let kept = try upload.progress()
       guard kept == id.size - 1 else { throw Self.outOfStep(request, at: kept) }
       isSame = try onDisk(for: request, in: batch.web) { timer in
-        (try? inbox.keptPart(of: id.plan).map { try Self.digest(of: piece(endingBy: kept), in: $0.file, timer) }) == digest
+        (try? inbox.keptPart(of: id.plan).map { try Self.digest(of: piece(endingBy: kept), in: $0.file, timer) })
+          == digest
       }
       if !isSame { try upload.startAgain() }
     }

@@ -142,7 +142,9 @@ extension Uploads {
 
   private func isOnDisk(_ id: UploadID, for request: Request) throws -> Bool {
     let plan = Self.plan(of: id, for: request)
-    return try onDisk(for: request) { _ in plan.isMet(by: try? inbox.status(at: plan)) || (try? inbox.keptPart(of: plan)) != nil }
+    return try onDisk(for: request) { _ in
+      plan.isMet(by: try? inbox.status(at: plan)) || (try? inbox.keptPart(of: plan)) != nil
+    }
   }
 
   /// To open such an upload would throw away what another has brought for the same name.
@@ -163,7 +165,6 @@ extension Uploads {
     return ending == .arrived
   }
 
-
   /// The upload, if it is open and the request has no other batch to move it to, as after a reload of the page.
   private func join(_ id: UploadID, for request: Request) throws -> Upload? {
     guard let upload = table.upload(for: id.key) else { return nil }
@@ -181,7 +182,6 @@ extension Uploads {
     former.lose("the browser has started again")
     return nil
   }
-
 
   private static func checkType(of request: Request) throws {
     guard request["Content-Type"]?.prefix(while: { $0 != ";" }).trimmed.lowercased() == bodyType else {

@@ -15,10 +15,9 @@ package enum ControlFrame: Equatable, Frame {
   /// The total cost of the messages that the application has taken.
   case messagesRead(UInt64)
   case goodbye(Fault?)
-  /// These two need `Features.fetching`.
   case toSharer(RequestID, ReaderMessage)
   case toReader(RequestID, SharerMessage)
-  /// From the listener. Needs `Features.links`.
+  /// From the listener.
   case addresses(Announcement)
   case toForwarder(TransferID, ForwardingOrder)
   case fromForwarder(TransferID, ForwardingReport)
@@ -34,7 +33,7 @@ package struct Heartbeat: Equatable, Sendable {
   package var diskStall: Duration
   /// Where this end's receiving threads have spent their time.
   package var load: Load
-  /// Whose disk call that is. Release 1.0 does not say.
+  /// Whose disk call that is.
   package var stalledTransfer: StalledTransfer?
 
   package struct StalledTransfer: Equatable, Sendable {

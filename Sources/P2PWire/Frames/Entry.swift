@@ -13,7 +13,7 @@ package enum Entry: Equatable, Sendable {
   case special(Name, Attributes, SpecialNode)
   /// The sender cannot send it. It travels all the same, so that both ends tell the same story.
   case omitted(Name, Outcome)
-  /// One of the named kinds with a block of further fields, which an end may skip. Needs `Features.entryExtensions`.
+  /// One of the named kinds with a block of further fields, which an end may skip.
   indirect case extended(Entry, block: [UInt8])
 
   /// Without its extension block.

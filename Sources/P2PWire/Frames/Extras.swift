@@ -3,7 +3,7 @@ import P2PSystem
 /// The extension block of an entry, in a transfer that archives or removes its sources.
 package struct Extras: Equatable, Sendable, Field {
   /// The names that share one inode at the source.
-  package struct LinkGroup: Equatable, Sendable, Field {
+  package struct HardLinkGroup: Equatable, Sendable, Field {
     package let key: Checksum
     package let count: UInt32
 
@@ -13,7 +13,7 @@ package struct Extras: Equatable, Sendable, Field {
   }
 
   package var ownership: Ownership?
-  package var linkGroup: LinkGroup?
+  package var hardLinkGroup: HardLinkGroup?
   /// Lets a receiver see that what it has under the name is the source itself, and no copy.
   package var origin: Checksum?
   /// The source lies on a volume that may be a view of another, so that `origin` proves nothing.
@@ -27,12 +27,12 @@ package struct Extras: Equatable, Sendable, Field {
   package var block: [UInt8] { Array(Framing.encode(self).dropFirst(Framing.prefixSize)) }
 
   init(from reader: inout FieldReader) throws(Fault) {
-    (ownership, linkGroup, origin) = try (reader.take(), reader.take(), reader.take())
+    (ownership, hardLinkGroup, origin) = try (reader.take(), reader.take(), reader.take())
     if reader.remaining > 0 { (mayBeView, mayBeMoved) = try (reader.take(), reader.take()) }
   }
 
   func write(to writer: inout FieldWriter) {
-    writer.put(ownership, linkGroup, origin)
+    writer.put(ownership, hardLinkGroup, origin)
     if mayBeView || mayBeMoved { writer.put(mayBeView, mayBeMoved) }
   }
 }

@@ -1,7 +1,7 @@
 /// A chunk's payload that is the same for several receivers. Counted from 0 by their sender.
 package typealias PieceID = UInt64
 
-/// What a sender tells a receiver that forwards. Needs `Features.forwarding`.
+/// What a sender tells a receiver that forwards.
 package enum ForwardingOrder: Equatable, Sendable {
   case introduce(Neighbour)
   /// Takes the place of a chunk, and of any earlier order for the piece. `Digest` is that of the payload.
@@ -12,7 +12,7 @@ package enum ForwardingOrder: Equatable, Sendable {
   case release
 }
 
-/// What a receiver that forwards tells its sender. Needs `Features.forwarding`.
+/// What a receiver that forwards tells its sender.
 package enum ForwardingReport: Equatable, Sendable {
   package enum Trouble: UInt8, Sendable, Field { case unavailable, altered }
 

@@ -1,16 +1,9 @@
-/// Additions to the protocol, a bit each. An end uses only those that both have named. Release 1.0 names none.
+/// Additions to the protocol, a bit each. An end uses only those that both have named.
 package struct Features: OptionSet, Sendable, Field {
-  package static let entryExtensions = Features(rawValue: 1 << 0)
-  package static let fetching = Features(rawValue: 1 << 1)
-  package static let mirroring = Features(rawValue: 1 << 2)
-  package static let links = Features(rawValue: 1 << 3)
-  package static let forwarding = Features(rawValue: 1 << 4)
-  package static let transients = Features(rawValue: 1 << 5)
-  package static let offerContexts = Features(rawValue: 1 << 6)
+  /// The seven of release 1.1. An end without them is refused.
+  package static let required = Features(rawValue: 0x7F)
   package static let safeguards = Features(rawValue: 1 << 7)
-  package static let supported: Features = [
-    .entryExtensions, .fetching, .mirroring, .links, .forwarding, .transients, .offerContexts, .safeguards,
-  ]
+  package static let supported: Features = [.required, .safeguards]
 
   package let rawValue: UInt64
 

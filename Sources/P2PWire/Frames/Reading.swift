@@ -37,7 +37,7 @@ package struct ReadRequest: Equatable, Sendable {
   package var comparesContents = false
   package var wantsTotal = false
   package var walk = WalkOptions()
-  package var mirroring = Mirroring()
+  package var sync = SyncOptions()
   package var tuning = TuningWishes()
   package var safeguards = Safeguards()
 
@@ -128,12 +128,12 @@ extension ReadRequest: Field {
     try self.init(reader.take(), reader.take())
     (name, excludes) = try (reader.take(), reader.take())
     (isDryRun, comparesContents, wantsTotal) = try (reader.take(), reader.take(), reader.take())
-    (walk, mirroring, tuning) = try (reader.take(), reader.take(), reader.take())
-    try demand(!mirroring.removesSources, else: "a reader wants the sources removed")
+    (walk, sync, tuning) = try (reader.take(), reader.take(), reader.take())
+    try demand(!sync.removesSources, else: "a reader wants the sources removed")
   }
 
   func write(to writer: inout FieldWriter) {
-    writer.put(kind, paths, name, excludes, isDryRun, comparesContents, wantsTotal, walk, mirroring, tuning)
+    writer.put(kind, paths, name, excludes, isDryRun, comparesContents, wantsTotal, walk, sync, tuning)
   }
 }
 

@@ -16,7 +16,6 @@ package enum ReceiverMessage: Equatable, Sendable {
   case consumed(UInt64)
   case finished(Receipt)
   case abort(Fault)
-  /// This and the next need `Features.mirroring`.
   case late([LateResult])
   /// Comes before `finished`. `reusedBytes` were found under other names.
   case remarks(reusedBytes: UInt64, notKept: NotKept)

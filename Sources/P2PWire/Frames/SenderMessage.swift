@@ -44,11 +44,11 @@ package struct Proposal: Equatable, Sendable {
   package var modified: Timestamp?
   /// Present if the stream can start again at any offset, for as long as this stays the same.
   package var version: Checksum?
-  /// The application's own. An offer that has some goes under another tag, which needs `Features.offerContexts`.
+  /// The application's own.
   package var context: [UInt8] = []
   /// The request that it answers, if it is a fetch.
   package var request: RequestID?
-  package var mirroring = Mirroring()
+  package var sync = SyncOptions()
   package var safeguards = Safeguards()
   /// The sender's clock at the time of the offer. `safeguards` travel only with it.
   package var time: Timestamp?
@@ -104,7 +104,7 @@ extension SenderMessage: Field {
     case 12: self = try .abort(reader.take())
     case let tag where tag == 13 || tag == 25:
       var proposal = try reader.take(Proposal.self)
-      (proposal.request, proposal.mirroring) = try (reader.take(), reader.take())
+      (proposal.request, proposal.sync) = try (reader.take(), reader.take())
       proposal.context = Array(try reader.takeBytes(atMost: Limits.context))
       if tag == 25 { (proposal.time, proposal.safeguards) = try (reader.take(Timestamp.self), reader.take()) }
       self = .offer(proposal)
@@ -124,9 +124,8 @@ extension SenderMessage: Field {
 
   func write(to writer: inout FieldWriter) {
     switch self {
-    // These have tags of their own, so that release 1.0 cannot pass over what they ask for.
-    case .offer(let proposal) where proposal.request != nil || !proposal.mirroring.isPlain || proposal.time != nil:
-      writer.put(tag: proposal.time == nil ? 13 : 25, proposal, proposal.request, proposal.mirroring, proposal.context)
+    case .offer(let proposal) where proposal.request != nil || !proposal.sync.isPlain || proposal.time != nil:
+      writer.put(tag: proposal.time == nil ? 13 : 25, proposal, proposal.request, proposal.sync, proposal.context)
       if let time = proposal.time { writer.put(time, proposal.safeguards) }
     case .offer(let proposal) where !proposal.context.isEmpty: writer.put(tag: 23, proposal.context, proposal)
     case .offer(let proposal): writer.put(tag: 1, proposal)

@@ -7,7 +7,7 @@ extension ReadRequest {
   /// A login hides nothing, where a share may.
   func objectionToOlderSharer(isLogin: Bool) -> Fault? {
     if Excludes(lines: excludes).needsSafeguards { return .tooOldForPatterns }
-    return mirroring.deletes && !isLogin
+    return sync.deletes && !isLogin
       ? .peerIsTooOld(to: "say what its share hides, which would be deleted here") : nil
   }
 
@@ -15,7 +15,7 @@ extension ReadRequest {
   func objection(toOlderSharers proposal: Proposal) -> Fault? {
     guard proposal.count > 1, case let patterns = Excludes(lines: excludes), !patterns.isEmpty else { return nil }
     let hasUnseenNames = proposal.count > proposal.names.count
-    return hasUnseenNames && mirroring.deletes || proposal.names.contains { patterns.excludes($0.path, isFolder: true) }
+    return hasUnseenNames && sync.deletes || proposal.names.contains { patterns.excludes($0.path, isFolder: true) }
       ? .peerIsTooOld(to: "leave out a folder that a wildcard names") : nil
   }
 }

@@ -119,9 +119,9 @@ extension PeerSession {
     (request.isDryRun, request.comparesContents, request.wantsTotal) = (
       sending.isDryRun, sending.comparesContents, wantsTotal
     )
-    (request.walk, request.mirroring, request.safeguards) = (sending.walk, sending.mirroring, sending.safeguards)
+    (request.walk, request.sync, request.safeguards) = (sending.walk, sending.sync, sending.safeguards)
     let settings = peerState.settings
-    (request.tuning.streams, request.tuning.chunkSize) = (settings.streams, settings.chunkSize)
+    (request.tuning.streams, request.tuning.chunkSize) = (options.streams, settings.chunkSize)
     request.tuning.bytesPerSecond = settings.bytesPerSecond
     if case .fixed(let level) = settings.compression { request.tuning.level = level ?? 0 }
     return request
@@ -164,7 +164,7 @@ extension ReadRequest {
 
 extension Proposal {
   fileprivate func answers(_ request: ReadRequest) -> Bool {
-    kind != .stream && folder.isEmpty && mirroring == request.mirroring && isDryRun == request.isDryRun
+    kind != .stream && folder.isEmpty && sync == request.sync && isDryRun == request.isDryRun
       && comparesContents == request.comparesContents
   }
 }

@@ -19,11 +19,6 @@ final class PendingRequest: Sendable {
     self.peerState = peerState
     (session, id) = try await peerState.changes.next {
       guard let session = try peerState.liveSession() else { return nil }
-      guard session.core.features.contains(.fetching) else {
-        throw Fault(
-          .other, "\"\(peerState.peer.name)\" runs a p2pcp that is too old to list or fetch from",
-          hint: "Upgrade it to 1.1 or later.")
-      }
       if !session.core.features.contains(.safeguards), let fault = request.objectionToOlderSharer(isLogin: isLogin) {
         throw fault
       }

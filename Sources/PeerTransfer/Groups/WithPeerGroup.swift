@@ -25,7 +25,7 @@ public func withPeerGroup<Result>(
   let (identity, claim) = try await exposed {
     try await offload("identity") { [options] in try claimIdentity(for: options.session) }
   }
-  (options.session.memberIdentity, options.session.forwardingPoint) = (identity, ForwardingPoint())
+  (options.session.role, options.session.forwardingPoint) = (.groupMember(identity), ForwardingPoint())
   let group = try await exposed { try await PeerGroup(joiningAs: identity, options: options) }
   defer { withExtendedLifetime(claim) {} }
   do {

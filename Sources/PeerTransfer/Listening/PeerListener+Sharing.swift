@@ -9,15 +9,15 @@ extension PeerListener {
     try exposed { try openShares()?.names.map { RawPath(path: $0.path) } }
   }
 
-  package func openShares() throws -> Shares? {
-    if let sharedAccount { return Shares(accountAt: sharedAccount.path, hiding: options.ownPaths) }
+  package func openShares() throws -> (any Shares)? {
+    if let sharedAccount { return AccountFiles(at: sharedAccount.path, hiding: options.ownPaths) }
     guard !shares.isEmpty else { return nil }
-    return try Shares(
+    return try SharedFolders(
       shares.map(\.path), excludes: Excludes(lines: shareExcludes.map(\.path)), hiding: options.ownPaths)
   }
 
   /// Without `serve`, or without leave to send, the peer can only read.
-  func attend(_ session: PeerSession, shares: Shares?, serve: Serve?) async throws {
+  func attend(_ session: PeerSession, shares: (any Shares)?, serve: Serve?) async throws {
     try await withThrowingTaskGroup(of: Void.self) { group in
       if let shares, session.peer.identity.mayRead {
         group.addTask { await ShareServer(shares: shares, session: session, onFetch: onFetch).run() }

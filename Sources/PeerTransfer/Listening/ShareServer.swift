@@ -6,7 +6,7 @@ import P2PWire
 
 /// Answers one reader's listings and fetches, all at once.
 struct ShareServer: Sendable {
-  let shares: Shares
+  let shares: any Shares
   let session: PeerSession
   let onFetch: (@Sendable (Fetch) async -> Void)?
 

@@ -58,7 +58,7 @@ public final class Offer: Sendable {
   /// What the sending application has attached.
   public var context: [UInt8] { proposal.context }
   /// The sender wants what its folders lack to be deleted here.
-  public var deletes: Bool { proposal.mirroring.deletes }
+  public var deletes: Bool { proposal.sync.deletes }
 
   /// Takes it into a folder, which is made if it is missing. Nothing outside that folder can be touched.
   ///
@@ -69,11 +69,12 @@ public final class Offer: Sendable {
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
     try await answer(options, TransferObserver(reporting: onEntry, progress: progress)) { sizeLimit in
-      if let objection = options.objection(to: proposal.mirroring) { throw objection }
+      if let objection = options.objection(to: proposal.sync) { throw objection }
       var terms = ReceiveTerms()
-      (terms.mirroring, terms.safeguards) = (proposal.mirroring, proposal.safeguards)
+      (terms.sync, terms.safeguards) = (proposal.sync, proposal.safeguards)
       (terms.allowsOwners, terms.expectation) = (options.allowsOwners, request.map(Expectation.init))
-      if options.forwards || ownOptions.memberIdentity != nil, kind != .stream {
+      let forwards = if case .groupMember = ownOptions.role { true } else { options.forwards }
+      if forwards, kind != .stream {
         ownOptions.forwardingPoint?.volunteer(for: transfer, in: session)
       }
       terms.sizeLimit = sizeLimit
@@ -127,7 +128,8 @@ public final class Offer: Sendable {
       let result = try await body(StreamReader(stream: stream))
       // A reader that has all that was offered may be ahead of the sender's word that this is the end.
       let rest =
-        stream.offset == proposal.size ? try await transfer.changes.next { try stream.available() } : try stream.available()
+        stream.offset == proposal.size
+        ? try await transfer.changes.next { try stream.available() } : try stream.available()
       guard rest?.isEmpty == true else { throw Fault(.cancelled, "the receiver has stopped reading before the end") }
       stream.finish(as: proposal.streamPath)
       return result
@@ -186,7 +188,7 @@ public final class Offer: Sendable {
       throw Fault(
         .declined, "the receiver takes only one file or stream, and no dry run", hint: "Send a folder with tar.")
     }
-    if proposal.mirroring.removesSources { throw Fault.notDurable }
+    if proposal.sync.removesSources { throw Fault.notDurable }
     return PeerSender(of: offer, in: session.core).acceptInOrder(sizeLimit: sizeLimit)
   }
 

@@ -50,15 +50,15 @@ public struct ReceiveOptions: Sendable {
   public init() {}
 
   /// Why the receiver does not take what a sender asks for, if it does not.
-  func objection(to mirroring: Mirroring) -> Fault? {
-    if mirroring.deletes, !allowsDeleting {
+  func objection(to sync: SyncOptions) -> Fault? {
+    if sync.deletes, !allowsDeleting {
       return Fault(.declined, "the receiver does not let senders delete", hint: Hint.allowDeleting)
     }
-    if mirroring.deletes, onConflict == .rename {
+    if sync.deletes, onConflict == .rename {
       return Fault(
         .declined, "the receiver keeps both of two files with one name, and a mirror would delete the second")
     }
-    return mirroring.removesSources && !flushes ? .notDurable : nil
+    return sync.removesSources && !flushes ? .notDurable : nil
   }
 
   /// It looks at the disk.
@@ -77,22 +77,22 @@ public struct ReceiveOptions: Sendable {
   package func rules(for proposal: Proposal, into folder: BytePath, protecting peer: PeerOptions) throws
     -> Destination.Rules
   {
-    let (disk, mirroring) = (LinuxHandle.workingFolder, proposal.mirroring)
+    let (disk, sync) = (LinuxHandle.workingFolder, proposal.sync)
     var rules = Destination.Rules()
     try checkPath(to: folder)
     rules.onConflict =
       switch onConflict {
-      case .backup: mirroring.deletes && chosenPolicy == nil ? .overwrite : .backup
+      case .backup: sync.deletes && chosenPolicy == nil ? .overwrite : .backup
       case .overwrite: .overwrite
       case .skip: .skip
       case .rename: .rename
       }
     (rules.setsModes, rules.umask) = (
-      proposal.safeguards.setsModes || mirroring.archives || mirroring.deletes, Machine.umask
+      proposal.safeguards.setsModes || sync.archives || sync.deletes, Machine.umask
     )
     (rules.flushes, rules.isDryRun, rules.backupFolder) = (flushes, proposal.isDryRun, backupFolder?.path)
     rules.modes = modes.map { ($0.files & 0o7777, $0.folders & 0o7777) }
-    rules.opensFolders = mirroring.deletes || mirroring.archives && (allowsDeleting || allowsOwners)
+    rules.opensFolders = sync.deletes || sync.archives && (allowsDeleting || allowsOwners)
     var own = peer.ownPaths
     // It must be there before any sender can put a link in its place.
     if let backups = rules.backupFolder, !proposal.isDryRun || (try? disk.status(of: backups)) != nil {

@@ -69,15 +69,15 @@ public final class Broadcast: Sendable {
     progress: (@Sendable (TransferProgress) -> Void)?, onAlteredData: (@Sendable () -> Void)?
   ) async throws -> TransferSummary {
     defer { withExtendedLifetime(self) {} }
-    let sharing = Sharing(
+    let broadcastPeer = BroadcastPeer(
       isOneOfMany: peerCount > 1, fanout: fanout(for: session.peerState.settings), onAlteredData: onAlteredData)
     do {
       let summary = try await session.send(
-        resources, options: options, sharing: sharing, onEntry: onEntry, progress: progress)
-      await sharing.leave()
+        resources, options: options, broadcastPeer: broadcastPeer, onEntry: onEntry, progress: progress)
+      await broadcastPeer.leave()
       return summary
     } catch {
-      await sharing.leave()
+      await broadcastPeer.leave()
       throw error
     }
   }

@@ -28,19 +28,20 @@ extension PeerSession {
     _ resources: [Resource], options: SendOptions = SendOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await send(resources, options: options, sharing: nil, onEntry: onEntry, progress: progress)
+    try await send(resources, options: options, broadcastPeer: nil, onEntry: onEntry, progress: progress)
   }
 
   func send(
-    _ resources: [Resource], options: SendOptions, sharing: Sharing?, onEntry: (@Sendable (EntryReport) -> Void)?,
+    _ resources: [Resource], options: SendOptions, broadcastPeer: BroadcastPeer?,
+    onEntry: (@Sendable (EntryReport) -> Void)?,
     progress: (@Sendable (TransferProgress) -> Void)?
   ) async throws -> TransferSummary {
     try await exposed {
       let sendPlan = try await offload("check") { try SendPlan(resources, options: options) }
-      try sharing?.check(sendPlan)
+      try broadcastPeer?.check(sendPlan)
       let operation = SendOperation(
         peerState: peerState, sendPlan: sendPlan, observer: TransferObserver(reporting: onEntry, progress: progress),
-        sharing: sharing)
+        broadcastPeer: broadcastPeer)
       var summary = TransferCounts()
       if let plan = sendPlan.files { summary = try await operation.send(plan) }
       for (stream, name) in sendPlan.streams {

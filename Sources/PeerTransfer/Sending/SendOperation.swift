@@ -10,7 +10,7 @@ struct SendOperation: Sendable {
   let peerState: PeerState
   let sendPlan: SendPlan
   let observer: TransferObserver
-  var sharing: Sharing?
+  var broadcastPeer: BroadcastPeer?
 
   func send(_ plan: Walk.Plan, answering request: RequestID? = nil, showsTotal: Bool = false) async throws
     -> TransferCounts
@@ -19,7 +19,7 @@ struct SendOperation: Sendable {
     proposal.request = request
     let options = sendPlan.options
     let removal =
-      plan.mirroring.removesSources
+      plan.sync.removesSources
       ? (options.sharedRemoval ?? SourceRemoval(peers: 1, isDryRun: options.isDryRun)).join() : nil
     return try await resuming { [proposal] in
       let folders = plan.makeFolderCache(ownRemovals: removal?.ownRemovals)
@@ -137,7 +137,7 @@ struct SendOperation: Sendable {
         transfer.whenOver(peerState.changes.notify)
         return make(transfer, session)
       } servedBy: {
-        sharing?.enrol($0, in: session)
+        broadcastPeer?.enrol($0, in: session)
       }
       return sender.map { ($0, session) }
     }

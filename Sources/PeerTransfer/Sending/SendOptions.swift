@@ -72,12 +72,12 @@ public struct SendOptions: Sendable {
     return walk
   }
 
-  var mirroring: Mirroring {
-    var mirroring = Mirroring()
-    (mirroring.archives, mirroring.deletes, mirroring.keepsNewer) = (archives, deletes, keepsNewer)
-    mirroring.mostDeletions = deletes ? maximumDeletions.map { min(max($0, 0), Int(Limits.number)) } : nil
-    mirroring.removesSources = removesSources
-    return mirroring
+  var sync: SyncOptions {
+    var sync = SyncOptions()
+    (sync.archives, sync.deletes, sync.keepsNewer) = (archives, deletes, keepsNewer)
+    sync.mostDeletions = deletes ? maximumDeletions.map { min(max($0, 0), Int(Limits.number)) } : nil
+    sync.removesSources = removesSources
+    return sync
   }
 
   /// The names of `folder`.

@@ -74,7 +74,7 @@ struct SendPlan: Sendable {
     }
     guard !sources.isEmpty || !list.isEmpty || streams.isEmpty else { return }
     var plan = Walk.Plan(sources: sources, list: list, prefix: folder, excludes: excludes)
-    (plan.options, plan.mirroring, plan.hasStreams) = (options.walk, options.mirroring, !streams.isEmpty)
+    (plan.options, plan.sync, plan.hasStreams) = (options.walk, options.sync, !streams.isEmpty)
     plan.safeguards = options.safeguards
     try plan.check()
     files = plan
@@ -115,7 +115,7 @@ struct SendPlan: Sendable {
 
   func proposal(forStream name: Name) -> Proposal {
     var proposal = completed(Proposal(kind: .stream, names: [name]))
-    proposal.mirroring.keepsNewer = options.keepsNewer
+    proposal.sync.keepsNewer = options.keepsNewer
     return proposal
   }
 

@@ -95,9 +95,6 @@ extension SessionCore {
   /// Returns false if a reliable message must wait for room.
   func send(_ message: PeerMessage) throws -> Bool {
     guard message.mode != .reliable else { return messages.send(message.bytes) }
-    guard features.contains(.transients) else {
-      throw Fault(.declined, "the peer's release takes only reliable messages", hint: "Upgrade it.")
-    }
     if case .latest(let key) = message.mode {
       guard bestEffort.send(message.bytes, key: Array(key.utf8)) else {
         throw Fault(.limit, "the peer has yet to take the values of \(Limits.waitingValues) keys, or 1 MiB of them")

@@ -19,7 +19,7 @@ public final class PeerSession: Sendable {
     /// The session is over.
     case closed
 
-    fileprivate init(_ state: LinkState) {
+    fileprivate init(_ state: ConnectionStatus) {
       self = state == .closed ? .closed : .connected
       if case .reconnecting(let reason) = state { self = .reconnecting(reason: reason) }
     }
@@ -63,7 +63,6 @@ public final class PeerSession: Sendable {
   }
 
   package var hasAskedToRead: Bool { peerState.session?.core.requests.hasBeenAsked == true }
-  package var peerMirrors: Bool { peerState.session?.core.features.contains(.mirroring) == true }
   package var lastHeard: Instant? { peerState.session?.core.lastHeard }
 
   /// Waits until the peer is heard later than `time`, which gives true, or is lost.

@@ -36,7 +36,7 @@ public struct PeerOptions: Sendable {
   public var pairsMutually = false
   /// Whether an accepted invitation pairs this end with the stranger, who then has both rights until it is forgotten.
   public var pairsByInvitation = false
-  var memberIdentity: Identity?
+  var role = SessionSettings.Role.peer
   /// Asks for a code even if the two are paired, to gain a right that the first code did not give.
   package var pairsAnew = false
   /// Chooses among the listeners of a peer that runs several.
@@ -73,9 +73,11 @@ public struct PeerOptions: Sendable {
     do { settings.interfaces = try Interfaces.named(interfaces) } catch { throw Fault(.invalidArgument, "\(error)") }
     (settings.name, settings.serviceType) = (name, serviceType)
     (settings.home, settings.sharedKey) = (home?.path, sharedKey?.file)
-    (settings.timeout, settings.streams, settings.chunkSize) = (min(timeout, .forever), streams, chunkSize)
+    (settings.timeout, settings.transport, settings.chunkSize) = (
+      min(timeout, .forever), .init(streams: streams), chunkSize
+    )
     (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
-    (settings.pairsMutually, settings.memberIdentity) = (pairsMutually, memberIdentity)
+    (settings.pairsMutually, settings.role) = (pairsMutually, role)
     (settings.pairsAnew, settings.pairsByInvitation, settings.purpose) = (pairsAnew, pairsByInvitation, purpose)
     if compression == .off { settings.compression = .fixed(level: nil) }
     if case .level(let level) = compression { settings.compression = .fixed(level: level) }

@@ -40,7 +40,7 @@ struct Get {
     return ExitCode(combining: codes)
   }
 
-  private func transfer(_ paths: [BytePath], on route: Route) async -> ExitCode {
+  private func transfer(_ paths: [BytePath], on route: NamedPeer) async -> ExitCode {
     let report = TransferReport(.fetcher, peer: route.name, isOneOfMany: sources.count > 1, console: console)
     let (arrivals, target) = (hook.map { _ in ReceiveHook.Arrivals() }, Locked(folder(for: route)))
     let title =
@@ -73,7 +73,7 @@ struct Get {
   }
 
   /// With `--per-host`, each host has a folder of its name, and two logins to one host have more of theirs.
-  private func folder(for route: Route) -> BytePath? {
+  private func folder(for route: NamedPeer) -> BytePath? {
     guard isPerHost else { return folder }
     var name = route.name
     if let login = route.ssh?.target {
@@ -84,7 +84,7 @@ struct Get {
   }
 
   private func fetch(
-    _ paths: [BytePath], on route: Route, over session: PeerSession, _ report: TransferReport,
+    _ paths: [BytePath], on route: NamedPeer, over session: PeerSession, _ report: TransferReport,
     _ arrivals: ReceiveHook.Arrivals?, _ target: Locked<BytePath?>
   ) async throws -> TransferSummary {
     guard var folder = target.value else {

@@ -6,7 +6,7 @@ import PeerTransfer
 /// `p2pcp recv` and `p2pcp share`: one listener that does either, or both.
 struct Listen {
   private var listener: PeerListener
-  private let attendant: Attendant
+  private let tracker: TransferTracker
   /// Nil if it only shares.
   private let handler: OfferHandler?
   /// Somebody at a terminal can read which port was picked instead. A script counts on the one it knows.
@@ -35,7 +35,7 @@ struct Listen {
     }
     let (purpose, label) = (purposes.joined(separator: " and "), handler == nil ? "Code" : "Pairing code")
     let gateway = try await openGateway()
-    listener.onEvent = { attendant.console.show($0, purpose: purpose, codeLabel: label, gateway: gateway) }
+    listener.onEvent = { tracker.console.show($0, purpose: purpose, codeLabel: label, gateway: gateway) }
     do {
       try await promptly(grace: .milliseconds(700)) { [listener] in
         try await race {
@@ -46,14 +46,14 @@ struct Listen {
             try await gateway.run(serve)
           }
         } against: {
-          try await attendant.waitUntilDone()
+          try await tracker.waitUntilDone()
         }
       }
     } catch is CancellationError {
-      // Being stopped is how a listener ends. Whether that cut a transfer short is for the `Attendant` to say.
+      // Being stopped is how a listener ends. Whether that cut a transfer short is for the `TransferTracker` to say.
     }
     await handler?.hook?.finish()
-    return attendant.exitCode
+    return tracker.exitCode
   }
 
   private func openGateway() async throws -> WebGateway? {
@@ -65,7 +65,7 @@ struct Listen {
   @Sendable private func serve(_ transfer: WebTransfer) async throws {
     switch transfer.subject.direction {
     case .upload: try await handler?.serve(upload: transfer)
-    case .download: try await attendant.serve(download: transfer)
+    case .download: try await tracker.serve(download: transfer)
     }
   }
 
@@ -88,8 +88,8 @@ struct Listen {
     options.timeout = try arguments.timeout(.receiverTimeout) ?? options.timeout
     options.bytesPerSecond = try arguments.rate(.limit)
     options.interfaces = try arguments.interfaces()
-    attendant = Attendant(arguments, timeout: options.timeout, console: console)
-    handler = receives ? try OfferHandler(arguments, attendant: attendant) : nil
+    tracker = TransferTracker(arguments, timeout: options.timeout, console: console)
+    handler = receives ? try OfferHandler(arguments, tracker: tracker) : nil
     let port = try arguments.integer(.port, in: 0...65_535)
     mayChangePort = port == nil && Terminal.isPresent
     mayChangeWebPort = !arguments.has(.webPort) && Terminal.isPresent
@@ -112,7 +112,7 @@ struct Listen {
     listener.shares = shares.map { RawPath(path: $0.expandingHome) }
     listener.shareExcludes = try await offload("list") { try arguments.patterns().map { RawPath(bytes: $0) } }
     listener.readers = try arguments.all(.with).map { try $0.text(for: .with).trimmed }
-    listener.onFetch = attendant.serve
+    listener.onFetch = tracker.serve
     let known = (try? PairedPeer.all()) ?? []
     for name in listener.readers where !known.contains(where: { PeerName.same($0.name, name) }) {
       console.say("No peer is known as \(Format.quoted(name)) yet. `p2pcp pair --name` gives one that name.")

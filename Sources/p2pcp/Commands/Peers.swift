@@ -12,7 +12,7 @@ enum Peers {
     let found = NearbyPeers(on: try arguments.interfaces())
     let paired = try PairedPeer.all()
     if arguments.has(.watch) {
-      show(paired.map { Listing($0) }, on: console)
+      show(paired.map { PeerRow($0) }, on: console)
       _ = try? await within(wait ?? .forever) { await watch(found, paired: paired, console) }
       return .success
     }
@@ -24,8 +24,8 @@ enum Peers {
       }
     }
     try Task.checkCancellation()
-    let nearby = found.peers.map { Listing($0, among: paired) }
-    let away = paired.filter { peer in !nearby.contains { PeerName.same(peer.name, $0.name) } }.map { Listing($0) }
+    let nearby = found.peers.map { PeerRow($0, among: paired) }
+    let away = paired.filter { peer in !nearby.contains { PeerName.same(peer.name, $0.name) } }.map { PeerRow($0) }
     show(nearby + away, on: console)
     if nearby.isEmpty, away.isEmpty { console.say("No peers. Start `p2pcp recv` on another machine.") }
     if !console.style.writesJSON, paired.contains(where: { !$0.maySend || !$0.isDestination }) {
@@ -38,21 +38,21 @@ enum Peers {
     await nearby.browse { change in
       let paired = (try? PairedPeer.all()) ?? atStart
       switch change {
-      case .found(let peer), .changed(let peer): show([Listing(peer, among: paired)], on: console)
+      case .found(let peer), .changed(let peer): show([PeerRow(peer, among: paired)], on: console)
       case .lost(let name):
-        show([Listing(name: name, paired: paired.first { PeerName.same($0.name, name) })], on: console)
+        show([PeerRow(name: name, paired: paired.first { PeerName.same($0.name, name) })], on: console)
       case .unavailable(let reason): console.say(NearbyPeers.advice(reason))
       }
       return console.outputFailure == nil
     }
   }
 
-  private static func show(_ listings: [Listing], on console: Console) {
+  private static func show(_ listings: [PeerRow], on console: Console) {
     (console.style.writesJSON ? listings.map(\.event.line) : columns(listings.map(\.cells))).forEach(console.list)
   }
 }
 
-private struct Listing {
+private struct PeerRow {
   let name: String
   var addresses: [String] = []
   var port: UInt16?
@@ -86,7 +86,7 @@ private struct Listing {
   }
 }
 
-extension Listing {
+extension PeerRow {
   init(_ peer: NearbyPeer, among paired: [PairedPeer]) {
     self.init(
       name: peer.name, addresses: peer.addresses, port: peer.port, isNearby: true,

@@ -5,7 +5,7 @@ import PeerTransfer
 /// `p2pcp send`: one transfer to each peer, all at once.
 struct Send {
   private var sources: SendSources
-  private var routes: [Route] = []
+  private var routes: [NamedPeer] = []
   private var caller: Caller
   private var console: Console { caller.console }
 
@@ -39,7 +39,7 @@ struct Send {
     }
   }
 
-  private func transfer(_ broadcast: Broadcast, on route: Route, report: TransferReport) async -> ExitCode {
+  private func transfer(_ broadcast: Broadcast, on route: NamedPeer, report: TransferReport) async -> ExitCode {
     let isReached = Locked(false)
     do {
       try await promptly {
@@ -67,7 +67,7 @@ struct Send {
   }
 
   /// As for scp, a path that is no folder at the peer is the new name of a single file.
-  private func resources(for route: Route, _ reply: SSHSetup.Reply?) -> [Resource] {
+  private func resources(for route: NamedPeer, _ reply: SSHSetup.Reply?) -> [Resource] {
     guard let ssh = route.ssh, ssh.mayNameFile, reply?.hasFolder == false, let file = sources.onlyFile,
       let name = ssh.target.folder.components.last
     else { return sources.resources }
@@ -75,18 +75,18 @@ struct Send {
   }
 
   /// Whoever is used to scp has meant the path as a new name.
-  private func tellOfNewFolder(_ route: Route, _ reply: SSHSetup.Reply?) {
-    guard let ssh = route.ssh, reply?.hasFolder == (ssh.mayNameFile ? nil : false),
+  private func tellOfNewFolder(_ route: NamedPeer, _ reply: SSHSetup.Reply?) {
+    guard let ssh = route.ssh, reply?.hasFolder == false, !ssh.mayNameFile,
       ssh.target.folder.bytes.last != .slash, let name = sources.onlyName, !sources.options.isDryRun
     else { return }
     let folder = ssh.target.folder.isAbsolute ? ssh.target.folder : BytePath(ssh.target.folder.bytes.dropFirst(2))
-    let reason = ssh.mayNameFile ? "a folder to the older p2pcp there" : "a new folder there"
     let option = sources.onlyFile == nil ? "add --as ." : "use --as."
     console.say(
-      "\"\(folder)\" is \(reason), so it has landed as \(folder.appending(name)). To rename it instead, \(option)")
+      "\"\(folder)\" is a new folder there, so it has landed as \(folder.appending(name)). To rename it instead, \(option)"
+    )
   }
 
-  private func report(for route: Route, place: FleetReport.Place? = nil) -> TransferReport {
+  private func report(for route: NamedPeer, place: FleetReport.Place? = nil) -> TransferReport {
     TransferReport(.sender, peer: route.name, isOneOfMany: routes.count > 1, place: place, console: console)
   }
 
@@ -103,7 +103,7 @@ struct Send {
     var seen: Set<BytePath> = []
     for word in peers {
       if word.isRemotePath { try AmbiguousLines(arguments).check(remoteDestination: word) }
-      if case let route = try Route(word, after: .to, arguments), seen.insert(route.key).inserted {
+      if case let route = try NamedPeer(word, after: .to, arguments), seen.insert(route.key).inserted {
         routes.append(route)
       }
     }

@@ -35,20 +35,20 @@ struct Caller {
   }
 
   /// An ssh peer gets a key of its own, and so needs no key file.
-  mutating func loadKey(_ arguments: Arguments, for routes: [Route]) async throws {
+  mutating func loadKey(_ arguments: Arguments, for routes: [NamedPeer]) async throws {
     guard routes.isEmpty || routes.contains(where: { $0.ssh == nil }) else { return }
     options.sharedKey = try await arguments.sharedKey(.senderKey)
   }
 
   /// Lets the user choose a peer, if there is a user.
-  func pick(for option: Option) async throws -> Route {
+  func pick(for option: Option) async throws -> NamedPeer {
     guard let keyboard else { throw Failure.noPeer(for: option) }
-    return Route(
+    return NamedPeer(
       name: try await PeerPicker(keyboard: keyboard, console: console, option: option).pick(on: options.interfaces))
   }
 
   func withSession(
-    on route: Route, reads: Bool = false, whileSlow: @escaping @Sendable () -> Void = {},
+    on route: NamedPeer, reads: Bool = false, whileSlow: @escaping @Sendable () -> Void = {},
     _ body: @escaping SSHRoute.Body
   )
     async throws
@@ -79,7 +79,7 @@ struct Caller {
 
   /// A peer that has only let this machine send may yet take its code from a reader.
   func withReadingSession(
-    on route: Route, whileSlow: @escaping @Sendable () -> Void = {}, _ body: @escaping SSHRoute.Body
+    on route: NamedPeer, whileSlow: @escaping @Sendable () -> Void = {}, _ body: @escaping SSHRoute.Body
   )
     async throws
   {

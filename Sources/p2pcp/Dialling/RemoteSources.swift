@@ -3,14 +3,14 @@ import P2PSystem
 /// The paths that `get` or `ls` wants of one peer.
 struct RemoteSources {
   /// Nil until the user has picked a peer.
-  var route: Route?
+  var route: NamedPeer?
   var paths: [BytePath]
 
   /// One for `--from`, or else one for each login among operands in scp's spelling.
   static func all(_ operands: [BytePath], _ arguments: Arguments) throws(Failure) -> [RemoteSources] {
     guard arguments.all(.source).count <= 1 else { throw .usage("--from names a single peer") }
     if let word = arguments[.source] {
-      return [RemoteSources(route: try Route(word, after: .source, arguments), paths: operands)]
+      return [RemoteSources(route: try NamedPeer(word, after: .source, arguments), paths: operands)]
     }
     guard operands.contains(where: \.isRemotePath) else { return [RemoteSources(paths: operands)] }
     var all: [RemoteSources] = []
@@ -25,7 +25,7 @@ struct RemoteSources {
         all[index].paths.append(plain)
       } else {
         let name = (login.user.map { $0 + "@" } ?? "") + login.host
-        all.append(RemoteSources(route: Route(name: name, ssh: try SSHRoute(to: login, arguments)), paths: [plain]))
+        all.append(RemoteSources(route: NamedPeer(name: name, ssh: try SSHRoute(to: login, arguments)), paths: [plain]))
       }
     }
     return all

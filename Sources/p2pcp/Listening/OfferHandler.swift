@@ -13,13 +13,13 @@ final class OfferHandler: Sendable {
   private let keyboard: Keyboard?
   private let isPerSender: Bool
   let hook: ReceiveHook?
-  private let attendant: Attendant
-  private var console: Console { attendant.console }
+  private let tracker: TransferTracker
+  private var console: Console { tracker.console }
   private let lastMentionOfPartials = Locked(Instant.longAgo)
   private let mayHavePartials = Locked(false)
 
-  init(_ arguments: Arguments, attendant: Attendant) throws(Failure) {
-    self.attendant = attendant
+  init(_ arguments: Arguments, tracker: TransferTracker) throws(Failure) {
+    self.tracker = tracker
     guard arguments.operands.isEmpty || !arguments.has(.dir) else {
       throw .usage(
         "unexpected argument \"\(arguments.operands[0])\"", hint: "Name the folder once, with or without --dir.")
@@ -30,8 +30,8 @@ final class OfferHandler: Sendable {
     isPerSender = arguments.has(.perSender)
     options.isFolderUnnamed = arguments.operands.isEmpty && !arguments.has(.dir) && !isPerSender
     self.options = options
-    hook = arguments[.onReceive].map { ReceiveHook($0, console: attendant.console) }
-    keyboard = arguments.has(.ask) ? Keyboard(attendant.console) : nil
+    hook = arguments[.onReceive].map { ReceiveHook($0, console: tracker.console) }
+    keyboard = arguments.has(.ask) ? Keyboard(tracker.console) : nil
     guard keyboard != nil || !arguments.has(.ask) else {
       throw .usage("--ask needs a terminal", hint: "Without one, choose who may send with --from or --key-file.")
     }
@@ -53,7 +53,7 @@ final class OfferHandler: Sendable {
     let folder = folder.map { isPerSender ? $0.appending(SenderFolder.name(for: session.peer)) : $0 }
     let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
     // A dry run is not the one transfer of `--once`.
-    try await attendant.attend(session, as: .receiver, takesTurn: first?.isDryRun != true) { [self] report in
+    try await tracker.attend(session, as: .receiver, takesTurn: first?.isDryRun != true) { [self] report in
       try await takeOffers(of: session, startingWith: first, into: folder, report, arrivals)
     } after: { code in
       await conclude(with: session, in: folder, first?.isDryRun == false ? arrivals : nil, code)
@@ -71,7 +71,7 @@ final class OfferHandler: Sendable {
 
   func serve(upload: WebTransfer) async throws {
     let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
-    try await attendant.attend(upload, as: .receiver) { [self] report in
+    try await tracker.attend(upload, as: .receiver) { [self] report in
       let amount = Self.amount(files: upload.subject.files, bytes: upload.subject.size.map { Int($0) })
       if let reason = try await ask(about: upload.title, from: upload, notes: { [amount] }) {
         throw PeerError(.declined, "declined \(upload.title): \(reason)")
@@ -86,12 +86,13 @@ final class OfferHandler: Sendable {
   }
 
   private func conclude(
-    with sender: any Visitor, in folder: BytePath?, _ arrivals: ReceiveHook.Arrivals?, _ code: ExitCode
+    with sender: any Client, in folder: BytePath?, _ arrivals: ReceiveHook.Arrivals?, _ code: ExitCode
   ) async {
     guard let folder else { return }
     if let arrivals { hook?.run(for: arrivals, from: sender.name, in: folder, endingWith: code) }
     // Where many send at once, there is always something unfinished.
-    if code == .success || code == .partial, mayHavePartials.value, Instant.now > lastMentionOfPartials.value + .seconds(60),
+    if code == .success || code == .partial, mayHavePartials.value,
+      Instant.now > lastMentionOfPartials.value + .seconds(60),
       await console.mentionPartials(in: RawPath(path: folder))
     {
       lastMentionOfPartials.value = Instant.now
@@ -167,7 +168,7 @@ final class OfferHandler: Sendable {
 
   /// Returns why not, unless the answer is yes or there is no `--ask`.
   private func ask(
-    about title: String, from sender: any Visitor, notes: @escaping @Sendable () async throws -> [String]
+    about title: String, from sender: any Client, notes: @escaping @Sendable () async throws -> [String]
   ) async throws -> String? {
     guard let keyboard else { return nil }
     return try await race {

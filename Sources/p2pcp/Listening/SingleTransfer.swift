@@ -4,11 +4,11 @@ import PeerTransfer
 /// The rule of `--once`: one peer has the turn, and only a rerun of that peer, once it is lost, takes it over.
 final class SingleTransfer: Sendable {
   private final class Turn: Sendable {
-    let visitor: any Visitor
+    let client: any Client
     let wanted = Promise<Void>()
     let ended = Promise<Void>()
 
-    init(_ visitor: any Visitor) { self.visitor = visitor }
+    init(_ client: any Client) { self.client = client }
   }
 
   /// The exit code of the transfer, once no rerun can change it.
@@ -19,16 +19,16 @@ final class SingleTransfer: Sendable {
 
   init(rerunsWithin timeout: Duration?) { self.timeout = timeout }
 
-  /// Runs `serve` if the visitor may have the turn, and throws otherwise. `end` must follow either way.
+  /// Runs `serve` if the client may have the turn, and throws otherwise. `end` must follow either way.
   ///
   /// A transfer that `cameToNothing` gives the turn back, and the listener goes on as if it had never been.
   func admit(
-    _ visitor: any Visitor, _ report: TransferReport, cameToNothing: @escaping @Sendable () -> Bool,
+    _ client: any Client, _ report: TransferReport, cameToNothing: @escaping @Sendable () -> Bool,
     _ serve: @escaping @Sendable () async throws -> Void
   ) async throws {
-    let turn = Turn(visitor)
+    let turn = Turn(client)
     while let holder = claim(turn) {
-      guard outcome.result == nil, try await isLost(holder, to: visitor) else {
+      guard outcome.result == nil, try await isLost(holder, to: client) else {
         throw PeerError(.declined, "it serves only one transfer, and already has another")
       }
       holder.wanted.resolve(.success(()))
@@ -47,7 +47,7 @@ final class SingleTransfer: Sendable {
         // A sender that was interrupted says so at once, and gets the same time to return as one that fell silent.
         guard let timeout, !cameToNothing() else { throw error }
         report.showStatus("waiting for it to be run again…")
-        try await Task.sleep(until: (visitor.lastHeard ?? .now) + timeout, clock: .suspending)
+        try await Task.sleep(until: (client.lastHeard ?? .now) + timeout, clock: .suspending)
         throw error
       }
     } against: {
@@ -56,8 +56,8 @@ final class SingleTransfer: Sendable {
     }
   }
 
-  func end(_ visitor: any Visitor, with code: ExitCode) {
-    guard let turn = current.value, turn.visitor === visitor else { return }
+  func end(_ client: any Client, with code: ExitCode) {
+    guard let turn = current.value, turn.client === client else { return }
     if code == .lost, turn.wanted.result != nil { current.value = nil } else { outcome.resolve(.success(code)) }
     turn.ended.resolve(.success(()))
   }
@@ -66,9 +66,9 @@ final class SingleTransfer: Sendable {
   private func claim(_ turn: Turn) -> Turn? { current.withLock { $0 == nil ? exchange(&$0, with: turn) : $0 } }
 
   /// A rerun can arrive before the silence of its first run has been noticed, so this waits for a sign either way.
-  private func isLost(_ holder: Turn, to newcomer: any Visitor) async throws -> Bool {
-    guard timeout != nil, newcomer.mayBeRerun(of: holder.visitor) else { return false }
+  private func isLost(_ holder: Turn, to newcomer: any Client) async throws -> Bool {
+    guard timeout != nil, newcomer.mayBeRerun(of: holder.client) else { return false }
     // What a dead sender had written may still be arriving.
-    return try await !holder.visitor.isHeard(after: .now + .milliseconds(500))
+    return try await !holder.client.isHeard(after: .now + .milliseconds(500))
   }
 }

@@ -80,7 +80,7 @@ struct SSHRoute {
     func refuse(_ what: String, hint: String = "Upgrade it.") -> Failure {
       Failure(.other, "\(target.host) has a p2pcp that is too old \(what)", hint: hint)
     }
-    guard backupFolder == nil || reply.hasFolder != nil else { throw refuse("for --backup-dir") }
+    guard reply.hasFolder != nil else { throw refuse("to work with this release") }
     guard reply.hasSafeguards != true else { return }
     if onConflict == .rename { throw refuse("for --on-conflict rename") }
     if onConflict == .backup, deletes, backupFolder == nil { throw refuse("for --on-conflict backup with --delete") }

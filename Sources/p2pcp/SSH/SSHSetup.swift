@@ -41,7 +41,7 @@ enum SSHSetup {
     let port: UInt16
     /// The one at which ssh reached that machine.
     let address: String?
-    /// False if `folder` is no folder yet. Release 1.0 does not say.
+    /// False if `folder` is no folder yet. Only release 1.0, which is refused, does not say.
     var hasFolder: Bool?
     /// It has read `chosenPolicy` and `makesPath`.
     var hasSafeguards: Bool?

@@ -5,10 +5,6 @@ extension Hint {
   /// One of the library's hints, with the option or subcommand that carries it out.
   static func forCommand(_ hint: String) -> String {
     if hint.contains(thenRetry) { return hint.replacing(thenRetry, with: ", then run the same command again") }
-    if hint.hasPrefix(upgradeOrDrop) {
-      let flags = zip(mirroringWishes, ["-a (--archive)", "--delete", "-u (--update)", "--remove-source"])
-      return upgradeOrDrop + flags.filter { hint.contains($0.0) }.map(\.1).joined(separator: ", ") + "."
-    }
     guard hint.hasPrefix(forgetKey) else { return commandWords[hint] ?? hint }
     return "If you expect this, run `p2pcp forget \(hint.dropFirst(forgetKey.count))` and pair again."
   }

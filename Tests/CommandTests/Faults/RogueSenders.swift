@@ -48,7 +48,17 @@ extension Faults {
         try rogue.finish()
       }
       #expect(siege.site.files.exists("inbox/later/empty"))
-      try await expectRefusals(of: [("an entry is extended", { @Sendable in try $0.offer(entries) })], in: siege)
+    }
+
+    @Test func aPeerOfTheFirstReleaseIsToldToUpgrade() async throws {
+      let siege = try await Siege()
+      let port = siege.receiver.port
+      let answer = try await offload("rogue") {
+        try Rogue.Line(to: port, as: Identity()).greet(.stranger, features: [])
+      }
+      guard case .refused(let fault, _) = answer else { throw TestFailure("not refused: \(answer as Any)") }
+      #expect(fault.text.contains("1.0 is too old") && fault.hint?.hasPrefix("Upgrade") == true)
+      try await siege.receiver.process.waitForErrors(containing: "1.0 is too old")
     }
 
     @Test func aLinkThatTheSenderHasJustMadeLeadsNowhere() async throws {

@@ -53,7 +53,7 @@ extension Faults {
 
     @Test func onlyATicketOfTheSenderOpensAShelf() async throws {
       let siege = try await Siege(["--allow", "forward"])
-      let admitted = try await siege.rogue(features: .forwarding) { rogue in
+      let admitted = try await siege.rogue { rogue in
         try rogue.offer([.file("gift", size: 9)])
         let access = try rogue.wait { if case .fromForwarder(0, .available(let access)) = $0 { access } else { nil } }
         // A sender withdraws only what the receiver has asked for.
@@ -79,7 +79,7 @@ extension Faults {
 
     @Test func aReceiverThatDoesNotForwardDialsNobody() async throws {
       let (siege, bait) = (try await Siege(), try Socket(listeningOn: .loopback(0)))
-      try await siege.rogue(features: .forwarding) { rogue in
+      try await siege.rogue { rogue in
         try rogue.offerFile(size: 3)
         let ticket = Ticket(shelf: [1], holder: 0, secret: [2])
         let neighbour = Neighbour(number: 1, host: "127.0.0.1", port: bait.localAddress?.port ?? 0, ticket: ticket)

@@ -36,6 +36,25 @@ extension Web {
       }
     }
 
+    @Test func manySmallFilesShareTheirFlushes() async throws {
+      let photos = try (0..<200).map {
+        try phone.home.write("photos/\($0).jpg", noise(2000, seed: UInt64($0)))
+      }
+      let receiver = try await desk.receiver("--web", "--once")
+      let words = [
+        "-f", "-p", "\(receiver.process.id)", "-e", "trace=fsync,fdatasync,syncfs", "-o", desk.home["calls"],
+      ]
+      let tracer = try await Command(["strace"] + words).start()
+      try await tracer.waitForErrors(containing: "attached")
+      try await browser.open(receiver.link).pick(photos, into: "files")
+      try await receiver.process.finish(within: patience * 4).expect(0)
+      try await tracer.finish()
+      try await expectSameFiles(phone.home["photos"], desk.home["inbox"])
+      let flushes = try desk.home.text("calls").split(separator: "\n").count { $0.contains(/sync(fs)?\(/) }
+      // By itself, each file would need two.
+      #expect((1...300).contains(flushes))
+    }
+
     @Test func twoPicksOfOneNameAreBothKeptAndARerunMakesNoThird() async throws {
       let photos = [try phone.home.write("one/image.jpg", "first"), try phone.home.write("two/image.jpg", "second")]
       let receiver = try await desk.receiver("--web")
@@ -216,7 +235,7 @@ extension Web {
       try await waitUntilKept(1)
       try await tab.click("[aria-label='Cancel film']")
       try await receiver.process.waitForEvent("entry") { $0.text("reason") == "the browser has cancelled it" }
-      #expect(!desk.home.exists("inbox/.p2pcp"))
+      try await waitUntil("the batch to end") { !desk.home.exists("inbox/.p2pcp") }
       try await phone.shape(to: "1gbit")
       try await tab.click("[aria-label='Retry film']")
       try await receiver.process.waitForEvent("entry") {

@@ -19,7 +19,7 @@ extension Web {
             client.request("PUT", f"{link.path}files/a/b/{number}", b"01", {"Content-Length": "4"})
         for client in clients:
             client.send(b"23")
-        print({client.getresponse().status for client in clients})
+        print({answer.read().decode() or answer.status for answer in [client.getresponse() for client in clients]})
         """
       #expect(try await site.python(script, receiver.link) == "{201}\n")
       #expect(try await site.shell("cat inbox/a/b/*") == String(repeating: "0123", count: 125))

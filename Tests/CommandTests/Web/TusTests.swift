@@ -110,7 +110,23 @@ extension Web {
         let answer = try await site.request(receiver.link + "files/" + name, "-X", "PUT", "-d", body, "-H", batch)
         #expect(answer.status == status, "\(name)")
       }
+      _ = try await site.request(receiver.link + "batches/" + batch.split(separator: " ")[1], "-X", "DELETE")
       #expect(try site.inbox() == ["fits", "name"])
+    }
+
+    @Test(arguments: [("old", 204), ("9876543210", 409)])
+    func anUploadThatDoesNotWaitLearnsItsEndFromTheNextRequest(existing: String, status: Int) async throws {
+      try site.files.write("inbox/name", existing)
+      let receiver = try await site.webReceiver(["--on-conflict", status == 204 ? "overwrite" : "skip"])
+      let batch = try await site.beginBatch("files=1&size=10", at: receiver)
+      let metadata = "Upload-Metadata: filename bmFtZQ=="
+      let answer = try await site.tus(
+        "POST", receiver.link + "tus/", "Upload-Length: 10", metadata, batch, "Prefer: respond-async",
+        body: "0123456789")
+      let url = receiver.link + "tus/" + (try #require(answer.headers["location"]?.split(separator: "/").last))
+      #expect(answer.status == 202 && answer.headers["upload-offset"] == nil)
+      #expect(try await site.tus("PATCH", url, "Upload-Offset: 10", batch, body: "").status == status)
+      #expect(try site.files.text("inbox/name") == (status == 204 ? "0123456789" : existing))
     }
 
     @Test func bytesThatComeAgainDecideRatherThanSizeAndTime() async throws {

@@ -30,11 +30,11 @@ enum Conversations {
   private static var mirroringATree: [ControlFrame] {
     let top = Name(known: "m")
     var proposal = Proposal(kind: .files, names: [top])
-    (proposal.mirroring.archives, proposal.mirroring.deletes, proposal.mirroring.mostDeletions) = (true, true, 9)
+    (proposal.sync.archives, proposal.sync.deletes, proposal.sync.mostDeletions) = (true, true, 9)
     var extras = Extras()
     extras.ownership = Ownership(owner: 300, group: 5, mode: 0o644)
     let owned = extras.block
-    extras.linkGroup = Extras.LinkGroup(key: Checksum(of: [1] as [UInt8]), count: 2)
+    extras.hardLinkGroup = Extras.HardLinkGroup(key: Checksum(of: [1] as [UInt8]), count: 2)
     let entries: [Entry] = [
       .extended(.folder(top, Attributes(mode: 0o755, modified: time)), block: owned), .note(.top(depth: 1)),
       .note(.patterns(Array("*.o\0".utf8), isIgnoreFile: false)), .note(.leftOut(Name(known: "c"))),

@@ -82,7 +82,7 @@ final class FuzzedExchange {
       rules.isDryRun = offer.proposal.isDryRun
       let destination = try Destination(root: disk.open().open("inbox", .folder(following: false)), rules: rules)
       var terms = ReceiveTerms()
-      (terms.mirroring, terms.sizeLimit) = (offer.proposal.mirroring, allowance)
+      (terms.sync, terms.sizeLimit) = (offer.proposal.sync, allowance)
       let workers = try PeerSender(of: offer, in: exchange).makeReceiver(&terms).makeWorkers(in: destination, terms)
       publishers.append(workers.publisher)
       for worker in workers.all { add(worker, to: transfer) }

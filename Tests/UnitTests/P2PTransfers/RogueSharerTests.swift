@@ -28,7 +28,7 @@ import Testing
       sources: try sources.map {
         try Source(BytePath(peers.files[$0]), as: $1, followsLinks: false, from: LinuxHandle.workingFolder)
       })
-    plan.mirroring = options.mirroring
+    plan.sync = options.sync
     change(&plan)
     peers.listener.onFetch = { [plan] fetch in
       let operation = try? SendOperation(
@@ -63,7 +63,7 @@ import Testing
     var options = SendOptions()
     options.excludes = ["*.log"]
     #expect(try await fetch("pub", getting: [("evil", "pub")], options: options) == .protocolViolation)
-    #expect(try await fetch("pub", getting: [("evil", "pub")]) { $0.mirroring.deletes = true } == .protocolViolation)
+    #expect(try await fetch("pub", getting: [("evil", "pub")]) { $0.sync.deletes = true } == .protocolViolation)
     #expect(try !files(in: "inbox").contains("pub/a.log"))
 
     // A mirror of `pub` deletes neither beside it, nor what the reader has excluded.

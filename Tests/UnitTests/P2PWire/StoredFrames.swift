@@ -13,7 +13,7 @@ enum StoredFrames {
     "hello-member-stream": .hello([], .member(session: share, proof: proof, .stream(3, diallerSends: true))),
     "hello-every-feature": .hello(Features(rawValue: Limits.number - 1), .pinnedKey),
     "hello-last-feature": .hello(Features(rawValue: 1 << 63), .pinnedKey),
-    "hello-neighbour": .hello(.forwarding, .neighbour(shelf: share, holder: 3, proof: proof)),
+    "hello-neighbour": .hello(Features(rawValue: 1 << 4), .neighbour(shelf: share, holder: 3, proof: proof)),
     "challenge": .challenge([], share: share, tag: tag, admits: true),
     "introduction": .introduction(tag: tag, name: "Zoë", context: [1, 2]),
     "waiting": .waiting,
@@ -99,7 +99,7 @@ enum StoredFrames {
       ($0.folder, $0.modified, $0.version) = ([b], time, checksum)
     },
     "offer-context": offer(Proposal(kind: .stream, names: [a])) { $0.context = [1, 2] },
-    "offer-extended": offer(Proposal(kind: .files, names: [a])) { ($0.request, $0.mirroring) = (3, mirroring) },
+    "offer-extended": offer(Proposal(kind: .files, names: [a])) { ($0.request, $0.sync) = (3, sync) },
     "offer-guarded": offer(Proposal(kind: .files, names: [a])) { ($0.time, $0.safeguards) = (time, safeguards) },
     "entries-guarded": .entries([
       .note(.seenAs(path: "a/b", areHidden: true)), .note(.original(b)),
@@ -178,17 +178,17 @@ enum StoredFrames {
     .transferred, .replaced(backup: BackupPlace(b)), .unchanged, .skipped("no"), .conflict, .failed("no"), .passed,
   ]
 
-  private static var mirroring: Mirroring {
-    var mirroring = Mirroring()
-    (mirroring.deletes, mirroring.mostDeletions, mirroring.keepsNewer) = (true, 300, true)
-    return mirroring
+  private static var sync: SyncOptions {
+    var sync = SyncOptions()
+    (sync.deletes, sync.mostDeletions, sync.keepsNewer) = (true, 300, true)
+    return sync
   }
 
   private static let safeguards = with(Safeguards()) { ($0.allowsEmpty, $0.isTypedForRsync) = (true, true) }
 
   private static var request: ReadRequest {
     var request = ReadRequest(.fetchListed, ["a/b"])
-    (request.excludes, request.comparesContents, request.mirroring) = (["*"], true, mirroring)
+    (request.excludes, request.comparesContents, request.sync) = (["*"], true, sync)
     (request.walk.minimumAge, request.tuning.streams, request.tuning.level) = (.milliseconds(500), 8, -1)
     return request
   }
@@ -196,7 +196,7 @@ enum StoredFrames {
   private static var extras: Extras {
     var (extras, ownership) = (Extras(), Ownership(owner: 300, group: 5, mode: 0o4755))
     (ownership.attributes, ownership.accounts) = ([.init("user.a", [7])], [.init(5, isGroup: true, name: b)])
-    (extras.ownership, extras.linkGroup) = (ownership, Extras.LinkGroup(key: checksum, count: 2))
+    (extras.ownership, extras.hardLinkGroup) = (ownership, Extras.HardLinkGroup(key: checksum, count: 2))
     return extras
   }
 

@@ -38,7 +38,9 @@ final class Rogue {
       }
     }
 
-    func greet(_ claim: Handshake.Claim, features: Features = [], then more: [Handshake] = []) throws -> Handshake? {
+    func greet(_ claim: Handshake.Claim, features: Features = .required, then more: [Handshake] = []) throws
+      -> Handshake?
+    {
       try send(([.hello(features, claim)] + more).flatMap(\.encoded))
       return try receive(Handshake.self)
     }
@@ -50,7 +52,7 @@ final class Rogue {
   private var framesReceived: UInt64 = 0
 
   /// The receiver must trust the identity.
-  init(to port: UInt16, as identity: Identity, features: Features = []) throws {
+  init(to port: UInt16, as identity: Identity, features: Features = .required) throws {
     (self.port, self.identity) = (port, identity)
     control = try Line(to: port, as: identity)
     let answer = try control.greet(

@@ -21,7 +21,7 @@ struct Siege {
 
   /// Runs a script in a new session.
   @discardableResult
-  func rogue<Result: Sendable>(features: Features = [], _ script: @escaping @Sendable (Rogue) throws -> Result)
+  func rogue<Result: Sendable>(features: Features = .required, _ script: @escaping @Sendable (Rogue) throws -> Result)
     async throws -> Result
   {
     try await offload("rogue") { [identity, port = receiver.port] in

@@ -10,7 +10,7 @@ final class Audit {
 
   /// A file that cannot be read cannot be compared either, and is rightly backed up.
   var hasFailedRead = false
-  /// A power cut can tear a rename on this disk, and with it the backup of what a mirror was just deleting.
+  /// A power cut can tear an unflushed rename on this disk, and with it the backup of what a failed mirror has deleted.
   var mayHaveTornDeletion = false
 
   private var disk: SimulatedDisk { world.destination }
@@ -35,10 +35,10 @@ final class Audit {
   /// Holds the worst power cut against a source at the moment when it is removed.
   func checkMoved(_ path: String, _ source: Inode) {
     let copy = disk.flushed(path)
-    let hasAttributes = !world.mirroring.archives || copy?.extendedAttributes == source.extendedAttributes
+    let hasAttributes = !world.sync.archives || copy?.extendedAttributes == source.extendedAttributes
     scheduler.expect(
       copy === disk[path] && copy?.flushedBytes.equals(source.bytes) == true && hasAttributes,
-      "lost: \(path) is removed without a safe copy \(copy === disk[path]) \(copy?.flushedBytes.equals(source.bytes) as Any) \(copy?.bytes.equals(source.bytes) as Any) \(hasAttributes) \(source.links) \(source.bytes.count) \(world.history[path]!.count)")
+      "lost: \(path) is removed without a safe copy")
     scheduler.note("removal")
   }
 
@@ -58,7 +58,7 @@ final class Audit {
       scheduler.expect(!versions(of: inode, at: path).isEmpty, "wrong bytes: \(path) holds them")
       copies[Self.original(of: path), default: []].append(inode)
     }
-    for (path, earliest) in acknowledged where !world.mirroring.deletes || world.source[path] != nil {
+    for (path, earliest) in acknowledged where !world.sync.deletes || world.source[path] != nil {
       // Where there are no hard links, a newer version's arrival moves the file to its backup's name first.
       let heirs = disk.hasHardLinks ? [disk[path]].compactMap { $0 } : copies[path] ?? []
       let isThere = heirs.contains { versions(of: $0, at: path).last ?? -1 >= earliest }
@@ -67,7 +67,7 @@ final class Audit {
     for (path, old) in world.originals where world.rules.onConflict == .backup {
       if mayHaveTornDeletion, world.surplus.contains(path) { continue }
       let isKept = copies[path]?.contains { $0.kind == old.kind && $0.bytes.equals(old.bytes) } == true
-      scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup \(disk.tree.map(\.path)) \(disk.hasHardLinks)")
+      scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup")
     }
     for (path, inodes) in copies where inodes.count > 1 && !hasFailedRead {
       for inode in inodes {
@@ -82,10 +82,10 @@ final class Audit {
     for path in world.surplus where sourceHoldsFile && !mustStay(path) {
       scheduler.expect(disk[path] == nil && disk.flushed(path) == nil, "inexact: \(path) is not deleted")
     }
-    guard !world.mirroring.removesSources else {
+    guard !world.sync.removesSources else {
       return scheduler.expect(!sourceHoldsFile, "inexact: \(world.source.tree.map(\.path)) are not moved")
     }
-    if world.mirroring.archives { checkArchiveIsExact() }
+    if world.sync.archives { checkArchiveIsExact() }
     for (path, wanted) in world.source.tree {
       guard let copy = disk.flushed(path), copy === disk[path], copy.kind == wanted.kind,
         copy.flushedBytes.equals(wanted.bytes), copy.bytes.equals(wanted.bytes)
@@ -108,11 +108,11 @@ final class Audit {
   }
 
   /// A mirror of a source that holds no file says so, and is not complete.
-  var mayBeIncomplete: Bool { world.mirroring.deletes && !sourceHoldsFile }
+  var mayBeIncomplete: Bool { world.sync.deletes && !sourceHoldsFile }
 
   /// A part of a file that the sender no longer has is left for the user to discard.
   func checkStageIsGone() throws {
-    if world.hasLostSource || world.mirroring.removesSources, disk[Name.stage.description] != nil {
+    if world.hasLostSource || world.sync.removesSources, disk[Name.stage.description] != nil {
       _ = try Leftover.all(in: disk.open(), discarding: true)
     }
     let left = disk.tree.map(\.path).filter { $0.split(separator: "/").contains("\(Name.stage)") }

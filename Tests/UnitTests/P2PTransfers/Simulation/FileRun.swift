@@ -71,9 +71,9 @@ final class FileRun {
   private func startSender() throws {
     let root = world.source.open(for: senderProgram)
     var plan = Walk.Plan(sources: [try Source(BytePath(World.top), as: nil, followsLinks: false, from: root)])
-    (plan.mirroring, plan.features, plan.options.namesAccounts) = (world.mirroring, .supported, false)
+    (plan.sync, plan.features, plan.options.namesAccounts) = (world.sync, .supported, false)
     plan.excludes = Excludes(lines: [BytePath(World.excluded)])
-    let removal = world.mirroring.removesSources ? SourceRemoval(peers: 1, isDryRun: false).join() : nil
+    let removal = world.sync.removesSources ? SourceRemoval(peers: 1, isDryRun: false).join() : nil
     let folders = FolderCache(root: root, followsLinks: false, hidden: nil, ownRemovals: removal?.ownRemovals)
     let outgoing = link.sender.outgoing
     let sender = try outgoing.offer(plan.proposal) {
@@ -92,14 +92,16 @@ final class FileRun {
 
   private func accept() -> Bool {
     guard let offer = link.receiver.incoming.nextOffer() else { return false }
-    let (transfer, receiver) = (offer.transfer, FileReceiver(offer.transfer, from: PeerSender(of: offer, in: link.receiver)))
+    let (transfer, receiver) = (
+      offer.transfer, FileReceiver(offer.transfer, from: PeerSender(of: offer, in: link.receiver))
+    )
     link.receiver.incoming.install(receiver)
     receiving = transfer
     do {
       let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
       var terms = ReceiveTerms()
-      (terms.mirroring, terms.features, terms.tops) = (world.mirroring, .supported, [[Name(known: World.top)]])
-      terms.comparesContents = world.mirroring.removesSources || dice.chance(0.1)
+      (terms.sync, terms.features, terms.tops) = (world.sync, .supported, [[Name(known: World.top)]])
+      terms.comparesContents = world.sync.removesSources || dice.chance(0.1)
       let workers = receiver.makeWorkers(in: destination, terms)
       for worker in workers.all { add(worker, transfer, receiverProgram) }
       scheduler.add("publish", for: self) { [self] in

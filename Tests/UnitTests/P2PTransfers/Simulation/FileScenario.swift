@@ -26,7 +26,7 @@ struct FileScenario {
     for _ in 0..<dice.number(1...4) {
       try run(troubledScript())
       guard lingering == nil else { continue }
-      if dice.chance(0.15) { try cutPower(isEarly: true) }
+      if dice.chance(0.15) { try cutPower() }
       if dice.chance(0.3), world.damageStage() { scheduler.note("damaged stage") }
       if dice.chance(0.15) { world.edit(stealthily: true) }
     }
@@ -70,7 +70,10 @@ struct FileScenario {
       return run.isOver
     }
     scheduler.note("run")
-    if let mishap = run.mishap { scheduler.note("\(mishap)") }
+    if let mishap = run.mishap {
+      scheduler.note("\(mishap)")
+      audit.mayHaveTornDeletion = true
+    }
     if earlier != nil { scheduler.note("two receivers") }
     switch run.mishap {
     case .senderKilled:
@@ -80,7 +83,7 @@ struct FileScenario {
     case .receiverKilled, .powerCut:
       run.exit()
       lingering.take()?.exit()
-      if run.mishap == .powerCut { try cutPower(isEarly: true) }
+      if run.mishap == .powerCut { try cutPower() }
     default:
       run.exit()
       try endLingering()
@@ -118,8 +121,7 @@ struct FileScenario {
     run.exit()
   }
 
-  private func cutPower(isEarly: Bool = false) throws {
-    if isEarly { audit.mayHaveTornDeletion = true }
+  private func cutPower() throws {
     world.destination.losePower(dice)
     audit.checkNothingIsWrongOrLost()
     try scheduler.verdict()

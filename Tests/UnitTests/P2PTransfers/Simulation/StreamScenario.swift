@@ -2,6 +2,7 @@ import P2PSystem
 import P2PWire
 
 @testable import P2PExchange
+@testable import P2PStorage
 @testable import P2PTransfers
 
 /// A stream goes through its window over a link that breaks, between a writer and a reader of uneven pace.
@@ -14,6 +15,8 @@ final class StreamScenario {
   private var written: Int?
   private var hasEnded = false
   private var receiver: StreamReceiver?
+  /// Set if the stream becomes a file, in place of an older one.
+  private var disk: SimulatedDisk?
 
   private var dice: Dice { scheduler.dice }
 
@@ -23,6 +26,9 @@ final class StreamScenario {
     link = SimulatedLink(scheduler, weather: .init(accidents: dice.pick([0, 3, 8]), rehashesDamage: rehashesDamage))
     bytes = dice.bytes(dice.pick([0, 1, 256 << 10, dice.number(0...1_500_000), dice.number(0...1_500_000)]))
     start = dice.chance(0.3) ? dice.number(0...bytes.count) : 0
+    if start == 0, !bytes.isEmpty, dice.chance(0.6) { disk = SimulatedDisk() }
+    disk?.add(.file, at: "pipe", mode: 0o600, bytes: Array("old".utf8))
+    disk?.flush()
   }
 
   func play() throws {
@@ -31,11 +37,32 @@ final class StreamScenario {
       StreamSender($0, path: "pipe", work: outgoing.work)
     }!
     scheduler.add("write", for: self) { [self] in try write(to: sender) }
-    scheduler.add("read", for: self) { [self] in try read() }
+    scheduler.add("read", for: self) { [self] in try disk.map(accept) ?? read() }
+    defer { link.receiver.incoming.close(Fault(.lost, "the process has ended")) }
     try scheduler.run { sender.transfer.isOver }
     let summary = try sender.transfer.outcome.result?.get()
     scheduler.expect(summary?.bytes == bytes.count && summary?.files == 1, "wrong ending: \(summary as Any)")
+    if let disk {
+      disk.losePower(dice)
+      let backups = disk.tree.filter { $0.path.hasSuffix("/pipe") }.map(\.inode.bytes)
+      scheduler.expect(disk["pipe"]?.bytes.equals(bytes) == true, "wrong bytes: the file is not the stream")
+      scheduler.expect(disk["pipe"]?.mode == 0o600 && backups == [Array("old".utf8)], "lost: the old file or its mode")
+    }
     try scheduler.verdict()
+  }
+
+  private func accept(onto disk: SimulatedDisk) throws -> Bool {
+    guard let offer = link.receiver.incoming.nextOffer() else { return false }
+    var terms = ReceiveTerms()
+    let (receiver, program) = (try PeerSender(of: offer, in: link.receiver).makeReceiver(&terms), Program())
+    let destination = try Destination(root: disk.open(for: program), rules: Destination.Rules())
+    program.meanwhile = scheduler.interleave
+    for worker in receiver.makeWorkers(in: destination, terms).all {
+      scheduler.add("receiver's " + worker.name, for: self) { [scheduler] in
+        try !offer.transfer.isOver && worker.step(now: scheduler.now) {}
+      }
+    }
+    return true
   }
 
   private func write(to sender: StreamSender) throws -> Bool {

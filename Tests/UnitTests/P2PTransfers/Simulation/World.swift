@@ -15,7 +15,7 @@ final class World {
   let source = SimulatedDisk()
   private(set) lazy var destination = SimulatedDisk(clock: source.clock)
   var rules = Destination.Rules()
-  private(set) var mirroring = Mirroring()
+  private(set) var sync = SyncOptions()
   /// What a mirror is told to leave alone.
   static let excluded = "excluded"
   /// What only the receiver has, in the folder that is sent.
@@ -38,11 +38,11 @@ final class World {
         isNative: false, hasReliableVolumeFlush: false, mayFoldNames: true)
       (destination.hasHardLinks, destination.punchesHoles) = (dice.chance(0.5), dice.chance(0.5))
     }
-    mirroring.archives = dice.chance(0.4)
-    if dice.chance(0.35) { mirroring.deletes = true } else { mirroring.removesSources = dice.chance(0.4) }
-    rules.opensFolders = mirroring.deletes || mirroring.archives
+    sync.archives = dice.chance(0.4)
+    if dice.chance(0.35) { sync.deletes = true } else { sync.removesSources = dice.chance(0.4) }
+    rules.opensFolders = sync.deletes || sync.archives
     plant()
-    if mirroring.deletes || dice.chance(0.5) { plantOlderVersions() }
+    if sync.deletes || dice.chance(0.5) { plantOlderVersions() }
     for (path, inode) in source.tree where inode.kind != .folder { remember(inode, at: path) }
     destination.flush()
   }
@@ -66,7 +66,7 @@ final class World {
       let path = "\(dice.pick(folders))/\(index)"
       switch dice.number(0...9) {
       case 0, 1:
-        source.add(.folder, at: path, mode: dice.pick([0o755, 0o700, mirroring.removesSources ? 0o750 : 0o555]))
+        source.add(.folder, at: path, mode: dice.pick([0o755, 0o700, sync.removesSources ? 0o750 : 0o555]))
         folders.append(path)
       case 2: source.add(.link, at: path, mode: 0o777, bytes: Array("../\(dice.number(0...9))".utf8))
       default:
@@ -77,7 +77,7 @@ final class World {
     for index in 0..<dice.pick([0, 0, 0, 1, 1, 1, 1, 2]) {
       addFile(at: "\(dice.pick(folders))/large\(index)", size: Int(Limits.largeFile) + dice.magnitude(upTo: 500_000))
     }
-    guard !files.isEmpty, dice.chance(mirroring.archives ? 0.8 : 0.3) else { return }
+    guard !files.isEmpty, dice.chance(sync.archives ? 0.8 : 0.3) else { return }
     let original = source[dice.chance(0.6) ? files.last! : dice.pick(files)]
     for index in 0..<dice.number(1...3) {
       let path = "\(dice.pick(folders))/name\(index)"
@@ -127,7 +127,7 @@ final class World {
       if bytes.equals(new.bytes), dice.chance(0.5) { old.modified = new.modified }
       if kind == .file, destination.hasHardLinks, dice.chance(0.2) { destination["other name \(old.number)"] = old }
     }
-    if mirroring.deletes { plantSurplus() }
+    if sync.deletes { plantSurplus() }
     for (path, old) in destination.tree where old.kind != .folder {
       originals[path] = Version(kind: old.kind, bytes: old.bytes)
       remember(old, at: path)

@@ -1,0 +1,62 @@
+import P2PCodec
+import P2PSecurity
+import P2PSystem
+
+/// How this end appears and sends. `PeerOptions` describes each field.
+package struct SessionSettings: Sendable {
+  package enum Transport: Sendable {
+    /// With so many data streams on each link; nil to have that chosen.
+    case direct(streams: Int?)
+    /// One connection carries everything, and its address may not be the peer's.
+    case tunnel
+
+    /// As in `PeerOptions.streams`.
+    package init(streams: Int?) { self = streams == 0 ? .tunnel : .direct(streams: streams) }
+
+    var streams: Int? { if case .direct(let streams) = self { streams } else { 0 } }
+  }
+
+  package enum Role: Sendable {
+    case peer
+    /// It keeps its key even with a shared key, and is advertised under no name of its own.
+    case groupMember(Identity)
+
+    var identity: Identity? { if case .groupMember(let identity) = self { identity } else { nil } }
+  }
+
+  package var name = ""
+  package var serviceType = ""
+  package var home: BytePath?
+  package var sharedKey: KeyFile?
+  package var timeout = Duration.zero
+  package var transport = Transport.direct(streams: nil)
+  package var chunkSize: Int?
+  package var compression = CompressionSetting.automatic
+  package var bytesPerSecond: Int?
+  package var isInteractive = false
+  package var pairsMutually = false
+  package var pairsByInvitation = false
+  package var role = Role.peer
+  package var pairsAnew = false
+  package var purpose: SessionPurpose?
+  package var interfaces: [String] = []
+
+  package init() {}
+}
+
+/// The other end of a session, as `Peer` shows it.
+package struct PeerIdentity: Sendable {
+  package let name: String
+  package let key: Fingerprint
+  package var context: [UInt8] = []
+  package var isNewlyPaired = false
+  /// A listener finds out the rest. The address is that of the first connection.
+  package var address: String?
+  package var usesSharedKey = false
+  package var maySend = true
+  package var mayRead = false
+
+  package init(name: String, key: Fingerprint, context: [UInt8] = [], isNewlyPaired: Bool = false) {
+    (self.name, self.key, self.context, self.isNewlyPaired) = (name, key, context, isNewlyPaired)
+  }
+}

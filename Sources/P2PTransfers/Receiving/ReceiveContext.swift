@@ -1,0 +1,30 @@
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// What the workers of one transfer share.
+final class ReceiveContext: @unchecked Sendable {
+  let terms: ReceiveTerms
+  let destination: Destination
+  let root: OpenFolder
+  let archive: ArchivePolicy?
+  let renames: Locked<RenameIndex>?
+  /// Only the `ReceivePlanner` changes this, until the last entry is settled.
+  let changeCheck: ChangeCheck
+  private let claimedInodes = Locked<Set<Int>>([])
+
+  init(_ terms: ReceiveTerms, in destination: Destination) {
+    (self.terms, self.destination, root) = (terms, destination, OpenFolder(destination.root))
+    root.expectation = terms.expectation
+    archive =
+      terms.sync.archives
+      ? ArchivePolicy(allowsOwners: terms.allowsOwners, allowsAccessLists: destination.rules.modes == nil) : nil
+    changeCheck = ChangeCheck(in: destination, clockOffset: terms.clockOffset)
+    renames = destination.rules.isDryRun ? nil : Locked(RenameIndex(in: destination))
+  }
+
+  /// Returns false if an earlier entry of an archive has this inode: the source has split what is linked here.
+  func claim(_ existing: FileStatus) -> Bool {
+    archive == nil || existing.links == 1 || claimedInodes.withLock { $0.insert(existing.identity.hashValue).inserted }
+  }
+}
