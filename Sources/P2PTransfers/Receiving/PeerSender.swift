@@ -53,6 +53,7 @@ package struct PeerSender: SendingEnd {
     var plan = OrderedFile.Plan(
       proposal.folder + proposal.names, size: proposal.size, modified: proposal.modified, version: version)
     plan.comparesContents = proposal.comparesContents
+    plan.isComparedLater = proposal.comparesContents && proposal.version != nil
     let file = OrderedFile(plan, for: receiver) { file, offset in
       file.feed(acceptInOrder(from: offset, sizeLimit: sizeLimit, onData: file.wake))
     }

@@ -15,8 +15,10 @@ final class Delivery: SendingEnd {
     var unsettled: [EntryID: @Sendable (Outcome) -> Void] = [:]
     /// The uploads that have arrived or are under way.
     var reserved: (bytes: UInt64, files: Int) = (0, 0)
-    /// The tus uploads of which all has come, and how they have ended: no more than were announced.
-    var whole: [Checksum: Outcome?] = [:]
+    /// The versions of the tus uploads that have arrived, and those whose clients have yet to learn how they have ended:
+    /// no more than were announced.
+    var arrivals: Set<Checksum> = []
+    var unconfirmed: [Checksum: Upload] = [:]
     var hasLeftDisk = false
   }
 
@@ -39,7 +41,7 @@ final class Delivery: SendingEnd {
     receiver.start(ReceiveTerms(), timedBy: timers) {
       try inbox.open(forPage: isBatch)
     } last: { [self] in
-      state.withLock { ($0.receiver, $0.unsettled, $0.hasLeftDisk) = (nil, [:], true) }
+      state.withLock { ($0.receiver, $0.unsettled, $0.unconfirmed, $0.hasLeftDisk) = (nil, [:], [:], true) }
       transfer.changes.notify()
     }
   }
@@ -105,21 +107,19 @@ final class Delivery: SendingEnd {
     state.withLock { $0.reserved = ($0.reserved.bytes - bytes, $0.reserved.files - 1) }
   }
 
-  /// Without an outcome, all of it has come and it has yet to be settled. Only then is a failure remembered.
-  func note(_ outcome: Outcome?, ofWhole version: Checksum) {
-    state.withLock { state in
-      guard outcome?.hasArrived != false || state.whole[version] != nil else { return }
-      state.whole.updateValue(state.whole[version].flatMap { $0 } ?? outcome, forKey: version)
-    }
+  func noteArrival(of version: Checksum) { state.withLock { $0.arrivals.insert(version) } }
+
+  func noteUnconfirmed(_ upload: Upload, as version: Checksum) {
+    state.withLock { if !$0.hasLeftDisk { $0.unconfirmed[version] = upload } }
   }
 
   /// Waits for an upload of which all has come. A failure is thrown once, so that the next try can start again.
   func hasReceived(_ version: Checksum) throws -> Bool {
-    guard state.withLock({ $0.whole[version] != nil }) else { return false }
-    let outcome = try wait { state.withLock { $0.whole[version] ?? .passed } }
-    if outcome.hasArrived { return true }
-    state.withLock { $0.whole[version] = nil }
-    throw EntryFailure(outcome: outcome)
+    if let upload = state.withLock({ $0.unconfirmed[version] }) {
+      defer { state.withLock { $0.unconfirmed[version] = nil } }
+      _ = try upload.progress()
+    }
+    return state.withLock { $0.arrivals.contains(version) }
   }
 
   // What the receiver tells and asks.

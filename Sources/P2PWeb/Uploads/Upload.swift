@@ -84,13 +84,13 @@ final class Upload: Sendable {
   }
 
   /// Writes a request's body to the upload, which has `admit`ted it.
-  func reading(_ request: Request, then respond: @escaping () throws -> Response) -> Reply {
+  func reading(_ request: Request, waitsForFlush: Bool = true, then respond: @escaping () throws -> Response) -> Reply {
     let connection = request.connection
     request.atEnd { [self] _ in try? dismiss(connection, isWhole: false) }
     return .afterBody { [self] bytes in
       try inTurn { try append(bytes, from: connection) }
     } finish: { [self] in
-      try dismiss(connection, isWhole: true)
+      try dismiss(connection, isWhole: true, waitsForFlush: waitsForFlush)
       return try respond()
     }
   }
@@ -138,7 +138,7 @@ final class Upload: Sendable {
   }
 
   /// The request's body has ended, or has been cut. All that a tus upload has got is made safe.
-  private func dismiss(_ connection: HTTPConnection, isWhole: Bool) throws {
+  private func dismiss(_ connection: HTTPConnection, isWhole: Bool, waitsForFlush: Bool = true) throws {
     try inTurn {
       guard let (_, input) = state.withLock({ $0.writer?.connection === connection ? $0.writer.take() : nil }) else {
         return try state.withLock(\.ending)?.get() ?? ()
@@ -147,15 +147,12 @@ final class Upload: Sendable {
       guard isWhole && length == plan.size ?? length || plan.version != nil else {
         return interrupt("the browser's connection was lost")
       }
-      if !plan.isAwaited, length == plan.size, let version = plan.version {
-        delivery.note(nil, ofWhole: version)
-        try input.end(at: length)
-        // So that no more than a ring of each connection is in memory.
-        try delivery.wait { input.offset == length || state.withLock({ $0.ending != nil }) ? () : nil }
-        return onEnd(nil)
-      }
       try input.end(at: length)
-      _ = try rest()
+      guard !waitsForFlush, let version = plan.version else { return _ = try rest() }
+      // So that no more than a ring of each connection is in memory.
+      try wait { input.offset == length || state.withLock({ $0.ending != nil }) ? () : nil }
+      delivery.noteUnconfirmed(self, as: version)
+      onEnd(nil)
     }
   }
 
@@ -227,7 +224,7 @@ final class Upload: Sendable {
 
   private func settle(as outcome: Outcome, round: Int) {
     guard state.withLock(\.round) == round else { return }
-    if let version = plan.version { delivery.note(outcome, ofWhole: version) }
+    if let version = plan.version, outcome.hasArrived { delivery.noteArrival(of: version) }
     let kind: Ending =
       outcome.hasArrived ? .arrived : outcome == OrderedFile.conditionFailed ? .cancelled : .interrupted
     _ = end(kind, outcome.hasArrived ? .success(()) : .failure(EntryFailure(outcome: outcome)), keepsConnection: true)

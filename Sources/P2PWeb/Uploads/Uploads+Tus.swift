@@ -73,12 +73,14 @@ extension Uploads {
     var plan = Self.plan(of: id, for: request)
     if request.hasBody { plan.comparesContents = true }
     // The client will ask again to learn whether the file has arrived.
-    plan.isAwaited = try request["Prefer"] != "respond-async" || batch(of: request) == nil || request.bodySize() != size
+    let goesOn =
+      try request["Prefer"] == "respond-async" && batch(of: request) != nil && size > 0 && request.bodySize() == size
+    plan.isAwaited = !goesOn
     let upload = try join(id, for: request) ?? open(plan, for: request)
     if request.hasBody { try upload.admit(request, at: 0) } else { _ = try upload.progress() }
     request.responseHeaders["Location"] = location
-    return upload.reading(request) {
-      upload.plan.isAwaited ? Response(.created, ["Upload-Offset": "\(try upload.progress())"]) : Response(.accepted)
+    return upload.reading(request, waitsForFlush: !goesOn) {
+      goesOn ? Response(.accepted) : Response(.created, ["Upload-Offset": "\(try upload.progress())"])
     }
   }
 
@@ -90,6 +92,7 @@ extension Uploads {
 
   /// To ask is no transfer, unless the file has all its bytes and still lacks its name: the client would not come back.
   private func offset(of id: UploadID, for request: Request) throws -> UInt64 {
+    if try batch(of: request)?.hasReceived(id.key) == true { return id.size }
     if try hasNothingLeft(id, for: request) { return 0 }
     if let upload = try join(id, for: request) { return try upload.progress() }
     if try hasArrived(id, for: request) { return id.size }
@@ -117,9 +120,8 @@ extension Uploads {
     }
     try Self.checkType(of: request)
     let replaced = try checkConditions(of: request, at: id.plan)
-    let isWhole = try batch(of: request)?.hasReceived(id.key) == true
-    if try !isWhole && hasNothingLeft(id, for: request) { try expect(0) }
-    guard !isWhole, let upload = try find(id, for: request) else {
+    if try batch(of: request)?.hasReceived(id.key) != true, try hasNothingLeft(id, for: request) { try expect(0) }
+    guard let upload = try find(id, for: request) else {
       try expect(id.size)
       return .now(Response(.noContent, ["Upload-Offset": "\(id.size)"]))
     }
@@ -154,6 +156,7 @@ extension Uploads {
 
   /// Nil for an upload that has arrived.
   func find(_ id: UploadID, for request: Request) throws -> Upload? {
+    if try batch(of: request)?.hasReceived(id.key) == true { return nil }
     if let upload = try join(id, for: request) { return upload }
     return try hasArrived(id, for: request) ? nil : open(Self.plan(of: id, for: request), for: request)
   }

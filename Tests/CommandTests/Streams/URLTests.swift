@@ -54,6 +54,12 @@ import Testing
     for end: any Transcript in [sent, receiver.process] { #expect(!(end.output + end.errors).contains("sesame")) }
   }
 
+  @Test(arguments: ["backup", "skip"]) func aComparisonFindsAnEqualFileUnchanged(policy: String) async throws {
+    try await site.transfer([server.url("my%20image")]).expect(0)
+    let again = try await site.transfer([server.url("my%20image"), "-c"], receiving: ["--on-conflict", policy])
+    #expect(try again.expect(0).summary().count("unchanged") == 1)
+  }
+
   @Test(arguments: [("", false, true), ("", true, false), ("&ranges=no", false, false)])
   func aRerunResumesOnlyTheSameFile(query: String, changes: Bool, asksForTheRest: Bool) async throws {
     let receiver = try await site.receiver()

@@ -129,6 +129,24 @@ extension Web {
       #expect(try site.files.text("inbox/name") == (status == 204 ? "0123456789" : existing))
     }
 
+    @Test func onlyTheRequestThatAsksForItIsAnsweredBeforeTheFlush() async throws {
+      let receiver = try await site.webReceiver()
+      let batch = try await site.beginBatch("files=3&size=20", at: receiver)
+      func post(_ name: String, length: Int, body: String, goesOn: Bool) async throws -> Answer {
+        try await site.tus(
+          "POST", receiver.link + "tus/", "Upload-Length: \(length)", "Upload-Metadata: filename \(name),modified MQ==",
+          batch,
+          goesOn ? "Prefer: respond-async" : "Prefer:", body: body)
+      }
+      #expect(try await post("YQ==", length: 0, body: "", goesOn: true).status == 201)
+      #expect(try await post("Yg==", length: 10, body: "01234", goesOn: true).headers["upload-offset"] == "5")
+      #expect(try await post("Yg==", length: 10, body: "0123456789", goesOn: false).status == 201)
+      let location = try await post("Yw==", length: 10, body: "0123456789", goesOn: true).headers["location"]
+      let url = receiver.link + "tus/" + (try #require(location?.split(separator: "/").last))
+      #expect(try await site.tus("HEAD", url, batch).headers["upload-offset"] == "10")
+      #expect(try ["a", "b", "c"].map { try site.files.text("inbox/" + $0) } == ["", "0123456789", "0123456789"])
+    }
+
     @Test func bytesThatComeAgainDecideRatherThanSizeAndTime() async throws {
       let receiver = try await site.webReceiver()
       for (body, offset) in [("aaaaaa", "6"), ("aaa", "6"), ("abb", "3"), ("abbbbbbbbb", "10"), ("abbbbbbbbb", "10")] {
