@@ -58,12 +58,7 @@ struct Record: Equatable {
 
   /// Of an A or AAAA record. A link-local address means something only with the interface that heard it.
   func address(port: UInt16) -> SocketAddress? {
-    guard data.count == 16 else {
-      return data.count == 4 ? SocketAddress(host: data.map { String($0) }.joined(separator: "."), port: port) : nil
-    }
-    let isLinkLocal = data[0] == 0xFE && data[1] & 0xC0 == 0x80
-    let host = data.pages(of: 2).map(\.hex).joined(separator: ":")
-    return SocketAddress(host: host + (isLinkLocal ? "%\(interface)" : ""), port: port)
+    IPAddress(bytes: data).flatMap { SocketAddress($0, port: port, on: String(interface)) }
   }
 }
 

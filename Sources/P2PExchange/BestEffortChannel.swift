@@ -11,19 +11,12 @@ package final class BestEffortChannel: Sendable {
     package let bytes: [UInt8]
   }
 
-  private struct Value {
-    let serial: UInt64
-    let bytes: [UInt8]
-    var tries = 0
-    var due = Instant.longAgo
-  }
-
   private struct State {
     var unsent = DroppingQueue()
-    var untaken = ValueTable<Value>()
+    var untaken = ValueTable()
     var nextSerial: UInt64 = 1
     var unread = DroppingQueue()
-    var unreadValues = ValueTable<Value>()
+    var unreadValues = ValueTable()
     /// The highest serial that has come for each of the keys that were used last.
     var newest: [[UInt8]: UInt64] = [:]
     var readsValueNext = false
@@ -44,13 +37,11 @@ package final class BestEffortChannel: Sendable {
   /// Returns false if the values of other keys, which the peer has not taken, leave no room.
   package func send(_ bytes: [UInt8], key: [UInt8]) -> Bool {
     defer { wake() }
-    return state.withLock { state in
-      state.untaken.store(Value(serial: state.nextSerial.takeNext(), bytes: bytes), size: bytes.count, for: key)
-    }
+    return state.withLock { $0.untaken.store(bytes, serial: $0.nextSerial.takeNext(), for: key) }
   }
 
   /// When a value is next to be sent again.
-  package var nextRepeat: Instant { state.withLock { $0.untaken.entries.values.map(\.value.due).min() ?? .never } }
+  package var nextRepeat: Instant { state.withLock { $0.untaken.entries.values.map(\.due).min() ?? .never } }
 
   /// What should go out now: nothing, until the peer's clock is known.
   package func takeDue(at now: Instant, by clock: PeerClock) -> [Transient] {
@@ -58,25 +49,25 @@ package final class BestEffortChannel: Sendable {
     return state.withLock { state in
       var frames: [Transient] = []
       while let (bytes, time) = state.unsent.popFirst() { frames.append(.message(stamp: stamp - (now - time), bytes)) }
-      for (key, (value, _)) in state.untaken.entries where value.due <= now {
+      for (key, value) in state.untaken.entries where value.due <= now {
         frames.append(.value(stamp: stamp, serial: value.serial, key: key, value.bytes))
         let pause = (clock.roundTrip ?? .zero) + .milliseconds(100 << min(value.tries, 4))
-        state.untaken.entries[key]?.value.tries += 1
-        state.untaken.entries[key]?.value.due = now + pause
+        state.untaken.entries[key]?.tries += 1
+        state.untaken.entries[key]?.due = now + pause
       }
       return frames
     }
   }
 
   package func noteTaken(serial: UInt64, key: [UInt8]) {
-    state.withLock { if $0.untaken.entries[key]?.value.serial == serial { $0.untaken.remove(key) } }
+    state.withLock { if $0.untaken.entries[key]?.serial == serial { $0.untaken.remove(key) } }
   }
 
   /// Drops the plain messages, and makes the values due for the next connection.
   package func connectionLost() {
     state.withLock { state in
       state.unsent = DroppingQueue()
-      for key in state.untaken.entries.keys { state.untaken.entries[key]?.value.due = .longAgo }
+      for key in state.untaken.entries.keys { state.untaken.entries[key]?.due = .longAgo }
     }
   }
 
@@ -86,9 +77,7 @@ package final class BestEffortChannel: Sendable {
   package func deliver(_ bytes: [UInt8], key: [UInt8], serial: UInt64) -> Bool {
     state.withLock { state in
       guard serial > state.newest[key] ?? 0 else { return true }
-      guard state.unreadValues.store(Value(serial: serial, bytes: bytes), size: bytes.count, for: key) else {
-        return false
-      }
+      guard state.unreadValues.store(bytes, serial: serial, for: key) else { return false }
       state.newest[key] = serial
       if state.newest.count > 2 * Self.keysRemembered {
         state.newest = Dictionary(
@@ -106,10 +95,10 @@ package final class BestEffortChannel: Sendable {
       if !state.readsValueNext || state.unreadValues.entries.isEmpty, let (bytes, _) = state.unread.popFirst() {
         return Message(key: nil, bytes: bytes)
       }
-      guard let (key, entry) = state.unreadValues.entries.min(by: { $0.value.value.serial < $1.value.value.serial })
+      guard let (key, value) = state.unreadValues.entries.min(by: { $0.value.serial < $1.value.serial })
       else { return nil }
       state.unreadValues.remove(key)
-      return Message(key: key, bytes: entry.value.bytes)
+      return Message(key: key, bytes: value.bytes)
     }
   }
 }
@@ -133,18 +122,25 @@ private struct DroppingQueue {
 }
 
 /// One value for each key, within the limits on their number and their size.
-private struct ValueTable<Value> {
-  var entries: [[UInt8]: (value: Value, size: Int)] = [:]
+private struct ValueTable {
+  struct Value {
+    let serial: UInt64
+    let bytes: [UInt8]
+    var tries = 0
+    var due = Instant.longAgo
+  }
+
+  var entries: [[UInt8]: Value] = [:]
   private var size = 0
 
-  mutating func store(_ value: Value, size added: Int, for key: [UInt8]) -> Bool {
-    let total = size + added - (entries[key]?.size ?? 0)
+  mutating func store(_ bytes: [UInt8], serial: UInt64, for key: [UInt8]) -> Bool {
+    let total = size + bytes.count - (entries[key]?.bytes.count ?? 0)
     guard total <= Limits.messageWindow, entries[key] != nil || entries.count < Limits.waitingValues else {
       return false
     }
-    (entries[key], size) = ((value, added), total)
+    (entries[key], size) = (Value(serial: serial, bytes: bytes), total)
     return true
   }
 
-  mutating func remove(_ key: [UInt8]) { size -= entries.removeValue(forKey: key)?.size ?? 0 }
+  mutating func remove(_ key: [UInt8]) { size -= entries.removeValue(forKey: key)?.bytes.count ?? 0 }
 }

@@ -47,7 +47,5 @@ package final class Forwarders: Sendable {
     surplus?.close()
   }
 
-  func handle(_ order: ForwardingOrder, for id: TransferID) throws { try self[id]?.handle(order) }
-
   func close() { for forwarder in all.withLock({ $0.take() }) ?? [] { forwarder.close() } }
 }

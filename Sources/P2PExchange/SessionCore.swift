@@ -79,7 +79,7 @@ package final class SessionCore: Sendable {
       try requests.handle(message, for: id)
       changes.notify()
     case .toForwarder(let id, let order):
-      try incoming.forwarders.handle(order, for: id)
+      try incoming.forwarders[id]?.handle(order)
     case .fromForwarder(let id, let report):
       try outgoing.handle(report, for: id)
     case .needStreams, .addresses:

@@ -38,16 +38,14 @@ extension Transfer {
     callbackTurn.withLock { _ in
       let reports = tally.withLock { exchange(&$0.reports, with: []) }
       let onEntry = observer.withLock(\.onEntry)
-      for page in reports {
-        for report in page {
-          if case .passed = report.outcome { continue }
-          onEntry?(report)
-          guard let outcome = report.followUp?() else { continue }
-          var sequel = report
-          sequel.outcome = outcome
-          tally.withLock { $0.followUps.add(sequel) }
-          onEntry?(sequel)
-        }
+      for report in reports.joined() {
+        if case .passed = report.outcome { continue }
+        onEntry?(report)
+        guard let outcome = report.followUp?() else { continue }
+        var sequel = report
+        sequel.outcome = outcome
+        tally.withLock { $0.followUps.add(sequel) }
+        onEntry?(sequel)
       }
     }
   }

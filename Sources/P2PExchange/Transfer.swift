@@ -33,7 +33,7 @@ package final class Transfer: Sendable {
   let threads = Locked(0)
   package let observer = Locked(TransferObserver())
   /// Held during each call of the observer, so that the calls come one at a time.
-  let callbackTurn = Locked(())
+  let callbackTurn = Locked.turn()
   private let endActions = Locked<[@Sendable () -> Void]?>([])
   /// Nil unless the other end is in a session.
   private let control: ControlQueue?

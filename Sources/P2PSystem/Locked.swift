@@ -34,3 +34,9 @@ import Glibc
     set { withLock { $0 = newValue } }
   }
 }
+
+extension Locked<Bool> {
+  /// A lock without a state of its own. An empty one would lie at the address of the object's header, and
+  /// ThreadSanitizer would report each contention as a race.
+  package static func turn() -> Locked { Locked(false) }
+}

@@ -63,12 +63,7 @@ package final class DatagramCipher {
     ERR_clear_error()
   }
 
-  private func takeOutput() -> [UInt8] {
-    let count = BIO_ctrl_pending(SSL_get_wbio(ssl))
-    var bytes = [UInt8](repeating: 0, count: count)
-    if count > 0 { BIO_read(SSL_get_wbio(ssl), &bytes, Int32(count)) }
-    return bytes
-  }
+  private func takeOutput() -> [UInt8] { takeBytes(from: SSL_get_wbio(ssl)) }
 
   private static func copyKey(of ssl: OpaquePointer?, to buffer: UnsafeMutablePointer<UInt8>?, room: UInt32) -> UInt32 {
     let key = Unmanaged<DatagramCipher>.fromOpaque(SSL_get_ex_data(ssl, 0)).takeUnretainedValue().key
@@ -96,4 +91,12 @@ package final class DatagramCipher {
     }
     return context
   }()
+}
+
+/// Empties a BIO that lies in memory.
+func takeBytes(from bio: OpaquePointer?) -> [UInt8] {
+  let count = BIO_ctrl_pending(bio)
+  var bytes = [UInt8](repeating: 0, count: count)
+  if count > 0 { BIO_read(bio, &bytes, Int32(count)) }
+  return bytes
 }

@@ -77,9 +77,6 @@ package struct WebCertificate: Sendable {
   static func written(_ write: (OpaquePointer?) -> Int32) -> [UInt8] {
     let output = BIO_new(BIO_s_mem())
     defer { BIO_free(output) }
-    guard write(output) > 0 else { return [] }
-    var bytes = [UInt8](repeating: 0, count: BIO_ctrl_pending(output))
-    BIO_read(output, &bytes, Int32(bytes.count))
-    return bytes
+    return write(output) > 0 ? takeBytes(from: output) : []
   }
 }

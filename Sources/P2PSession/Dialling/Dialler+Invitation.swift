@@ -26,18 +26,14 @@ extension Dialler {
   private func compareDigits(
     on connection: Connection, by deadline: Instant, asking ask: @escaping @Sendable (String) async -> Bool
   ) throws -> String {
-    func answer() throws -> Handshake {
-      let frame = try connection.receive()
-      if case .refused(let fault, _) = frame { throw fault }
-      return frame
-    }
+    func answer() throws -> Handshake { try connection.receive().unlessRefused() }
     let (comparison, number) = (ComparedDigits(channelBinding: connection.binding), ComparedDigits.randomNumber())
     try connection.send(.hello(.supported, .invitation))
     let first: Handshake
     do { first = try answer() } catch let error as SystemError where error == .connectionReset {
       throw Fault(.notTrusted, "\"\(target.shown)\" has hung up, as a release without invitations does")
     }
-    guard case .commitment(let commitment) = first else { throw Fault.violation("the handshake is out of order") }
+    guard case .commitment(let commitment) = first else { throw Fault.outOfOrder }
     try connection.send(introduction(number))
     guard case .disclosure(let theirs) = try answer(), comparison.commitment(to: theirs) == commitment,
       let digits = comparison.digits(listener: theirs, dialler: number)

@@ -89,7 +89,7 @@ package final class Dialler: Sendable {
         throw NeedsCode(
           key: key, address: address, formerPeer: record == nil ? former?.name : nil, isPairingOpen: isPairingOpen)
       default:
-        throw Fault.violation("the handshake is out of order")
+        throw Fault.outOfOrder
       }
     }
   }
@@ -125,10 +125,7 @@ package final class Dialler: Sendable {
   func pair(_ stranger: NeedsCode, code: PairingCode) throws -> (Connection, PeerIdentity) {
     guard let home, let address = stranger.address else { throw stranger }
     let typed = target.name.map { lastingName(for: $0, of: stranger.key) }
-    let plan = DialPlan(
-      target: try PeerAddress(address.description), serviceType: settings.serviceType, context: context,
-      knownAddresses: [], deadline: .now + Limits.admissionTime, persists: false, interfaces: settings.interfaces)
-    let connection = try DialAttempts(plan, for: sockets) { $0 }.run()
+    let connection = try dialOnce(PeerAddress(address.description))
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
     let claimedName = try talk(over: connection) {
       let wrongCode = Fault(
@@ -155,11 +152,16 @@ package final class Dialler: Sendable {
   /// `beta` for `beta #2`, if both have that key: the number then only tells two listeners of one peer apart.
   private func lastingName(for typed: String, of key: Fingerprint) -> String {
     guard let original = ServiceName.original(of: typed) else { return typed }
+    let connection = try? dialOnce(PeerAddress(name: original, at: [], isAdvertised: true))
+    return connection?.tls.peerFingerprint == key ? original : typed
+  }
+
+  /// Connects to whoever answers there first.
+  private func dialOnce(_ peer: PeerAddress) throws -> Connection {
     let plan = DialPlan(
-      target: PeerAddress(name: original, at: [], isAdvertised: true), serviceType: settings.serviceType,
-      context: context, knownAddresses: [], deadline: .now + Limits.admissionTime, persists: false,
-      interfaces: settings.interfaces)
-    return (try? DialAttempts(plan, for: sockets) { $0.tls.peerFingerprint }.run()) == key ? original : typed
+      target: peer, serviceType: settings.serviceType, context: context, knownAddresses: [],
+      deadline: .now + Limits.admissionTime, persists: false, interfaces: settings.interfaces)
+    return try DialAttempts(plan, for: sockets) { $0 }.run()
   }
 
   /// The address to remember, if any. The port of a share does not displace that of a receiver on the same machine.
@@ -177,25 +179,20 @@ package final class Dialler: Sendable {
       role: .initiator, password: password, channelBinding: connection.binding, client: identity.fingerprint,
       server: connection.tls.peerFingerprint)
     try connection.send(.hello(.supported, claim(exchange.share)))
-    switch try connection.receive() {
-    case .challenge(_, let share, let tag, let admits):
-      if let confirmation = exchange.finish(peerShare: share), confirmation.verifies(tag) {
-        return (confirmation.tag, admits)
-      }
+    guard case .challenge(_, let share, let tag, let admits) = try connection.receive().unlessRefused() else {
+      throw Fault.outOfOrder
+    }
+    guard let confirmation = exchange.finish(peerShare: share), confirmation.verifies(tag) else {
       try? connection.send(.refused(wrong, isPairingOpen: false))
       throw wrong
-    case .refused(let fault, _): throw fault
-    default: throw Fault.violation("the handshake is out of order")
     }
+    return (confirmation.tag, admits)
   }
 
   /// Returns what the listener calls itself.
   func admission(on connection: Connection) throws -> String {
-    switch try answer(on: connection) {
-    case .admitted(_, let name): return name
-    case .refused(let fault, _): throw fault
-    default: throw Fault.violation("the handshake is out of order")
-    }
+    guard case .admitted(_, let name) = try answer(on: connection).unlessRefused() else { throw Fault.outOfOrder }
+    return name
   }
 
   private func answer(on connection: Connection) throws -> Handshake {
@@ -210,6 +207,13 @@ package final class Dialler: Sendable {
     } catch let error where error is SystemError || error is TLSError {
       throw Fault(.lost, "lost contact with \"\(target.shown)\" during the handshake: \(error)", hint: Hint.resume)
     }
+  }
+}
+
+extension Handshake {
+  func unlessRefused() throws -> Handshake {
+    if case .refused(let fault, _) = self { throw fault }
+    return self
   }
 }
 

@@ -178,7 +178,7 @@ package struct PeerAuthenticator: Sendable {
     switch try connection.receive(by: deadline) {
     case .introduction(let tag, let name, let context): return (tag, name, context)
     case .refused: throw Self.wrongSecret
-    default: throw Fault.violation("the handshake is out of order")
+    default: throw Fault.outOfOrder
     }
   }
 }

@@ -21,7 +21,7 @@ final class StrangerGate: Sendable {
     try connection.send(.commitment(comparison.commitment(to: number)))
     guard case .introduction(let theirs, let name, let context) = try connection.receive(by: deadline),
       let digits = comparison.digits(listener: number, dialler: theirs)
-    else { throw Fault.violation("the handshake is out of order") }
+    else { throw Fault.outOfOrder }
     try countInvitation()
     try connection.send(.disclosure(number))
     let peer = PeerIdentity(name: PeerName.cleaned(name), key: connection.tls.peerFingerprint, context: context)

@@ -29,7 +29,7 @@ extension Connection {
       if let frame = try frameAtHand() {
         lastHeard = .now
         if case .refused = frame { throw Fault.invitationDeclined }
-        try demand(!peerHasAgreed && (frame == .agreed || frame == .waiting), else: "the handshake is out of order")
+        guard !peerHasAgreed, frame == .agreed || frame == .waiting else { throw Fault.outOfOrder }
         peerHasAgreed = frame == .agreed
       } else {
         guard peerHasAgreed || Instant.now - lastHeard < Limits.admissionTime else { throw SystemError.timedOut }
@@ -46,6 +46,7 @@ extension Connection {
 
 extension Fault {
   static let invitationDeclined = Fault(.declined, "the invitation was declined")
+  static let outOfOrder = Fault.violation("the handshake is out of order")
 }
 
 /// This end's own time for an invitation has run out. It is no `Fault`, so that no words of a peer can pass for it.

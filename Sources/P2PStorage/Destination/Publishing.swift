@@ -13,12 +13,7 @@ extension Destination {
   ) throws -> Outcome {
     let target = try folders.open(folder)
     func publishNew() throws -> Outcome {
-      do {
-        try file.folder.rename(file.path, to: name.path, in: target, replacing: false)
-        return .transferred
-      } catch {
-        guard error == .exists else { throw error }
-      }
+      if try file.move(toFree: name, in: target) { return .transferred }
       let isRenamed = rules.onConflict == .rename
       if try isRenamed ? (try? lookUp(name, in: folder)) != nil : lookUp(name, in: folder) != nil,
         hasSameContents(file, as: name, in: folder, noteProgress: noteProgress)

@@ -12,12 +12,7 @@ extension Destination {
     for other in name.numberedForms {
       try noteProgress()
       try rules.forbidden.check(other, inFolder: folder.status?.identity)
-      do {
-        try file.folder.rename(file.path, to: other.path, in: target, replacing: false)
-        return .renamed(to: other, isNew: true)
-      } catch {
-        guard error == .exists else { throw error }
-      }
+      if try file.move(toFree: other, in: target) { return .renamed(to: other, isNew: true) }
       if (try? lookUp(other, in: folder)) != nil,
         hasSameContents(file, as: other, in: folder, noteProgress: noteProgress)
       {

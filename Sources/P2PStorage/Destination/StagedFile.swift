@@ -178,16 +178,22 @@ package final class StagedFile: @unchecked Sendable {
 
   package func remove() { try? folder.remove(path) }
 
+  /// Returns false if the name is taken.
+  func move(toFree name: Name, in target: any Handle) throws -> Bool {
+    do {
+      try folder.rename(path, to: name.path, in: target, replacing: false)
+      return true
+    } catch {
+      guard error == .exists else { throw error }
+      return false
+    }
+  }
+
   /// Covers all that has been written, unless `takeNeedForVolumeFlush` says otherwise.
   func flush() throws { try state.withLock { $0.kept }?.flushOrFail() }
 
   /// Whether something has been written since the last call that only a flush of the volume can vouch for.
-  func takeNeedForVolumeFlush() -> Bool {
-    state.withLock { state in
-      defer { state.needsVolumeFlush = false }
-      return state.needsVolumeFlush
-    }
-  }
+  func takeNeedForVolumeFlush() -> Bool { state.withLock { exchange(&$0.needsVolumeFlush, with: false) } }
 
   /// After the flush. Returns whether there was a handle to close.
   func closeIfFinished() throws -> Bool { try state.withLock { $0.isFinished } && takeHandle()?.close() != nil }

@@ -36,7 +36,8 @@ package struct Filter: Sendable {
   /// Git applies no `.gitignore` to its own folder.
   package func entering(_ name: Name) -> Filter {
     guard !layers.isEmpty else { return self }
-    var filter = name == Self.repository ? withoutGit : self
+    var filter = self
+    if name == Self.repository { filter.layers.removeAll { $0.origin == .git } }
     for index in filter.layers.indices { filter.layers[index].path = filter.layers[index].path.appending(name) }
     return filter
   }
@@ -54,12 +55,6 @@ package struct Filter: Sendable {
       result = verdict
     }
     return result
-  }
-
-  private var withoutGit: Filter {
-    var filter = self
-    filter.layers.removeAll { $0.origin == .git }
-    return filter
   }
 
   private func adding(_ excludes: Excludes, _ origin: Origin, _ path: PatternPath) -> Filter {

@@ -65,7 +65,7 @@ struct Glob {
       if part?.first == Self.anyNames {
         next += 2
         retry = (next, start)
-      } else if let part, Self.match(part, path.part(from: start, count: end - start)) {
+      } else if let part, Glob(tokens: part).matchesAsRsync(path.part(from: start, count: end - start)) {
         (next, start) = (part.endIndex + 1, end + 1)
       } else {
         guard let last = retry else { return false }
@@ -79,6 +79,7 @@ struct Glob {
   }
 
   /// For `bareTokens`. To rsync, two stars stand for any bytes wherever they are, slashes included.
+  /// Within one name, git agrees.
   func matchesAsRsync(_ path: UnsafeRawBufferPointer) -> Bool {
     var (token, index) = (tokens.startIndex, 0)
     var (inName, acrossNames): ((token: Int, index: Int)?, (token: Int, index: Int)?)
@@ -102,27 +103,6 @@ struct Glob {
       }
     }
     return tokens[token...].allSatisfy { $0 == Self.star }
-  }
-
-  private static func match(_ tokens: ArraySlice<Token>, _ name: UnsafeRawBufferPointer) -> Bool {
-    var (token, index) = (tokens.startIndex, 0)
-    var retry: (token: Int, index: Int)?
-    while index < name.count {
-      let current = token < tokens.endIndex ? tokens[token] : slash
-      if current == star {
-        token += 1
-        retry = (token, index)
-      } else if current == anyByte || current == Token(name[index]) {
-        (token, index) = (token + 1, index + 1)
-      } else if current == oneOf, ByteSet.contains(name[index], words: tokens[(token + 1)...]) {
-        (token, index) = (token + 1 + ByteSet.wordCount, index + 1)
-      } else {
-        guard let last = retry else { return false }
-        (token, index) = (last.token, last.index + 1)
-        retry = (token, index)
-      }
-    }
-    return tokens[token...].allSatisfy { $0 == star }
   }
 }
 

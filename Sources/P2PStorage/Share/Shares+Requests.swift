@@ -80,7 +80,7 @@ extension Shares {
 
   /// None for a folder that has no name of its own, such as `..`: it stands for its contents.
   private func names(for spot: Spot, as chosen: BytePath?) throws -> [Name] {
-    guard let chosen else { return spot.names.last.flatMap { Name($0) }.map { [$0] } ?? [] }
+    guard let chosen else { return spot.ownName.map { [$0] } ?? [] }
     return chosen.names == [] ? [] : [try Name(chosen: chosen)]
   }
 
@@ -99,9 +99,8 @@ extension Shares {
     } catch let error as SystemError {
       throw Fault(.source, "the sender cannot read \"\(shown)\": \(error)")
     }
-    let ownName = spot.names.last.flatMap { Name($0) }
     return Source(
-      shared: path, in: home, spot.status, named: ownName, as: names, filter: spot.filter, isListed: isListed)
+      shared: path, in: home, spot.status, named: spot.ownName, as: names, filter: spot.filter, isListed: isListed)
   }
 }
 

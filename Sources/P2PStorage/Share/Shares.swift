@@ -25,6 +25,8 @@ package struct Spot {
   let status: FileStatus
   /// What the sharer leaves out inside it.
   let filter: Filter
+
+  var ownName: Name? { names.last.flatMap { Name($0) } }
 }
 
 extension Shares {
@@ -62,7 +64,7 @@ extension Shares {
 
   /// A folder without a name of its own, such as `..`, stands for each thing that it holds.
   func named(_ spot: Spot, through folders: FolderCache) throws -> [Spot] {
-    guard spot.names.last.flatMap({ Name($0) }) == nil else { return [spot] }
+    guard spot.ownName == nil else { return [spot] }
     var spots: [Spot] = []
     for pattern: BytePath in [".*", "*"] {
       try find(NamePattern(pattern), in: spot, matchingWildcards: true, folders, into: &spots)

@@ -26,7 +26,7 @@ package final class StreamSender: Sending {
   let features: Features
   private let state = Locked(State())
   /// Held from `room` to `commit`. The lock of `state` would keep the streams waiting while bytes are copied.
-  private let writers = Locked(())
+  private let writers = Locked.turn()
 
   package init(
     _ transfer: Transfer, path: BytePath, source: BytePath = "-", work: ChangeSignal, features: Features = .supported

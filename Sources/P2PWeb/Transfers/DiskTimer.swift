@@ -1,13 +1,13 @@
 import P2PSystem
 import P2PWire
 
-/// Times the disk calls of one upload or one request, which come one at a time. Once it has expired it stays so.
+/// Times the disk calls of one request, which come one at a time. Once it has expired it stays so.
 final class DiskTimer: Sendable {
   private struct State {
     var lastProgress = Instant.now
     var isPaused = false
     /// What ends if the running work does not.
-    var waiting: (connection: HTTPConnection?, web: WebTransfer?)?
+    var waiting: (connection: HTTPConnection, web: WebTransfer?)?
     var failure: Fault?
   }
 
@@ -19,7 +19,7 @@ final class DiskTimer: Sendable {
   var failure: Fault? { state.withLock { $0.failure } }
 
   /// If `work` makes no progress for too long, the transfer fails and the connection is closed without waiting for it.
-  func run<Value>(for connection: HTTPConnection?, in web: WebTransfer? = nil, _ work: () throws -> Value) throws
+  func run<Value>(for connection: HTTPConnection, in web: WebTransfer? = nil, _ work: () throws -> Value) throws
     -> Value
   {
     state.withLock { ($0.lastProgress, $0.waiting) = (.now, (connection, web)) }
@@ -51,6 +51,6 @@ final class DiskTimer: Sendable {
     }
     guard let (connection, web) = expired?.waiting, let failure = expired?.failure else { return }
     web?.refuse(because: failure)
-    connection?.abandon()
+    connection.abandon()
   }
 }

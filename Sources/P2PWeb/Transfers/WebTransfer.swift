@@ -130,8 +130,8 @@ package final class WebTransfer: Sendable {
   }
 
   /// Counts and reports an entry. It may wait for whoever reads the reports.
-  func settle(_ path: BytePath, as outcome: Outcome, size: UInt64, isFolder: Bool = false) {
-    transfer.count([SettledEntry(outcome, size: size, isFolder: isFolder) { path }])
+  func settle(_ path: BytePath, as outcome: Outcome, size: UInt64) {
+    transfer.count([SettledEntry(outcome, size: size) { path }])
     transfer.deliverReports()
   }
 }

@@ -125,17 +125,15 @@ final class Delivery: SendingEnd {
   // What the receiver tells and asks.
 
   func tell(_ message: ReceiverMessage) {
-    if case .credit(let credit) = message {
-      state.withLock { $0.credit = credit }
-    } else if case .settled(let settlements) = message {
+    switch message {
+    case .credit(let credit): state.withLock { $0.credit = credit }
+    case .settled(let settlements):
       for settlement in settlements {
-        state.withLock { $0.unsettled.removeValue(forKey: settlement.entry) }.map { onSettled in
-          if settlement.outcome.hasArrived { web.noteArrival() }
-          onSettled(settlement.outcome)
-        }
+        guard let onSettled = state.withLock({ $0.unsettled.removeValue(forKey: settlement.entry) }) else { continue }
+        if settlement.outcome.hasArrived { web.noteArrival() }
+        onSettled(settlement.outcome)
       }
-    } else {
-      return
+    default: return
     }
     transfer.changes.notify()
   }

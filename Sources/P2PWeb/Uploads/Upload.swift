@@ -34,7 +34,7 @@ final class Upload: Sendable {
   private let onEnd: @Sendable (Ending?) -> Void
   private let state = Locked(State())
   /// Held by a request for as long as it changes the file or its writer, which may mean waiting for the disk.
-  private let turn = Locked(())
+  private let turn = Locked.turn()
 
   static let tooLong = Refusal(.tooLarge, "The body goes past the upload's length.")
 

@@ -42,9 +42,7 @@ public final class Broadcast: Sendable {
       for (index, session) in sessions.enumerated() {
         @Sendable func show(_ news: TransferProgress) { progress?(session.peer, news) }
         group.addTask {
-          do {
-            return (index, .success(try await broadcast.send(to: session, progress: progress == nil ? nil : show)))
-          } catch { return (index, .failure(error)) }
+          (index, await Result { try await broadcast.send(to: session, progress: progress == nil ? nil : show) })
         }
       }
       return await group.reduce(into: []) { $0.append($1) }.sorted { $0.0 < $1.0 }.map(\.1)
@@ -71,15 +69,12 @@ public final class Broadcast: Sendable {
     defer { withExtendedLifetime(self) {} }
     let broadcastPeer = BroadcastPeer(
       isOneOfMany: peerCount > 1, fanout: fanout(for: session.peerState.settings), onAlteredData: onAlteredData)
-    do {
-      let summary = try await session.send(
+    let outcome = await Result {
+      try await session.send(
         resources, options: options, broadcastPeer: broadcastPeer, onEntry: onEntry, progress: progress)
-      await broadcastPeer.leave()
-      return summary
-    } catch {
-      await broadcastPeer.leave()
-      throw error
     }
+    await broadcastPeer.leave()
+    return try outcome.get()
   }
 
   /// For a peer that could not be reached, so that the others need not wait for it.

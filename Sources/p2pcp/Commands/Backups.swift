@@ -52,9 +52,7 @@ enum Backups {
       switch report.status {
       case .backedUp: console.say("What had the name \(version.path) is \(report.reason ?? "kept").")
       case .transferred, .unchanged: show(version, as: "restored", on: console)
-      default:
-        let message = "cannot restore \(version.path): \(report.reason ?? "")"
-        code = console.report(Failure(exitCode: .partial, code: "incomplete", message: message))
+      default: code = console.report(.incomplete("cannot restore \(version.path): \(report.reason ?? "")"))
       }
     }
     return code

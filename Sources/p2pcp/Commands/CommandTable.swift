@@ -91,16 +91,13 @@ extension Command {
         "a command must come before \(word), unless one end of the copy is host:path",
         hint: "`p2pcp help` lists the commands.")
     }
+    let message = "there is no command \"\(word)\""
     guard !word.exists else {
-      throw .usage(
-        "there is no command \"\(word)\"",
-        hint: "To copy it, write `p2pcp send FILE --to PEER`, or `p2pcp FILE host:dir`.")
+      throw .usage(message, hint: "To copy it, write `p2pcp send FILE --to PEER`, or `p2pcp FILE host:dir`.")
     }
     let synonyms = ["receive": "recv", "fetch": "get", "pull": "get", "list": "ls", "serve": "share"]
     let guess = nearest(to: word.description, among: listed.map(\.name) + Array(synonyms.keys))
     throw .usage(
-      "there is no command \"\(word)\"",
-      hint: guess.map { "Did you mean `p2pcp \(synonyms[$0] ?? $0)`?" } ?? "`p2pcp help` lists the commands."
-    )
+      message, hint: guess.map { "Did you mean `p2pcp \(synonyms[$0] ?? $0)`?" } ?? "`p2pcp help` lists the commands.")
   }
 }

@@ -186,11 +186,6 @@ struct Get {
     }
     guard folder == nil else { return }
     guard operands.count <= 1, !keepsFolders else { throw .usage("--stdout takes a single file") }
-    let needFolder: [Option] = [
-      .dryRun, .delete, .as, .into, .exclude, .excludeFrom, .include, .minAge, .onReceive, .perHost,
-    ]
-    if let option = needFolder.first(where: arguments.has) {
-      throw .usage("\(option.flag) needs a folder, and not --stdout")
-    }
+    try arguments.refuseWithStdout([.dryRun, .delete, .as, .into, .exclude, .excludeFrom, .include, .minAge, .perHost])
   }
 }

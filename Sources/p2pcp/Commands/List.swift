@@ -15,8 +15,7 @@ enum List {
       try await caller.withReadingSession(on: route) { session, _ in
         for try await item in session.list(source.paths.first.map(RawPath.init(path:)), recursively: isRecursive) {
           if let failure = item.failure {
-            code.value = console.report(
-              Failure(exitCode: .partial, code: "incomplete", message: "\(item.path): \(failure)"))
+            code.value = console.report(.incomplete("\(item.path): \(failure)"))
             continue
           }
           if console.isBackedUp { try await offload("output", console.waitForRoom) }

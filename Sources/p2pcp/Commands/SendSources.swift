@@ -15,8 +15,8 @@ struct SendSources {
 
   /// Set if that source is no folder.
   var onlyFile: Resource? {
-    let status = try? LinuxHandle.workingFolder.status(of: operands.first ?? "", following: options.followsLinks)
-    return onlyName == nil || operands[0] != "-" && status?.kind == .folder ? nil : resources[0]
+    let kind = operands.first?.fileKind(following: options.followsLinks)
+    return onlyName == nil || operands[0] != "-" && kind == .folder ? nil : resources[0]
   }
 
   /// Checks only the command line, and so never waits.
@@ -105,9 +105,7 @@ struct SendSources {
 extension BytePath {
   /// For the new name of a single file in scp's spelling. scp would write through these, and here they would be replaced.
   func refuseLinkOrDevice(hint: String = "Name an ordinary file.") throws(Failure) {
-    guard let kind = (try? LinuxHandle.workingFolder.status(of: self))?.kind, kind == .link || kind == .special else {
-      return
-    }
+    guard let kind = fileKind(), kind == .link || kind == .special else { return }
     throw .usage(
       "\"\(self)\" is a link, a device or a pipe, and a copy would take its place",
       hint: hint)
@@ -117,7 +115,7 @@ extension BytePath {
 extension Console {
   /// scp follows a link that is named.
   func tellOfLinks(among paths: [BytePath]) {
-    let links = paths.filter { (try? LinuxHandle.workingFolder.status(of: $0))?.kind == .link }
+    let links = paths.filter { $0.fileKind() == .link }
     guard let first = links.first else { return }
     say("\(first)\(links.count > 1 ? " and \(links.count - 1) more" : ""): sent as a link; -L sends its contents.")
   }

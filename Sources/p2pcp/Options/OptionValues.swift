@@ -76,10 +76,14 @@ extension BytePath {
     String(decoding: bytes.prefix(scheme.count + 3), as: UTF8.self).lowercased() == scheme + "://"
   }
 
-  var exists: Bool { (try? LinuxHandle.workingFolder.status(of: self)) != nil }
+  func fileKind(following: Bool = false) -> FileStatus.Kind? {
+    (try? LinuxHandle.workingFolder.status(of: self, following: following))?.kind
+  }
+
+  var exists: Bool { fileKind() != nil }
 
   /// Or a link to one.
-  var isFolder: Bool { (try? LinuxHandle.workingFolder.status(of: self, following: true))?.kind == .folder }
+  var isFolder: Bool { fileKind(following: true) == .folder }
 
   /// To scp and rsync, `folder/.` is what the folder holds.
   var meansContents: Bool { bytes.split(separator: .slash).last == [.dot] }

@@ -8,10 +8,8 @@ extension SendOptions {
     let needs = [
       (Option.null, Option.filesFrom), (.maxDelete, .delete), (.allowEmpty, .delete), (.numericIDs, .archive),
     ]
-    for (option, needed) in needs {
-      if arguments.has(option), !arguments.has(needed) {
-        throw .usage("\(option.spellings[0]) applies only to \(needed.flag)")
-      }
+    for (option, needed) in needs where arguments.has(option) && !arguments.has(needed) {
+      throw .usage("\(option.spellings[0]) applies only to \(needed.flag)")
     }
     guard !arguments.has(.delete) || !arguments.has(.removeSource) else {
       throw .usage("--delete and --remove-source do not go together: a rerun would delete what was moved")
@@ -58,12 +56,16 @@ extension ReceiveOptions {
     (allowsDeleting, allowsOwners) = (rights.contains(.delete), rights.contains(.owners))
     forwards = rights.contains(.forward)
     guard !allowsOwners || Accounts.user == 0 else { throw .usage("--allow owners needs root") }
-    let needsFolder = [Option.perSender, .backupDir, .chmod, .onReceive].first(where: arguments.has)
-    if let needsFolder, arguments.has(.stdout) { throw .usage("\(needsFolder.flag) needs a folder, and not --stdout") }
+    try arguments.refuseWithStdout([.perSender, .backupDir, .chmod, .onReceive])
   }
 }
 
 extension Arguments {
+  func refuseWithStdout(_ options: [Option]) throws(Failure) {
+    guard has(.stdout), let option = options.first(where: has) else { return }
+    throw .usage("\(option.flag) needs a folder, and not --stdout")
+  }
+
   /// The lines of `--exclude`, `--include` and `--exclude-from`, in their order. It blocks.
   func patterns() throws -> some Sequence<ArraySlice<UInt8>> {
     try given.filter { [.exclude, .include, .excludeFrom].contains($0.option) }.map { option, value in

@@ -7,7 +7,7 @@ final class FleetReport: Sendable {
     let fleet: FleetReport
     let index: Int
 
-    func show(_ status: FleetProgress.Status) { fleet.show(status, of: index) }
+    func show(_ status: FleetProgress.Status) { fleet.progress.withLock { $0.note(status, of: index) } }
   }
 
   /// Up to so many peers, each has a row of its own.
@@ -54,8 +54,6 @@ final class FleetReport: Sendable {
       + (stopped > 0 ? ", and \(Format.count(stopped)) \(stopped == 1 ? "was" : "were") stopped." : ".")
       + list("Incomplete") { $0 == .partial } + list("Failed") { !(stops + [.success, .partial]).contains($0) }
   }
-
-  private func show(_ status: FleetProgress.Status, of index: Int) { progress.withLock { $0.note(status, of: index) } }
 
   private func draw() async {
     while (try? await Task.sleep(for: Self.redrawInterval)) != nil {

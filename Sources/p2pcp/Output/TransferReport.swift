@@ -104,9 +104,7 @@ final class TransferReport: Sendable {
       let sentence = summary.sentence(role, peer: printable(peer.utf8), isDryRun: state.isDryRun)
       console.say(sentence + (state.session?.link.remark ?? ""))
       if console.style.level == .quiet, let losses = summary.graveLosses { console.say(label + losses, at: .quiet) }
-      if !summary.isComplete {
-        failure = Failure(exitCode: .partial, code: "incomplete", message: "some entries failed or were skipped")
-      }
+      if !summary.isComplete { failure = Failure.incomplete("some entries failed or were skipped") }
     }
     let code = failure.map { console.report($0, peer: peer, origin: origin) } ?? .success
     place?.show(code == .success ? .done : .failed)

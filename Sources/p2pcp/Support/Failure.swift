@@ -65,5 +65,7 @@ extension Failure {
     Failure(.invalidArgument, message, hint: hint)
   }
 
+  static func incomplete(_ text: String) -> Failure { Failure(exitCode: .partial, code: "incomplete", message: text) }
+
   var isInterruption: Bool { exitCode == .interrupted || exitCode == .terminated }
 }

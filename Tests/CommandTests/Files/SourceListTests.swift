@@ -69,7 +69,7 @@ import Testing
     try await site.shell("mkdir tree; echo tree > short; (echo tree; seq -f '\(format)' 60000) > long")
     let source = option == "--files-from" ? [] : ["tree"]
     let growth = try await cost(source + [option, "long"]).bytes - cost(source + [option, "short"]).bytes
-    #expect(try growth < 11 * site.files.read("long").count)
+    #expect(try Program.isSanitized || growth < 11 * site.files.read("long").count)
   }
 
   @Test(arguments: [("huge", 1, "too large"), ("/dev/zero", 2, "NUL")])

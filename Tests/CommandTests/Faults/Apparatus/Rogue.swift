@@ -119,6 +119,7 @@ final class Rogue {
         try showLife()
         continue
       }
+      if case .transient = frame { continue }
       if case .heartbeat = frame { try? showLife() } else { framesReceived += 1 }
       if let found = try look(frame) { return found }
     }
