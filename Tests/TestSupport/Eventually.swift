@@ -8,7 +8,7 @@ package struct TestFailure: Error, CustomStringConvertible {
 }
 
 /// How long a test waits for what should take a moment. Many tests share few cores.
-package let patience = Duration.seconds(30)
+package let patience = Duration.seconds(Machine.environment("TSAN_OPTIONS") == nil ? 30 : 150)
 
 extension Instant {
   /// A moment of a test's own clock.

@@ -7,7 +7,8 @@ import Testing
 
   init() async throws { lab = try await Lab() }
 
-  @Test func thirtyTwoMembersHaveOneConnectionForEachPair() async throws {
+  @Test(.disabled(if: Program.isSanitized, "so many sanitized processes miss their heartbeats"))
+  func thirtyTwoMembersHaveOneConnectionForEachPair() async throws {
     let hosts = try await lab.hostsWithAvahi(["alpha", "beta"])
     var members: [String: Child] = [:]
     for number in 0..<32 { members["m\(number)"] = try await hosts[number % 2].member("m\(number)", timeout: 600) }
