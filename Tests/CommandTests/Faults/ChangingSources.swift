@@ -49,8 +49,11 @@ extension Faults {
     }
 
     @Test func aSourceThatHasGrownArrivesWholeAndIsNotSentTwice() async throws {
-      let summary = try await send(whileRunning: "cat other >> data").expect(0).summary()
-      #expect(try site.holds(site.files.read("data"), at: "inbox/data") && summary.count("wire_bytes") < 10.mebibytes)
+      let outcome = try await send(whileRunning: "cat other >> data").expect(0)
+      #expect(try site.holds(site.files.read("data"), at: "inbox/data"))
+      // A stall that lasts long enough to break the connections has all that was under way sent again.
+      let (sent, resent) = (try outcome.summary().count("wire_bytes"), outcome.events("reconnecting").count)
+      #expect(sent < (10 + 4 * resent).mebibytes)
     }
 
     @Test(arguments: [("", 0), ("printf 12345678 | dd of=data conv=notrunc", 1)])

@@ -11,10 +11,11 @@ extension Library {
 
     @Test func writeSuspendsUntilTheReaderReads() async throws {
       // For each piece, how many bytes were unread when `write` returned.
-      let (piece, read, unread) = (noise(1 << 20), Log<Int>(), Log<Int>())
+      // A piece fits the smallest window, which is what this one gets while other tests hold many.
+      let (piece, read, unread) = (noise(128 << 10), Log<Int>(), Log<Int>())
       try await peers.connected { alpha, beta in
         async let sending = alpha.startStream(withName: "log") { stream in
-          for count in 1...12 {
+          for count in 1...96 {
             try await stream.write(piece)
             unread.add(count * piece.count - read.all.reduce(0, +))
           }
@@ -30,7 +31,7 @@ extension Library {
         }
         // The reader may hold a piece that it has yet to count.
         #expect(unread.all.allSatisfy { $0 <= 9 << 20 })
-        #expect(bytes.isSame(as: (0..<12).reduce(into: []) { all, _ in all += piece }))
+        #expect(bytes.isSame(as: (0..<96).reduce(into: []) { all, _ in all += piece }))
         let summary = try await sending
         #expect(summary.bytes == 12 << 20 && !summary.isDurable)
       }
