@@ -11,8 +11,6 @@ import P2PWire
 ///
 /// A basis that is an outdated partial file is used up as it is copied, so the disk never needs room for both.
 final class Delta {
-  enum Progress { case waiting, moved, done }
-
   /// Blocks that follow each other in both files.
   private typealias Run = (target: Range<UInt64>, source: UInt64)
   private typealias Basis = (file: any Handle, status: FileStatus, isOutdatedPartial: Bool)
@@ -67,7 +65,8 @@ final class Delta {
     receiver.askForBlocks(in: first.lowerBound..<last.upperBound, scale: scale, of: incoming)
   }
 
-  func advance(now: Instant, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws -> Progress {
+  func advance(now: Instant, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws -> IncomingFile.Progress
+  {
     guard receiver.update(incoming, { $0.receiveState.isWanted }) else { return .done }
     guard let basis, !undecided.isEmpty || !deferredCopies.isEmpty else { return finish() }
     let scanner = FileScanner(of: basis.file, buffer: buffer, noteProgress: noteProgress)
@@ -128,7 +127,7 @@ final class Delta {
     }
   }
 
-  private func follow(_ advice: DeltaProbe.Advice) -> Progress {
+  private func follow(_ advice: DeltaProbe.Advice) -> IncomingFile.Progress {
     switch advice {
     case .wait: return .waiting
     case .sendAll: return finish()
@@ -185,7 +184,7 @@ final class Delta {
     receiver.want(ranges, of: incoming)
   }
 
-  private func finish() -> Progress {
+  private func finish() -> IncomingFile.Progress {
     basis = nil
     incoming.partial?.outdated?.remove()
     want(upTo: incoming.info.size)

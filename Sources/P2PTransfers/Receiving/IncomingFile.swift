@@ -35,6 +35,9 @@ struct FileRequest: Sendable {
 
 /// A file that is being compared or gathered.
 final class IncomingFile: @unchecked Sendable {
+  /// What a worker's turn at it has come to.
+  enum Progress { case waiting, moved, done }
+
   let request: FileRequest
   let existing: FileStatus?
   /// Nil while it is only compared.

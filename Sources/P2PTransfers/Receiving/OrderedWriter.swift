@@ -50,7 +50,7 @@ final class OrderedWriter: DiskWorker, @unchecked Sendable {
   }
 
   private func advance(_ job: inout Job, isSweep: Bool, _ noteProgress: @escaping () throws -> Void) throws
-    -> Delta.Progress
+    -> IncomingFile.Progress
   {
     if let withdrawal = job.ordered.withdrawal { throw EntryFailure(outcome: withdrawal.outcome) }
     guard let length = job.length else {
@@ -96,7 +96,9 @@ final class OrderedWriter: DiskWorker, @unchecked Sendable {
   }
 
   /// Takes the `Decision` again, now that the size and the contents are known.
-  private func finish(_ job: Job, size: UInt64, _ noteProgress: @escaping () throws -> Void) throws -> Delta.Progress {
+  private func finish(_ job: Job, size: UInt64, _ noteProgress: @escaping () throws -> Void) throws
+    -> IncomingFile.Progress
+  {
     let (plan, location, destination) = (job.ordered.plan, job.incoming.location, context.destination)
     var existing = job.incoming.existing
     if let condition = plan.condition {

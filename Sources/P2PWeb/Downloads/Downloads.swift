@@ -23,8 +23,7 @@ struct Downloads: Sendable {
   private let watch: DiskWatch
   /// For all browsers together.
   private let limiter: RateLimiter?
-  private let served = ServedParts()
-  private let versions = ServedVersions()
+  private let served = ServedFiles()
 
   /// Only these get a type of their own, for an `img` to show. SVG is safe there, and is a download anywhere else.
   private static let pictureTypes = [
@@ -74,7 +73,7 @@ struct Downloads: Sendable {
     response.headers["Last-Modified"] = HTTPDate.text(of: file.status.modified)
 
     let client = request.connection.address
-    if conditions.resumesBlindly, versions.hasOtherVersion(client, of: path, than: tag) {
+    if conditions.resumesBlindly, served.hasOtherVersion(client, of: path, than: tag) {
       throw Refusal(.preconditionFailed, "The file has changed since your last download. Fetch it from its start.")
     }
     var range = 0..<size
@@ -92,7 +91,7 @@ struct Downloads: Sendable {
       response.body = .stream(nil, size: count)
       return response
     }
-    if range.lowerBound == 0 { versions.note(client, gets: path, as: tag) }
+    if range.lowerBound == 0 { served.note(client, gets: path, as: tag) }
     var web: WebTransfer?
     // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
     if picture == nil || request.argument("preview") == nil {
