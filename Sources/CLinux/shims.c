@@ -98,12 +98,10 @@ int linux_remove_attribute(int file, const char *path, const char *name) {
 
 int linux_clone(int file, int source) { return ioctl(file, FICLONE, source); }
 
-// Such a file takes no read lease. An open in between is signalled, by SIGURG, which is ignored unless it is handled.
-bool linux_is_open_for_writing(int file) {
-  if (fcntl(file, F_SETSIG, SIGURG) != 0) return false;
-  if (fcntl(file, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN;
-  fcntl(file, F_SETLEASE, F_UNLCK);
-  return false;
+// A file that is open for writing takes none. An open in between is signalled, by SIGURG, which is ignored unless it is handled.
+int linux_try_read_lease(int file) {
+  if (fcntl(file, F_SETSIG, SIGURG) != 0 || fcntl(file, F_SETLEASE, F_RDLCK) != 0) return -1;
+  return fcntl(file, F_SETLEASE, F_UNLCK);
 }
 
 int linux_pipe(int *ends) { return pipe2(ends, O_CLOEXEC); }

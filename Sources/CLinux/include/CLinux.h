@@ -36,7 +36,7 @@ ssize_t linux_get_attribute(int file, const char *path, bool follow, const char 
 int linux_set_attribute(int file, const char *path, const char *name, const void *value, size_t size);
 int linux_remove_attribute(int file, const char *path, const char *name);
 int linux_clone(int file, int source);
-bool linux_is_open_for_writing(int file);
+int linux_try_read_lease(int file);
 int linux_pipe(int *ends);
 int linux_set_pipe_size(int pipe, int size);
 int linux_eventfd(void);

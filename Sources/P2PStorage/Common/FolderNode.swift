@@ -17,6 +17,8 @@ package class FolderNode: @unchecked Sendable {
   let isPassage: Bool
   /// What a walk has found it to be.
   let found: FileIdentity?
+  /// When it, or a folder above it in the source, was moved to where it is. That leaves its files' change times alone.
+  var moved: Timestamp?
 
   init(
     parent: FolderNode? = nil, name: Name? = nil, localPath: BytePath? = nil, home: FolderNode? = nil,

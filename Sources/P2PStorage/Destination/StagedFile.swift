@@ -56,7 +56,7 @@ package final class StagedFile: @unchecked Sendable {
 
   package func createLink(to target: BytePath, modified: Timestamp, _ archiveMetadata: ArchiveMetadata? = nil) throws {
     try folder.makeLink(path, to: target)
-    guard stage.traits.mayFollowLinks else {
+    guard stage.traits.isFUSE else {
       return try finishUnopened(Attributes(mode: 0o777, modified: modified), archiveMetadata)
     }
     // Whatever was set might be set on its target.

@@ -8,9 +8,22 @@ import P2PWire
 /// It is a cache of a fixed size, in which a key takes the slot of any other. A slot is three little-endian numbers,
 /// with times in nanoseconds since 1970:
 ///
-///     place:8             source:8  takeover:8
-///     place and source:8  start:8   end:8         (of the last complete run)
+///     place:8  source:8  takeover:8
+///     run:8    start:8   end:8         (when it was last complete)
 package struct SourceHistory {
+  package struct Run {
+    let source: Checksum
+    package var place: Checksum
+    /// A run says nothing about the files that it has left out.
+    let selection: Checksum
+
+    package init(source: Checksum, place: Checksum, selection: Checksum) {
+      (self.source, self.place, self.selection) = (source, place, selection)
+    }
+
+    fileprivate var key: Checksum { Checksum(of: place.bytes + source.bytes + selection.bytes) }
+  }
+
   package struct Record: Equatable, Sendable {
     /// When the source last took the place of another.
     let takeover: Timestamp
@@ -38,17 +51,16 @@ package struct SourceHistory {
     self.init(in: file, isDryRun: isDryRun)
   }
 
-  package func beginRun(from source: Checksum, to place: Checksum, at now: Timestamp = .now) -> Record {
-    let takeover = self[place].map { $0.0 == source.low ? $0.1 : now.sinceEpoch } ?? 0
-    self[place] = (source.low, takeover)
-    let run = self[Checksum(of: place.bytes + source.bytes)]
+  package func begin(_ run: Run, at now: Timestamp = .now) -> Record {
+    let takeover = self[run.place].map { $0.0 == run.source.low ? $0.1 : now.sinceEpoch } ?? 0
+    self[run.place] = (run.source.low, takeover)
     return Record(
       takeover: Timestamp(sinceEpoch: takeover),
-      lastCompleteRun: run.map { Timestamp(sinceEpoch: min($0, $1))..<Timestamp(sinceEpoch: $1) })
+      lastCompleteRun: self[run.key].map { Timestamp(sinceEpoch: min($0, $1))..<Timestamp(sinceEpoch: $1) })
   }
 
-  package func completeRun(from source: Checksum, to place: Checksum, start: Timestamp, end: Timestamp = .now) {
-    self[Checksum(of: place.bytes + source.bytes)] = (start.sinceEpoch, end.sinceEpoch)
+  package func complete(_ run: Run, start: Timestamp, end: Timestamp = .now) {
+    self[run.key] = (start.sinceEpoch, end.sinceEpoch)
   }
 
   private subscript(key: Checksum) -> (UInt64, UInt64)? {

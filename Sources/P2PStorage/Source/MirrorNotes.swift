@@ -7,6 +7,8 @@ struct MirrorNotes {
   private let plan: Walk.Plan
   private var pending = Queue<FolderNote>()
   private var hasReachedList = false
+  private lazy var selection = Checksum(
+    of: (plan.excludes.text ?? []) + [plan.options.readsIgnoreFiles ? 1 : 0, plan.options.staysOnVolume ? 1 : 0])
 
   private var deletes: Bool { plan.sync.deletes }
   private var hasSafeguards: Bool { plan.features.contains(.safeguards) }
@@ -25,7 +27,7 @@ struct MirrorNotes {
     guard hasSafeguards else { return }
     if !source.isListed || hasReachedList.turnOn(), let identity = source.lastingIdentity(through: folders) {
       let place = BytePath(plan.prefix + (source.isListed ? [] : source.names))
-      pending.append(.source(place: Checksum(of: Array(place.bytes)), identity: identity))
+      pending.append(.source(place: Checksum(of: Array(place.bytes)), identity: identity, selection: selection))
     }
     guard !plan.excludes.isEmpty, let name = source.ownName, name != source.names.last else { return }
     pending.append(.original(name))

@@ -9,7 +9,7 @@ package final class SourceRemoval: Sendable {
   package struct Voter: Sendable {
     fileprivate let removal: SourceRemoval
     fileprivate let number: Int
-    /// Since when the disk has been busy with a removal.
+    /// Since when the disk has been busy with a removal. It lies ahead while that waits for a file to stay quiet.
     package let busySince = Locked<Instant?>(nil)
 
     package var ownRemovals: OwnRemovals { removal.ownRemovals }
@@ -19,7 +19,11 @@ package final class SourceRemoval: Sendable {
       busySince.value = .now
       defer { busySince.value = nil }
       guard let isUnanimous = removal.vote(on: source, as: number) else { return nil }
-      return isUnanimous ? removal.remove(source, through: folders) : SourceRemoval.changed
+      guard isUnanimous else { return SourceRemoval.changed }
+      return removal.remove(source, through: folders) { pause in
+        busySince.value = .now + pause
+        Machine.sleep(pause)
+      }
     }
   }
 
@@ -31,6 +35,9 @@ package final class SourceRemoval: Sendable {
   }
 
   package static let changed = Outcome.skipped("it has changed since it was read, so the sender keeps it")
+
+  /// Where Linux cannot tell whether a file has a writer, it must have been left alone for so long.
+  private static let quietTime = Duration.seconds(5)
 
   private let peers: Int
   private let isDryRun: Bool
@@ -60,23 +67,28 @@ package final class SourceRemoval: Sendable {
   }
 
   /// Removes the name if it still holds what was read.
-  private func remove(_ source: SourceName, through folders: FolderCache) -> Outcome? {
+  private func remove(_ source: SourceName, through folders: FolderCache, wait: (Duration) -> Void) -> Outcome? {
     guard let status = source.status else {
       return .failed("it has arrived, but is no ordinary file, so the sender keeps it")
     }
     do {
       let parent = try folders.open(source.folder)
       // What such a program writes later would be at neither end.
-      let file = status.kind == .file ? try? parent.open(source.path, .read(following: false)) : nil
-      let isBeingWritten = file?.isOpenForWriting == true
+      func open() -> (any Handle)? { try? parent.open(source.path, .read(following: false)) }
+      let isBeingWritten = status.kind == .file ? open()?.isOpenForWriting : false
+      if isBeingWritten == nil, !isDryRun, case let age = .now - status.modified, max(age, .zero - age) < Self.quietTime
+      {
+        wait(Self.quietTime - age)
+        // A network volume asks its server again when a file is opened.
+        _ = open()
+      }
       guard let now = try parent.status(of: source.path, following: folders.followsLinks) else { return nil }
       guard ownRemovals.isUnchanged(now, since: status) else { return Self.changed }
-      if isBeingWritten { return .skipped("a program is still writing to it, so the sender keeps it") }
+      if isBeingWritten == true { return .skipped("a program is still writing to it, so the sender keeps it") }
       if !isDryRun { try ownRemovals.remove(source.path, now, in: parent) }
       return .removed
     } catch {
       return .failed("it has arrived, but the sender cannot remove it: \(error)")
     }
   }
-
 }

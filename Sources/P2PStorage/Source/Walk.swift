@@ -22,6 +22,7 @@ package final class Walk {
     /// It has no name if its contents are sent without it.
     let node: FolderNode
     let mount: (UInt64, device: UInt64)
+    let modified: Timestamp
     let selection: Selection
     /// The `Extras` of this folder and those above it, which the receiver holds until they end.
     let extrasSize: Int
@@ -76,7 +77,9 @@ package final class Walk {
   /// What the receiver is told of a version of a file.
   package func info(of file: SourceFile) -> FileInfo {
     var info = file.info
-    if plan.features.contains(.safeguards) { info.changed = file.status.changed }
+    if plan.features.contains(.safeguards) {
+      info.changed = max(file.status.changed, file.folder.moved ?? file.status.changed)
+    }
     guard file.status.groupBitsMayBeMask, let parent = try? folders.open(file.folder) else { return info }
     info.attributes = attributes(of: file.path, in: parent, file.status)
     return info
@@ -280,11 +283,16 @@ package final class Walk {
       try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, folders)
       if source != nil, selection.isWhollyIgnored { return false }
     }
+    if source == nil, let outer = levels.last {
+      // A rename moves the folder's change time alone, and the modification time of the folder that it goes into.
+      let wasMoved = status.changed != status.modified && status.changed - outer.modified < .milliseconds(20)
+      node.moved = [outer.node.moved, wasMoved ? status.changed : nil].compactMap { $0 }.max()
+    }
     let listing = try handle.map(FolderReader.init)
     try notes.describe(selection, of: source, isListed: handle != nil)
     levels.append(
       Level(
-        node: node, mount: (status.mount, status.identity.device), selection: selection,
+        node: node, mount: (status.mount, status.identity.device), modified: status.modified, selection: selection,
         extrasSize: (levels.last?.extrasSize ?? 0) + extrasSize, listing: listing, holdsFile: false,
         isSpared: plan.sync.deletes && !plan.features.contains(.safeguards) ? Locked(false) : nil))
     if let handle { folders.remember(handle, as: node) }

@@ -108,7 +108,9 @@ package struct VolumeTraits: Sendable {
   /// Two spellings, such as `Notes` and `notes`, may name one file.
   package var mayFoldNames: Bool
   /// A call that is meant for a link may reach its target instead, as over SFTP.
-  package var mayFollowLinks = false
+  package var isFUSE = false
+  /// NFS or SMB, where the server decides about leases.
+  var isRemote = false
 
   package init(isNative: Bool, hasReliableVolumeFlush: Bool, mayFoldNames: Bool) {
     self.isNative = isNative

@@ -26,7 +26,11 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   /// Handles that pass this test can never take more than a quarter of the descriptors.
   package var isCheapToKeep: Bool { number < Self.descriptorLimit / 4 }
 
-  package var isOpenForWriting: Bool { linux_is_open_for_writing(number) && (try? traits().isNative) == true }
+  package var isOpenForWriting: Bool? {
+    guard let traits = try? traits(), !traits.isRemote else { return nil }
+    if linux_try_read_lease(number) == 0 { return traits.isFUSE ? nil : false }
+    return errno == EAGAIN ? true : nil
+  }
 
   package func close() throws(SystemError) {
     defer { number = -1 }
@@ -61,7 +65,8 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   package func traits() throws(SystemError) -> VolumeTraits {
     let (ext4, xfs, btrfs, f2fs, tmpfs, overlay): (Int64, Int64, Int64, Int64, Int64, Int64) =
       (0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994, 0x794C_7630)
-    let (fuse, casefold): (Int64, Int32) = (0x6573_5546, 0x4000_0000)
+    let (fuse, nfs, cifs, smb2): (Int64, Int64, Int64, Int64) = (0x6573_5546, 0x6969, 0xFF53_4D42, 0xFE53_4D42)
+    let casefold: Int32 = 0x4000_0000
     var type: Int64 = 0
     var flags: Int32 = 0
     try systemCall { linux_volume_type(number, &type) }
@@ -71,7 +76,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     let isReliable = type == tmpfs || [ext4, xfs, btrfs, f2fs].contains(type) && Self.kernel >= (5, 8)
     var traits = VolumeTraits(
       isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & casefold != 0)
-    traits.mayFollowLinks = type == fuse
+    (traits.isFUSE, traits.isRemote) = (type == fuse, [nfs, cifs, smb2].contains(type))
     return traits
   }
 

@@ -11,33 +11,31 @@ final class ChangeCheck {
   private let clockOffset: Duration
   private lazy var history = SourceHistory(isDryRun: destination.rules.isDryRun)
   /// The source that the entries now come from, until its record has been looked up.
-  private var source: (place: Checksum, identity: Checksum)?
+  private var run: SourceHistory.Run?
   private var record: SourceHistory.Record?
-  private var recorded: [(place: Checksum, identity: Checksum)] = []
+  private var recorded: [SourceHistory.Run] = []
   private let start = Timestamp.now
 
   init(in destination: Destination, clockOffset: Duration) {
     (self.destination, self.clockOffset) = (destination, clockOffset)
   }
 
-  func begin(source identity: Checksum, at place: Checksum) { (source, record) = ((place, identity), nil) }
+  func begin(_ run: SourceHistory.Run) { (self.run, record) = (run, nil) }
 
   /// For each file in the order of the entries, also for one that has no copy yet. Only a time in whole seconds can be
   /// an archive's, so other files need no record.
   func record(for file: FileInfo) -> SourceHistory.Record? {
     guard file.attributes.modified.nanoseconds == 0 else { return nil }
-    if var source = source.take(), let root = destination.root.key {
-      source.place = Checksum(of: root.bytes + source.place.bytes)
-      record = history?.beginRun(from: source.identity, to: source.place)
-      if recorded.count < 1 << 15 { recorded.append(source) }
+    if var run = run.take(), let root = destination.root.key {
+      run.place = Checksum(of: root.bytes + run.place.bytes)
+      record = history?.begin(run)
+      if recorded.count < 1 << 15 { recorded.append(run) }
     }
     return record
   }
 
   /// Once every entry has arrived.
-  func complete() {
-    for (place, identity) in recorded { history?.completeRun(from: identity, to: place, start: start) }
-  }
+  func complete() { for run in recorded { history?.complete(run, start: start) } }
 
   /// The copy's change time says when it was made or last compared, unless a name that the source lacks, such as a
   /// snapshot's, has moved it. A `chmod` moves it too, which only the record can show.

@@ -52,7 +52,8 @@ final class EntryReader {
       folder.listing?.endOuterPatterns(seeingFolderAs: path, areHidden: areHidden)
     case .original(let name): original = name
     case .leftOutFolder(let name): folder.listing?.add(name)
-    case .source(let place, let identity): context.changeCheck.begin(source: identity, at: place)
+    case .source(let place, let identity, let selection):
+      context.changeCheck.begin(SourceHistory.Run(source: identity, place: place, selection: selection))
     }
   }
 

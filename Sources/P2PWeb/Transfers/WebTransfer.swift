@@ -19,6 +19,7 @@ package final class WebTransfer: Sendable {
     package var files = 1
     /// False for a range that leaves the browser wanting more: what follows it, or what has not been served before it.
     package var isFinal = true
+    package var canResume = true
   }
 
   private struct State {

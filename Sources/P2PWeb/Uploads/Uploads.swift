@@ -85,7 +85,8 @@ struct Uploads: Sendable {
     if let batch = try batch(of: request) {
       return try table.withRoom(for: request.connection, in: batch.web) { try body(batch) }
     }
-    let subject = WebTransfer.Subject(direction: .upload, names: [RawPath(path: plan.path)], size: plan.size)
+    let subject = WebTransfer.Subject(
+      direction: .upload, names: [RawPath(path: plan.path)], size: plan.size, canResume: request.method != "PUT")
     let web = try queue.begin(subject, for: request)
     var hasRoom = false
     defer { if !hasRoom { web.lose("the upload has found no room") } }

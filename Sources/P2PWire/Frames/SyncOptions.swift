@@ -41,8 +41,8 @@ package enum FolderNote: Equatable, Sendable, Field {
   /// As `leftOut`, but it is no sign that the source holds a file.
   case leftOutFolder(Name)
   /// What follows is a source that the user has named. `place` stands for its path at the receiver, and `identity`
-  /// differs when another folder or file is sent there.
-  case source(place: Checksum, identity: Checksum)
+  /// differs when another folder or file is sent there. `selection` differs when other rules choose what is sent of it.
+  case source(place: Checksum, identity: Checksum, selection: Checksum)
 
   init(from reader: inout FieldReader) throws(Fault) {
     switch try reader.take(UInt8.self) {
@@ -54,7 +54,7 @@ package enum FolderNote: Equatable, Sendable, Field {
       self = try .seenAs(path: BytePath(reader.takeBytes(atMost: Limits.entryExtension)), areHidden: reader.take())
     case 6: self = try .original(reader.take())
     case 7: self = try .leftOutFolder(reader.take())
-    case 8: self = try .source(place: reader.take(), identity: reader.take())
+    case 8: self = try .source(place: reader.take(), identity: reader.take(), selection: reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -68,7 +68,7 @@ package enum FolderNote: Equatable, Sendable, Field {
     case .seenAs(let path, let areHidden): writer.put(tag: 5, path, areHidden)
     case .original(let name): writer.put(tag: 6, name)
     case .leftOutFolder(let name): writer.put(tag: 7, name)
-    case .source(let place, let identity): writer.put(tag: 8, place, identity)
+    case .source(let place, let identity, let selection): writer.put(tag: 8, place, identity, selection)
     }
   }
 }

@@ -77,7 +77,7 @@ final class OfferHandler: Sendable {
         throw PeerError(.declined, "declined \(upload.title): \(reason)")
       }
       if let browserFolder { try makeSenderFolder(browserFolder) }
-      try await report.part(upload.title, isDryRun: false) {
+      try await report.part(upload.title, isDryRun: false, canResume: upload.subject.canResume) {
         noting(try await upload.accept(onEntry: report.onEntry(noting: arrivals?.note), progress: report.onProgress))
       }
     } after: { code in
@@ -124,14 +124,15 @@ final class OfferHandler: Sendable {
       }
       taken += 1
       do {
-        try await report.part(offer.title, isDryRun: offer.isDryRun) {
+        try await report.part(offer.title, isDryRun: offer.isDryRun, canResume: folder != nil && offer.kind != .stream)
+        {
           noting(try await accept(offer, into: folder, report, arrivals))
         }
         loss = nil
       } catch let error as PeerError where error.code == .lost && folder != nil {
         loss = error
       } catch let error as PeerError where error.code == .cancelled {
-        throw PeerError(.lost, "the sender was stopped", hint: folder == nil ? nil : "A rerun there resumes.")
+        throw PeerError(.lost, "the sender was stopped", hint: report.canResume ? "A rerun there resumes." : nil)
       }
     }
     try Task.checkCancellation()

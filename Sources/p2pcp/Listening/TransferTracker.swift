@@ -7,11 +7,11 @@ final class TransferTracker: Sendable {
   let console: Console
   /// Only with `--once`.
   private let single: SingleTransfer?
-  private let canResume: Bool
   private let interruption = Locked<ExitCode?>(nil)
 
   init(_ arguments: Arguments, timeout: Duration, console: Console) {
-    (self.console, canResume) = (console, !arguments.has(.stdout))
+    self.console = console
+    let canResume = !arguments.has(.stdout)
     single = arguments.has(.once) || !canResume ? SingleTransfer(rerunsWithin: canResume ? timeout : nil) : nil
   }
 
@@ -42,7 +42,7 @@ final class TransferTracker: Sendable {
     if case .failure(let error) = outcome { failure = Failure(error) }
     if failure?.isInterruption == true {
       interruption.value = failure?.exitCode
-      if canResume { failure?.hint = "What has arrived is kept, and running both commands again resumes." }
+      if report.canResume { failure?.hint = "What has arrived is kept, and running both commands again resumes." }
     }
     let code = report.finish(failure)
     await after(code)

@@ -17,6 +17,7 @@ final class TransferReport: Sendable {
   private struct State {
     var title = ""
     var isDryRun = false
+    var canResume = true
     var session: PeerSession?
     /// The parts that have ended, and what is known of the running one, for the case that it fails.
     var (ended, running) = (TransferSummary(), TransferSummary())
@@ -54,12 +55,19 @@ final class TransferReport: Sendable {
   }
 
   /// Adds one part to the transfer. `body` passes `onEntry` and `onProgress` to the library.
-  func part(_ title: String, isDryRun: Bool, _ body: () async throws -> TransferSummary) async rethrows {
-    state.withLock { ($0.title, $0.isDryRun, $0.running) = (label + title, isDryRun, TransferSummary()) }
+  func part(_ title: String, isDryRun: Bool, canResume: Bool = true, _ body: () async throws -> TransferSummary)
+    async rethrows
+  {
+    state.withLock {
+      ($0.title, $0.isDryRun, $0.canResume, $0.running) = (label + title, isDryRun, canResume, TransferSummary())
+    }
     defer { removeRow() }
     let summary = try await body()
     state.withLock { ($0.ended, $0.running) = ($0.ended + summary, TransferSummary()) }
   }
+
+  /// Whether a rerun would go on from what has arrived of the last part.
+  var canResume: Bool { state.withLock(\.canResume) }
 
   var onEntry: @Sendable (EntryReport) -> Void { onEntry(noting: nil) }
 

@@ -90,6 +90,30 @@ import Testing
     #expect(try site.paths(in: "spool") == [])
   }
 
+  @Test(.needsRoot) func somebodyElsesSourceStaysIfItIsWrittenToAgain() async throws {
+    try site.write("spool/log")
+    try await site.shell("chown 4242 spool/log; chmod 644 spool/log")
+    let receiver = try await site.receiver()
+    let sender = try await site.send(["spool", "--remove-source"], to: receiver.address).unprivileged.start()
+    try await waitUntil("the copy") { site.files.exists("inbox/spool/log") }
+    try await site.shell("echo more >> spool/log")
+    try await sender.finish().expect(0, saying: "has changed")
+    #expect(try site.files.text("spool/log") == "spool/logmore\n")
+  }
+
+  @Test(.needsMounts) func aSourceThatIsOpenForWritingThroughFUSEStays() async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.shell("mkdir served; echo first > served/log; touch -d @5 served/log")
+    let daemon = try await mounts.makeSSHFS()
+    let writer = try await mounts.serve("exec 3>>disk/log; touch served/ready; exec sleep 600")
+    defer { withExtendedLifetime(mounts) { (_, _) = (writer.kill(), daemon.kill()) } }
+    try await waitUntil("the writer") { try Tree(mounts["served"]).paths.contains("ready") }
+    let receiver = try await site.receiver(["--dir", "elsewhere"])
+    try await site.send([mounts["disk/log"], "--remove-source"], to: receiver.address).run()
+      .expect(0, saying: "still writing")
+    #expect(try Tree(mounts["served"]).paths == ["log", "ready"])
+  }
+
   @Test(.needsRoot) func aSourceStaysIfAnAttributeIsNotKept() async throws {
     try site.write("spool/plain", "spool/marked")
     try await site.shell("setfattr -n trusted.origin -v scanner spool/marked")

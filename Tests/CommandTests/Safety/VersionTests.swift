@@ -36,11 +36,23 @@ import Testing
     }
   }
 
+  @Test(.bothWays) func anOlderReleaseThatIsMovedIntoTheSourceArrives() async throws {
+    for version in ["1.2.3", "1.2.4"] { try await unpack(version, into: version + "/lib") }
+    try await site.shell("mkdir site; sleep 0.5")
+    for version in ["1.2.3", "1.2.4", "1.2.3"] {
+      try await site.shell("mv \(version) site/package")
+      try await site.transfer(["site"]).expect(0)
+      #expect(try site.files.text("inbox/site/package/lib/version") == version + "\n")
+      try await site.shell("mv site/package \(version)")
+    }
+  }
+
   @Test(.bothWays) func aChangeOfTheCopysModeHidesNoNewVersion() async throws {
     try await unpack("1.2.3", into: "package")
     try await site.transfer(["package"]).expect(0)
     try await unpack("1.2.4", into: "package")
-    try await site.shell("sleep 0.5; chmod -R u+w inbox")
+    try await site.shell("touch -d @499162500 package/other; sleep 0.5; chmod -R u+w inbox")
+    try await site.transfer(["package", "--exclude", "version"]).expect(0)
     try await site.transfer(["package"]).expect(0)
     #expect(try site.files.text("inbox/package/version") == "1.2.4\n")
   }

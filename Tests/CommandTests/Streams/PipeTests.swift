@@ -76,8 +76,8 @@ import Testing
     try await sender.write(noise(2.mebibytes))
     try await receiver.process.waitForEvent("progress") { $0.number("bytes") ?? 0 > 0 }
     sender.signal(signal)
-    try await receiver.process.finish().expect(5)
-    #expect(!site.files.exists("inbox/stdin"))
+    let outcome = try await receiver.process.finish().expect(5)
+    #expect(!site.files.exists("inbox/stdin") && !(outcome.output + outcome.errors).contains("resumes"))
   }
 
   @Test func aPipeArrivesWholeAfterAllItsConnectionsAreReset() async throws {

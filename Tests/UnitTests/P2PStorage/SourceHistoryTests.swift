@@ -25,7 +25,8 @@ struct SourceHistoryTests {
   private func doubts(from source: Checksum, to place: Checksum, at seconds: Int64, isDryRun: Bool = false) throws
     -> [Int64]
   {
-    let record = try history(isDryRun: isDryRun).beginRun(from: source, to: place, at: Timestamp(seconds: seconds))
+    let run = SourceHistory.Run(source: source, place: place, selection: other)
+    let record = try history(isDryRun: isDryRun).begin(run, at: Timestamp(seconds: seconds))
     return stride(from: 5, through: 55, by: 10).filter { record.mayBeAnothers(since: Timestamp(seconds: $0)) }
   }
 
@@ -37,7 +38,8 @@ struct SourceHistoryTests {
   }
 
   @Test func aSourceThatComesBackDoubtsOnlyWhatIsNewerThanItsLastCompleteRun() throws {
-    try history().completeRun(from: source, to: place, start: Timestamp(seconds: 10), end: Timestamp(seconds: 20))
+    let run = SourceHistory.Run(source: source, place: place, selection: other)
+    try history().complete(run, start: Timestamp(seconds: 10), end: Timestamp(seconds: 20))
     _ = try doubts(from: other, to: place, at: 30)
     #expect(try doubts(from: source, to: place, at: 40) == [25, 35])
   }

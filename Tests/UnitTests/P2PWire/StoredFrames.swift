@@ -106,7 +106,11 @@ enum StoredFrames {
       .extended(.file(a, with(info) { $0.changed = time }), block: with(Extras()) { $0.mayBeView = true }.block),
     ]),
     "revise-guarded": .revise(attempt, with(info) { ($0.changed, $0.isAnotherFile) = (time, true) }),
-    "entries-source": .entries([.note(.source(place: Checksum(high: 1, low: 2), identity: Checksum(high: 3, low: 4)))]),
+    "entries-source": .entries([
+      .note(
+        .source(
+          place: Checksum(high: 1, low: 2), identity: Checksum(high: 3, low: 4), selection: Checksum(high: 5, low: 6)))
+    ]),
     "entries-left-out": .entries([.note(.leftOutFolder(b))]),
     "looked-for": .lookedFor(isAbsent: true),
     "entries-notes": .entries([

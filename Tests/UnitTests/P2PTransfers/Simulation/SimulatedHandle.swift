@@ -47,7 +47,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
   func metadata(of name: BytePath?, following: Bool) -> any Metadata { OwnMetadata(folder: self, name: name ?? ".") }
   func inheritance() -> Inheritance? { Inheritance() }
   var isCheapToKeep: Bool { program.hasDescriptorsToSpare }
-  var isOpenForWriting: Bool { false }
+  var isOpenForWriting: Bool? { false }
   func close() throws(SystemError) { try begin(.close) { inode.loseUnflushedData(evicted: true) } }
 
   func flushOrFail() throws(SystemError) {
