@@ -9,6 +9,8 @@ struct CaseFoldCheck {
   /// The spellings that now stand for another name.
   private var taken: Set<Int> = []
 
+  init(foldsMaybe: Bool? = nil) { self.foldsMaybe = foldsMaybe }
+
   mutating func mayFold(_ folder: @autoclosure () throws -> any Handle) throws -> Bool {
     foldsMaybe = try foldsMaybe ?? folder().traits().mayFoldNames
     return foldsMaybe == true

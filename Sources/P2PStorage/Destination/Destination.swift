@@ -151,12 +151,15 @@ package final class Destination: Sendable {
       (finalMode, wouldChange) = try prepare(handle, &status, for: wanted, archiveMetadata, isNew: isNew)
     }
     var volume = parent.volume
-    if !status.sharesMount(with: parent) || !isNew && !volume.canStage(for: handle) {
+    let sharesMount = status.sharesMount(with: parent)
+    let isLikeVolume = sharesMount && !isNew && volume.canStage(for: handle, status)
+    if !sharesMount || !isNew && !isLikeVolume && handle.isWritable {
       volume = try Volume(top: handle, below: volume)
       volumes.withLock { $0.append(volume) }
     }
     let folder = TargetFolder(name, in: parent, status: status, isNew: isNew, displaced: displaced, on: volume)
     (folder.finalMode, folder.wouldChange) = (finalMode, wouldChange)
+    if isLikeVolume { folder.caseFoldCheck.value = CaseFoldCheck(foldsMaybe: volume.traits.mayFoldNames) }
     folders.remember(handle, as: folder)
     return folder
   }

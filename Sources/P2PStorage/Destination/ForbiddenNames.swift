@@ -2,10 +2,11 @@ import P2PSystem
 
 /// What no sender may touch, even inside the receiver's folder. It is known by inode, so no other name gets round it.
 package struct ForbiddenNames: Sendable {
-  private(set) var ownFiles: Set<FileIdentity> = []
+  /// These lists are short, and to search them costs each entry less than to hash it.
+  private(set) var ownFiles: [FileIdentity] = []
   /// By folder, the paths from there. One counts even while nothing has it, since what a sender put there would be
   /// believed. The missing folders on its way may be made, and then pass the rest of it on.
-  private let ownPaths = Locked<[FileIdentity: [ArraySlice<Name>]]>([:])
+  private let ownPaths = Locked<[(folder: FileIdentity, path: ArraySlice<Name>)]>([])
   /// The folders that take no dot names.
   private(set) var homes: Set<FileIdentity> = []
 
@@ -33,7 +34,7 @@ package struct ForbiddenNames: Sendable {
 
   /// Follows the path as the kernel does, and protects each link and the end. No sender can replace a folder.
   private mutating func protect(_ path: BytePath, from start: any Handle) {
-    if let end = try? start.status(of: path, following: true) { ownFiles.insert(end.identity) }
+    if let end = try? start.status(of: path, following: true) { ownFiles.append(end.identity) }
     var (folder, steps, linksLeft) = (start, path.steps[...], Self.mostLinks)
     while let step = steps.popFirst() {
       let status = try? folder.status(of: step)
@@ -41,11 +42,11 @@ package struct ForbiddenNames: Sendable {
         folder = inner
         continue
       }
-      if let status { ownFiles.insert(status.identity) }
+      if let status { ownFiles.append(status.identity) }
       if let name = Name(step), let node = try? folder.status().identity {
         let rest = steps.compactMap { Name($0) }
         let path = status == nil && rest.count == steps.count ? [name] + rest : [name]
-        ownPaths.withLock { $0[node, default: []].append(path[...]) }
+        ownPaths.withLock { $0.append((node, path[...])) }
       }
       guard status?.kind == .link, linksLeft > 0, let target = try? folder.readLink(step) else { return }
       (steps, linksLeft) = ((target.steps + Array(steps))[...], linksLeft - 1)
@@ -55,15 +56,19 @@ package struct ForbiddenNames: Sendable {
   func noteEntering(_ name: Name, inFolder outer: FileIdentity?, as folder: FileIdentity) {
     guard let outer else { return }
     ownPaths.withLock { paths in
-      for path in paths[outer] ?? [] where path.first == name { paths[folder, default: []].append(path.dropFirst()) }
+      for own in paths where own.folder == outer && own.path.first == name {
+        if !paths.contains(where: { $0 == (folder, own.path.dropFirst()) }) {
+          paths.append((folder, own.path.dropFirst()))
+        }
+      }
     }
   }
 
   func check(_ name: Name, inFolder folder: FileIdentity?, isFolder: Bool = false) throws {
-    if let folder, let paths = ownPaths.withLock({ $0[folder] }),
-      paths.contains(where: { $0.first == name && ($0.count == 1 || !isFolder) })
-    {
-      throw EntryFailure(Self.reason)
+    try ownPaths.withLock { paths in
+      for own in paths where own.folder == folder && own.path.first == name && (own.path.count == 1 || !isFolder) {
+        throw EntryFailure(Self.reason)
+      }
     }
     guard name.bytes.first == .dot else { return }
     if name.isReserved {

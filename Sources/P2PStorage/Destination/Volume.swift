@@ -18,12 +18,12 @@ final class Volume: Sendable {
   init(top: any Handle, below outer: Volume? = nil) throws {
     (self.top, self.outer, traits) = (top, outer, try top.traits())
     times = Times(traits: traits, wereRefused: outer?.times.wereRefused ?? Locked(false))
-    inheritance = top.inheritance()
+    inheritance = try top.isWritable ? top.inheritance(top.status()) : nil
     hadStage = try top.status(of: Name.stage.path) != nil
   }
 
   /// Whether a file that is made in this volume's stage is as good as one that is made in `folder`.
-  func canStage(for folder: any Handle) -> Bool { folder.inheritance().map { $0 == inheritance } ?? true }
+  func canStage(for folder: any Handle, _ status: FileStatus) -> Bool { folder.inheritance(status) == inheritance }
 
   func leaveStage(_ noteProgress: () throws -> Void = {}) { try? stage.withLock({ $0.take() })?.leave(noteProgress) }
 

@@ -34,7 +34,7 @@ extension Shares {
   func makeFolderCache(followsLinks: Bool) -> FolderCache {
     let root = LinuxHandle.workingFolder
     let own = ForbiddenNames(ownPaths: ownPaths, homes: isConfined ? Machine.homes : [], from: root)
-    let hidden = Hidden(files: own.ownFiles, homes: own.homes, isConfined: isConfined)
+    let hidden = Hidden(files: Set(own.ownFiles), homes: own.homes, isConfined: isConfined)
     return FolderCache(root: root, followsLinks: followsLinks, hidden: hidden, ownRemovals: nil)
   }
 

@@ -2,9 +2,13 @@ import CLinux
 import Glibc
 
 /// What a file is, whatever it is called.
-package struct FileIdentity: Hashable, Sendable {
-  package var device: UInt64
-  package var inode: UInt64
+@usableFromInline package struct FileIdentity: Hashable, Sendable {
+  @usableFromInline package var device: UInt64
+  @usableFromInline package var inode: UInt64
+
+  @inlinable package static func == (first: Self, second: Self) -> Bool {
+    first.inode == second.inode && first.device == second.device
+  }
 
   package init(device: UInt64, inode: UInt64) { (self.device, self.inode) = (device, inode) }
 }
@@ -89,8 +93,8 @@ package struct Inheritance: Equatable, Sendable {
   /// Nil unless the folder is setgid.
   var group: UInt32?
   /// The default ACL and the security label.
-  var attributes: [[UInt8]] = []
-  /// Encryption, compression and the like.
+  var attributes: [BytePath: [UInt8]] = [:]
+  /// Encryption, compression, the folding of letter case and the like.
   var flags: Int32 = 0
   /// Whose quota the file counts against. A rename cannot cross from one project to another.
   var project: UInt32 = 0

@@ -36,8 +36,10 @@ package protocol Handle: ReadableFile {
 
   // A folder.
 
-  /// Nil if this process may make nothing in the folder.
-  func inheritance() -> Inheritance?
+  /// Whether this process may make something in it.
+  var isWritable: Bool { get }
+  /// `status` is its own.
+  func inheritance(_ status: FileStatus) -> Inheritance
   func open(_ path: BytePath, _ access: Access) throws(SystemError) -> any Handle
   /// Nil if there is no such name.
   func status(of path: BytePath, following: Bool) throws(SystemError) -> FileStatus?

@@ -7,6 +7,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   private(set) var number: Int32
 
   private static let descriptorLimit = getdtablesize()
+  private static let casefold: Int32 = 0x4000_0000
   /// The major and the minor version.
   private static let kernel: (Int, Int) = {
     var system = utsname()
@@ -66,7 +67,6 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     let (ext4, xfs, btrfs, f2fs, tmpfs, overlay): (Int64, Int64, Int64, Int64, Int64, Int64) =
       (0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994, 0x794C_7630)
     let (fuse, nfs, cifs, smb2): (Int64, Int64, Int64, Int64) = (0x6573_5546, 0x6969, 0xFF53_4D42, 0xFE53_4D42)
-    let casefold: Int32 = 0x4000_0000
     var type: Int64 = 0
     var flags: Int32 = 0
     try systemCall { linux_volume_type(number, &type) }
@@ -75,7 +75,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     // Before Linux 5.8 syncfs reports no failed write-back, and on overlayfs none of the volume underneath.
     let isReliable = type == tmpfs || [ext4, xfs, btrfs, f2fs].contains(type) && Self.kernel >= (5, 8)
     var traits = VolumeTraits(
-      isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & casefold != 0)
+      isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & Self.casefold != 0)
     (traits.isFUSE, traits.isRemote) = (type == fuse, [nfs, cifs, smb2].contains(type))
     return traits
   }
@@ -84,17 +84,20 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     LinuxMetadata(handle: self, path: path, follows: following)
   }
 
-  package func inheritance() -> Inheritance? {
-    guard faccessat(number, ".", W_OK | X_OK, AT_EACCESS) == 0 else { return nil }
+  package var isWritable: Bool { faccessat(number, ".", W_OK | X_OK, AT_EACCESS) == 0 }
+
+  package func inheritance(_ status: FileStatus) -> Inheritance {
     let (compressed, noDump, encrypted, noCopyOnWrite): (Int32, Int32, Int32, Int32) = (0x4, 0x40, 0x800, 0x80_0000)
     // A volume that lacks one of these features fails the call, and passes nothing on.
-    var (inheritance, status) = (Inheritance(), stat())
-    if fstat(number, &status) == 0, status.st_mode & S_ISGID != 0 { inheritance.group = status.st_gid }
-    inheritance.attributes = ["system.posix_acl_default", "security.selinux"].map { name in
-      (try? metadata.attribute(name)) ?? []
+    var inheritance = Inheritance()
+    if mode_t(status.mode) & S_ISGID != 0 { inheritance.group = status.group }
+    if (try? metadata.attributeNames())?.isEmpty != true {
+      for name: BytePath in ["system.posix_acl_default", "security.selinux"] {
+        inheritance.attributes[name] = (try? metadata.attribute(name)).flatMap { $0.isEmpty ? nil : $0 }
+      }
     }
     linux_inode_flags(number, &inheritance.flags)
-    inheritance.flags &= compressed | noDump | encrypted | noCopyOnWrite
+    inheritance.flags &= compressed | noDump | encrypted | noCopyOnWrite | Self.casefold
     linux_project(number, &inheritance.project)
     return inheritance
   }

@@ -14,6 +14,11 @@ struct FilePlanner {
   let context: ReceiveContext
   let now: Instant
   let noteProgress: () throws -> Void
+  private let rules: Destination.Rules
+
+  init(context: ReceiveContext, now: Instant, noteProgress: @escaping () throws -> Void) {
+    (self.context, self.now, self.noteProgress, rules) = (context, now, noteProgress, context.destination.rules)
+  }
 
   private var destination: Destination { context.destination }
   private var terms: ReceiveTerms { context.terms }
@@ -37,8 +42,7 @@ struct FilePlanner {
     }
   }
 
-  func plan(_ request: FileRequest) throws -> Plan {
-    var request = request
+  func plan(_ request: consuming FileRequest) throws -> Plan {
     do { return try decide(&request) } catch {
       return .settle(try .failure(error, at: request.location, size: request.info.size))
     }
@@ -55,7 +59,7 @@ struct FilePlanner {
       request.info.attributes = destination.attributes(request.info.attributes, over: existing)
     }
     let situation = try situation(of: request, over: existing)
-    switch Decision(situation, destination.rules) {
+    switch Decision(situation, rules) {
     case .refuse(let outcome):
       return .settle(.decided(location, outcome, size: request.info.size))
     case .keep:
@@ -68,7 +72,7 @@ struct FilePlanner {
     case .compare:
       request.renamed = .notSought
       return .check(.compare(IncomingFile(request, existing: existing)))
-    case _ where destination.rules.isDryRun:
+    case _ where rules.isDryRun:
       return .settle(.publish(ReadyFile(nil, at: location, over: existing, size: request.info.size)))
     case .copy:
       if request.renamed.proven == nil { request.compared = (existing!, true) }
@@ -86,7 +90,7 @@ struct FilePlanner {
   }
 
   private func situation(of request: FileRequest, over existing: FileStatus?) throws -> Decision.Situation {
-    let (location, info, rules) = (request.location, request.info, destination.rules)
+    let (location, info) = (request.location, request.info)
     if let plan = location.ordered?.plan { return plan.situation(over: existing) }
     var file = Decision.Situation(size: info.size, modified: info.attributes.modified, occupant: existing)
     file.isMirrored = location.folder.listing != nil
@@ -96,8 +100,9 @@ struct FilePlanner {
     }
     guard let existing, existing.contentSize == info.size else { return file }
     // Where both are to be kept, two files of one size and time may have nothing to do with each other.
-    let isInDoubt =
+    var isInDoubt: Bool {
       terms.comparesContents || rules.onConflict == .rename || context.changeCheck.mayDiffer(request, from: existing)
+    }
     file.reference = existing
     file.likeness =
       if let isSame = request.compared?.isSame { isSame ? .same : .different } else if info.size == 0 { .same } else {

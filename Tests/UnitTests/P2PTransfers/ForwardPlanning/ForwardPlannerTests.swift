@@ -68,15 +68,12 @@ struct ForwardPlannerTests {
     #expect(ratio < 2)
   }
 
-  @Test(.enabled(if: Machine.environment("P2PCP_FLEET_TABLE") != nil, "it only prints a table"))
+  @Test(.enabled(if: Machine.environment("P2PCP_FLEET_TABLE") != nil, "it takes minutes"))
   func largerFleets() {
-    for member in [0, 3] {
-      let ratio = simulate(16) { $0.strike(member, with: .slow(up: 0.1, down: 0.1), at: 0) }.ratio
-      print("With member \(member) of 16 at a tenth of the speed, the others take \(ratio / Self.usual) times as long.")
-    }
     print("| Receivers | Failing | Time over that for one | Copies |")
-    for (count, share) in [(16, 0), (100, 0.05), (1000, 0), (1000, 0.05), (2000, 0), (2000, 0.05)] {
+    for (count, share, limit) in [(16, 0, 1.15), (100, 0.05, 1.3), (1000, 0.05, 1.9), (2000, 0.05, 2.7)] {
       let (ratio, copies, _) = simulate(count) { fail(share, of: count, in: $0, seed: 1) }
+      #expect(ratio < limit && copies < limit)
       print(
         "| \(count) | \(Int(share * 100))% | \((ratio * 100).rounded() / 100) | \((copies * 100).rounded() / 100) |")
     }

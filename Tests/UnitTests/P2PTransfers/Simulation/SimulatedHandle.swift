@@ -45,7 +45,9 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
   func setModified(_ time: Timestamp) throws(SystemError) { try setModified(of: ".", time) }
   func traits() -> VolumeTraits { disk.traits }
   func metadata(of name: BytePath?, following: Bool) -> any Metadata { OwnMetadata(folder: self, name: name ?? ".") }
-  func inheritance() -> Inheritance? { Inheritance() }
+  var isWritable: Bool { true }
+
+  func inheritance(_ status: FileStatus) -> Inheritance { Inheritance() }
   var isCheapToKeep: Bool { program.hasDescriptorsToSpare }
   var isOpenForWriting: Bool? { false }
   func close() throws(SystemError) { try begin(.close) { inode.loseUnflushedData(evicted: true) } }
