@@ -25,6 +25,20 @@ package final class Compressor {
     chunk.copyMemory(from: scratch.prefix(size).readOnly)
     return size
   }
+
+  /// A guess at whether `compress` would save anything, from 8 KiB in all parts of the chunk.
+  package func shrinksSample(of chunk: UnsafeRawBufferPointer) -> Bool {
+    let (count, size) = (8, 1024)
+    guard chunk.count > count * size else { return true }
+    let sample = scratch.bytes.part(from: count * size, count: count * size)
+    for index in 0..<count {
+      sample.part(from: index * size).copyMemory(
+        from: chunk.part(from: index * (chunk.count - size) / (count - 1), count: size))
+    }
+    let room = sample.count - 1
+    return ZSTD_isError(
+      ZSTD_compressCCtx(context, scratch.bytes.baseAddress, room, sample.baseAddress, sample.count, 1)) == 0
+  }
 }
 
 /// One thread at a time.

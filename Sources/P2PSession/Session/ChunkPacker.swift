@@ -12,6 +12,8 @@ struct ChunkPacker {
   private let memory = MemoryBudget.shared.chunks.lease()
   private var automaticSize = 256 << 10
   private var lastLoad = Load()
+  /// How many chunks in a row have not shrunk.
+  private var denseChunks = 0
 
   init(_ session: Session, _ timer: ActivityTimer) {
     (tuning, outgoing) = (session.tuning, session.core.outgoing)
@@ -24,7 +26,7 @@ struct ChunkPacker {
   }
 
   /// Nil if all of the job's files have changed, which ends the job. The payload is valid until the next call.
-  func pack(_ job: OutgoingTransfers.Job) -> (header: ChunkHeader, payload: UnsafeRawBufferPointer)? {
+  mutating func pack(_ job: OutgoingTransfers.Job) -> (header: ChunkHeader, payload: UnsafeRawBufferPointer)? {
     timer.assign(to: job.sender.transfer, chunk: job.serial)
     if let packed = job.packed { return adopt(packed, for: job) }
     let (extents, plain) = read(job)
@@ -38,9 +40,12 @@ struct ChunkPacker {
       wireSize: plain.count)
     if let level = tuning.level {
       let budget = MemoryBudget.shared
+      // Only a whole chunk shows repeats that lie far apart, so now and then one is tried anyway.
+      let isDoubtful = denseChunks % 32 != 0 && extents.count == 1 && tuning.choosesLevel
       header.wireSize = budget.compressors.borrow(oneOf: budget.compressorCount(atLevel: level)) {
-        $0.compress(plain, level: level)
+        isDoubtful && !$0.shrinksSample(of: plain.readOnly) ? plain.count : $0.compress(plain, level: level)
       }
+      denseChunks = header.wireSize < plain.count ? 0 : denseChunks + 1
     }
     return (header, buffer.prefix(header.wireSize).readOnly)
   }

@@ -58,6 +58,8 @@ final class SendTuning: Sendable {
   /// How much may be under way on the control connection, where messages and heartbeats queue behind it.
   var inlineWindow: Int { if case .tunnel = settings.transport { Limits.inlineWindow } else { Limits.inlineChunk } }
 
+  var choosesLevel: Bool { if case .automatic = settings.compression { true } else { false } }
+
   var level: Int? {
     switch settings.compression {
     case .fixed(let level): level

@@ -1,5 +1,6 @@
 import P2PCodec
 import P2PWire
+import TestSupport
 import Testing
 
 struct ZstdTests {
@@ -29,6 +30,14 @@ struct ZstdTests {
       damaged[index] ^= 1
       #expect(unpack(damaged, promising: plain)?.isSame(as: plain) != false)
     }
+  }
+
+  @Test func aSampleShowsTextAmongNoise() {
+    var random = SeededGenerator(seed: 1)
+    let noise = random.bytes(1 << 20)
+    let half = noise.prefix(1 << 19) + noise.suffix(1 << 18).hex.utf8
+    let verdicts = [noise, Array(half)].map { $0.withUnsafeBytes(Compressor().shrinksSample) }
+    #expect(verdicts == [false, true])
   }
 
   private func compressed(_ bytes: [UInt8], level: Int = 1) -> [UInt8] {
