@@ -29,10 +29,13 @@ export SWIFT_BACKTRACE := enable=no
 all: .build/release.stamp
 
 # The stamp spares `sudo make install` a build as root. It depends on the binary, so that one which was linked by a
-# plain `swift build -c release` is replaced.
+# plain `swift build -c release` is replaced. The C++ runtime is linked in too, since to load it takes an eighth of the
+# program's start.
 .build/release.stamp: Makefile Package.swift $(shell find Sources) $(BINARY)
 	@Tools/packages build
+	@mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/
 	swift build -c release --product p2pcp --static-swift-stdlib --disable-local-rpath $(CHECK_IMPORTS) \
+	  -Xswiftc -L.build/static -Xswiftc -Xclang-linker -Xswiftc -static-libgcc \
 	  -Xlinker --no-export-dynamic $(SWIFTFLAGS)
 	@touch $@
 
