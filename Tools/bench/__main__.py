@@ -4,12 +4,14 @@ The tools run between two network namespaces, and every copy is checked.
 """
 
 import argparse
+import hashlib
 import os
 import shutil
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -76,7 +78,10 @@ def parse_arguments() -> argparse.Namespace:
     field = run.add_mutually_exclusive_group()
     field.add_argument("--rivals", type=rival_names, metavar="A,B", help=f"only these, of {', '.join(TOOLS)}")
     field.add_argument("--alone", action="store_true", help="leave the other tools out")
-    run.add_argument("--save", type=Path, metavar="FILE", help="add the results to FILE, as JSON lines")
+    run.add_argument("--openssl", type=Path, metavar="PREFIX", help="where OpenSSL 3.6 is installed, for big-openssl")
+    run.add_argument(
+        "--save", type=Path, metavar="FILE", help="add each row to FILE as a JSON line; the same command goes on from it"
+    )
 
     bounds = commands.add_parser(
         "limits", parents=[timing], help="measure p2pcp against bare TCP, TLS and the disk (needs root)"
@@ -123,21 +128,32 @@ def run(options: argparse.Namespace) -> list[results.Result]:
     if options.baseline:
         binaries[results.BASELINE] = options.baseline.resolve(strict=True)
     rivals = [] if options.alone else options.rivals or installed_rivals()
-    names = options.workloads or list(WORKLOADS)
-    measured = []
+    possible = [name for name, workload in WORKLOADS.items() if options.openssl or not workload.has_other_openssl]
+    names = options.workloads or possible
+    if set(names) - set(possible):
+        raise BenchError("big-openssl needs --openssl")
+    choices = repr((options.runs, rivals, options.disk, options.openssl)).encode()
+    setup = hashlib.sha256(choices + b"".join(binary.read_bytes() for binary in binaries.values())).hexdigest()[:16]
+    saved = results.load([options.save]) if options.save and options.save.exists() else []
+    measured = {result.workload: result for result in saved if result.setup == setup and result.ours}
     with store_in_memory() as store:
-        for index, name in enumerate(names):
-            store.keep_only({data for later in names[index:] for data in WORKLOADS[later].data_sets})
+        for name in names:
+            if name in measured:
+                print(f"{name}: taken from {options.save}", file=sys.stderr)
+                continue
+            store.keep_only(set(WORKLOADS[name].data_sets))
             if WORKLOADS[name].receivers > 1:
                 result = fleet.measure_beside_rivals(
                     name, binaries[results.OURS], store, runs=options.runs, rivals=rivals
                 )
             else:
-                result = measure(name, binaries, store, options.disk, runs=options.runs, rivals=rivals)
-            measured.append(result)
+                result = measure(
+                    name, binaries, store, options.disk, runs=options.runs, rivals=rivals, openssl=options.openssl
+                )
+            measured[name] = replace(result, setup=setup)
             if options.save:
-                results.append(result, options.save)
-    return measured
+                results.append(measured[name], options.save)
+    return [measured[name] for name in names]
 
 
 def main() -> int:
@@ -177,7 +193,8 @@ def main() -> int:
             measured = run(options)
             print(results.table(measured))
             return int(any(result.ours is None for result in measured))
-        saved = results.load(options.files)
+        if not (saved := results.load(options.files)):
+            raise BenchError("there are no results")
         print(results.table(saved))
         if options.chart:
             options.chart.write_text(chart.draw(saved), encoding="utf-8")

@@ -1,6 +1,7 @@
 """Times the tools on one workload. A run lasts from the sender's start until the copy is flushed."""
 
 import filecmp
+import os
 import shutil
 import statistics
 import subprocess
@@ -22,6 +23,8 @@ from workloads import RIVALS, WDT, WORKLOADS, Workload
 # One each, since the receiver of a failed run may stay behind.
 PORTS = {OURS: 7878, BASELINE: 7879}
 TIME_LIMIT = 300
+# Pages that were just freed are cheaper, and would favour whoever comes next.
+PAUSE_SECONDS = 3
 # A wrapper of its own, because a process inherits its parent's peak and Python's would hide a small one.
 METERED = "command time --quiet --format %M --output $HOME/peak-kib"
 
@@ -29,6 +32,12 @@ METERED = "command time --quiet --format %M --output $HOME/peak-kib"
 def peak_mib(host: Host) -> float:
     """Of the last program that ran there behind `METERED`."""
     return int((host.home / "peak-kib").read_text()) / 1024
+
+
+def busy_seconds() -> float:
+    """Of all processors since the machine started, the kernel's own threads included."""
+    user, nice, system, _, _, interrupts, soft_interrupts = Path("/proc/stat").read_text().split()[1:8]
+    return sum(map(int, (user, nice, system, interrupts, soft_interrupts))) / os.sysconf("SC_CLK_TCK")
 
 
 class Course:
@@ -41,6 +50,8 @@ class Course:
         self.source = store.folder(workload.source)
         self.inbox = receiver.home / "inbox"
         self.peak_mib = {"sender": 0.0, "receiver": 0.0}
+        self.last_processor_seconds = 0.0
+        self.processor_seconds: defaultdict[str, list[float]] = defaultdict(list)
         connect(sender, receiver, workload.link)
 
         ssh_config = sender.home / "ssh.conf"
@@ -63,14 +74,25 @@ class Course:
             for host in (sender, receiver):
                 host.environment["P2PCP_KEY_FILE"] = str(sender.home / "key")
 
+    def use_openssl(self, prefix: Path) -> None:
+        """Only its two libraries, since the others there may not suit this system's programs."""
+        libraries = self.sender.home / "openssl"
+        libraries.mkdir()
+        for name in ("libssl.so.3", "libcrypto.so.3"):
+            (libraries / name).symlink_to((prefix / "lib" / name).resolve(strict=True))
+        for host in (self.sender, self.receiver):
+            host.environment["LD_LIBRARY_PATH"] = str(libraries)
+
     def run(self, tool: str) -> float:
         self.reset()
         if tool in PORTS:
-            return self.run_p2pcp(tool)
-        if tool == WDT:
-            return self.run_wdt()
-        seconds = self.time(RIVALS[tool])
-        self.compare(follows_links=tool == "scp")
+            seconds = self.run_p2pcp(tool)
+        elif tool == WDT:
+            seconds = self.run_wdt()
+        else:
+            seconds = self.time(RIVALS[tool])
+            self.compare(follows_links=tool == "scp")
+        self.processor_seconds[tool].append(self.last_processor_seconds)
         return seconds
 
     def run_p2pcp(self, tool: str) -> float:
@@ -102,6 +124,9 @@ class Course:
         if self.workload.already_there:
             subprocess.run(["cp", "-a", self.store.folder(self.workload.already_there), self.inbox], check=True)
         self.flush()
+        if self.workload.repeats == 1:
+            time.sleep(PAUSE_SECONDS)
+
 
     @contextmanager
     def receiving(self, script: str, *, ready: str) -> Iterator[None]:
@@ -124,7 +149,9 @@ class Course:
             {"sync --file-system $INBOX" if self.workload.onto_disk else ""}
             echo $began $EPOCHREALTIME
         """
+        busy = busy_seconds()
         began, ended = self.sender.run(timed, limit=TIME_LIMIT).split()[-2:]
+        self.last_processor_seconds = busy_seconds() - busy
         return float(ended) - float(began)
 
     def flush(self) -> None:
@@ -179,13 +206,25 @@ def take_turns(name: str, contenders: dict[str, Callable[[], float]], runs: int)
 
 
 def measure(
-    name: str, binaries: dict[str, Path], store: Store, disk: Path, *, runs: int, rivals: Collection[str]
+    name: str,
+    binaries: dict[str, Path],
+    store: Store,
+    disk: Path,
+    *,
+    runs: int,
+    rivals: Collection[str],
+    openssl: Path | None,
 ) -> Result:
     """Of `rivals`, those run that suit the workload."""
     workload = WORKLOADS[name]
     runs *= workload.repeats
     tools = [*binaries, *(tool for tool in workload.rivals if tool in rivals)]
     with lay_course(workload, binaries, store, disk) as course:
+        if workload.has_other_openssl and openssl:
+            course.use_openssl(openssl)
         seconds = take_turns(name, {tool: partial(course.run, tool) for tool in tools}, runs)
+    # The kernel counts in hundredths of a second, which says nothing about a very short run.
+    timed = [tool for tool in tools if seconds[tool] is not None and workload.repeats == 1]
+    processor = {tool: round(statistics.median(course.processor_seconds[tool]), 2) for tool in timed}
     peaks = {} if seconds[OURS] is None else {end: round(peak, 1) for end, peak in course.peak_mib.items()}
-    return Result(name, seconds, peaks, runs)
+    return Result(name, seconds, peaks, runs, processor)

@@ -18,7 +18,7 @@ KERNEL_ARCHIVE = Path(f"/usr/src/{KERNEL}.tar.xz")
 
 
 class Store:
-    """Makes each data set when it is first wanted. They take memory, so each is dropped after its last use."""
+    """Makes each data set when it is first wanted. They take memory, so only those of one workload are kept."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

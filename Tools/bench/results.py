@@ -1,7 +1,7 @@
 """Measurements, as JSON lines and as a Markdown table."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from workloads import WDT, WORKLOADS
@@ -20,6 +20,16 @@ class Result:
     seconds: dict[str, float | None]
     peak_mib: dict[str, float]
     runs: int | None
+    processor_seconds: dict[str, float] = field(default_factory=dict)
+    # Stands for the binaries and options, so that a run goes on only from its own rows.
+    setup: str | None = None
+
+    def cell(self, tool: str) -> str:
+        if tool not in self.seconds:
+            return ""
+        processor = self.processor_seconds.get(tool)
+        return duration(self.seconds[tool]) + ("" if processor is None else f" ({processor:.1f})")
+
 
     @property
     def about(self) -> str:
@@ -59,12 +69,12 @@ def load(paths: list[Path]) -> list[Result]:
                 fields = json.loads(line)
                 seconds = {tool: None if time is None else float(time) for tool, time in fields["seconds"].items()}
                 peaks = {end: float(peak) for end, peak in fields.get("peak_mib", {}).items()}
-                found[fields["workload"]] = Result(str(fields["workload"]), seconds, peaks, fields.get("runs"))
+                processor = {tool: float(time) for tool, time in fields.get("processor_seconds", {}).items()}
+                name = str(fields["workload"])
+                found[name] = Result(name, seconds, peaks, fields.get("runs"), processor, fields.get("setup"))
             except (AttributeError, KeyError, TypeError, ValueError):
                 expected = '{"workload": NAME, "seconds": {TOOL: SECONDS}}'
                 raise ValueError(f"{path}, line {number}: expected {expected}") from None
-    if not found:
-        raise ValueError("there are no results")
     return list(found.values())
 
 
@@ -86,7 +96,7 @@ def table(results: list[Result]) -> str:
     leads = [*(f"Lead over {tool}" for tool in apart), "Lead over the rest" if apart else "Lead"]
     rows = []
     for result in results:
-        times = [duration(result.seconds[tool]) if tool in result.seconds else "" for tool in tools]
+        times = [result.cell(tool) for tool in tools]
         peaks = " / ".join(f"{peak:.0f}" for peak in result.peak_mib.values())
         rows.append([result.workload, result.about, *times, *map(result.lead_over, apart), result.lead, peaks])
     meaning = (
@@ -95,6 +105,7 @@ def table(results: list[Result]) -> str:
         else "Lead is the fastest other tool's time over p2pcp's."
     )
     legend = (
-        f"Times are medians, in seconds. {meaning}\nPeak MiB is the most resident memory of p2pcp's sender / receiver."
+        "Times are medians, in seconds, with the processor seconds of the whole machine in brackets.\n"
+        f"{meaning}\nPeak MiB is the most resident memory of p2pcp's sender / receiver."
     )
     return markdown(["Workload", "What"], [*tools, *leads, "Peak MiB"], rows) + "\n" + legend

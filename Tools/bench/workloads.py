@@ -44,6 +44,7 @@ class Workload:
     onto_disk: bool = False
     by_name: bool = False
     mirrors: bool = False
+    has_other_openssl: bool = False
     receivers: int = 1
     # Multiplies the number of runs, where one is so short that it varies much.
     repeats: int = 1
@@ -60,6 +61,9 @@ def mirror(about: str, source: DataSet, already_there: DataSet, link: Link = UNL
 WORKLOADS = {
     "big": Workload("2 GiB of random bytes, unlimited link", data.large_noise),
     "big-disk": Workload("2 GiB of random bytes, onto disk", data.large_noise, onto_disk=True),
+    "big-openssl": Workload(
+        "As big-disk, both with OpenSSL 3.6", data.large_noise, rivals=(WDT,), onto_disk=True, has_other_openssl=True
+    ),
     "tree": Workload("Linux 6.1 source tree, unlimited link", data.kernel_tree, rivals=TREE_RIVALS),
     "tree-disk": Workload("Linux 6.1 source tree, onto disk", data.kernel_tree, rivals=TREE_RIVALS, onto_disk=True),
     "random-1g": Workload("256 MiB of random bytes, 1 Gbit/s", data.noise, GIGABIT),
