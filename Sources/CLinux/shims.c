@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -44,8 +45,18 @@ ssize_t linux_getdents(int folder, void *buffer, size_t size) { return getdents6
 
 int linux_syncfs(int file) { return syncfs(file); }
 
-int linux_start_write_back(int file, int64_t offset, int64_t length) {
-  return sync_file_range(file, offset, length, SYNC_FILE_RANGE_WRITE);
+int linux_start_write_back(int file) { return sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+#ifndef RWF_DONTCACHE
+#define RWF_DONTCACHE 0x80
+#endif
+
+ssize_t linux_write_uncached(int file, const void *bytes, size_t count, int64_t offset) {
+  return pwritev2(file, &(struct iovec){(void *)bytes, count}, 1, offset, RWF_DONTCACHE);
+}
+
+int linux_reserve(int file, int64_t offset, int64_t length) {
+  return fallocate(file, FALLOC_FL_KEEP_SIZE, offset, length);
 }
 
 int linux_punch_hole(int file, int64_t offset, int64_t length) {
@@ -58,10 +69,12 @@ int linux_lock_byte(int file, int64_t offset, int type, bool wait) {
   return fcntl(file, wait ? F_OFD_SETLKW : F_OFD_SETLK, &lock);
 }
 
-int linux_volume_type(int file, int64_t *type) {
+int linux_volume_status(int file, int64_t *type, uint64_t *free_bytes) {
   struct statfs s = {0};
   int result = fstatfs(file, &s);
   *type = s.f_type;
+  // Root may use the reserve, and a volume without a size has no limit.
+  *free_bytes = s.f_blocks ? (uint64_t)(geteuid() ? s.f_bavail : s.f_bfree) * s.f_frsize : UINT64_MAX;
   return result;
 }
 

@@ -27,9 +27,11 @@ package struct BlockCutter {
     start = offset
   }
 
-  /// The smallest scale, from 32 KiB up, at which a file of this size stays within the limit on blocks.
+  /// Up to 32 KiB, the scale at which the digests cost about what an edit does. Past that, the smallest at which a file
+  /// of this size stays within the limit on blocks.
   package static func scale(forSize size: UInt64) -> Int {
-    (15...).first { size >> $0 < Limits.blocksInFile / 2 }!
+    let balanced = min(max((UInt64.bitWidth - size.leadingZeroBitCount + 5) / 2, 11), 15)
+    return (balanced...).first { size >> $0 < Limits.blocksInFile / 2 }!
   }
 
   package mutating func add(_ bytes: UnsafeRawBufferPointer, found: (Block) throws -> Void) rethrows {

@@ -28,7 +28,7 @@ package struct EntryFailure: Error {
 extension Fault {
   package init(writing what: String, _ error: any Error) {
     let hint =
-      switch error as? SystemError {
+      switch error is NoRoom ? .noSpace : error as? SystemError {
       case .noSpace, .overQuota: "Make room there\(Hint.thenRetry): it goes on from what is safe."
       case .accessDenied, .notPermitted, .readOnlyVolume, .notAFolder:
         "Let the receiver use a folder that it may write to."

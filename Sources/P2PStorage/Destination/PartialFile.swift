@@ -55,6 +55,12 @@ package struct PartialFile: Sendable {
     }
   }
 
+  /// For a file without holes. An earlier run's part has its room already, and an outdated one gives its own up.
+  package func expect(size: UInt64) {
+    let held = (try? (outdated ?? file).openToRead().status().allocated) ?? 0
+    file.expect(size - min(size, held), isWhole: held == 0)
+  }
+
   /// As it was when the file was taken over.
   package func keptPart() throws -> KeptPart? {
     guard manifestLength > 0, let log = try? stage.folder.open(key.manifest, .update) else { return nil }

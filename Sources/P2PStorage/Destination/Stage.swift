@@ -199,8 +199,11 @@ package final class Stage: Sendable {
   /// A name for something that is not worth resuming. Nothing is made yet.
   package func temporaryFile(isReused: Bool = false) -> StagedFile {
     let number = nextTemporary.withLock { $0.takeNext() }
-    let folder = temporaryFolders[number / 64 % temporaryFolders.count]
-    return StagedFile(BytePath(String(number)), in: folder, of: self, isReused: isReused)
+    let folder = temporaryFolders[number / 256 % temporaryFolders.count]
+    // ext4 searches a block of a folder name by name, so it should hold few. Linux keeps up to 31 bytes inline.
+    let digits = Array(String(number).utf8)
+    let name = BytePath(digits + repeatElement(.dash, count: 31 - digits.count))
+    return StagedFile(name, in: folder, of: self, isReused: isReused)
   }
 }
 

@@ -24,8 +24,8 @@ package final class StagedFile: @unchecked Sendable {
   /// An earlier run has written to it, so its holes may hold anything.
   let isReused: Bool
   private let state: Locked<State>
+  private let bulk = BulkWriter()
 
-  private static let writeBackStep: UInt64 = 32 << 20
   private static var wasCut: EntryFailure {
     EntryFailure("another program has cut its unfinished copy short at the receiver")
   }
@@ -56,7 +56,7 @@ package final class StagedFile: @unchecked Sendable {
 
   package func createLink(to target: BytePath, modified: Timestamp, _ archiveMetadata: ArchiveMetadata? = nil) throws {
     try folder.makeLink(path, to: target)
-    guard stage.traits.isFUSE else {
+    guard stage.traits.mayFollowLinks else {
       return try finishUnopened(Attributes(mode: 0o777, modified: modified), archiveMetadata)
     }
     // Whatever was set might be set on its target.
@@ -82,6 +82,7 @@ package final class StagedFile: @unchecked Sendable {
     state.withLock { $0.mayHaveHoles = true }
     try change { isCloned = $0.clone(source) }
     guard !isCloned else { return }
+    if try !source.status().isSparse { expect(size, isWhole: true) }
     try FileScanner(of: source, buffer: buffer, noteProgress: noteProgress).readData(in: 0..<size, grain: 4096) {
       try write($1, at: $0)
     }
@@ -98,17 +99,15 @@ package final class StagedFile: @unchecked Sendable {
     state.withLock { $0.needsVolumeFlush = true }
   }
 
+  /// Makes the first write fail unless the volume has room for so many bytes. With `isWhole`, they are all of the file.
+  func expect(_ count: UInt64, isWhole: Bool) { bulk.expect(count, isWhole: isWhole) }
+
   package func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws {
-    let range = offset..<offset + UInt64(bytes.count)
+    try bulk.checkRoom(in: folder)
     try change { file in
       try checkLength(of: file)
-      try file.write(bytes, at: offset)
-      // Starting the write-back holds a writer to the disk's pace, so that no flush takes long. For each chunk of a
-      // large file it would cost a quarter of the speed.
-      if offset < Self.writeBackStep || offset / Self.writeBackStep != range.upperBound / Self.writeBackStep {
-        file.startWriteBack(0..<range.upperBound)
-      }
-      noteLength(range.upperBound)
+      try bulk.write(bytes, at: offset, to: file)
+      noteLength(offset + UInt64(bytes.count))
     }
   }
 
@@ -196,7 +195,12 @@ package final class StagedFile: @unchecked Sendable {
   func takeNeedForVolumeFlush() -> Bool { state.withLock { exchange(&$0.needsVolumeFlush, with: false) } }
 
   /// After the flush. Returns whether there was a handle to close.
-  func closeIfFinished() throws -> Bool { try state.withLock { $0.isFinished } && takeHandle()?.close() != nil }
+  func closeIfFinished() throws -> Bool {
+    guard state.withLock({ $0.isFinished }), let file = takeHandle() else { return false }
+    bulk.end(file)
+    try file.close()
+    return true
+  }
 
   func takeHandle() -> (any Handle)? {
     guard let handle = state.withLock({ $0.kept.take() }) else { return nil }

@@ -18,25 +18,31 @@ package struct LocalCopy: Sendable {
 
 /// Finds renamed files by size and time, within the folders that are being sent.
 ///
-/// It reads those folders only once a file is missing, and only as far as the missing bytes are worth.
+/// It reads those folders only once a file is missing, the nearest first, and only as far as the missing bytes are worth.
 package final class RenameIndex {
   private let destination: Destination
   private let folders: FolderCache
   private var unread: [FolderNode] = []
-  private var reading: (node: FolderNode, handle: any Handle, identity: FileIdentity)?
+  private var reading: [(node: FolderNode, handle: any Handle, identity: FileIdentity)] = []
+  private var begun: Set<FileIdentity> = []
   private var tops: Set<[Name]> = []
   /// By size, time and name: a file in a folder that was renamed.
   private var moved: [Int: FolderNode] = [:]
-  /// By size and time alone, which only for large files is worth a comparison.
-  private var renamed: [Int: (folder: FolderNode, name: Name)] = [:]
+  /// By size and time alone.
+  private var renamed: [Int: [(folder: FolderNode, name: Name)]] = [:]
+  private var renamedCount = 0
   /// How many more names may be looked at.
-  private var allowance = 20_000
+  private var allowance = 1000
+  private var missesInNewFolders = 0
 
   private static let capacity = 1 << 17
+  private static let mostAlike = 1024
   /// Comparing a smaller file takes as many bytes as sending it.
   private static let smallest: UInt64 = 512
   /// What crosses a fast link in the time of one look.
   private static let bytesPerLook: UInt64 = 512
+  /// So many missing files are likely to be the start of a renamed folder, whose other files will repay the search.
+  private static let advance = (misses: 8, looks: 20_000)
 
   package init(in destination: Destination) {
     (self.destination, folders) = (destination, FolderCache(root: destination.folders.root))
@@ -55,34 +61,51 @@ package final class RenameIndex {
     unread.append(node)
   }
 
-  /// A small file is looked for only if its whole folder is new.
-  package func candidate(for name: Name, _ info: FileInfo, inNewFolder: Bool, noteProgress: () throws -> Void) throws
-    -> LocalCopy?
-  {
-    let isLarge = info.size >= Limits.largeFile
-    guard isLarge || inNewFolder && info.size >= Self.smallest else { return nil }
-    allowance = isLarge ? max(allowance, 1 << 40) : allowance + Int(info.size / Self.bytesPerLook)
-    guard reading != nil || !unread.isEmpty || !moved.isEmpty else { return nil }
+  /// A small file is looked for only if its whole folder is new, or it `hasOtherNames`, which may be there.
+  package func candidates(
+    for name: Name, in folder: TargetFolder, _ info: FileInfo, hasOtherNames: Bool, noteProgress: () throws -> Void
+  ) throws -> [LocalCopy] {
+    let mayBeRenamed = info.size >= Limits.largeFile || hasOtherNames
+    guard info.size >= Self.smallest, mayBeRenamed || folder.isNew else { return [] }
+    guard !begun.isEmpty || !unread.isEmpty else { return [] }
+    allowance = min(allowance + Int(info.size / Self.bytesPerLook), 1 << 40)
+    if folder.isNew, missesInNewFolders.takeNext() == Self.advance.misses { allowance += Self.advance.looks }
     let (size, modified) = (info.size, info.attributes.modified)
     let key = Self.key(size, modified, name)
+    if moved[key] == nil, allowance > 0 { lookFirst(around: folder) }
     while moved[key] == nil, allowance > 0, readOn() { try noteProgress() }
-    let found = moved[key].map { ($0, name) } ?? (isLarge ? renamed[Self.key(size, modified, nil)] : nil)
-    guard let (folder, name) = found, let status = try? folders.open(folder).status(of: name.path),
-      status.kind == .file, status.size == size, status.modified == modified
-    else { return nil }
-    return LocalCopy(name, in: folder, status)
+    var found = moved[key].map { [(folder: $0, name: name)] } ?? []
+    if mayBeRenamed { found += renamed[Self.key(size, modified, nil)] ?? [] }
+    return found.compactMap { folder, name in
+      guard let status = try? folders.open(folder).status(of: name.path), status.kind == .file, status.size == size,
+        status.modified == modified
+      else { return nil }
+      return LocalCopy(name, in: folder, status)
+    }
+  }
+
+  /// Most things are renamed within their folder.
+  private func lookFirst(around folder: TargetFolder) {
+    let outer = sequence(first: folder) { $0.parent as? TargetFolder }.first { !$0.isNew }
+    guard let outer, let identity = outer.status?.identity, !begun.contains(identity), reading.count < 2,
+      case let names = outer.names, (0...names.count).contains(where: { tops.contains(Array(names.prefix($0))) })
+    else { return }
+    begin(outer)
+  }
+
+  private func begin(_ node: FolderNode) {
+    guard let handle = try? folders.open(node).open(".", .folder(following: false)),
+      let identity = try? handle.status().identity, !begun.contains(identity)
+    else { return }
+    if begun.count < Self.capacity { begun.insert(identity) }
+    reading.append((node, handle, identity))
   }
 
   /// Takes in the next few names. Returns false if there are none. What cannot be read is passed over.
   private func readOn() -> Bool {
-    guard let (node, handle, identity) = reading else {
-      guard let node = unread.popLast() else { return false }
-      let handle = try? folders.open(node).open(".", .folder(following: false))
-      reading = try? handle.map { (node, $0, try $0.status().identity) }
-      return true
-    }
+    guard let (node, handle, identity) = reading.last else { return unread.popLast().map(begin) != nil }
     let names = (try? handle.nextNames()) ?? []
-    if names.isEmpty { reading = nil }
+    if names.isEmpty { reading.removeLast() }
     allowance -= names.count
     for name in names {
       guard let status = try? handle.status(of: name.path),
@@ -94,8 +117,11 @@ package final class RenameIndex {
       if moved.count < Self.capacity * (isLarge ? 3 : 2) / 2 {
         moved[Self.key(status.size, status.modified, name)] = node
       }
-      if isLarge, renamed.count < Self.capacity / 2 {
-        renamed[Self.key(status.size, status.modified, nil)] = (node, name)
+      if renamedCount < Self.capacity / (isLarge ? 2 : 16), case let key = Self.key(status.size, status.modified, nil),
+        renamed[key]?.count ?? 0 < Self.mostAlike
+      {
+        renamed[key, default: []].append((node, name))
+        renamedCount += 1
       }
     }
     return true

@@ -26,7 +26,7 @@ final class BufferedFile: ReadableFile {
       if count < buffer.bytes.count { break }
     }
     guard try file.status().isSameVersion(as: status) else { return nil }
-    (status.size, status.isSparse, status.modified) = (UInt64(bytes.count), false, .now)
+    (status.size, status.allocated, status.modified) = (UInt64(bytes.count), UInt64(bytes.count), .now)
     Self.held.withLock { $0 += bytes.count }
     (fileStatus, self.bytes) = (status, bytes)
   }

@@ -31,8 +31,11 @@ package struct FileStatus: Equatable, Sendable {
   package var group: UInt32 = 0
   /// Set if the kind is `special`.
   package var node: SpecialNode?
+  /// The bytes that it takes on its volume.
+  package var allocated: UInt64 = 0
+
   /// Whether the file takes less room than its size, and so may have holes.
-  package var isSparse = false
+  package var isSparse: Bool { allocated / 512 < size / 512 }
 
   package init(identity: FileIdentity, kind: Kind, mode: UInt16) {
     (self.identity, self.kind, self.mode) = (identity, kind, mode)
@@ -47,7 +50,7 @@ package struct FileStatus: Equatable, Sendable {
     born = Timestamp(seconds: status.born_seconds, nanoseconds: status.born_nanoseconds)
     links = status.links
     mode = UInt16(status.mode & 0o7777)
-    isSparse = status.blocks < status.size / 512
+    allocated = status.blocks &* 512
     kind =
       switch status.mode & S_IFMT {
       case S_IFREG: .file
@@ -112,9 +115,7 @@ package struct VolumeTraits: Sendable {
   /// Two spellings, such as `Notes` and `notes`, may name one file.
   package var mayFoldNames: Bool
   /// A call that is meant for a link may reach its target instead, as over SFTP.
-  package var isFUSE = false
-  /// NFS or SMB, where the server decides about leases.
-  var isRemote = false
+  package var mayFollowLinks = false
 
   package init(isNative: Bool, hasReliableVolumeFlush: Bool, mayFoldNames: Bool) {
     self.isNative = isNative

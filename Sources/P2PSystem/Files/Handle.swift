@@ -13,6 +13,8 @@ package protocol Handle: ReadableFile {
   /// Puts everything of this file system on the disk. See `VolumeTraits.hasReliableVolumeFlush`.
   func flushVolume() throws(SystemError)
   func traits() throws(SystemError) -> VolumeTraits
+  /// Nil if more may fit than the volume says, as where it compresses.
+  var freeSpace: UInt64? { get }
   /// Its own, or by name that of something in it that must not be opened. `following` is for reading only.
   func metadata(of path: BytePath?, following: Bool) -> any Metadata
 
@@ -29,8 +31,14 @@ package protocol Handle: ReadableFile {
   func punchHole(_ range: Range<UInt64>) throws(SystemError)
   /// Makes this file share all the blocks of another. Returns false where the volume cannot.
   func clone(_ source: any Handle) -> Bool
-  /// Paces the write-back; promises nothing.
-  func startWriteBack(_ range: Range<UInt64>)
+  /// Writes pages that leave the cache as soon as the disk has them. Returns false where the kernel or volume cannot.
+  func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) -> Bool
+  /// These three only make things faster, and promise nothing.
+  func startWriteBack()
+  /// Drops the pages that the disk has.
+  func dropFromCache()
+  /// Allocates blocks in one go, and leaves the size as it is.
+  func reserve(_ range: Range<UInt64>)
   /// Locks one byte for this handle, until it closes. Returns false if another holds it and `wait` is false.
   @discardableResult func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool
 

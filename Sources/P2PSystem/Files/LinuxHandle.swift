@@ -7,15 +7,6 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   private(set) var number: Int32
 
   private static let descriptorLimit = getdtablesize()
-  private static let casefold: Int32 = 0x4000_0000
-  /// The major and the minor version.
-  private static let kernel: (Int, Int) = {
-    var system = utsname()
-    uname(&system)
-    let release = withUnsafeBytes(of: system.release) { String(decoding: $0, as: UTF8.self) }
-    let numbers = release.split { !$0.isNumber }.compactMap { Int($0) } + [0, 0]
-    return (numbers[0], numbers[1])
-  }()
 
   /// The working folder, through which paths that the user gave are opened.
   package static var workingFolder: any Handle { LinuxHandle(AT_FDCWD) }
@@ -26,12 +17,6 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
 
   /// Handles that pass this test can never take more than a quarter of the descriptors.
   package var isCheapToKeep: Bool { number < Self.descriptorLimit / 4 }
-
-  package var isOpenForWriting: Bool? {
-    guard let traits = try? traits(), !traits.isRemote else { return nil }
-    if linux_try_read_lease(number) == 0 { return traits.isFUSE ? nil : false }
-    return errno == EAGAIN ? true : nil
-  }
 
   package func close() throws(SystemError) {
     defer { number = -1 }
@@ -57,50 +42,11 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
 
   package func flushOrFail() throws(SystemError) { try systemCall { fsync(number) } }
 
-  package func flushVolume() throws(SystemError) {
-    try systemCall { linux_syncfs(number) }
-    // Until Linux 5.17 syncfs drops the error of the journal's commit.
-    if Self.kernel < (5, 17) { try flush() }
-  }
-
-  package func traits() throws(SystemError) -> VolumeTraits {
-    let (ext4, xfs, btrfs, f2fs, tmpfs, overlay): (Int64, Int64, Int64, Int64, Int64, Int64) =
-      (0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994, 0x794C_7630)
-    let (fuse, nfs, cifs, smb2): (Int64, Int64, Int64, Int64) = (0x6573_5546, 0x6969, 0xFF53_4D42, 0xFE53_4D42)
-    var type: Int64 = 0
-    var flags: Int32 = 0
-    try systemCall { linux_volume_type(number, &type) }
-    linux_inode_flags(number, &flags)
-    let isNative = [ext4, xfs, btrfs, f2fs, tmpfs, overlay].contains(type)
-    // Before Linux 5.8 syncfs reports no failed write-back, and on overlayfs none of the volume underneath.
-    let isReliable = type == tmpfs || [ext4, xfs, btrfs, f2fs].contains(type) && Self.kernel >= (5, 8)
-    var traits = VolumeTraits(
-      isNative: isNative, hasReliableVolumeFlush: isReliable, mayFoldNames: !isNative || flags & Self.casefold != 0)
-    (traits.isFUSE, traits.isRemote) = (type == fuse, [nfs, cifs, smb2].contains(type))
-    return traits
-  }
-
   package func metadata(of path: BytePath?, following: Bool) -> any Metadata {
     LinuxMetadata(handle: self, path: path, follows: following)
   }
 
   package var isWritable: Bool { faccessat(number, ".", W_OK | X_OK, AT_EACCESS) == 0 }
-
-  package func inheritance(_ status: FileStatus) -> Inheritance {
-    let (compressed, noDump, encrypted, noCopyOnWrite): (Int32, Int32, Int32, Int32) = (0x4, 0x40, 0x800, 0x80_0000)
-    // A volume that lacks one of these features fails the call, and passes nothing on.
-    var inheritance = Inheritance()
-    if mode_t(status.mode) & S_ISGID != 0 { inheritance.group = status.group }
-    if (try? metadata.attributeNames())?.isEmpty != true {
-      for name: BytePath in ["system.posix_acl_default", "security.selinux"] {
-        inheritance.attributes[name] = (try? metadata.attribute(name)).flatMap { $0.isEmpty ? nil : $0 }
-      }
-    }
-    linux_inode_flags(number, &inheritance.flags)
-    inheritance.flags &= compressed | noDump | encrypted | noCopyOnWrite | Self.casefold
-    linux_project(number, &inheritance.project)
-    return inheritance
-  }
 
   package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: UInt64) throws(SystemError) -> Int {
     var done = 0
@@ -136,8 +82,22 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
     return UInt64(start)..<UInt64(max(end, start + 1))
   }
 
-  package func startWriteBack(_ range: Range<UInt64>) {
-    linux_start_write_back(number, Int64(range.lowerBound), Int64(range.count))
+  package func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) -> Bool {
+    let count = try systemCall(unless: EOPNOTSUPP) {
+      linux_write_uncached(number, bytes.baseAddress, bytes.count, Int64(offset))
+    }
+    guard let count else { return false }
+    try write(bytes.part(from: count), at: offset + UInt64(count))
+    return true
+  }
+
+  package func startWriteBack() { linux_start_write_back(number) }
+  package func dropFromCache() { posix_fadvise(number, 0, 0, POSIX_FADV_DONTNEED) }
+
+  package func reserve(_ range: Range<UInt64>) {
+    // On btrfs it would turn compression off, and elsewhere it saves nothing.
+    guard let kind = try? volume().kind, kind == .ext4 || kind == .xfs else { return }
+    linux_reserve(number, Int64(range.lowerBound), Int64(range.count))
   }
 
   package func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool {

@@ -34,11 +34,14 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   private var comparisons = Queue<IncomingFile>()
   /// The digest of the existing file of the first comparison: nil inside if that file cannot be read.
   private var ownDigest: Digest??
+  private var candidateDigests = CandidateDigests()
   private var unpatched = Queue<IncomingFile>()
   /// Several are asked for ahead, to hide the round trip. Only the first is worked on.
   private var deltas: [Delta] = []
   private var locked: (requests: [FileRequest], lastTry: Instant) = ([], .longAgo)
 
+  /// Each holds a descriptor.
+  private static let mostDeltas = min(max(ProcessLimits.descriptors / 64, 4), 32)
   /// Nothing tells when a lock of another process is released.
   private static let lockInterval = Duration.milliseconds(100)
 
@@ -127,7 +130,9 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
       let source = try original.open(in: destination)
       try incoming.file?.copy(source, size: incoming.info.size, buffer: buffer, noteProgress: planner.noteProgress)
       isCopied = try source.status().isSameVersion(as: original.status)
-    } catch let error where error is SystemError || error is FileScanner.Truncated || error is EntryFailure {}
+    } catch let error
+      where error is SystemError || error is FileScanner.Truncated || error is EntryFailure || error is NoRoom
+    {}
     guard isCopied else {
       incoming.file?.remove()
       return try conclude(incoming, planner) { $0.renamed = .unusable }
@@ -154,29 +159,34 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   /// Lets contents decide where size and time cannot. Both ends read at once.
   private func compare(_ planner: FilePlanner) throws -> Bool {
     guard let incoming = comparisons.first else { return false }
-    let renamed: LocalCopy? = if case .candidate(let file) = incoming.request.renamed { file } else { nil }
-    if ownDigest == nil, receiver.update(incoming, { $0.receiveState.isWanted }) {
-      let (name, folder) = (incoming.location.name, incoming.location.folder.target)
-      let file = try? renamed?.open(in: destination) ?? destination.open(existing: name, in: folder)
-      ownDigest = .some(
-        file.flatMap {
-          try? FileScanner(of: $0, buffer: buffer, noteProgress: planner.noteProgress).digest(size: incoming.info.size)
-        })
+    let candidates: [LocalCopy]? = if case .candidates(let files) = incoming.request.renamed { files } else { nil }
+    func digest(of file: LocalCopy) throws -> Digest? {
+      let digest = try? FileScanner(of: file.open(in: destination), buffer: buffer, noteProgress: planner.noteProgress)
+        .digest(size: incoming.info.size)
       try planner.noteProgress()
+      return digest
     }
-    let (isWanted, digest) = receiver.update(incoming) { ($0.receiveState.isWanted, $0.digest) }
-    guard !isWanted || digest != nil else { return false }
-    let isSame = ownDigest.take() == digest
+    if ownDigest == nil, receiver.update(incoming, { $0.receiveState.isWanted }) {
+      let existing = incoming.existing.map {
+        LocalCopy(incoming.location.name, in: incoming.location.folder.target, $0)
+      }
+      ownDigest = .some(
+        try candidates.map { try candidateDigests.digest(of: $0[0], reading: digest) } ?? existing.flatMap(digest))
+    }
+    let (isWanted, wanted) = receiver.update(incoming) { ($0.receiveState.isWanted, $0.digest) }
+    guard !isWanted || wanted != nil else { return false }
+    let isSame = ownDigest.take() == wanted
     _ = comparisons.popFirst()
+    let original = try wanted.flatMap { try candidateDigests.find($0, among: candidates ?? [], reading: digest) }
     try conclude(incoming, planner) { request in
-      guard let renamed else { return request.compared = incoming.existing.map { ($0, isSame) } }
-      request.renamed = isSame ? .proven(renamed) : .absent
+      guard candidates != nil else { return request.compared = incoming.existing.map { ($0, isSame) } }
+      request.renamed = original.map { .proven($0) } ?? .absent
     }
     return true
   }
 
   private func patch(now: Instant, _ noteProgress: @escaping () throws -> Void) throws -> Bool {
-    if deltas.count < 4, let incoming = unpatched.popFirst() {
+    if deltas.count < Self.mostDeltas, let incoming = unpatched.popFirst() {
       deltas.append(Delta(incoming, receiver: receiver, destination: destination, scanner: scanner))
       return true
     }

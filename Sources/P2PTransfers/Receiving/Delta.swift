@@ -15,6 +15,8 @@ final class Delta {
   private typealias Run = (target: Range<UInt64>, source: UInt64)
   private typealias Basis = (file: any Handle, status: FileStatus, isOutdatedPartial: Bool)
 
+  /// A smaller file is sent in less time than the round trip for its blocks takes.
+  static let smallestFile: UInt64 = 128 << 10
   /// A run's source is freed only when all of it has been copied.
   private static let longestRun = 1 << 20
 
@@ -169,7 +171,7 @@ final class Delta {
       let written = Result { try incoming.file?.write(bytes, at: start, keepingHoles: incoming.info.isSparse) }
       let record = Manifest.Record(range: range, checksum: Checksum(of: bytes))
       receiver.state.withLock { state in
-        if case .success = written { state.remember(record, of: incoming) }
+        if case .success = written, incoming.partial != nil { state.remember(record, of: incoming) }
         receiver.release(incoming, &state)
       }
       try written.get()

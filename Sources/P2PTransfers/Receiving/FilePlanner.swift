@@ -81,8 +81,10 @@ struct FilePlanner {
       let original = request.renamed.proven ?? LocalCopy(location.name, in: location.folder.target, existing!)
       return .check(.copy(IncomingFile(request, existing: existing, file: file), original))
     case let decision:
-      if let candidate = try seekRenamed(&request), candidate.status.identity != existing?.identity {
-        request.renamed = .candidate(candidate)
+      if case let candidates = try seekRenamed(&request).filter({ $0.status.identity != existing?.identity }),
+        !candidates.isEmpty
+      {
+        request.renamed = .candidates(candidates)
         return .check(.compare(IncomingFile(request, existing: existing)))
       }
       return try stage(request, over: existing, patches: decision == .patch)
@@ -118,20 +120,23 @@ struct FilePlanner {
   }
 
   /// Once for each request: the same file may be there under another name.
-  private func seekRenamed(_ request: inout FileRequest) throws -> LocalCopy? {
-    guard case .notSought = request.renamed, request.location.ordered == nil else { return nil }
+  private func seekRenamed(_ request: inout FileRequest) throws -> [LocalCopy] {
+    guard case .notSought = request.renamed, request.location.ordered == nil else { return [] }
     request.renamed = .absent
     let (location, info) = (request.location, request.info)
     return try context.renames?.withLock {
-      try $0.candidate(for: location.name, info, inNewFolder: location.folder.target.isNew, noteProgress: noteProgress)
-    }
+      try $0.candidates(
+        for: location.name, in: location.folder.target, info, hasOtherNames: location.extras?.hardLinkGroup != nil,
+        noteProgress: noteProgress)
+    } ?? []
   }
 
   private func stage(_ request: FileRequest, over existing: FileStatus?, patches: Bool) throws -> Plan {
     let (location, info) = (request.location, request.info)
     guard info.isLarge || location.ordered != nil, let version = info.version, existing?.kind != .folder else {
       let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
-      return .gather(IncomingFile(request, existing: existing, file: file), patches: false)
+      let isWorthPatching = patches && info.size >= Delta.smallestFile
+      return .gather(IncomingFile(request, existing: existing, file: file), patches: isWorthPatching)
     }
     var request = request
     let since = request.waitingSince ?? now
@@ -144,6 +149,7 @@ struct FilePlanner {
       return .check(.plan(request))
     }
     let incoming = IncomingFile(request, existing: existing, file: partial.file, partial: partial)
+    if !info.isSparse, info.isLarge { partial.expect(size: info.size) }
     return .gather(incoming, patches: patches || partial.outdated != nil)
   }
 }

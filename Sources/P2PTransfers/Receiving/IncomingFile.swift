@@ -7,7 +7,7 @@ struct FileRequest: Sendable {
   /// How far the search for the same contents under another name has come.
   enum RenameSearch {
     case notSought, absent
-    case candidate(LocalCopy)
+    case candidates([LocalCopy])
     case proven(LocalCopy)
     /// A copy has been tried, and has failed.
     case unusable

@@ -18,7 +18,7 @@ struct NodePlanner {
     let isSame = try existing.map(isSame) == true
     if let existing, isSame {
       // On such a volume a link has nothing but its target.
-      let isBare = existing.kind == .link && location.folder.target.traits.isFUSE
+      let isBare = existing.kind == .link && location.folder.target.traits.mayFollowLinks
       let isExact = try isBare || location.isExact(existing, attributes(beside: existing), in: destination)
       // It cannot be opened, so for all but a link's time it is made anew where nobody can swap it for another.
       if isExact ? context.claim(existing) : location.archiveMetadata == nil && existing.kind == .link {

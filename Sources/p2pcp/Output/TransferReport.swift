@@ -156,6 +156,7 @@ final class TransferReport: Sendable {
       entry.status == .skipped && !entry.isNotKept || entry.status == .backedUp && backups < Self.few
       || entry.status == .transferred && entry.reason != nil && role.sends
     let level: Console.Level = entry.status == .failed ? .quiet : isNotable ? .normal : .verbose
+    guard isDryRun || level <= console.style.level else { return }
     let path = entry.status == .removed ? entry.source ?? entry.path : entry.path
     if isDryRun, let verb = [.transferred: "", .deleted: "deleting ", .removed: "removing "][entry.status] {
       if !console.style.writesJSON { console.list(label + verb + path.description) }

@@ -1,3 +1,4 @@
+import Foundation
 import Glibc
 import P2PSystem
 import TestSupport
@@ -39,10 +40,12 @@ extension Faults {
       } else {
         try await mounts.shell("mount -t tmpfs -o size=32M none disk")
       }
-      // Six are free at first and ten afterwards: enough for the file, and not for a second copy of its start.
-      try await mounts.shell(
-        "fallocate -l $(($(df --output=avail disk | tail -1) - 10240))K disk/ballast; fallocate -l 4M disk/junk")
+      // Ten are free: enough for the file, and not for a second copy of its start.
+      try await mounts.shell("fallocate -l $(($(df --output=avail disk | tail -1) - 10240))K disk/ballast")
       try site.files.write("film", noise(8.mebibytes))
+      // A sparse file has no room set aside, and may need less than its size.
+      try await site.shell("truncate -s 9M film")
+      try await mounts.shell("fallocate -l 4M disk/junk")
       let receiver = try await site.receiver(["--once"])
       let sender = try await site.send(["film"], to: receiver.address).start()
       try await expectFailure(of: sender, and: receiver, naming: "No space left")
@@ -50,6 +53,51 @@ extension Faults {
 
       try await mounts.shell("rm disk/junk")
       #expect(try await finish("film").count("resumed_bytes") >= 2.mebibytes)
+    }
+
+    @Test(arguments: ["tmpfs", "ext4", "xfs", "btrfs"])
+    func aFileThatCannotFitIsRefusedAtOnce(kind: String) async throws {
+      try await mounts.make(kind)
+      try await site.shell("fallocate -l 400M film")
+      let receiver = try await Receiver(mounts.inside(site.recv(["--once", "--dir", "disk"])))
+      let sender = try await site.send(["film"], to: receiver.address).start()
+      try await expectFailure(of: sender, and: receiver, naming: "it needs 400 MiB")
+      #expect(try await mounts.output("find disk/ -type f -size +0") == "")
+    }
+
+    @Test func aFileThatCanFitOnlyCompressedArrives() async throws {
+      try await mounts.make("btrfs", options: "compress-force=zstd")
+      try await site.shell("yes | head -c 400M > log")
+      let receiver = try await Receiver(mounts.inside(site.recv(["--dir", "disk"])))
+      try await site.send(["log"], to: receiver.address).run().expect(0)
+      try await site.shell("cmp log inbox/log")
+    }
+
+    @Test func aRerunNeedsRoomOnlyForWhatIsMissing() async throws {
+      try await mounts.makeExt4(size: "32M")
+      try await mounts.shell("fallocate -l $(($(df --output=avail disk | tail -1) - 9216))K disk/ballast")
+      try site.files.write("film", noise(8.mebibytes))
+      let receiver = try await site.receiver()
+      let (sender, relay) = try await site.startSlowly(["film"], to: receiver)
+      defer { withExtendedLifetime(relay) {} }
+      try await site.waitUntilKept(128.kibibytes)
+      try await receiver.process.killAndWait()
+      try await sender.killAndWait()
+      #expect(try await finish("film").count("resumed_bytes") >= 128.kibibytes)
+    }
+
+    @Test(arguments: ["ext4", "xfs", "btrfs"], [false, true])
+    func aLargeFileLeavesTheCacheAlone(kind: String, lacksUncachedWrites: Bool) async throws {
+      try await mounts.make(kind)
+      try site.files.write("film", noise(40.mebibytes))
+      let refusal = [
+        "strace", "-fqq", "--seccomp-bpf", "-o/dev/null", "-etrace=pwritev2", "-einject=pwritev2:error=EOPNOTSUPP",
+      ]
+      let receiver = try await Receiver(site.recv([]).under(lacksUncachedWrites ? refusal : []))
+      try await site.send(["film"], to: receiver.address).run().expect(0)
+      let cached = try await mounts.output("fincore -bno RES disk/film").trimmingCharacters(in: .whitespacesAndNewlines)
+      #expect(try #require(Int(cached)) <= 8.mebibytes)
+      try await site.shell("cmp film inbox/film")
     }
 
     @Test func aDiskThatFillsWithSmallFilesIsNamedAndARerunGoesOn() async throws {

@@ -19,11 +19,20 @@ import Testing
     #expect(try site.backups(of: "image").map(\.count) == [16.mebibytes])
   }
 
+  @Test(.bothWays) func anEditOfASmallFileCostsLittle() async throws {
+    var bytes = noise(512.kibibytes)
+    try site.files.write("inbox/notes", bytes)
+    bytes.replaceSubrange(200_000..<200_050, with: noise(50, seed: 2))
+    try site.files.write("notes", bytes)
+    #expect(try await site.transfer(["notes", "-c"]).expect(0).summary().count("wire_bytes") < 40.kibibytes)
+    try site.expectCopy(of: "notes")
+  }
+
   @Test(arguments: 1...3 as ClosedRange<UInt64>)
   func filesEditedAtRandomArriveExactly(seed: UInt64) async throws {
     var random = SeededGenerator(seed: seed)
-    for name in 0..<4 {
-      var bytes = random.bytes(random.number(in: 1.mebibytes...3.mebibytes))
+    for name in 0..<12 {
+      var bytes = random.bytes(random.number(in: name < 4 ? 1.mebibytes...3.mebibytes : 100.kibibytes...1.mebibytes))
       try site.files.write("inbox/tree/\(name)", bytes)
       for _ in 0..<random.number(in: 1...6) { Self.edit(&bytes, &random) }
       try site.files.write("tree/\(name)", bytes)

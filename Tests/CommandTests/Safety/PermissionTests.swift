@@ -54,7 +54,7 @@ import Testing
     let site = try Site()
     let mounts = try await Mounts(asInboxOf: site)
     defer { withExtendedLifetime(mounts) {} }
-    try await mounts.shell("truncate -s 320M image; mkfs.xfs -q image; mount -o loop image disk")
+    try await mounts.make("xfs")
     try site.write("tree/file")
     try await site.shell("chmod 600 tree/file; setfacl -m u:8:rw tree/file; setfacl -m d:u:8:rx tree")
     for _ in 1...3 {

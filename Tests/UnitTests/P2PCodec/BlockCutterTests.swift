@@ -44,7 +44,7 @@ struct BlockCutterTests {
 
   @Test(arguments: [0, 1 << 30, 5 << 40, Limits.number]) func theScaleKeepsAFileWithinItsLimitOfBlocks(size: UInt64) {
     let scale = BlockCutter.scale(forSize: size)
-    #expect((15...48).contains(scale) && size >> scale < Limits.blocksInFile / 2)
+    #expect((11...48).contains(scale) && size >> scale < Limits.blocksInFile / 2)
   }
 
   private func cut(_ bytes: [UInt8], scale: Int = 10, pieces: () -> Int = { .max }) -> [Block] {

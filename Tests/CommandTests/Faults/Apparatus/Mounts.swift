@@ -36,6 +36,16 @@ final class Mounts: Sendable {
 
   func shell(_ script: String) async throws { try await command(script).check(within: patience * 4) }
 
+  func output(_ script: String) async throws -> String { try await command(script).check() }
+
+  /// Mounts a new volume of 320 MiB on `disk`.
+  func make(_ kind: String, options: String = "rw") async throws {
+    try await shell(
+      kind == "tmpfs"
+        ? "mount -t tmpfs -o size=320M none disk"
+        : "truncate -s 320M image; mkfs.\(kind) -q image; mount -o loop,\(options) image disk")
+  }
+
   /// Mounts a new ext4 volume, with a journal, on `disk`.
   func makeExt4(size: String, options: String = "") async throws {
     try await shell("truncate -s \(size) image; mkfs.ext4 -q -j -m 0 \(options) image; mount -o loop image disk")

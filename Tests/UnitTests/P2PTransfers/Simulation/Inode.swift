@@ -35,7 +35,7 @@ final class Inode {
   var status: FileStatus {
     var status = FileStatus(identity: FileIdentity(device: 1, inode: number), kind: kind, mode: mode)
     (status.size, status.modified, status.changed, status.links) = (UInt64(bytes.count), modified, changed, links)
-    status.isSparse = allocated.count + 512 <= status.size
+    status.allocated = allocated.count + 512 <= status.size ? 0 : status.size
     return status
   }
 

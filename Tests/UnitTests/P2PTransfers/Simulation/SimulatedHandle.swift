@@ -113,7 +113,12 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     return inode.allocated.ranges.first { $0.upperBound > offset }?.clamped(to: offset..<UInt64.max)
   }
 
-  func startWriteBack(_ range: Range<UInt64>) {}
+  var freeSpace: UInt64? { nil }
+
+  func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) -> Bool { false }
+  func startWriteBack() {}
+  func dropFromCache() {}
+  func reserve(_ range: Range<UInt64>) {}
 
   func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool {
     try begin(.lock)
