@@ -63,7 +63,6 @@ int linux_punch_hole(int file, int64_t offset, int64_t length) {
   return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
 }
 
-
 int linux_lock_byte(int file, int64_t offset, int type, bool wait) {
   struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
   return fcntl(file, wait ? F_OFD_SETLKW : F_OFD_SETLK, &lock);
@@ -111,7 +110,7 @@ int linux_remove_attribute(int file, const char *path, const char *name) {
 
 int linux_clone(int file, int source) { return ioctl(file, FICLONE, source); }
 
-// A file that is open for writing takes none. An open in between is signalled, by SIGURG, which is ignored unless it is handled.
+// A file that is open for writing takes none. An open in between is signalled, by SIGURG, which is ignored by default.
 int linux_try_read_lease(int file) {
   if (fcntl(file, F_SETSIG, SIGURG) != 0 || fcntl(file, F_SETLEASE, F_RDLCK) != 0) return -1;
   return fcntl(file, F_SETLEASE, F_UNLCK);

@@ -30,7 +30,7 @@ package enum Limits {
   package static let context = 2048
   /// How often a file that changes is read before it fails.
   package static let attempts: UInt64 = 3
-  /// Past this size a file gets a manifest, a lock and deltas. A smaller one is cheaper to send again.
+  /// Past this size a file gets a manifest and a lock. A smaller one is cheaper to send again.
   package static let largeFile: UInt64 = 1 << 20
   /// The weight of entries that a sender may announce unasked. The deepest path must fit.
   package static let initialCredit: UInt64 = 1024

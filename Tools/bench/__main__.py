@@ -80,7 +80,10 @@ def parse_arguments() -> argparse.Namespace:
     field.add_argument("--alone", action="store_true", help="leave the other tools out")
     run.add_argument("--openssl", type=Path, metavar="PREFIX", help="where OpenSSL 3.6 is installed, for big-openssl")
     run.add_argument(
-        "--save", type=Path, metavar="FILE", help="add each row to FILE as a JSON line; the same command goes on from it"
+        "--save",
+        type=Path,
+        metavar="FILE",
+        help="add each row to FILE as a JSON line; the same command goes on from it",
     )
 
     bounds = commands.add_parser(

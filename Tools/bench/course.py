@@ -127,7 +127,6 @@ class Course:
         if self.workload.repeats == 1:
             time.sleep(PAUSE_SECONDS)
 
-
     @contextmanager
     def receiving(self, script: str, *, ready: str) -> Iterator[None]:
         process = self.receiver.start(script, ready=ready)

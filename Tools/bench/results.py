@@ -30,7 +30,6 @@ class Result:
         processor = self.processor_seconds.get(tool)
         return duration(self.seconds[tool]) + ("" if processor is None else f" ({processor:.1f})")
 
-
     @property
     def about(self) -> str:
         return WORKLOADS[self.workload].about if self.workload in WORKLOADS else ""

@@ -119,7 +119,9 @@ final class BackupTree: Sendable {
       }
       state.keeper?.isFlushed = false
       do { try call(keeper) } catch let error as SystemError where error == .otherVolume {
-        do { try copy(name, status, from: home, to: keeper, &state, noteProgress) } catch let error as SystemError {
+        do { try copy(name, status, from: home, to: keeper, &state, noteProgress) } catch let error
+          where error is SystemError || error is NoRoom
+        {
           throw EntryFailure("the receiver cannot keep the old one in its backup folder: \(error)")
         }
       }

@@ -28,7 +28,9 @@ package struct EntryFailure: Error {
 extension Fault {
   package init(writing what: String, _ error: any Error) {
     let hint =
-      switch error is NoRoom ? .noSpace : error as? SystemError {
+      switch error as? SystemError {
+      case _ where error is NoRoom:
+        "Make room there\(Hint.thenRetry). Backups and unfinished files in its folder may be taking some."
       case .noSpace, .overQuota: "Make room there\(Hint.thenRetry): it goes on from what is safe."
       case .accessDenied, .notPermitted, .readOnlyVolume, .notAFolder:
         "Let the receiver use a folder that it may write to."

@@ -55,11 +55,8 @@ package struct PartialFile: Sendable {
     }
   }
 
-  /// For a file without holes. An earlier run's part has its room already, and an outdated one gives its own up.
-  package func expect(size: UInt64) {
-    let held = (try? (outdated ?? file).openToRead().status().allocated) ?? 0
-    file.expect(size - min(size, held), isWhole: held == 0)
-  }
+  /// The room that an earlier run's part has. An outdated one gives it up to the new one.
+  package var heldBytes: UInt64 { (try? (outdated ?? file).openToRead().status().allocated) ?? 0 }
 
   /// As it was when the file was taken over.
   package func keptPart() throws -> KeptPart? {

@@ -39,6 +39,8 @@ package final class Stage: Sendable {
   let inherited: Set<Key>
   let times: Times
   let flushes: Bool
+  /// As in `RoomCheck`.
+  let soonFree = Locked<UInt64>(0)
   /// The files that keep their handles until they are flushed.
   private let openFiles = Locked<[ObjectIdentifier: OpenFile]>([:])
   private let isSwept = Locked(false)
@@ -113,7 +115,8 @@ package final class Stage: Sendable {
     defer { locks.value = nil }
     try lock(Self.presenceByte, .none)
     guard try lock(Self.presenceByte, .exclusive) else { return false }
-    try folder.remove("lock")
+    // On a full disk it could not be made again, and without it nothing can be discarded.
+    if try folder.namesByKey().isEmpty { try folder.remove("lock") }
     return true
   }
 

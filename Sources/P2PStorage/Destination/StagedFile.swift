@@ -16,6 +16,8 @@ package final class StagedFile: @unchecked Sendable {
     var kept: (any Handle)?
     var needsVolumeFlush = false
     var isFinished = false
+    var roomCheck: RoomCheck?
+    var bulk = BulkWriter()
   }
 
   let path: BytePath
@@ -24,7 +26,6 @@ package final class StagedFile: @unchecked Sendable {
   /// An earlier run has written to it, so its holes may hold anything.
   let isReused: Bool
   private let state: Locked<State>
-  private let bulk = BulkWriter()
 
   private static var wasCut: EntryFailure {
     EntryFailure("another program has cut its unfinished copy short at the receiver")
@@ -82,7 +83,7 @@ package final class StagedFile: @unchecked Sendable {
     state.withLock { $0.mayHaveHoles = true }
     try change { isCloned = $0.clone(source) }
     guard !isCloned else { return }
-    if try !source.status().isSparse { expect(size, isWhole: true) }
+    if try !source.status().isSparse { expect(size: size) }
     try FileScanner(of: source, buffer: buffer, noteProgress: noteProgress).readData(in: 0..<size, grain: 4096) {
       try write($1, at: $0)
     }
@@ -99,15 +100,23 @@ package final class StagedFile: @unchecked Sendable {
     state.withLock { $0.needsVolumeFlush = true }
   }
 
-  /// Makes the first write fail unless the volume has room for so many bytes. With `isWhole`, they are all of the file.
-  func expect(_ count: UInt64, isWhole: Bool) { bulk.expect(count, isWhole: isWhole) }
+  /// For a file without holes: makes the first write fail unless it has room. It has `held` of that already, and
+  /// publishing it will free `replaced`.
+  package func expect(size: UInt64, held: UInt64 = 0, replacing replaced: UInt64 = 0) {
+    guard size > Limits.largeFile else { return }
+    let check = RoomCheck(need: size - min(size, held), replacing: replaced, soonFree: stage.soonFree)
+    state.withLock { ($0.roomCheck, $0.bulk.unreserved) = (check, 0..<(held == 0 ? size : 0)) }
+  }
+
+  package func checkRoom() throws { try state.withLock { $0.roomCheck }?.run(in: folder) }
 
   package func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws {
-    try bulk.checkRoom(in: folder)
+    let range = offset..<offset + UInt64(bytes.count)
+    try checkRoom()
     try change { file in
       try checkLength(of: file)
-      try bulk.write(bytes, at: offset, to: file)
-      noteLength(offset + UInt64(bytes.count))
+      try state.withLock { $0.bulk.step(for: range) }.write(bytes, at: offset, to: file)
+      noteLength(range.upperBound)
     }
   }
 
@@ -197,7 +206,7 @@ package final class StagedFile: @unchecked Sendable {
   /// After the flush. Returns whether there was a handle to close.
   func closeIfFinished() throws -> Bool {
     guard state.withLock({ $0.isFinished }), let file = takeHandle() else { return false }
-    bulk.end(file)
+    if state.withLock({ $0.bulk.hasWrittenMuch }) { file.dropFromCache() }
     try file.close()
     return true
   }

@@ -29,14 +29,14 @@ package final class RenameIndex {
   /// By size, time and name: a file in a folder that was renamed.
   private var moved: [Int: FolderNode] = [:]
   /// By size and time alone.
-  private var renamed: [Int: [(folder: FolderNode, name: Name)]] = [:]
+  private var renamed: [Int: [LocalCopy]] = [:]
   private var renamedCount = 0
   /// How many more names may be looked at.
   private var allowance = 1000
   private var missesInNewFolders = 0
 
   private static let capacity = 1 << 17
-  private static let mostAlike = 1024
+  private static let mostAlike = (large: 256, small: 4)
   /// Comparing a smaller file takes as many bytes as sending it.
   private static let smallest: UInt64 = 512
   /// What crosses a fast link in the time of one look.
@@ -74,14 +74,12 @@ package final class RenameIndex {
     let key = Self.key(size, modified, name)
     if moved[key] == nil, allowance > 0 { lookFirst(around: folder) }
     while moved[key] == nil, allowance > 0, readOn() { try noteProgress() }
-    var found = moved[key].map { [(folder: $0, name: name)] } ?? []
-    if mayBeRenamed { found += renamed[Self.key(size, modified, nil)] ?? [] }
-    return found.compactMap { folder, name in
-      guard let status = try? folders.open(folder).status(of: name.path), status.kind == .file, status.size == size,
-        status.modified == modified
-      else { return nil }
-      return LocalCopy(name, in: folder, status)
+    if let folder = moved[key], let status = try? folders.open(folder).status(of: name.path), status.kind == .file,
+      status.size == size, status.modified == modified
+    {
+      return [LocalCopy(name, in: folder, status)]
     }
+    return mayBeRenamed ? renamed[Self.key(size, modified, nil)] ?? [] : []
   }
 
   /// Most things are renamed within their folder.
@@ -117,10 +115,10 @@ package final class RenameIndex {
       if moved.count < Self.capacity * (isLarge ? 3 : 2) / 2 {
         moved[Self.key(status.size, status.modified, name)] = node
       }
-      if renamedCount < Self.capacity / (isLarge ? 2 : 16), case let key = Self.key(status.size, status.modified, nil),
-        renamed[key]?.count ?? 0 < Self.mostAlike
+      if renamedCount < Self.capacity / (isLarge ? 4 : 16), case let key = Self.key(status.size, status.modified, nil),
+        renamed[key]?.count ?? 0 < (isLarge ? Self.mostAlike.large : Self.mostAlike.small)
       {
-        renamed[key, default: []].append((node, name))
+        renamed[key, default: []].append(LocalCopy(name, in: node, status))
         renamedCount += 1
       }
     }

@@ -8,8 +8,9 @@ import P2PWire
 /// It is a cache of a fixed size, in which a key takes the slot of any other. A slot is three little-endian numbers,
 /// with times in nanoseconds since 1970:
 ///
-///     place:8  source:8  takeover:8
-///     run:8    start:8   end:8         (when it was last complete)
+///     place:8             source:8  takeover:8
+///     run:8               start:8   end:8         (when it was last complete)
+///     place and source:8  start:8   end:8         (of the first complete run, for one with a new selection)
 package struct SourceHistory {
   package struct Run {
     let source: Checksum
@@ -22,6 +23,7 @@ package struct SourceHistory {
     }
 
     fileprivate var key: Checksum { Checksum(of: place.bytes + source.bytes + selection.bytes) }
+    fileprivate var firstKey: Checksum { Checksum(of: place.bytes + source.bytes) }
   }
 
   package struct Record: Equatable, Sendable {
@@ -56,11 +58,14 @@ package struct SourceHistory {
     self[run.place] = (run.source.low, takeover)
     return Record(
       takeover: Timestamp(sinceEpoch: takeover),
-      lastCompleteRun: self[run.key].map { Timestamp(sinceEpoch: min($0, $1))..<Timestamp(sinceEpoch: $1) })
+      lastCompleteRun: (self[run.key] ?? self[run.firstKey]).map {
+        Timestamp(sinceEpoch: min($0, $1))..<Timestamp(sinceEpoch: $1)
+      })
   }
 
   package func complete(_ run: Run, start: Timestamp, end: Timestamp = .now) {
     self[run.key] = (start.sinceEpoch, end.sinceEpoch)
+    if self[run.firstKey] == nil { self[run.firstKey] = (start.sinceEpoch, end.sinceEpoch) }
   }
 
   private subscript(key: Checksum) -> (UInt64, UInt64)? {

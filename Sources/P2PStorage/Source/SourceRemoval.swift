@@ -15,14 +15,14 @@ package final class SourceRemoval: Sendable {
     package var ownRemovals: OwnRemovals { removal.ownRemovals }
 
     /// Returns what to report, or nil if other peers have yet to answer or the source has gone by itself.
-    package func acknowledge(_ source: SourceName, through folders: FolderCache) -> Outcome? {
+    package func acknowledge(_ source: SourceName, settledAt time: Instant, through folders: FolderCache) -> Outcome? {
       busySince.value = .now
       defer { busySince.value = nil }
       guard let isUnanimous = removal.vote(on: source, as: number) else { return nil }
       guard isUnanimous else { return SourceRemoval.changed }
-      return removal.remove(source, through: folders) { pause in
-        busySince.value = .now + pause
-        Machine.sleep(pause)
+      return removal.remove(source, through: folders) {
+        busySince.value = max(.now, time + SourceRemoval.quietTime)
+        Machine.sleep(time + SourceRemoval.quietTime - .now)
       }
     }
   }
@@ -36,8 +36,10 @@ package final class SourceRemoval: Sendable {
 
   package static let changed = Outcome.skipped("it has changed since it was read, so the sender keeps it")
 
-  /// Where Linux cannot tell whether a file has a writer, it must have been left alone for so long.
+  /// Where Linux cannot tell whether a recent file has a writer, it must be left alone for so long after its arrival.
   private static let quietTime = Duration.seconds(5)
+  /// It allows for the clock of a file server.
+  private static let recent = Duration.seconds(600)
 
   private let peers: Int
   private let isDryRun: Bool
@@ -67,7 +69,7 @@ package final class SourceRemoval: Sendable {
   }
 
   /// Removes the name if it still holds what was read.
-  private func remove(_ source: SourceName, through folders: FolderCache, wait: (Duration) -> Void) -> Outcome? {
+  private func remove(_ source: SourceName, through folders: FolderCache, wait: () -> Void) -> Outcome? {
     guard let status = source.status else {
       return .failed("it has arrived, but is no ordinary file, so the sender keeps it")
     }
@@ -76,9 +78,8 @@ package final class SourceRemoval: Sendable {
       // What such a program writes later would be at neither end.
       func open() -> (any Handle)? { try? parent.open(source.path, .read(following: false)) }
       let isBeingWritten = status.kind == .file ? open()?.isOpenForWriting : false
-      if isBeingWritten == nil, !isDryRun, case let age = .now - status.modified, max(age, .zero - age) < Self.quietTime
-      {
-        wait(Self.quietTime - age)
+      if isBeingWritten == nil, !isDryRun, .now - status.modified < Self.recent {
+        wait()
         // A network volume asks its server again when a file is opened.
         _ = open()
       }

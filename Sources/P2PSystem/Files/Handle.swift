@@ -31,7 +31,7 @@ package protocol Handle: ReadableFile {
   func punchHole(_ range: Range<UInt64>) throws(SystemError)
   /// Makes this file share all the blocks of another. Returns false where the volume cannot.
   func clone(_ source: any Handle) -> Bool
-  /// Writes pages that leave the cache as soon as the disk has them. Returns false where the kernel or volume cannot.
+  /// As `write`, but the pages leave the cache once the disk has them. Returns false if the kernel or volume keeps them.
   func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) -> Bool
   /// These three only make things faster, and promise nothing.
   func startWriteBack()

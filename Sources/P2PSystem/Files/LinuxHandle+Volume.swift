@@ -65,7 +65,7 @@ extension LinuxHandle {
 
   package var freeSpace: UInt64? {
     guard let (kind, free) = try? volume() else { return nil }
-    let storesAsIs = [.ext4, .xfs, .tmpfs, .overlay, .fat, .exfat].contains(kind) || kind == .btrfs && !compresses
+    let storesAsIs = [.ext4, .xfs, .tmpfs, .fat, .exfat].contains(kind) || kind == .btrfs && !compresses
     return storesAsIs ? free : nil
   }
 

@@ -6,12 +6,15 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   /// Changed only by `close`, whose caller is the handle's last user.
   private(set) var number: Int32
 
+  /// Set if it can write. The kernel lets one write into a file at a time, and the other writers would spin there.
+  private let turn: Locked<Bool>?
+
   private static let descriptorLimit = getdtablesize()
 
   /// The working folder, through which paths that the user gave are opened.
   package static var workingFolder: any Handle { LinuxHandle(AT_FDCWD) }
 
-  private init(_ number: Int32) { self.number = number }
+  private init(_ number: Int32, canWrite: Bool = false) { (self.number, turn) = (number, canWrite ? .turn() : nil) }
 
   deinit { if number >= 0 { Glibc.close(number) } }
 
@@ -83,12 +86,16 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   }
 
   package func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) -> Bool {
-    let count = try systemCall(unless: EOPNOTSUPP) {
-      linux_write_uncached(number, bytes.baseAddress, bytes.count, Int64(offset))
-    }
-    guard let count else { return false }
-    try write(bytes.part(from: count), at: offset + UInt64(count))
-    return true
+    guard let turn else { throw .badDescriptor }
+    return try turn.withLock { _ in
+      Result { () throws(SystemError) in
+        let count = try systemCall(unless: EOPNOTSUPP) {
+          linux_write_uncached(number, bytes.baseAddress, bytes.count, Int64(offset))
+        }
+        try write(bytes.part(from: count ?? 0), at: offset + UInt64(count ?? 0))
+        return count != nil
+      }
+    }.get()
   }
 
   package func startWriteBack() { linux_start_write_back(number) }
@@ -121,7 +128,8 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
       case .create(let mode): (O_RDWR | O_CREAT | O_EXCL, mode)
       case .updateOrCreate(let mode): (O_RDWR | O_CREAT | O_NOFOLLOW, mode)
       }
-    return LinuxHandle(try systemCall { path.withCString { openat(number, $0, flags | O_CLOEXEC, mode_t(mode)) } })
+    let opened = try systemCall { path.withCString { openat(number, $0, flags | O_CLOEXEC, mode_t(mode)) } }
+    return LinuxHandle(opened, canWrite: flags & O_RDWR != 0)
   }
 
   package func status(of path: BytePath, following: Bool) throws(SystemError) -> FileStatus? {

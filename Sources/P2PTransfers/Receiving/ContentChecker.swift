@@ -38,10 +38,12 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   private var unpatched = Queue<IncomingFile>()
   /// Several are asked for ahead, to hide the round trip. Only the first is worked on.
   private var deltas: [Delta] = []
+  /// The files since the last in which something matched.
+  private var vainDeltas = 0
   private var locked: (requests: [FileRequest], lastTry: Instant) = ([], .longAgo)
 
   /// Each holds a descriptor.
-  private static let mostDeltas = min(max(ProcessLimits.descriptors / 64, 4), 32)
+  private static let mostSmallDeltas = min(max(ProcessLimits.descriptors / 64, 4), 32)
   /// Nothing tells when a lock of another process is released.
   private static let lockInterval = Duration.milliseconds(100)
 
@@ -177,7 +179,10 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     guard !isWanted || wanted != nil else { return false }
     let isSame = ownDigest.take() == wanted
     _ = comparisons.popFirst()
-    let original = try wanted.flatMap { try candidateDigests.find($0, among: candidates ?? [], reading: digest) }
+    var original: LocalCopy?
+    if isWanted, let wanted, let candidates {
+      original = try candidateDigests.find(wanted, among: candidates, reading: digest)
+    }
     try conclude(incoming, planner) { request in
       guard candidates != nil else { return request.compared = incoming.existing.map { ($0, isSame) } }
       request.renamed = original.map { .proven($0) } ?? .absent
@@ -186,13 +191,20 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   }
 
   private func patch(now: Instant, _ noteProgress: @escaping () throws -> Void) throws -> Bool {
-    if deltas.count < Self.mostDeltas, let incoming = unpatched.popFirst() {
-      deltas.append(Delta(incoming, receiver: receiver, destination: destination, scanner: scanner))
+    if let incoming = unpatched.first, deltas.count < (incoming.info.isLarge ? 4 : Self.mostSmallDeltas) {
+      _ = unpatched.popFirst()
+      // Where small files are rewritten whole, only one in sixteen is still tried.
+      if !incoming.info.isLarge, vainDeltas >= 8, vainDeltas.takeNext() % 16 != 0 {
+        try receiver.finishWork(on: incoming) { receiver.want([0..<incoming.info.size], of: incoming) }
+      } else {
+        deltas.append(Delta(incoming, receiver: receiver, destination: destination, scanner: scanner))
+      }
       return true
     }
     guard let delta = deltas.first else { return false }
     let progress = Result { try delta.advance(now: now, buffer: buffer, noteProgress: noteProgress) }
     if case .success(let progress) = progress, progress != .done { return progress == .moved }
+    vainDeltas = delta.hasCopied ? 0 : min(vainDeltas + 1, max(vainDeltas, 8))
     try receiver.finishWork(on: deltas.removeFirst().incoming) { _ = try progress.get() }
     return true
   }

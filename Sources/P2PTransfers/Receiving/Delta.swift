@@ -7,7 +7,7 @@ import P2PWire
 /// Builds a file from the blocks that it shares with an older one, and wants only the rest.
 ///
 /// Both ends cut and digest their own file at the same time, and a block is copied as soon as both have come to it. It
-/// then takes the way of any chunk: into the partial file beside the old one, and into its manifest.
+/// then takes the way of any chunk: into the staged file, and into its manifest if it has one.
 ///
 /// A basis that is an outdated partial file is used up as it is copied, so the disk never needs room for both.
 final class Delta {
@@ -34,6 +34,7 @@ final class Delta {
   /// What has been neither copied nor wanted.
   private var undecided: RangeSet
   private var probe: DeltaProbe?
+  private(set) var hasCopied = false
   /// What to copy from an outdated partial file, once the sender has described all its blocks.
   private var deferredCopies: [Run] = []
 
@@ -175,6 +176,7 @@ final class Delta {
         receiver.release(incoming, &state)
       }
       try written.get()
+      hasCopied = true
       receiver.noteAlreadyPresent(Int(news))
     }
   }

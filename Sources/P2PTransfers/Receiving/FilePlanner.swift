@@ -81,8 +81,8 @@ struct FilePlanner {
       let original = request.renamed.proven ?? LocalCopy(location.name, in: location.folder.target, existing!)
       return .check(.copy(IncomingFile(request, existing: existing, file: file), original))
     case let decision:
-      if case let candidates = try seekRenamed(&request).filter({ $0.status.identity != existing?.identity }),
-        !candidates.isEmpty
+      if case let candidates = try seekRenamed(&request), let first = candidates.first,
+        first.status.identity != existing?.identity
       {
         request.renamed = .candidates(candidates)
         return .check(.compare(IncomingFile(request, existing: existing)))
@@ -133,8 +133,10 @@ struct FilePlanner {
 
   private func stage(_ request: FileRequest, over existing: FileStatus?, patches: Bool) throws -> Plan {
     let (location, info) = (request.location, request.info)
+    let replaced = rules.keepsBackups || existing?.links != 1 ? 0 : existing?.allocated ?? 0
     guard info.isLarge || location.ordered != nil, let version = info.version, existing?.kind != .folder else {
       let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
+      if !info.isSparse { file.expect(size: info.size, replacing: replaced) }
       let isWorthPatching = patches && info.size >= Delta.smallestFile
       return .gather(IncomingFile(request, existing: existing, file: file), patches: isWorthPatching)
     }
@@ -149,7 +151,7 @@ struct FilePlanner {
       return .check(.plan(request))
     }
     let incoming = IncomingFile(request, existing: existing, file: partial.file, partial: partial)
-    if !info.isSparse, info.isLarge { partial.expect(size: info.size) }
+    if !info.isSparse { partial.file.expect(size: info.size, held: partial.heldBytes, replacing: replaced) }
     return .gather(incoming, patches: patches || partial.outdated != nil)
   }
 }

@@ -31,7 +31,7 @@ extension FileReceiver {
         let checksum = part.count == bytes.count ? header.checksum : nil
         written.append((incoming, try write(part, extent, of: incoming, isWhole: isWhole, checksum: checksum)))
       } catch {
-        written.append((incoming, .failed(try EntryFailure(error, at: incoming.location.path).outcome)))
+        written.append((incoming, .failed(try outcome(of: error, for: incoming))))
       }
     }
     transfer.tally.withLock { $0.moved.increase(by: news) }

@@ -24,6 +24,8 @@ package final class FileReceiver: Receiving {
     var files: [EntryID: IncomingFile] = [:]
     /// Streams that are inside `store`.
     var writers = 0
+    /// Ends the transfer, once the files that do fit have arrived.
+    var lackOfRoom: Fault?
 
     var isRoundDue: Bool { round.isDue(outstanding: gate.outstanding, isGathering: !files.isEmpty) }
 
@@ -170,11 +172,21 @@ package final class FileReceiver: Receiving {
   /// Runs a worker's last step on a file, and releases the file.
   func finishWork(on incoming: IncomingFile, _ body: () throws -> Void) throws {
     var failure: Outcome?
-    do { try body() } catch { failure = try EntryFailure(error, at: incoming.location.path).outcome }
+    do { try body() } catch { failure = try outcome(of: error, for: incoming) }
     change { state in
       if let failure { state[incoming].receiveState.giveUp(failure) }
       release(incoming, &state)
     }
+  }
+
+  /// Throws an error that ends the transfer now.
+  func outcome(of error: any Error, for incoming: IncomingFile) throws -> Outcome {
+    guard error is NoRoom, incoming.location.ordered == nil else {
+      return try EntryFailure(error, at: incoming.location.path).outcome
+    }
+    let fault = Fault(writing: "\"\(incoming.location.path)\"", error)
+    state.withLock { $0.lackOfRoom = $0.lackOfRoom ?? fault }
+    return .failed("the receiver has no room for it")
   }
 
   /// Passes a file on to whoever must act next.

@@ -54,6 +54,7 @@ final class OrderedWriter: DiskWorker, @unchecked Sendable {
   {
     if let withdrawal = job.ordered.withdrawal { throw EntryFailure(outcome: withdrawal.outcome) }
     guard let length = job.length else {
+      try job.file.checkRoom()
       job.incoming.partial?.outdated?.remove()
       let length = try job.incoming.partial?.keptPart()?.provenLength(noteProgress) ?? 0
       job.length = length

@@ -70,6 +70,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
 
   /// Once every entry is settled and flushed: deletes a page at a time, and then ends the transfer.
   private func conclude() throws -> Bool {
+    if let fault = receiver.state.withLock({ $0.lackOfRoom }) { throw fault }
     guard deleter == nil || !receiver.sender.isBackedUp else { return false }
     if try deleter?.advance(noteProgress) == true { return true }
     destination.leave(noteProgress)

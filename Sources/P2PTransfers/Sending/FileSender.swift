@@ -185,7 +185,9 @@ package final class FileSender: Sending {
     entry.grew = item.file?.grew == true
     if let removal, outcome.hasArrived, !item.hasFailed, !item.isFolder, let source = item.source {
       let doubt = doubt(about: item, outcome)
-      entry.followUp = { [folders] in doubt ?? removal.acknowledge(source, through: folders) }
+      entry.followUp = { [folders, now = Instant.now] in
+        doubt ?? removal.acknowledge(source, settledAt: now, through: folders)
+      }
     }
     return entry
   }

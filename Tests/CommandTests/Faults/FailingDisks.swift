@@ -58,11 +58,42 @@ extension Faults {
     @Test(arguments: ["tmpfs", "ext4", "xfs", "btrfs"])
     func aFileThatCannotFitIsRefusedAtOnce(kind: String) async throws {
       try await mounts.make(kind)
-      try await site.shell("fallocate -l 400M film")
+      try site.write("tree/a", "tree/z")
+      try await site.shell("fallocate -l 400M tree/film")
       let receiver = try await Receiver(mounts.inside(site.recv(["--once", "--dir", "disk"])))
-      let sender = try await site.send(["film"], to: receiver.address).start()
-      try await expectFailure(of: sender, and: receiver, naming: "it needs 400 MiB")
-      #expect(try await mounts.output("find disk/ -type f -size +0") == "")
+      let sender = try await site.send(["tree"], to: receiver.address).start()
+      try await expectFailure(of: sender, and: receiver, naming: "it needs 401 MiB")
+      #expect(try await mounts.output("find disk/ -type f -size +0 | sort") == "disk/tree/a\ndisk/tree/z\n")
+    }
+
+    @Test func anUploadThatCannotFitIsRefusedBeforeItsBody() async throws {
+      try await mounts.make("tmpfs")
+      try await site.shell("fallocate -l 400M film")
+      let receiver = try await site.webReceiver()
+      let curl = ["curl", "-sk", "-T", "film", "-w", " %{http_code} %{size_upload}", "--expect100-timeout", "30"]
+      let answer = try await Command(curl + [receiver.link + "files/"]).with { $0.folder = site.files.path }.check()
+      #expect(answer.contains("it needs 401 MiB") && answer.hasSuffix(" 507 0"))
+    }
+
+    @Test func theRoomOfReplacedFilesCounts() async throws {
+      try await mounts.shell("mount -t tmpfs -o size=30M none disk; mkdir disk/tree")
+      for number in 1...4 {
+        try site.files.write("tree/\(number)", noise(5.mebibytes, seed: UInt64(number)))
+        try await mounts.shell("fallocate -l 5M disk/tree/\(number)")
+      }
+      try await site.transfer(["tree", "--limit", "4M"], receiving: ["--on-conflict", "overwrite"]).expect(0)
+      try await site.shell("diff -r tree inbox/tree")
+    }
+
+    @Test func whatHasFilledTheDiskCanBeDiscarded() async throws {
+      try await mounts.shell("mount -t tmpfs -o size=4M,nr_inodes=64 none disk")
+      try site.files.write("film", noise(8.mebibytes))
+      try await site.shell("truncate -s 9M film")
+      let receiver = try await site.receiver(["--once"])
+      try await expectFailure(of: site.send(["film"], to: receiver.address).start(), and: receiver, naming: "No space")
+      try await mounts.shell("for name in $(seq 64); do touch disk/$name || break; done")
+      try await site.p2pcp(["partials", "--dir", "inbox", "--discard"], at: .receiver).run().expect(0)
+      #expect(!site.files.exists("inbox/.p2pcp"))
     }
 
     @Test func aFileThatCanFitOnlyCompressedArrives() async throws {

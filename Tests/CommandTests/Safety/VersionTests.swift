@@ -47,13 +47,15 @@ import Testing
     }
   }
 
-  @Test(.bothWays) func aChangeOfTheCopysModeHidesNoNewVersion() async throws {
+  @Test(.bothWays, arguments: [[], ["--exclude=*.tmp"]]) func aChangeOfTheCopysModeHidesNoNewVersion(options: [String])
+    async throws
+  {
     try await unpack("1.2.3", into: "package")
     try await site.transfer(["package"]).expect(0)
     try await unpack("1.2.4", into: "package")
     try await site.shell("touch -d @499162500 package/other; sleep 0.5; chmod -R u+w inbox")
     try await site.transfer(["package", "--exclude", "version"]).expect(0)
-    try await site.transfer(["package"]).expect(0)
+    try await site.transfer(["package"] + options).expect(0)
     #expect(try site.files.text("inbox/package/version") == "1.2.4\n")
   }
 

@@ -115,7 +115,11 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
 
   var freeSpace: UInt64? { nil }
 
-  func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) -> Bool { false }
+  func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) -> Bool {
+    try write(bytes, at: offset)
+    return false
+  }
+
   func startWriteBack() {}
   func dropFromCache() {}
   func reserve(_ range: Range<UInt64>) {}

@@ -1,0 +1,36 @@
+import P2PSystem
+
+/// Refuses a file that cannot fit, before it has filled the disk.
+final class RoomCheck: Sendable {
+  private let need: UInt64
+  /// What publishing the file will free.
+  private let replaced: UInt64
+  /// The sum of that, for the files of one stage that have passed and are not yet published.
+  private let soonFree: Locked<UInt64>
+  private let hasPassed = Locked(false)
+
+  /// For the manifest and the volume's own tables.
+  private static let margin: UInt64 = 256 << 10
+
+  init(need: UInt64, replacing replaced: UInt64, soonFree: Locked<UInt64>) {
+    (self.need, self.replaced, self.soonFree) = (need == 0 ? 0 : need + need / 4096 + Self.margin, replaced, soonFree)
+  }
+
+  deinit { if hasPassed.value { soonFree.withLock { $0 &-= replaced } } }
+
+  /// Not before the first write, since by then the files ahead of this one have taken their room.
+  func run(in folder: any Handle) throws {
+    guard !hasPassed.value else { return }
+    let coming = soonFree.value
+    if let free = folder.freeSpace, free < need, need - free > coming { throw NoRoom(need: need, free: free) }
+    if hasPassed.withLock({ $0.turnOn() }) { soonFree.withLock { $0 &+= replaced } }
+  }
+}
+
+package struct NoRoom: Error, CustomStringConvertible {
+  let need, free: UInt64
+
+  package var description: String {
+    "\(SystemError.noSpace), since it needs \((need - 1) >> 20 + 1) MiB and \(free >> 20) MiB are free"
+  }
+}
