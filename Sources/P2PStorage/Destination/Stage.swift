@@ -16,12 +16,16 @@ package final class Stage: Sendable {
   struct Key: Hashable {
     let text: String
 
+    private static let hexDigits = Set("0123456789abcdefABCDEF".utf8)
+
     init(_ bytes: [UInt8]) { text = bytes.hex }
     init(_ path: BytePath) { self.init(Checksum(of: Array(path.bytes)).bytes) }
 
     init?(of name: Name) {
-      guard let bytes = [UInt8](hex: name.description.prefix { $0 != "." }), bytes.count == 16 else { return nil }
-      self.init(bytes)
+      // Each transfer reads every name in the stage, so this does without `Character`s.
+      let digits = name.bytes.prefix { $0 != .dot }
+      guard digits.count == 32, digits.allSatisfy(Self.hexDigits.contains) else { return nil }
+      text = String(decoding: digits, as: UTF8.self).lowercased()
     }
 
     var byte: UInt64 { UInt64(text.prefix(14), radix: 16)! + 2 }
@@ -211,5 +215,5 @@ package final class Stage: Sendable {
 }
 
 extension Name {
-  fileprivate var isTemporaryFolder: Bool { description.hasSuffix(".scraps") }
+  fileprivate var isTemporaryFolder: Bool { bytes.suffix(7).elementsEqual(".scraps".utf8) }
 }
