@@ -8,7 +8,8 @@ struct MirrorNotes {
   private var pending = Queue<FolderNote>()
   private var hasReachedList = false
   private lazy var selection = Checksum(
-    of: (plan.excludes.text ?? []) + [plan.options.readsIgnoreFiles ? 1 : 0, plan.options.staysOnVolume ? 1 : 0])
+    of: (plan.excludes.text ?? []) + plan.list.checksum.bytes
+      + [plan.options.readsIgnoreFiles, plan.options.staysOnVolume, plan.options.minimumAge != nil].map { $0 ? 1 : 0 })
 
   private var deletes: Bool { plan.sync.deletes }
   private var hasSafeguards: Bool { plan.features.contains(.safeguards) }

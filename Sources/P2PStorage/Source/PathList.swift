@@ -1,3 +1,4 @@
+import P2PCodec
 import P2PSystem
 import P2PWire
 
@@ -30,6 +31,12 @@ package struct PathList: Sendable {
   }
 
   package var isEmpty: Bool { keys.count == 0 }
+
+  var checksum: Checksum {
+    let checksum = RunningChecksum()
+    for key in keys(keeping: { $0 }) { (key + [0]).withUnsafeBytes(checksum.update) }
+    return checksum.value
+  }
 
   /// Each path once, without those that a listed folder brings anyway.
   package var sources: some Sequence<Source> { keys(keeping: { $0 }).lazy.map { Source(listed: Self.names(in: $0)) } }

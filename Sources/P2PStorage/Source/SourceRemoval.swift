@@ -35,6 +35,9 @@ package final class SourceRemoval: Sendable {
   }
 
   package static let changed = Outcome.skipped("it has changed since it was read, so the sender keeps it")
+  private static let mayBeOpen = Outcome.skipped(
+    "a program may still be writing to it, so the sender keeps it until it is ten minutes old, or has the minimum age "
+      + "that you give")
 
   /// Where Linux cannot tell whether a recent file has a writer, it must be left alone for so long after its arrival.
   private static let quietTime = Duration.seconds(5)
@@ -43,12 +46,16 @@ package final class SourceRemoval: Sendable {
 
   private let peers: Int
   private let isDryRun: Bool
+  /// The user has said how old a finished file is.
+  private let hasMinimumAge: Bool
   /// Holds only what some peers have and others lack.
   private let ballots = Locked<[Checksum: Ballot]>([:])
   private let ownRemovals = OwnRemovals()
   private let voters = Locked(0)
 
-  package init(peers: Int, isDryRun: Bool) { (self.peers, self.isDryRun) = (peers, isDryRun) }
+  package init(peers: Int, isDryRun: Bool, hasMinimumAge: Bool) {
+    (self.peers, self.isDryRun, self.hasMinimumAge) = (peers, isDryRun, hasMinimumAge)
+  }
 
   /// Once for each peer.
   package func join() -> Voter { Voter(removal: self, number: voters.withLock { $0.takeNext() }) }
@@ -77,15 +84,18 @@ package final class SourceRemoval: Sendable {
       let parent = try folders.open(source.folder)
       // What such a program writes later would be at neither end.
       func open() -> (any Handle)? { try? parent.open(source.path, .read(following: false)) }
-      let isBeingWritten = status.kind == .file ? open()?.isOpenForWriting : false
-      if isBeingWritten == nil, !isDryRun, .now - status.modified < Self.recent {
+      let writers = status.kind == .file ? open()?.writers ?? .unknown : .absent
+      let isRecent = (.zero - Self.recent...Self.recent).contains(.now - status.modified)
+      let mayBeOpen = writers == .unknown && isRecent && !hasMinimumAge
+      if isRecent, !mayBeOpen, !isDryRun, [.unknown, .absentFromThisMount].contains(writers) {
         wait()
         // A network volume asks its server again when a file is opened.
         _ = open()
       }
       guard let now = try parent.status(of: source.path, following: folders.followsLinks) else { return nil }
       guard ownRemovals.isUnchanged(now, since: status) else { return Self.changed }
-      if isBeingWritten == true { return .skipped("a program is still writing to it, so the sender keeps it") }
+      if writers == .present { return .skipped("a program is still writing to it, so the sender keeps it") }
+      if mayBeOpen { return Self.mayBeOpen }
       if !isDryRun { try ownRemovals.remove(source.path, now, in: parent) }
       return .removed
     } catch {

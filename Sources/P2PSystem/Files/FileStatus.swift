@@ -123,3 +123,12 @@ package struct VolumeTraits: Sendable {
     self.mayFoldNames = mayFoldNames
   }
 }
+
+/// What Linux can tell of the programs that have a file open for writing.
+package enum Writers {
+  case present, absent
+  /// What lies behind a FUSE mount can be reached in other ways too.
+  case absentFromThisMount
+  /// As for somebody else's file, and on NFS and SMB.
+  case unknown
+}

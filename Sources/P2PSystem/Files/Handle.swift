@@ -22,8 +22,7 @@ package protocol Handle: ReadableFile {
 
   /// False if the process is short of descriptors.
   var isCheapToKeep: Bool { get }
-  /// By any process. Nil where Linux cannot tell: for somebody else's file, or one that other machines may reach.
-  var isOpenForWriting: Bool? { get }
+  var writers: Writers { get }
   /// The last call on a handle that has written: network and FUSE volumes may report a failed write only here.
   func close() throws(SystemError)
   func write(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError)

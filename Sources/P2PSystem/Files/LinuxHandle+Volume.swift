@@ -77,11 +77,11 @@ extension LinuxHandle {
     return line.split(separator: UInt8(ascii: ",")).contains { $0.starts(with: "compress".utf8) }
   }
 
-  package var isOpenForWriting: Bool? {
+  package var writers: Writers {
     // There the server decides about leases.
-    guard case let (kind, _)? = try? volume(), ![.nfs, .cifs, .smb2].contains(kind) else { return nil }
-    if linux_try_read_lease(number) == 0 { return kind == .fuse ? nil : false }
-    return errno == EAGAIN ? true : nil
+    guard case let (kind, _)? = try? volume(), ![.nfs, .cifs, .smb2].contains(kind) else { return .unknown }
+    if linux_try_read_lease(number) == 0 { return kind == .fuse ? .absentFromThisMount : .absent }
+    return errno == EAGAIN ? .present : .unknown
   }
 
   package func inheritance(_ status: FileStatus) -> Inheritance {

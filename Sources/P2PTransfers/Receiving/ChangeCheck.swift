@@ -9,7 +9,7 @@ final class ChangeCheck {
   private let destination: Destination
   /// How far this machine's clock is ahead of the sender's.
   private let clockOffset: Duration
-  private lazy var history = SourceHistory(isDryRun: destination.rules.isDryRun)
+  private lazy var history = SlotCache(isDryRun: destination.rules.isDryRun).map(SourceHistory.init)
   /// The source that the entries now come from, until its record has been looked up.
   private var run: SourceHistory.Run?
   private var record: SourceHistory.Record?
@@ -44,6 +44,7 @@ final class ChangeCheck {
     let known = request.location.hasAllNames(of: copy) ? copy.changed : copy.born
     let record = request.location.history
     if record?.mayBeAnothers(since: known) == true { return true }
-    return changed - min(known, record?.lastCompleteRun?.lowerBound ?? known) + clockOffset >= .zero
+    if request.info.attributes.modified.isFixedByPackers, record?.knowsCopies != true { return true }
+    return changed - min(known, record?.lastStart ?? known) + clockOffset >= .zero
   }
 }

@@ -24,6 +24,7 @@ struct Downloads: Sendable {
   /// For all browsers together.
   private let limiter: RateLimiter?
   private let served = ServedFiles()
+  private let copies = ClientCopies()
 
   /// Only these get a type of their own, for an `img` to show. SVG is safe there, and is a download anywhere else.
   private static let pictureTypes = [
@@ -72,8 +73,8 @@ struct Downloads: Sendable {
     response.headers["ETag"] = tag
     response.headers["Last-Modified"] = HTTPDate.text(of: file.status.modified)
 
-    let client = request.connection.address
-    if conditions.resumesBlindly, served.hasOtherVersion(client, of: path, than: tag) {
+    let copy = ClientCopies.Copy(of: file, at: request.connection.address)
+    if let start = conditions.blindStart, !copies.admit(copy, goingOnFrom: start) {
       throw Refusal(.preconditionFailed, "The file has changed since your last download. Fetch it from its start.")
     }
     var range = 0..<size
@@ -91,7 +92,7 @@ struct Downloads: Sendable {
       response.body = .stream(nil, size: count)
       return response
     }
-    if range.lowerBound == 0 { served.note(client, gets: path, as: tag) }
+    if range.lowerBound == 0 { copies.begin(copy) }
     var web: WebTransfer?
     // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
     if picture == nil || request.argument("preview") == nil {
@@ -100,6 +101,7 @@ struct Downloads: Sendable {
         direction: .download, names: [RawPath(path: path)], size: range.upperBound, isFinal: isFinal)
       web = try begin(subject, from: range.lowerBound, for: request) {
         $0.settle(path, as: .transferred, size: range.upperBound)
+        if range.upperBound == size { copies.finish(copy) }
       }
     }
     let reader = ServedRange(

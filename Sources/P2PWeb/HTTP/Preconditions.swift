@@ -7,8 +7,8 @@ struct Preconditions {
   private let required, unwanted: [String]?
   private let unmodifiedSince, modifiedSince: HTTPDate?
   private let isReading: Bool
-  /// The client asks for the rest of a file, and does not say of which version.
-  let resumesBlindly: Bool
+  /// Where the client asks for the rest of a file from, if it does not say of which version.
+  let blindStart: UInt64?
 
   static let failure = Refusal(.preconditionFailed, "The file is not the version that the request's condition names.")
 
@@ -17,8 +17,9 @@ struct Preconditions {
     (required, unwanted) = (request.list("If-Match"), request.list("If-None-Match"))
     unmodifiedSince = request["If-Unmodified-Since"].flatMap(HTTPDate.init)
     modifiedSince = isReading ? request["If-Modified-Since"].flatMap(HTTPDate.init) : nil
-    let asksForRest = request["Range"].map { $0.hasSuffix("-") && !$0.hasSuffix("=0-") } == true
-    resumesBlindly = asksForRest && required == nil && unmodifiedSince == nil && request["If-Range"] == nil
+    let namesVersion = required != nil || unmodifiedSince != nil || request["If-Range"] != nil
+    let start = request["Range"].flatMap { $0.hasSuffix("-") ? UInt64($0.dropFirst("bytes=".count).dropLast()) : nil }
+    blindStart = namesVersion || start == 0 ? nil : start
     // To pass over a date that cannot be read would replace the file that it is meant to protect.
     guard isReading || unmodifiedSince != nil || request["If-Unmodified-Since"] == nil else {
       throw Refusal(.badRequest, "If-Unmodified-Since must be a date such as \"Sun, 06 Nov 1994 08:49:37 GMT\".")

@@ -18,9 +18,7 @@ struct SendOperation: Sendable {
     var proposal = sendPlan.proposal(for: plan)
     proposal.request = request
     let options = sendPlan.options
-    let removal =
-      plan.sync.removesSources
-      ? (options.sharedRemoval ?? SourceRemoval(peers: 1, isDryRun: options.isDryRun)).join() : nil
+    let removal = plan.sync.removesSources ? (options.sharedRemoval ?? options.makeRemoval(peers: 1)).join() : nil
     return try await resuming { [proposal] in
       let folders = plan.makeFolderCache(ownRemovals: removal?.ownRemovals)
       let (sender, session) = try await offer(proposal, patterns: plan.excludes) { transfer, session in

@@ -54,7 +54,11 @@ public struct SendOptions: Sendable {
   }
 
   /// Makes `removesSources` wait for so many calls of `send`, each with a copy of these options.
-  mutating func shareRemoval(among peers: Int) { sharedRemoval = SourceRemoval(peers: peers, isDryRun: isDryRun) }
+  mutating func shareRemoval(among peers: Int) { sharedRemoval = makeRemoval(peers: peers) }
+
+  func makeRemoval(peers: Int) -> SourceRemoval {
+    SourceRemoval(peers: peers, isDryRun: isDryRun, hasMinimumAge: minimumAge != nil)
+  }
 
   var safeguards: Safeguards {
     var safeguards = Safeguards()

@@ -90,11 +90,23 @@ import Testing
     #expect(try site.paths(in: "spool") == [])
   }
 
+  @Test(.needsRoot) func somebodyElsesSourceGoesOnlyOnceItIsOld() async throws {
+    try site.write("spool/new", "spool/old")
+    try await site.shell("chown 4242 spool/*; chmod 644 spool/*; touch -d '11 minutes ago' spool/old")
+    let receiver = try await site.receiver()
+    try await site.send(["spool", "--remove-source"], to: receiver.address).unprivileged.run()
+      .expect(0, saying: "may still be writing")
+    #expect(try site.paths(in: "spool") == ["new"] && site.paths(in: "inbox/spool") == ["new", "old"])
+    try await site.send(["spool", "--remove-source", "--min-age=0"], to: receiver.address).unprivileged.run().expect(0)
+    #expect(try site.paths(in: "spool") == [])
+  }
+
   @Test(.needsRoot) func somebodyElsesSourceStaysIfItIsWrittenToAgain() async throws {
     try site.write("spool/log")
     try await site.shell("chown 4242 spool/log; chmod 644 spool/log")
     let receiver = try await site.receiver()
-    let sender = try await site.send(["spool", "--remove-source"], to: receiver.address).unprivileged.start()
+    let sender = try await site.send(["spool", "--remove-source", "--min-age=0"], to: receiver.address).unprivileged
+      .start()
     try await waitUntil("the copy") { site.files.exists("inbox/spool/log") }
     try await site.shell("echo more >> spool/log")
     try await sender.finish().expect(0, saying: "has changed")

@@ -36,15 +36,40 @@ import Testing
     }
   }
 
-  @Test(.bothWays) func anOlderReleaseThatIsMovedIntoTheSourceArrives() async throws {
+  @Test(.bothWays, arguments: ["true", "sleep 0.1; touch site/package/notes; sleep 0.1; chmod o= site"])
+  func anOlderReleaseThatIsMovedIntoTheSourceArrives(after change: String) async throws {
     for version in ["1.2.3", "1.2.4"] { try await unpack(version, into: version + "/lib") }
     try await site.shell("mkdir site; sleep 0.5")
     for version in ["1.2.3", "1.2.4", "1.2.3"] {
-      try await site.shell("mv \(version) site/package")
+      try await site.shell("mv \(version) site/package; " + change)
       try await site.transfer(["site"]).expect(0)
       #expect(try site.files.text("inbox/site/package/lib/version") == version + "\n")
       try await site.shell("mv site/package \(version)")
     }
+  }
+
+  @Test(.bothWays) func anOlderReleaseReplacesACopyThatAnotherToolHasMade() async throws {
+    try await unpack("1.2.3", into: "package")
+    try await site.shell("sleep 0.5")
+    try await unpack("1.2.4", into: "inbox/package")
+    try await site.transfer(["package"]).expect(0)
+    #expect(try site.files.text("inbox/package/version") == "1.2.3\n")
+  }
+
+  @Test func aCopyWithRealTimesThatAnotherToolHasMadeIsNotRead() async throws {
+    try await site.shell(
+      "mkdir package inbox; echo 1 > package/version; touch -d @1700000000 package/*; sleep 1; cp -a package inbox")
+    let receiver = try await site.receiver()
+    #expect(try await opens(of: "version", by: site.send(["package"], to: receiver.address)) == 0)
+  }
+
+  @Test func aListVouchesOnlyForItsOwnPaths() async throws {
+    try await unpack("1.2.3", into: "package")
+    try await unpack("1.0.0", into: "other")
+    try await site.shell("echo other > first; echo package > second; sleep 0.5")
+    try await unpack("1.2.4", into: "inbox/package")
+    for list in ["first", "second"] { try await site.transfer(["--files-from", list]).expect(0) }
+    #expect(try site.files.text("inbox/package/version") == "1.2.3\n")
   }
 
   @Test(.bothWays, arguments: [[], ["--exclude=*.tmp"]]) func aChangeOfTheCopysModeHidesNoNewVersion(options: [String])

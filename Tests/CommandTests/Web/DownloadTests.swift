@@ -60,6 +60,32 @@ extension Web {
       #expect(try await site.request(url, "-r", "5-").text == "er version")
     }
 
+    @Test func curlCannotJoinTwoVersionsAfterARestart() async throws {
+      let first = try await site.webSharer(["pub"])
+      #expect(try await site.request(first.link + "shared/pub/sub/digits", "-r", "0-4").text == "01234")
+      try await first.process.killAndWait()
+      let second = try await site.webSharer(["pub"])
+      #expect(try await site.request(second.link + "shared/pub/sub/digits", "-r", "5-").text == "56789")
+      try await second.process.killAndWait()
+      try site.files.write("pub/sub/digits", "another version")
+      let third = try await site.webSharer(["pub"])
+      let url = third.link + "shared/pub/sub/digits"
+      for address in ["127.0.0.2", "127.0.0.1"] {
+        #expect(try await site.request(url, "-r", "5-", "--interface", address).status == 412)
+      }
+    }
+
+    @Test(arguments: [("0-4", "5-", 412), ("0-", "10-", 412), ("0-", "5-", 206)])
+    func aSecondDownloadDoesNotVouchForTheFirst(first: String, rest: String, status: Int) async throws {
+      let sharer = try await site.webSharer(["pub"])
+      let url = sharer.link + "shared/pub/sub/digits"
+      _ = try await site.request(url, "-r", first)
+      try await sharer.process.waitForEvent("summary")
+      try site.files.write("pub/sub/digits", "another version")
+      #expect(try await site.request(url, "-r", "0-4").text == "anoth")
+      #expect(try await site.request(url, "-r", rest).status == status)
+    }
+
     @Test func aConditionOnAnotherVersionFails() async throws {
       try await site.shell("touch -d '2020-02-10 12:00:00 UTC' pub/sub/digits")
       let sharer = try await site.webSharer(["pub"])

@@ -18,7 +18,8 @@ struct SourceHistoryTests {
   }
 
   private func history(isDryRun: Bool = false) throws -> SourceHistory {
-    SourceHistory(in: try LinuxHandle.workingFolder.open(BytePath(scratch["history"]), .update), isDryRun: isDryRun)
+    let file = try LinuxHandle.workingFolder.open(BytePath(scratch["history"]), .update)
+    return SourceHistory(in: SlotCache(in: file, isDryRun: isDryRun))
   }
 
   /// The times, of those from 5 to 55, at which a copy may have been made by another source.

@@ -73,7 +73,8 @@ final class FileRun {
     var plan = Walk.Plan(sources: [try Source(BytePath(World.top), as: nil, followsLinks: false, from: root)])
     (plan.sync, plan.features, plan.options.namesAccounts) = (world.sync, .supported, false)
     plan.excludes = Excludes(lines: [BytePath(World.excluded)])
-    let removal = world.sync.removesSources ? SourceRemoval(peers: 1, isDryRun: false).join() : nil
+    let removal =
+      world.sync.removesSources ? SourceRemoval(peers: 1, isDryRun: false, hasMinimumAge: false).join() : nil
     let folders = FolderCache(root: root, followsLinks: false, hidden: nil, ownRemovals: removal?.ownRemovals)
     let outgoing = link.sender.outgoing
     let sender = try outgoing.offer(plan.proposal) {

@@ -49,7 +49,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
 
   func inheritance(_ status: FileStatus) -> Inheritance { Inheritance() }
   var isCheapToKeep: Bool { program.hasDescriptorsToSpare }
-  var isOpenForWriting: Bool? { false }
+  var writers: Writers { .absent }
   func close() throws(SystemError) { try begin(.close) { inode.loseUnflushedData(evicted: true) } }
 
   func flushOrFail() throws(SystemError) {
