@@ -1,4 +1,4 @@
-"""Times p2pcp beside rsync, scp and tar over ssh, and beside WDT if `wdt` is on PATH.
+"""Times p2pcp beside rsync, scp and tar over ssh, and beside WDT and syq if they are on PATH.
 
 The tools run between two network namespaces, and every copy is checked.
 """
@@ -26,7 +26,7 @@ import web
 from course import measure
 from data import LARGE_MEBIBYTES, Store
 from hosts import BenchError
-from workloads import RIVALS, UDPCAST, WDT, WORKLOADS
+from workloads import OPTIONAL, RIVALS, UDPCAST, WORKLOADS
 
 TOOLS = [*RIVALS, UDPCAST]
 
@@ -44,7 +44,7 @@ def workload_name(text: str) -> str:
 
 
 def installed_rivals() -> list[str]:
-    return [tool for tool in TOOLS if tool != WDT or shutil.which(WDT)]
+    return [tool for tool in TOOLS if tool not in OPTIONAL or shutil.which(tool)]
 
 
 def rival_names(text: str) -> list[str]:

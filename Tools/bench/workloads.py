@@ -7,6 +7,9 @@ from data import DataSet
 from hosts import Link
 
 WDT = "wdt"
+SYQ = "syq"
+# These take part if they are on PATH.
+OPTIONAL = (WDT, SYQ)
 # Only for many receivers, where `fleet.py` runs it.
 UDPCAST = "udpcast"
 
@@ -23,15 +26,18 @@ RIVALS = {
     "tar": 'tar -c data | $SSH beta "tar -x -C $INBOX"',
     "tar-zstd": 'tar -c data | zstd -1 -T2 | $SSH beta "zstd -d | tar -x -C $INBOX"',
     "tar-S": 'tar -c --sparse data | $SSH beta "tar -x -C $INBOX"',
+    # Given the far end's program, it downloads none.
+    SYQ: 'SYQ_NO_UPDATE_CHECK=1 syq cp -q --preserve=permissions --rsh "$SSH" --syq-path "$(command -v syq)"'
+    ' data --to beta --into "$INBOX"',
     WDT: 'wdt -directory data -progress_report_interval_millis 0 - < "$WDT_URL"',
 }
 
 UNLIMITED = Link()
 GIGABIT = Link(megabits=1000)
 FAR = Link(megabits=200, round_trip_ms=40, loss_percent=0.1)
-FAR_RIVALS = ("rsync", "rsync-z", "tar-zstd", WDT)
+FAR_RIVALS = ("rsync", "rsync-z", "tar-zstd", SYQ, WDT)
 # scp takes a round trip for each file, and would be most of the benchmark's time.
-TREE_RIVALS = ("rsync", "rsync-z", "tar", "tar-zstd", WDT)
+TREE_RIVALS = ("rsync", "rsync-z", "tar", "tar-zstd", SYQ, WDT)
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Workload:
     about: str
     source: DataSet
     link: Link = UNLIMITED
-    rivals: tuple[str, ...] = ("rsync", "rsync-z", "scp", "tar", "tar-zstd", WDT)
+    rivals: tuple[str, ...] = ("rsync", "rsync-z", "scp", "tar", "tar-zstd", SYQ, WDT)
     already_there: DataSet | None = None
     onto_disk: bool = False
     by_name: bool = False
@@ -81,10 +87,14 @@ WORKLOADS = {
     ),
     "tiny": Workload("One file of 6 bytes", data.greeting, repeats=5),
     "again": Workload(
-        "Linux tree that is already there", data.kernel_tree, rivals=("rsync",), already_there=data.kernel_tree
+        "Linux tree that is already there", data.kernel_tree, rivals=("rsync", SYQ), already_there=data.kernel_tree
     ),
     "edit": Workload(
-        "9 bytes put into 256 MiB, 1 Gbit/s", data.edited_noise, GIGABIT, rivals=("rsync",), already_there=data.noise
+        "9 bytes put into 256 MiB, 1 Gbit/s",
+        data.edited_noise,
+        GIGABIT,
+        rivals=("rsync", SYQ),
+        already_there=data.noise,
     ),
     "mirror": mirror("Linux tree, 1% changed, with -a --delete", data.changed_kernel_tree, data.kernel_tree),
     "mirror-again": mirror("Linux tree, unchanged, with -a --delete", data.kernel_tree, data.kernel_tree),
