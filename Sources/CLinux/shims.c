@@ -142,6 +142,8 @@ int linux_usable_cores(void) {
 
 int linux_limit_malloc_arenas(int count) { return mallopt(M_ARENA_MAX, count); }
 
+int linux_set_malloc_padding(int bytes) { return mallopt(M_TOP_PAD, bytes); }
+
 int linux_name_thread(const char *name) { return pthread_setname_np(pthread_self(), name); }
 
 ssize_t linux_random(void *buffer, size_t size) { return getrandom(buffer, size, 0); }

@@ -46,6 +46,7 @@ int linux_accept(int listener);
 int linux_tcp_status(int socket, linux_tcp_info *status);
 int linux_usable_cores(void);
 int linux_limit_malloc_arenas(int count);
+int linux_set_malloc_padding(int bytes);
 int linux_name_thread(const char *name);
 ssize_t linux_random(void *buffer, size_t size);
 int linux_character_columns(uint32_t character);

@@ -24,7 +24,9 @@ struct BulkWriter {
   var unreserved: Range<UInt64> = 0..<0
   private var written = 0
 
-  private static let (writeBackStep, reserveStep): (Int, UInt64) = (16 << 20, 64 << 20)
+  private static let writeBackStep = 16 << 20
+  /// Each allocation may have to read the volume's tables, and all writers wait while that is queued behind a flush.
+  private static let reserveStep: UInt64 = 4 << 30
 
   var hasWrittenMuch: Bool { written > Limits.largeFile }
 

@@ -152,7 +152,7 @@ package final class Destination: Sendable {
     }
     var volume = parent.volume
     let sharesMount = status.sharesMount(with: parent)
-    let isLikeVolume = sharesMount && !isNew && volume.canStage(for: handle, status)
+    let isLikeVolume = sharesMount && !isNew && volume.passesOnTheSame(as: handle, status)
     if !sharesMount || !isNew && !isLikeVolume && handle.isWritable {
       volume = try Volume(top: handle, below: volume)
       volumes.withLock { $0.append(volume) }

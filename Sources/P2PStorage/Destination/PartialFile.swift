@@ -3,7 +3,9 @@ import P2PSystem
 import P2PWire
 
 /// A large file that outlives its transfer, with its manifest and the lock that makes this its only writer.
-package struct PartialFile: Sendable {
+///
+/// Nothing in it changes once `claimPartial` has returned it.
+package final class PartialFile: @unchecked Sendable {
   package private(set) var file: StagedFile
   /// What the manifest says is there.
   package private(set) var kept = RangeSet()
@@ -36,7 +38,7 @@ package struct PartialFile: Sendable {
     }
   }
 
-  private mutating func takeOver() throws {
+  private func takeOver() throws {
     let log = try? stage.folder.open(key.manifest, .update)
     let found = try log.flatMap(Manifest.init(readingFrom:))
     let isUsable = stage.hasUsablePart(key)
@@ -87,7 +89,7 @@ package struct PartialFile: Sendable {
 
   /// Lets go of the lock. What is not kept for a rerun is removed.
   package func close(keeping: Bool) {
-    if !keeping { try? stage.remove(key) }
+    if keeping { stage.trimPart(key) } else { try? stage.remove(key) }
     outdated?.remove()
     stage.release(key)
   }
@@ -101,7 +103,7 @@ extension Destination {
     noteProgress: () throws -> Void
   ) throws -> PartialFile? {
     let stage = try stage(for: folder, noteProgress: noteProgress)
-    guard var partial = try PartialFile(for: folder.path(of: name), size: size, version: version, on: stage) else {
+    guard let partial = try PartialFile(for: folder.path(of: name), size: size, version: version, on: stage) else {
       // A writer that has gone needs time to be missed, and then to make its last checkpoint.
       let standstill = stage.lastProgress(on: Stage.Key(folder.path(of: name))).map { .now - $0 } ?? waited
       if standstill < Limits.silence * 3 { return nil }
@@ -142,6 +144,14 @@ extension Stage {
     try folder.remove(key.part)
   }
 
+  /// Gives back the room that was allocated ahead of the writing.
+  func trimPart(_ key: Key) {
+    guard let part = try? folder.open(key.part, .update), let status = try? part.status(),
+      status.links == 1, status.allocated > status.size + Limits.largeFile
+    else { return }
+    try? part.resize(to: status.size)
+  }
+
   /// A power cut can leave a published file with its name in the stage too, and then it must not be changed.
   fileprivate func hasUsablePart(_ key: Key) -> Bool {
     (try? folder.open(key.part, .update).status()).map { $0.kind == .file && $0.links <= 1 } == true
@@ -153,6 +163,7 @@ extension Stage {
       try remove(key)
       return nil
     }
+    trimPart(key)
     let file = temporaryFile(isReused: true)
     try folder.remove(key.manifest)
     try folder.rename(key.part, to: file.path, in: file.folder, replacing: true)

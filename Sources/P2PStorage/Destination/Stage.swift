@@ -103,7 +103,10 @@ package final class Stage: Sendable {
   /// `noteProgress` only hears of the progress.
   func leave(sweeping: Bool = true, _ noteProgress: () throws -> Void = {}) throws {
     for open in openFiles.value.values { _ = open.file?.takeHandle() }
-    for key in held.value { release(key) }
+    for key in held.value {
+      trimPart(key)
+      release(key)
+    }
     if sweeping { try sweep(alsoOwn: true) { try? noteProgress() } }
     guard try closeLocks() else { return }
     // NFS and FUSE keep a removed file under a hidden name until a moment after it is closed.

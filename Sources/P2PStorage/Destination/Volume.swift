@@ -22,8 +22,10 @@ final class Volume: Sendable {
     hadStage = try top.status(of: Name.stage.path) != nil
   }
 
-  /// Whether a file that is made in this volume's stage is as good as one that is made in `folder`.
-  func canStage(for folder: any Handle, _ status: FileStatus) -> Bool { folder.inheritance(status) == inheritance }
+  /// If so, a file that is made in this volume's stage is as good as one that is made in `folder`.
+  func passesOnTheSame(as folder: any Handle, _ status: FileStatus) -> Bool {
+    folder.inheritance(status) == inheritance
+  }
 
   func leaveStage(_ noteProgress: () throws -> Void = {}) { try? stage.withLock({ $0.take() })?.leave(noteProgress) }
 

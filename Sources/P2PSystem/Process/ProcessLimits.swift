@@ -13,6 +13,8 @@ package enum ProcessLimits {
     setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &descriptors)
     // Each of malloc's arenas reserves 64 MiB of address space, and it makes one for each thread.
     if addressSpace != .max { linux_limit_malloc_arenas(1) }
+    // Otherwise a thread's arena grows by a system call for each page.
+    linux_set_malloc_padding(1 << 20)
   }
 
   private static func limit(_ resource: __rlimit_resource) -> rlimit {

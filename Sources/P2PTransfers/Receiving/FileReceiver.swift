@@ -200,7 +200,7 @@ package final class FileReceiver: Receiving {
       state[incoming].receiveState.hold()
       return queue(.whole(incoming, digest), &state)
     case .publish:
-      state.round.append(.publish(state[incoming].ready.take() ?? ReadyFile(incoming, state[incoming])))
+      state.round.append(state[incoming].publication.take() ?? .publish(ReadyFile(incoming, state[incoming])))
     case .giveUp(let outcome):
       state[incoming].records = []
       state.round.append(.abandoned(incoming, outcome))

@@ -8,7 +8,7 @@ struct FileRequest: Sendable {
   enum RenameSearch {
     case notSought, absent
     case candidates([LocalCopy])
-    case proven(LocalCopy)
+    indirect case proven(LocalCopy)
     /// A copy has been tried, and has failed.
     case unusable
 
@@ -33,7 +33,7 @@ struct FileRequest: Sendable {
   }
 }
 
-/// A file that is being compared or gathered.
+/// A file that is being compared or gathered. A window holds thousands, so what few of them need is boxed.
 final class IncomingFile: @unchecked Sendable {
   /// What a worker's turn at it has come to.
   enum Progress { case waiting, moved, done }
@@ -64,7 +64,7 @@ final class IncomingFile: @unchecked Sendable {
     /// How many more blocks the sender may send.
     var allowedBlocks = 0
     /// Set for a file in order, whose size and attributes are known only at its end.
-    var ready: ReadyFile?
+    var publication: PublishAction?
   }
 
   init(_ request: FileRequest, existing: FileStatus?, file: StagedFile? = nil, partial: PartialFile? = nil) {

@@ -130,7 +130,7 @@ final class OrderedWriter: DiskWorker, @unchecked Sendable {
       var ready = ReadyFile(job.incoming, state)
       (ready.existing, ready.size, ready.isSame) = (existing, size, file.equalsReference)
       (ready.attributes, ready.hasOwnAccess) = (attributes.with(mode: destination.rules.modes?.files), replaced == nil)
-      state.ready = ready
+      state.publication = .publish(ready)
       state.receiveState.approve()
     }
     return .done

@@ -28,6 +28,18 @@ import Testing
     try await waitUntil("the unfinished files to go") { (try? site.inbox()) == ["image"] }
   }
 
+  @Test func anInterruptedFileHoldsNoRoomForWhatHasNotCome() async throws {
+    try site.files.write("image", noise(32.mebibytes))
+    let receiver = try await site.receiver(["--once"])
+    let relay = try Relay(to: receiver.port)
+    let (sender, _) = try await stuckSender(through: relay)
+    receiver.process.signal(SIGINT)
+    try await receiver.process.finish().expect(130)
+    try await sender.killAndWait()
+    let size = try await site.shell("du -sm inbox | cut -f1 | tr -d '\\n'")
+    #expect(try (2...10).contains(#require(Int(size))))
+  }
+
   @Test(.bothWays) func aSparseFileResumesWithThousandsOfRuns() async throws {
     let file = try site.files.open().open("image", .update)
     try file.resize(to: 0)
