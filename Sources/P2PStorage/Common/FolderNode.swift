@@ -19,8 +19,6 @@ package class FolderNode: @unchecked Sendable {
   let found: FileIdentity?
   /// When it, or a folder above it in the source, was moved to where it is. That leaves its files' change times alone.
   var moved: Timestamp?
-  /// The latest time at which that can have been. Later changes to the two folders hide a move, and look like one.
-  var lastPossibleMove: Timestamp?
 
   init(
     parent: FolderNode? = nil, name: Name? = nil, localPath: BytePath? = nil, home: FolderNode? = nil,
@@ -36,15 +34,6 @@ package class FolderNode: @unchecked Sendable {
   /// Relative to the receiver's folder.
   package var names: [Name] { sequence(first: self, next: \.parent).compactMap(\.name).reversed() }
   package func path(of child: Name) -> BytePath { BytePath(names + [child]) }
-
-  /// A rename moves the folder's change time alone, and the modification time of the folder that it goes into.
-  func noteMoves(_ status: FileStatus, in outer: FolderNode, _ outerStatus: FileStatus?) {
-    let wasMoved =
-      status.changed != status.modified && outerStatus.map { status.changed - $0.modified < .milliseconds(20) } == true
-    moved = [outer.moved, wasMoved ? status.changed : nil].compactMap { $0 }.max()
-    let possibleMove = min(status.changed, outerStatus?.changed ?? status.changed)
-    lastPossibleMove = max(possibleMove, outer.lastPossibleMove ?? possibleMove)
-  }
 
   /// Where the sender has something that it reaches from here.
   func sourcePath(of child: BytePath) -> BytePath {

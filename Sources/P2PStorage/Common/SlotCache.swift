@@ -1,13 +1,15 @@
 import P2PSystem
 import P2PWire
 
-/// What one run remembers for the next, in a file of a fixed size. A key takes the slot of any other, so whatever is
-/// stored may be gone. A slot is three little-endian numbers of 8 bytes: the low half of its key, and its value.
+/// What one run remembers for the next, in a file of a fixed size. Whatever is stored may be gone.
+///
+/// The high half of a key chooses a bucket of eight slots, the newest first. A slot is three little-endian numbers of
+/// 8 bytes: the low half of its key, and its value.
 package struct SlotCache: Sendable {
   private let file: any Handle
   private let isDryRun: Bool
 
-  private static let (slots, slotSize): (UInt64, Int) = (1 << 15, 24)
+  private static let (buckets, numbersInBucket): (UInt64, Int) = (1 << 16, 8 * 3)
 
   init(in file: any Handle, isDryRun: Bool) { (self.file, self.isDryRun) = (file, isDryRun) }
 
@@ -22,15 +24,24 @@ package struct SlotCache: Sendable {
 
   package subscript(key: Checksum) -> (UInt64, UInt64)? {
     get {
-      var slot: [UInt64] = [0, 0, 0]
-      _ = try? slot.withUnsafeMutableBytes { try file.read(into: $0, at: Self.offset(of: key)) }
-      return slot[0].littleEndian == key.low ? (slot[1].littleEndian, slot[2].littleEndian) : nil
+      let (numbers, slot) = bucket(of: key)
+      return slot.map { (numbers[$0 + 1].littleEndian, numbers[$0 + 2].littleEndian) }
     }
     nonmutating set {
       guard !isDryRun, let (first, second) = newValue else { return }
-      try? [key.low, first, second].map(\.littleEndian).withUnsafeBytes { try file.write($0, at: Self.offset(of: key)) }
+      var (numbers, slot) = bucket(of: key)
+      let dropped = slot.take() ?? numbers.count - 3
+      numbers.removeSubrange(dropped..<dropped + 3)
+      numbers.insert(contentsOf: [key.low, first, second].map(\.littleEndian), at: 0)
+      try? numbers.withUnsafeBytes { try file.write($0, at: Self.offset(of: key)) }
     }
   }
 
-  private static func offset(of key: Checksum) -> UInt64 { key.high % slots * UInt64(slotSize) }
+  private func bucket(of key: Checksum) -> (numbers: [UInt64], slot: Int?) {
+    var numbers = [UInt64](repeating: 0, count: Self.numbersInBucket)
+    _ = try? numbers.withUnsafeMutableBytes { try file.read(into: $0, at: Self.offset(of: key)) }
+    return (numbers, stride(from: 0, to: numbers.count, by: 3).first { numbers[$0].littleEndian == key.low })
+  }
+
+  private static func offset(of key: Checksum) -> UInt64 { key.high % buckets * UInt64(8 * numbersInBucket) }
 }

@@ -30,9 +30,13 @@ struct BulkWriter {
 
   var hasWrittenMuch: Bool { written > Limits.largeFile }
 
-  mutating func step(for range: Range<UInt64>) -> Step {
-    let isDue = range.upperBound > unreserved.lowerBound
-    let reservation = unreserved.clamped(to: 0..<(isDue ? range.lowerBound + Self.reserveStep : 0))
+  mutating func step(for range: Range<UInt64>, in file: any Handle) -> Step {
+    var reservation: Range<UInt64> = 0..<0
+    if !unreserved.isEmpty, range.upperBound > unreserved.lowerBound {
+      // A kill leaves it allocated, and other files may need the room first.
+      let ahead = min(Self.reserveStep, (file.freeSpace ?? 0) / 16)
+      reservation = unreserved.clamped(to: 0..<range.upperBound + ahead)
+    }
     unreserved = unreserved.dropFirst(reservation.count)
     defer { written += range.count }
     let endsStep = written / Self.writeBackStep != (written + range.count) / Self.writeBackStep

@@ -146,9 +146,9 @@ extension Stage {
 
   /// Gives back the room that was allocated ahead of the writing.
   func trimPart(_ key: Key) {
-    guard let part = try? folder.open(key.part, .update), let status = try? part.status(),
-      status.links == 1, status.allocated > status.size + Limits.largeFile
-    else { return }
+    guard let part = try? folder.open(key.part, .update), let status = try? part.status(), status.hasRoomAhead else {
+      return
+    }
     try? part.resize(to: status.size)
   }
 
@@ -169,4 +169,9 @@ extension Stage {
     try folder.rename(key.part, to: file.path, in: file.folder, replacing: true)
     return file
   }
+}
+
+extension FileStatus {
+  /// For a partial file. One with a second name is never changed.
+  var hasRoomAhead: Bool { links == 1 && allocated > size + Limits.largeFile }
 }

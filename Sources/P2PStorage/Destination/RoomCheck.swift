@@ -21,8 +21,12 @@ final class RoomCheck: Sendable {
   /// Not before the first write, since by then the files ahead of this one have taken their room.
   func run(in folder: any Handle) throws {
     guard !hasPassed.value else { return }
-    let coming = soonFree.value
-    if let free = folder.freeSpace, free < need, need - free > coming { throw NoRoom(need: need, free: free) }
+    // The wait for the files ahead is short, since it holds up a stream that may carry a part of them.
+    let (coming, patienceEnds) = (soonFree.value, Instant.now + .seconds(3))
+    if let free = folder.freeSpace, free < need {
+      guard need - free <= coming else { throw NoRoom(need: need, free: free) }
+      while Instant.now < patienceEnds, folder.freeSpace ?? need < need { Machine.sleep(.milliseconds(20)) }
+    }
     if hasPassed.withLock({ $0.turnOn() }) { soonFree.withLock { $0 &+= replaced } }
   }
 }

@@ -133,9 +133,16 @@ package final class Stage: Sendable {
     return try file.lock(byte: byte, kind, wait: wait)
   }
 
-  /// Removes the temporary files of transfers that have died, to make room before the first write.
+  /// Frees what transfers that have died hold in vain, to make room before the first write.
   func sweepOnce(_ noteProgress: () throws -> Void) throws {
-    if isSwept.withLock({ $0.turnOn() }) { try sweep(alsoOwn: false, noteProgress) }
+    guard isSwept.withLock({ $0.turnOn() }) else { return }
+    try sweep(alsoOwn: false, noteProgress)
+    for key in inherited where (try? folder.status(of: key.part))?.hasRoomAhead == true {
+      guard try claim(key) else { continue }
+      trimPart(key)
+      release(key)
+      try noteProgress()
+    }
   }
 
   private func sweep(alsoOwn: Bool, _ noteProgress: () throws -> Void) throws {

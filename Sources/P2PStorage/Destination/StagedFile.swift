@@ -115,7 +115,7 @@ package final class StagedFile: @unchecked Sendable {
     try checkRoom()
     try change { file in
       try checkLength(of: file)
-      try state.withLock { $0.bulk.step(for: range) }.write(bytes, at: offset, to: file)
+      try state.withLock { $0.bulk.step(for: range, in: file) }.write(bytes, at: offset, to: file)
       noteLength(range.upperBound)
     }
   }

@@ -33,9 +33,6 @@ package struct SourceHistory {
     /// The start of that run, or else of the first complete one with any selection.
     package let lastStart: Timestamp?
 
-    /// False if the copies here may have come from anywhere.
-    package var knowsCopies: Bool { lastEnd != nil }
-
     /// Whether a copy that was made or compared at this time may be another source's.
     package func mayBeAnothers(since time: Timestamp) -> Bool { time < takeover && time >= lastEnd ?? time }
   }

@@ -35,9 +35,9 @@ package final class SourceRemoval: Sendable {
   }
 
   package static let changed = Outcome.skipped("it has changed since it was read, so the sender keeps it")
-  private static let mayBeOpen = Outcome.skipped(
-    "a program may still be writing to it, so the sender keeps it until it is ten minutes old, or has the minimum age "
-      + "that you give")
+  private static let mayBeOpen = Outcome.failed(
+    "it has arrived, but the sender keeps it until it is ten minutes old, since Linux cannot tell whether a program is "
+      + "still writing to it. To move it sooner, give a minimum age that is longer than any writer's pause")
 
   /// Where Linux cannot tell whether a recent file has a writer, it must be left alone for so long after its arrival.
   private static let quietTime = Duration.seconds(5)

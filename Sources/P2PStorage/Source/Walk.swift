@@ -21,7 +21,8 @@ package final class Walk {
   private struct Level {
     /// It has no name if its contents are sent without it.
     let node: FolderNode
-    let status: FileStatus
+    let mount: (UInt64, device: UInt64)
+    let modified: Timestamp
     let selection: Selection
     /// The `Extras` of this folder and those above it, which the receiver holds until they end.
     let extrasSize: Int
@@ -77,8 +78,8 @@ package final class Walk {
   package func info(of file: SourceFile) -> FileInfo {
     var info = file.info
     if plan.features.contains(.safeguards) {
-      let moved = file.status.modified.isFixedByPackers ? file.folder.lastPossibleMove : file.folder.moved
-      info.changed = max(file.status.changed, moved ?? file.status.changed)
+      info.changed = max(file.status.changed, file.folder.moved ?? file.status.changed)
+      if file.status.modified.isFixedByPackers { info.version = file.status.versionKey }
     }
     guard file.status.groupBitsMayBeMask, let parent = try? folders.open(file.folder) else { return info }
     info.attributes = attributes(of: file.path, in: parent, file.status)
@@ -137,7 +138,6 @@ package final class Walk {
     guard !isPrefix, let handle = try? folders.open(local), let status = try? handle.status() else {
       return Step(entry: .folder(name, nil), folder: folder)
     }
-    node.noteMoves(status, in: folder, nil)
     let entry = Entry.folder(name, attributes(of: ".", in: handle, status))
     return Step(entry: extended(entry, ".", in: handle, status, room: 1024), folder: folder)
   }
@@ -221,8 +221,7 @@ package final class Walk {
       case .folder:
         if levels.contains(where: { $0.node.found == status.identity }) { return omit(.failed(Self.loop)) }
         if way.count + levels.count >= Limits.depth { return omit(.failed(Self.tooDeep)) }
-        let outer = source == nil ? levels[levels.count - 1].status : status
-        let isElsewhere = (outer.mount, outer.identity.device) != (status.mount, status.identity.device)
+        let isElsewhere = source == nil && levels[levels.count - 1].mount != (status.mount, status.identity.device)
         let isEntered = plan.entersFolders && !(isElsewhere && plan.options.staysOnVolume)
         let handle = isEntered ? try parent.open(path, .folder(following: folders.followsLinks)) : nil
         // What has taken the name since the look at it may be something that is hidden.
@@ -285,12 +284,16 @@ package final class Walk {
       try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, folders)
       if source != nil, selection.isWhollyIgnored { return false }
     }
-    if source?.isListed != false, let outer = node.parent { node.noteMoves(status, in: outer, levels.last?.status) }
+    if source == nil, let outer = levels.last {
+      // A rename moves the folder's change time alone, and the modification time of the folder that it goes into.
+      let wasMoved = status.changed != status.modified && status.changed - outer.modified < .milliseconds(20)
+      node.moved = [outer.node.moved, wasMoved ? status.changed : nil].compactMap { $0 }.max()
+    }
     let listing = try handle.map(FolderReader.init)
     try notes.describe(selection, of: source, isListed: handle != nil)
     levels.append(
       Level(
-        node: node, status: status, selection: selection,
+        node: node, mount: (status.mount, status.identity.device), modified: status.modified, selection: selection,
         extrasSize: (levels.last?.extrasSize ?? 0) + extrasSize, listing: listing, holdsFile: false,
         isSpared: plan.sync.deletes && !plan.features.contains(.safeguards) ? Locked(false) : nil))
     if let handle { folders.remember(handle, as: node) }

@@ -104,7 +104,9 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   package func reserve(_ range: Range<UInt64>) {
     // On btrfs it would turn compression off, and elsewhere it saves nothing.
     guard let kind = try? volume().kind, kind == .ext4 || kind == .xfs else { return }
-    linux_reserve(number, Int64(range.lowerBound), Int64(range.count))
+    guard linux_reserve(number, Int64(range.lowerBound), Int64(range.count)) != 0 else { return }
+    // It has kept what it could get, which is the last of a quota.
+    turn?.withLock { _ in try? resize(to: status().size) }
   }
 
   package func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool {

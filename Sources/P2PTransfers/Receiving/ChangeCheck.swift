@@ -6,6 +6,7 @@ import P2PWire
 /// Tells whether a source may differ from a copy that has its size and time. Archives such as npm's give every version
 /// of a file one time.
 final class ChangeCheck {
+  let provenCopies: ProvenCopies
   private let destination: Destination
   /// How far this machine's clock is ahead of the sender's.
   private let clockOffset: Duration
@@ -18,6 +19,7 @@ final class ChangeCheck {
 
   init(in destination: Destination, clockOffset: Duration) {
     (self.destination, self.clockOffset) = (destination, clockOffset)
+    provenCopies = ProvenCopies(isDryRun: destination.rules.isDryRun)
   }
 
   func begin(_ run: SourceHistory.Run) { (self.run, record) = (run, nil) }
@@ -41,10 +43,10 @@ final class ChangeCheck {
   /// snapshot's, has moved it. A `chmod` moves it too, which only the record can show.
   func mayDiffer(_ request: FileRequest, from copy: FileStatus) -> Bool {
     guard let changed = request.info.changed else { return false }
+    if request.info.attributes.modified.isFixedByPackers { return !provenCopies.contains(copy, of: request.info) }
     let known = request.location.hasAllNames(of: copy) ? copy.changed : copy.born
     let record = request.location.history
     if record?.mayBeAnothers(since: known) == true { return true }
-    if request.info.attributes.modified.isFixedByPackers, record?.knowsCopies != true { return true }
     return changed - min(known, record?.lastStart ?? known) + clockOffset >= .zero
   }
 }

@@ -62,6 +62,9 @@ struct FilePlanner {
     switch Decision(situation, rules) {
     case .refuse(let outcome):
       return .settle(.decided(location, outcome, size: request.info.size))
+    case .keep where request.info.attributes.modified.isFixedByPackers:
+      if request.compared != nil { context.changeCheck.provenCopies.add(existing!, of: request.info) }
+      return .settle(.present(location, size: request.info.size))
     case .keep:
       let isConfirmed =
         request.compared != nil && location.hasAllNames(of: existing!)

@@ -3,57 +3,79 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
-/// Which versions of a file each address may hold a part of. `curl -C -` asks for the rest without saying of which.
+/// What clients may hold of a file's earlier versions. `curl -C -` asks for the rest without saying of which, so its
+/// offset is all that there is to go by.
 ///
-/// It outlasts the listener, since a download is often resumed after a restart.
+/// It is not kept by address, since a laptop changes that, and it outlasts the listener.
 final class ClientCopies: Sendable {
-  struct Copy {
-    fileprivate let latest, earlier, anybodys: Checksum
-    fileprivate let version, size: UInt64
-
-    init(of file: SourceFile, at client: String) {
-      func key(_ role: String) -> Checksum { Checksum(of: Array("\(role) ".utf8) + file.name.wholePath.bytes) }
-      (latest, earlier, anybodys) = (key("latest \(client)"), key("earlier \(client)"), key("latest"))
-      (version, size) = (file.status.versionKey.low, file.status.size)
-    }
+  private struct History {
+    var version: UInt64
+    /// The downloads that were begun and not finished, of this version and of earlier ones. Their lengths are unknown.
+    var unfinished: UInt8 = 0
+    var abandoned: UInt8 = 0
+    var hasChanged = false
   }
 
-  private typealias Part = (version: UInt64, length: UInt64)
-
-  /// Nobody can tell how much of an unfinished download the client has stored.
-  private static let anyLength = UInt64.max
-
-  private let parts = Locked<[Checksum: Part]>([:])
+  private let recent = Locked<[Checksum: (UInt64, UInt64)]>([:])
   private let cache = SlotCache()
+  private let turn = Locked.turn()
 
-  func begin(_ copy: Copy) {
-    if let last = self[copy.latest], last.version != copy.version, self[copy.earlier]?.length != Self.anyLength {
-      self[copy.earlier] = last
+  /// Each costs one refusal.
+  private static let mostUnfinished: UInt8 = 8
+
+  func begin(_ file: SourceFile) { update(file) { $0.unfinished = min($0.unfinished + 1, Self.mostUnfinished) } }
+
+  func finish(_ file: SourceFile, at length: UInt64) {
+    update(file) { history in
+      history.unfinished -= min(history.unfinished, 1)
+      if self[file, length] == nil { self[file, length] = (history.version, 0) }
     }
-    for key in [copy.latest, copy.anybodys] { self[key] = (copy.version, Self.anyLength) }
   }
 
-  func finish(_ copy: Copy) {
-    if self[copy.latest]?.version == copy.version { self[copy.latest] = (copy.version, copy.size) }
-  }
-
-  /// False if so many bytes may be of another version. Then the client is told, and is refused until it starts again.
-  func admit(_ copy: Copy, goingOnFrom offset: UInt64) -> Bool {
-    // A client that is not known may have had another address.
-    let last = self[copy.latest] ?? self[copy.anybodys]
-    if last?.version ?? copy.version == copy.version, ![offset, Self.anyLength].contains(self[copy.earlier]?.length) {
-      return true
+  /// False if so many bytes may be of another version. The length is then known, and is refused from now on.
+  func admit(_ file: SourceFile, goingOnFrom length: UInt64) -> Bool {
+    update(file) { history in
+      let version = self[file, length]?.0
+      guard history.hasChanged else { return true }
+      guard version ?? history.version == history.version else { return false }
+      if history.abandoned == 0, history.unfinished > 0 || version != nil { return true }
+      history.abandoned -= min(history.abandoned, 1)
+      self[file, length] = (0, 0)
+      return false
     }
-    for key in [copy.latest, copy.earlier] { self[key] = (0, 0) }
-    return false
   }
 
-  private subscript(key: Checksum) -> Part? {
-    get { parts.withLock { $0[key] } ?? cache?[key] }
+  private func update<Result>(_ file: SourceFile, _ change: (inout History) -> Result) -> Result {
+    turn.withLock { _ in
+      let version = file.status.versionKey.low
+      var history = History(version: version)
+      if let (last, counts) = self[file, nil] {
+        let (unfinished, abandoned) = (UInt8(truncatingIfNeeded: counts), UInt8(truncatingIfNeeded: counts >> 8))
+        history.hasChanged = last != version || counts >> 16 != 0
+        (history.unfinished, history.abandoned) =
+          last == version ? (unfinished, abandoned) : (0, min(abandoned &+ unfinished, Self.mostUnfinished))
+      }
+      let result = change(&history)
+      let counts = UInt64(history.unfinished) | UInt64(history.abandoned) << 8 | (history.hasChanged ? 1 << 16 : 0)
+      self[file, nil] = (version, counts)
+      return result
+    }
+  }
+
+  /// With a length, the version of a copy that has it. Without one, the file's `History`.
+  private subscript(file: SourceFile, length: UInt64?) -> (UInt64, UInt64)? {
+    get {
+      let key = Self.key(file, length)
+      return cache?[key] ?? recent.withLock { $0[key] }
+    }
     set {
-      guard let newValue else { return }
-      parts.withLock { $0.remember(newValue, for: key) }
+      guard let newValue, case let key = Self.key(file, length) else { return }
+      recent.withLock { $0.remember(newValue, for: key) }
       cache?[key] = newValue
     }
+  }
+
+  private static func key(_ file: SourceFile, _ length: UInt64?) -> Checksum {
+    Checksum(of: Array("\(length ?? 0) ".utf8) + file.name.wholePath.bytes)
   }
 }

@@ -73,9 +73,8 @@ struct Downloads: Sendable {
     response.headers["ETag"] = tag
     response.headers["Last-Modified"] = HTTPDate.text(of: file.status.modified)
 
-    let copy = ClientCopies.Copy(of: file, at: request.connection.address)
-    if let start = conditions.blindStart, !copies.admit(copy, goingOnFrom: start) {
-      throw Refusal(.preconditionFailed, "The file has changed since your last download. Fetch it from its start.")
+    if let start = conditions.blindStart, !copies.admit(file, goingOnFrom: start) {
+      throw Refusal(.preconditionFailed, "What you have may be of an earlier version. Fetch the file from its start.")
     }
     var range = 0..<size
     switch ByteRange(request["If-Range"] ?? tag == tag ? request["Range"] : nil, size: size) {
@@ -92,7 +91,9 @@ struct Downloads: Sendable {
       response.body = .stream(nil, size: count)
       return response
     }
-    if range.lowerBound == 0 { copies.begin(copy) }
+    // A browser names the version when it resumes.
+    let isBlind = request["Sec-Fetch-Mode"] == nil && request.argument("preview") == nil
+    if isBlind, range.lowerBound == 0 { copies.begin(file) }
     var web: WebTransfer?
     // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
     if picture == nil || request.argument("preview") == nil {
@@ -101,7 +102,7 @@ struct Downloads: Sendable {
         direction: .download, names: [RawPath(path: path)], size: range.upperBound, isFinal: isFinal)
       web = try begin(subject, from: range.lowerBound, for: request) {
         $0.settle(path, as: .transferred, size: range.upperBound)
-        if range.upperBound == size { copies.finish(copy) }
+        if isBlind, range.lowerBound == 0 || conditions.blindStart != nil { copies.finish(file, at: range.upperBound) }
       }
     }
     let reader = ServedRange(

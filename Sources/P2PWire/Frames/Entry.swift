@@ -95,7 +95,7 @@ package struct Attributes: Equatable, Sendable, Field {
 package struct FileInfo: Equatable, Sendable, Field {
   package var attributes: Attributes
   package var size: UInt64
-  /// Differs whenever the source may have changed. Only large files have one.
+  /// Differs whenever the source may have changed. Only large files have one, and those with a packer's time.
   package var version: Checksum?
   package var isSparse: Bool
   /// When the source last changed in any way, by the sender's clock. Needs `Features.safeguards`.

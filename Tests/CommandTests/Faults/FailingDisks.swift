@@ -85,6 +85,18 @@ extension Faults {
       try await site.shell("diff -r tree inbox/tree")
     }
 
+    @Test func aFileWaitsForTheRoomThatTheOneBeforeItFrees() async throws {
+      try await mounts.make("ext4")
+      try await mounts.shell("mkdir disk/tree")
+      for number in 1...3 {
+        try site.files.write("tree/\(number)", noise(12.mebibytes, seed: UInt64(number)))
+        try await mounts.shell("fallocate -l 12M disk/tree/\(number)")
+      }
+      try await mounts.shell("cat /dev/zero > disk/ballast || truncate -s -14M disk/ballast; sync -f disk")
+      try await site.transfer(["tree"], receiving: ["--on-conflict", "overwrite"]).expect(0)
+      try await site.shell("diff -r tree inbox/tree")
+    }
+
     @Test func whatHasFilledTheDiskCanBeDiscarded() async throws {
       try await mounts.shell("mount -t tmpfs -o size=4M,nr_inodes=64 none disk")
       try site.files.write("film", noise(8.mebibytes))

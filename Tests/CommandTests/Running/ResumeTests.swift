@@ -28,14 +28,16 @@ import Testing
     try await waitUntil("the unfinished files to go") { (try? site.inbox()) == ["image"] }
   }
 
-  @Test func anInterruptedFileHoldsNoRoomForWhatHasNotCome() async throws {
+  @Test(arguments: [SIGINT, SIGKILL]) func anInterruptedFileHoldsNoRoomForWhatHasNotCome(signal: Int32) async throws {
     try site.files.write("image", noise(32.mebibytes))
     let receiver = try await site.receiver(["--once"])
     let relay = try Relay(to: receiver.port)
     let (sender, _) = try await stuckSender(through: relay)
-    receiver.process.signal(SIGINT)
-    try await receiver.process.finish().expect(130)
+    receiver.process.signal(signal)
+    _ = try await receiver.process.finish()
     try await sender.killAndWait()
+    try site.write("other")
+    if signal == SIGKILL { try await site.transfer(["other"]).expect(0) }
     let size = try await site.shell("du -sm inbox | cut -f1 | tr -d '\\n'")
     #expect(try (2...10).contains(#require(Int(size))))
   }

@@ -95,7 +95,7 @@ import Testing
     try await site.shell("chown 4242 spool/*; chmod 644 spool/*; touch -d '11 minutes ago' spool/old")
     let receiver = try await site.receiver()
     try await site.send(["spool", "--remove-source"], to: receiver.address).unprivileged.run()
-      .expect(0, saying: "may still be writing")
+      .expect(3, saying: "Linux cannot tell")
     #expect(try site.paths(in: "spool") == ["new"] && site.paths(in: "inbox/spool") == ["new", "old"])
     try await site.send(["spool", "--remove-source", "--min-age=0"], to: receiver.address).unprivileged.run().expect(0)
     #expect(try site.paths(in: "spool") == [])

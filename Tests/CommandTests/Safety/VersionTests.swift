@@ -21,8 +21,8 @@ import Testing
     }
   }
 
-  private func unpack(_ version: String, into folder: String) async throws {
-    try await site.shell("mkdir -p \(folder); cd \(folder); echo \(version) > version; touch -d @499162500 version")
+  private func unpack(_ version: String, into folder: String, at time: Int = 1_700_000_000) async throws {
+    try await site.shell("mkdir -p \(folder); cd \(folder); echo \(version) > version; touch -d @\(time) version")
   }
 
   @Test(.bothWays) func anOlderReleaseThatTakesTheSourcesPlaceArrives() async throws {
@@ -36,24 +36,54 @@ import Testing
     }
   }
 
-  @Test(.bothWays, arguments: ["true", "sleep 0.1; touch site/package/notes; sleep 0.1; chmod o= site"])
-  func anOlderReleaseThatIsMovedIntoTheSourceArrives(after change: String) async throws {
+  @Test(.bothWays) func anOlderReleaseThatIsMovedIntoTheSourceArrives() async throws {
     for version in ["1.2.3", "1.2.4"] { try await unpack(version, into: version + "/lib") }
     try await site.shell("mkdir site; sleep 0.5")
     for version in ["1.2.3", "1.2.4", "1.2.3"] {
-      try await site.shell("mv \(version) site/package; " + change)
+      try await site.shell("mv \(version) site/package")
       try await site.transfer(["site"]).expect(0)
       #expect(try site.files.text("inbox/site/package/lib/version") == version + "\n")
       try await site.shell("mv site/package \(version)")
     }
   }
 
-  @Test(.bothWays) func anOlderReleaseReplacesACopyThatAnotherToolHasMade() async throws {
-    try await unpack("1.2.3", into: "package")
+  @Test(
+    .bothWays,
+    arguments: [
+      "cp -a other/. inbox/site/package",
+      "rm -r inbox; mkdir -p inbox/site; cp -a other inbox/site/package",
+      "rm -r site/package; mv other site/package; sleep 0.1; touch site/package/notes; sleep 0.1; chmod o= site",
+      "mv other/version site/package",
+    ])
+  func aPackersTimeHidesNoOtherVersion(after change: String) async throws {
+    try await unpack("1.2.3", into: "other", at: 499_162_500)
+    try await unpack("1.2.4", into: "site/package", at: 499_162_500)
     try await site.shell("sleep 0.5")
-    try await unpack("1.2.4", into: "inbox/package")
-    try await site.transfer(["package"]).expect(0)
-    #expect(try site.files.text("inbox/package/version") == "1.2.3\n")
+    try await site.transfer(["site"]).expect(0)
+    try await site.shell(change)
+    try await site.transfer(["site"]).expect(0)
+    #expect(try site.files.text("inbox/site/package/version") == site.files.text("site/package/version"))
+  }
+
+  @Test(arguments: [["--files-from", "list"], ["-L", "site"]])
+  func aPackersTimeHidesNoVersionBehindALink(words: [String]) async throws {
+    for version in ["1.2.3", "1.2.4"] { try await unpack(version, into: version, at: 499_162_500) }
+    try await site.shell("mkdir site; echo site/package/version > list; sleep 0.5")
+    for version in ["1.2.4", "1.2.3"] {
+      try await site.shell("ln -sfn ../\(version) site/package")
+      try await site.transfer(words).expect(0)
+      #expect(try site.files.text("inbox/site/package/version") == version + "\n")
+    }
+  }
+
+  @Test func aFileWithAPackersTimeIsReadOnlyOnce() async throws {
+    for folder in ["package", "inbox/package", "new"] { try await unpack("1.2.3", into: folder, at: 499_162_500) }
+    let receiver = try await site.receiver()
+    for source in ["package", "new"] {
+      let send = site.send([source], to: receiver.address)
+      #expect(try await opens(of: "version", by: send) > 0)
+      #expect(try await opens(of: "version", by: send) == 0)
+    }
   }
 
   @Test func aCopyWithRealTimesThatAnotherToolHasMadeIsNotRead() async throws {
@@ -64,12 +94,13 @@ import Testing
   }
 
   @Test func aListVouchesOnlyForItsOwnPaths() async throws {
-    try await unpack("1.2.3", into: "package")
-    try await unpack("1.0.0", into: "other")
-    try await site.shell("echo other > first; echo package > second; sleep 0.5")
-    try await unpack("1.2.4", into: "inbox/package")
+    for folder in ["package", "other"] { try await unpack("1.2.3", into: folder) }
+    try await site.shell("echo other > first; echo package > second")
+    try await site.transfer(["--files-from", "second"]).expect(0)
+    try await unpack("1.2.4", into: "package")
+    try await site.shell("sleep 0.5; chmod -R u+w inbox")
     for list in ["first", "second"] { try await site.transfer(["--files-from", list]).expect(0) }
-    #expect(try site.files.text("inbox/package/version") == "1.2.3\n")
+    #expect(try site.files.text("inbox/package/version") == "1.2.4\n")
   }
 
   @Test(.bothWays, arguments: [[], ["--exclude=*.tmp"]]) func aChangeOfTheCopysModeHidesNoNewVersion(options: [String])
@@ -78,7 +109,7 @@ import Testing
     try await unpack("1.2.3", into: "package")
     try await site.transfer(["package"]).expect(0)
     try await unpack("1.2.4", into: "package")
-    try await site.shell("touch -d @499162500 package/other; sleep 0.5; chmod -R u+w inbox")
+    try await site.shell("touch -d @1700000000 package/other; sleep 0.5; chmod -R u+w inbox")
     try await site.transfer(["package", "--exclude", "version"]).expect(0)
     try await site.transfer(["package"] + options).expect(0)
     #expect(try site.files.text("inbox/package/version") == "1.2.4\n")
@@ -95,7 +126,7 @@ import Testing
 
   @Test func twoSourcesThatFillOneFolderAreNotReadInEveryRun() async throws {
     try await unpack("1.2.3", into: "first")
-    try await site.shell("mkdir second; echo text > second/other; touch -d @499162500 second/other")
+    try await site.shell("mkdir second; echo text > second/other; touch -d @1700000000 second/other")
     let receiver = try await site.receiver()
     try await waitUntil("a run that reads nothing") {
       try await site.send(["second", "--as", "package"], to: receiver.address).run().expect(0)

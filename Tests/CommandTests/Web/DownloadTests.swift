@@ -56,8 +56,9 @@ extension Web {
       try site.files.write("pub/sub/digits", "another version")
       #expect(try await site.request(url, "-r", "-7").text == "version")
       for rest in ["5-", "50-"] { #expect(try await site.request(url, "-r", rest).status == 412) }
-      #expect(try await site.request(url, "-r", "0-4").text == "anoth")
-      #expect(try await site.request(url, "-r", "5-").text == "er version")
+      #expect(try await site.request(url, "-r", "0-3").text == "anot")
+      #expect(try await site.request(url, "-r", "4-").text == "her version")
+      #expect(try await site.request(url, "-r", "5-").status == 412)
     }
 
     @Test func curlCannotJoinTwoVersionsAfterARestart() async throws {
@@ -75,15 +76,25 @@ extension Web {
       }
     }
 
-    @Test(arguments: [("0-4", "5-", 412), ("0-", "10-", 412), ("0-", "5-", 206)])
-    func aSecondDownloadDoesNotVouchForTheFirst(first: String, rest: String, status: Int) async throws {
+    @Test func noLaterDownloadVouchesForAnEarlierOne() async throws {
       let sharer = try await site.webSharer(["pub"])
-      let url = sharer.link + "shared/pub/sub/digits"
-      _ = try await site.request(url, "-r", first)
-      try await sharer.process.waitForEvent("summary")
-      try site.files.write("pub/sub/digits", "another version")
-      #expect(try await site.request(url, "-r", "0-4").text == "anoth")
-      #expect(try await site.request(url, "-r", rest).status == status)
+      let url = sharer.link + "shared/pub/film"
+      func drop(_ name: String, after bytes: Int) async throws {
+        try await site.shell("curl -sk '\(url)' | head -c \(bytes) > \(name)")
+      }
+      func resume(_ name: String) async throws -> Int {
+        try await site.request(url, "-r", "\(site.files.read(name).count)-").status
+      }
+      try site.files.write("pub/film", noise(48.mebibytes))
+      try await drop("first", after: 1000)
+      try await drop("second", after: 2000)
+      try await site.curl([url, "-o", "whole"]).check()
+      let film = noise(49.mebibytes, seed: 2)
+      try site.files.write("pub/film", film)
+      try await drop("new", after: 3000)
+      for name in ["first", "first", "whole", "second", "first"] { #expect(try await resume(name) == 412) }
+      try await site.curl([url, "-C", "-", "-o", "new"]).check()
+      #expect(site.holds(film, at: "new"))
     }
 
     @Test func aConditionOnAnotherVersionFails() async throws {
