@@ -73,7 +73,9 @@ struct Downloads: Sendable {
     response.headers["ETag"] = tag
     response.headers["Last-Modified"] = HTTPDate.text(of: file.status.modified)
 
-    if let start = conditions.blindStart, !copies.admit(file, goingOnFrom: start) {
+    if let start = conditions.blindStart,
+      try !timer.run(for: request.connection, { copies.admit(file, goingOnFrom: start) })
+    {
       throw Refusal(.preconditionFailed, "What you have may be of an earlier version. Fetch the file from its start.")
     }
     var range = 0..<size
@@ -93,7 +95,7 @@ struct Downloads: Sendable {
     }
     // A browser names the version when it resumes.
     let isBlind = request["Sec-Fetch-Mode"] == nil && request.argument("preview") == nil
-    if isBlind, range.lowerBound == 0 { copies.begin(file) }
+    if isBlind, range.lowerBound == 0 { try timer.run(for: request.connection) { copies.begin(file) } }
     var web: WebTransfer?
     // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
     if picture == nil || request.argument("preview") == nil {
