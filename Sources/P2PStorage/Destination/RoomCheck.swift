@@ -23,9 +23,11 @@ final class RoomCheck: Sendable {
     guard !hasPassed.value else { return }
     // The wait for the files ahead is short, since it holds up a stream that may carry a part of them.
     let (coming, patienceEnds) = (soonFree.value, Instant.now + .seconds(3))
-    if let free = folder.freeSpace, free < need {
+    // Once another stream has passed, what is free is less by what that has written.
+    var tooLittle: UInt64? { folder.freeSpace.flatMap { $0 < need && !hasPassed.value ? $0 : nil } }
+    if let free = tooLittle {
       guard need - free <= coming else { throw NoRoom(need: need, free: free) }
-      while Instant.now < patienceEnds, folder.freeSpace ?? need < need { Machine.sleep(.milliseconds(20)) }
+      while Instant.now < patienceEnds, tooLittle != nil { Machine.sleep(.milliseconds(20)) }
     }
     if hasPassed.withLock({ $0.turnOn() }) { soonFree.withLock { $0 &+= replaced } }
   }

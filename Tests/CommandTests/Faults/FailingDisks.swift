@@ -93,7 +93,7 @@ extension Faults {
         try await mounts.shell("fallocate -l 12M disk/tree/\(number)")
       }
       try await mounts.shell("cat /dev/zero > disk/ballast || truncate -s -14M disk/ballast; sync -f disk")
-      try await site.transfer(["tree"], receiving: ["--on-conflict", "overwrite"]).expect(0)
+      try await site.transfer(["tree", "--limit", "40M"], receiving: ["--on-conflict", "overwrite"]).expect(0)
       try await site.shell("diff -r tree inbox/tree")
     }
 
