@@ -15,17 +15,19 @@ extension Instant {
   package static func at(_ seconds: Double) -> Instant { SuspendingClock().systemEpoch + .seconds(seconds) }
 }
 
-/// Looks again and again until `look` finds something, and throws if it has not within the time.
+/// Looks again and again until `look` finds something, and throws if it has not within the time. A virtual machine or
+/// its disk can stand still for long, so no look counts for more than 5 s.
 @discardableResult
 package func eventually<Found>(
   _ what: @autoclosure () -> String, within time: Duration = patience, find look: () async throws -> Found?
 ) async throws -> Found {
-  let deadline = Instant.now + time
+  var waited = Duration.zero
   while true {
-    let isLate = Instant.now > deadline
+    let start = Instant.now
     if let found = try await look() { return found }
-    if isLate { throw TestFailure("waited \(time) for \(what())") }
+    if waited > time { throw TestFailure("waited \(time) for \(what())") }
     try await Task.sleep(for: .milliseconds(10))
+    waited += min(.now - start, .seconds(5))
   }
 }
 
