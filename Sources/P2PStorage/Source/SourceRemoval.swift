@@ -86,8 +86,8 @@ package final class SourceRemoval: Sendable {
       func open() -> (any Handle)? { try? parent.open(source.path, .read(following: false)) }
       let writers = status.kind == .file ? open()?.writers ?? .unknown : .absent
       let isRecent = (.zero - Self.recent...Self.recent).contains(.now - status.modified)
-      let mayBeOpen = writers == .unknown && isRecent && !hasMinimumAge
-      if isRecent, !mayBeOpen, !isDryRun, [.unknown, .absentFromThisMount].contains(writers) {
+      let mayBeOpen = writers == .unknown && isRecent
+      if mayBeOpen, hasMinimumAge, !isDryRun {
         wait()
         // A network volume asks its server again when a file is opened.
         _ = open()
@@ -95,7 +95,7 @@ package final class SourceRemoval: Sendable {
       guard let now = try parent.status(of: source.path, following: folders.followsLinks) else { return nil }
       guard ownRemovals.isUnchanged(now, since: status) else { return Self.changed }
       if writers == .present { return .skipped("a program is still writing to it, so the sender keeps it") }
-      if mayBeOpen { return Self.mayBeOpen }
+      if mayBeOpen, !hasMinimumAge { return Self.mayBeOpen }
       if !isDryRun { try ownRemovals.remove(source.path, now, in: parent) }
       return .removed
     } catch {

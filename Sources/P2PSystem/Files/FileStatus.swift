@@ -127,8 +127,6 @@ package struct VolumeTraits: Sendable {
 /// What Linux can tell of the programs that have a file open for writing.
 package enum Writers {
   case present, absent
-  /// What lies behind a FUSE mount can be reached in other ways too.
-  case absentFromThisMount
-  /// As for somebody else's file, and on NFS and SMB.
+  /// As for somebody else's file, and on a network volume.
   case unknown
 }

@@ -80,8 +80,9 @@ extension LinuxHandle {
   package var writers: Writers {
     // There the server decides about leases.
     guard case let (kind, _)? = try? volume(), ![.nfs, .cifs, .smb2].contains(kind) else { return .unknown }
-    if linux_try_read_lease(number) == 0 { return kind == .fuse ? .absentFromThisMount : .absent }
-    return errno == EAGAIN ? .present : .unknown
+    guard linux_try_read_lease(number) == 0 else { return errno == EAGAIN ? .present : .unknown }
+    // What a FUSE daemon serves can be reached in other ways too, unless it is a disk. Only that has a major number.
+    return kind == .fuse && ((try? status().identity.device) ?? 0) & 0xFFF00 == 0 ? .unknown : .absent
   }
 
   package func inheritance(_ status: FileStatus) -> Inheritance {

@@ -55,7 +55,7 @@ import Testing
     #expect(try Tree(mounts["served"]).paths == ["file", "spool", "spool/empty", "spool/file"])
 
     // A real copy on such a volume is still a copy.
-    try await mounts.shell("cp -a served/spool served/second")
+    try await mounts.shell("touch -d yesterday served/spool/*; cp -a served/spool served/second")
     try await site.send([mounts[from + "/second"], "--as", "spool", "--remove-source"], to: receiver.address).run()
       .expect(0)
     #expect(try Tree(mounts["served"]).paths == ["file", "second", "spool", "spool/empty", "spool/file"])
@@ -64,7 +64,8 @@ import Testing
   @Test(.needsMounts, arguments: [("disk", "served"), ("served", "disk")])
   func aViewThatRemembersListingsAndHoldsFilesBackIsNoCopy(from: String, to: String) async throws {
     let mounts = try await Mounts(asInboxOf: site)
-    try await mounts.shell("mkdir -p served/spool; echo one > served/spool/file; cp -a served/spool served/second")
+    try await mounts.shell("mkdir -p served/spool; echo one > served/spool/file; touch -d yesterday served/spool/file")
+    try await mounts.shell("cp -a served/spool served/second")
     let daemon = try await mounts.serve(
       "exec rclone mount --config= --cache-dir=cache --vfs-cache-mode=writes served disk")
     defer { withExtendedLifetime(mounts) { daemon.kill() } }
@@ -124,6 +125,19 @@ import Testing
     try await site.send([mounts["disk/log"], "--remove-source"], to: receiver.address).run()
       .expect(0, saying: "still writing")
     #expect(try Tree(mounts["served"]).paths == ["log", "ready"])
+  }
+
+  @Test(.needsMounts, arguments: [false, true])
+  func aNewSourceOnFUSEGoesOnlyIfNobodyCanWriteBehindTheMount(isOnDisk: Bool) async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.shell("mkdir served")
+    let daemon = try await isOnDisk ? mounts.makeExFAT() : mounts.makeSSHFS()
+    defer { withExtendedLifetime(mounts) { daemon.kill() } }
+    try await mounts.shell("echo first > disk/log")
+    let receiver = try await site.receiver(["--dir", "elsewhere"])
+    try await site.send([mounts["disk/log"], "--remove-source"], to: receiver.address).run().expect(isOnDisk ? 0 : 3)
+    #expect(try site.files.text("elsewhere/log") == "first\n")
+    #expect(try await mounts.output("ls disk") == (isOnDisk ? "" : "log\n"))
   }
 
   @Test(.needsRoot) func aSourceStaysIfAnAttributeIsNotKept() async throws {
