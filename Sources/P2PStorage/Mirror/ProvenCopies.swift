@@ -4,26 +4,17 @@ import P2PWire
 
 /// Remembers of which version of a source each copy is, for the files whose time `isFixedByPackers`. Neither a size nor
 /// the order of two change times says anything about those.
-package final class ProvenCopies: Sendable {
-  private let isDryRun: Bool
-  /// Opened when it is first needed.
-  private let cache = Locked<SlotCache??>(nil)
+package struct ProvenCopies: Sendable {
+  private let cache: SlotCache
 
-  package init(isDryRun: Bool) { self.isDryRun = isDryRun }
+  package init(in cache: SlotCache) { self.cache = cache }
 
   package func contains(_ copy: FileStatus, of source: FileInfo) -> Bool {
-    Self.key(copy, source).flatMap { slots?[$0] } != nil
+    Self.key(copy, source).flatMap { cache[$0] } != nil
   }
 
   package func add(_ copy: FileStatus, of source: FileInfo) {
-    if let key = Self.key(copy, source) { slots?[key] = (0, 0) }
-  }
-
-  private var slots: SlotCache? {
-    cache.withLock { cache in
-      if cache == nil { cache = .some(SlotCache(isDryRun: isDryRun)) }
-      return cache ?? nil
-    }
+    if let key = Self.key(copy, source) { cache[key] = (0, 0) }
   }
 
   /// A volume that has no change times, such as sshfs or exFAT, gives the modification time in their place.

@@ -62,13 +62,8 @@ struct FilePlanner {
     switch Decision(situation, rules) {
     case .refuse(let outcome):
       return .settle(.decided(location, outcome, size: request.info.size))
-    case .keep where request.info.attributes.modified.isFixedByPackers:
-      if request.compared != nil { context.changeCheck.provenCopies.add(existing!, of: request.info) }
-      return .settle(.present(location, size: request.info.size))
     case .keep:
-      let isConfirmed =
-        request.compared != nil && location.hasAllNames(of: existing!)
-        && context.changeCheck.mayDiffer(request, from: existing!)
+      let isConfirmed = request.compared != nil && context.changeCheck.noteEqual(existing!, to: request)
       return .settle(isConfirmed ? .confirmed(location, existing!) : .present(location, size: request.info.size))
     case .retouch:
       return .settle(.outdated(location, existing!, request.info.attributes))

@@ -188,18 +188,11 @@ final class Publisher: DiskWorker, @unchecked Sendable {
         return OrderedFile.conditionFailed
       }
       folder.wasWritten = true
-      let packed = ready.incoming.flatMap { $0.info.attributes.modified.isFixedByPackers ? $0.info : nil }
-      let staged = packed == nil ? nil : try? file.place.folder.status(of: file.place.path)
-      let outcome = try write.publish(
-        file, of: partial, as: name, in: folder.target, over: ready.existing, isSame: ready.isSame,
-        noteProgress: noteProgress)
-      // The rename has moved its change time.
-      if let packed, let staged, let copy = try? destination.lookUp(name, in: folder.target),
-        copy.isSameFile(as: staged)
-      {
-        context.changeCheck.provenCopies.add(copy, of: packed)
+      return try context.changeCheck.notePublishing(ready) {
+        try write.publish(
+          file, of: partial, as: name, in: folder.target, over: ready.existing, isSame: ready.isSame,
+          noteProgress: noteProgress)
       }
-      return outcome
     }
     acknowledger.resumedBytes.increase(by: ready.resumedBytes)
     if let incoming = ready.incoming, partial != nil { receiver.update(incoming) { $0.records = [] } }

@@ -66,12 +66,12 @@ final class ClientCopies: Sendable {
   private subscript(file: SourceFile, length: UInt64?) -> (UInt64, UInt64)? {
     get {
       let key = Self.key(file, length)
-      return cache?[key] ?? recent.withLock { $0[key] }
+      return cache[key] ?? recent.withLock { $0[key] }
     }
     set {
       guard let newValue, case let key = Self.key(file, length) else { return }
       recent.withLock { $0.remember(newValue, for: key) }
-      cache?[key] = newValue
+      cache[key] = newValue
     }
   }
 
