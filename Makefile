@@ -18,28 +18,36 @@ BENCHFLAGS ?=
 # Without this, SwiftPM lets a target import a module that it has not declared.
 CHECK_IMPORTS := --explicit-target-dependency-import-check error
 BINARY := .build/release/p2pcp
+STATIC := .build/static/p2pcp
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # The crash backtracer can hold a dying test for half a minute.
 export SWIFT_BACKTRACE := enable=no
 
-.PHONY: all demo test compat lint tsan soak bench install uninstall deb clean
+.PHONY: all static demo test compat lint tsan soak bench install uninstall deb clean
 .NOTPARALLEL:
 
-all: .build/release.stamp
+all: .build/release.stamp static
+
+static: $(STATIC)
 
 # The stamp spares `sudo make install` a build as root. It depends on the binary, so that one which was linked by a
 # plain `swift build -c release` is replaced. The C++ runtime is linked in too, since to load it takes an eighth of the
 # program's start.
 .build/release.stamp: Makefile Package.swift $(shell find Sources) $(BINARY)
 	@Tools/packages build
-	@mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/
+	@mkdir -p .build/runtime && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/runtime/
 	swift build -c release --product p2pcp --static-swift-stdlib --disable-local-rpath $(CHECK_IMPORTS) \
-	  -Xswiftc -L.build/static -Xswiftc -Xclang-linker -Xswiftc -static-libgcc \
+	  -Xswiftc -L.build/runtime -Xswiftc -Xclang-linker -Xswiftc -static-libgcc \
 	  -Xlinker --no-export-dynamic $(SWIFTFLAGS)
 	@touch $@
 
 $(BINARY): ;
+
+# The link lets the program in the build folder find its helper as an installed one does.
+$(STATIC): .build/release.stamp $(wildcard Tools/static/*)
+	Tools/static/link .build/release $@
+	@mkdir -p .build/release/../libexec/p2pcp && ln -sfr $@ .build/release/../libexec/p2pcp/p2pcp
 
 demo: all
 	@Tools/demo $(BINARY)
@@ -77,6 +85,7 @@ bench: all
 	$(AS_ROOT) python3 -B Tools/bench get --p2pcp $(BINARY)
 
 PROGRAM = $(DESTDIR)$(BINDIR)/p2pcp
+HELPER = $(DESTDIR)$(dir $(BINDIR:/=))libexec/p2pcp/p2pcp
 MAN1 = $(DESTDIR)$(DATADIR)/man/man1/p2pcp.1
 MAN7 = $(DESTDIR)$(DATADIR)/man/man7/p2pcp-protocol.7
 BASH_COMPLETION = $(DESTDIR)$(DATADIR)/bash-completion/completions/p2pcp
@@ -84,13 +93,15 @@ ZSH_COMPLETION = $(DESTDIR)$(ZSHDIR)/_p2pcp
 FISH_COMPLETION = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d/p2pcp.fish
 UNIT = $(DESTDIR)$(UNITDIR)/p2pcp.service
 DOCS = $(DESTDIR)$(DATADIR)/doc/p2pcp
-INSTALLED = "$(PROGRAM)" "$(MAN1)" "$(MAN7)" "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)"
+INSTALLED = "$(PROGRAM)" "$(HELPER)" "$(MAN1)" "$(MAN7)" \
+  "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)"
 
 # Writes what a command prints to a file, and fails if the command does.
 generate = text=$$($(1)) && printf '%s\n' "$$text" | install -D -m 644 /dev/stdin "$(2)"
 
 install: all
 	install -D -s $(BINARY) "$(PROGRAM)"
+	install -D $(STATIC) "$(HELPER)"
 	install -D -m 644 man/p2pcp.1 "$(MAN1)"
 	install -D -m 644 man/p2pcp-protocol.7 "$(MAN7)"
 	$(call generate,$(BINARY) completions bash,$(BASH_COMPLETION))

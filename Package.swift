@@ -12,7 +12,9 @@ let package = Package(
     .executable(name: "p2pcp", targets: ["p2pcp"]), .library(name: "PeerTransfer", targets: ["PeerTransfer"]),
   ],
   targets: [
-    .executableTarget(name: "p2pcp", dependencies: ["P2PWeb", "PeerTransfer", "P2PSecurity", "P2PWire", "P2PSystem"]),
+    .executableTarget(
+      name: "p2pcp",
+      dependencies: ["P2PWeb", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire", "P2PSystem"]),
     .target(
       name: "P2PWeb",
       dependencies: [

@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
@@ -153,3 +154,6 @@ bool linux_parse_time(const char *text, const char *format, struct tm *parts) {
   const char *rest = strptime(text, format, parts);
   return rest && !*rest;
 }
+
+// Only a program that has libraries is started by a loader.
+bool linux_is_static(void) { return getauxval(AT_BASE) == 0; }

@@ -22,7 +22,7 @@ final class AvahiClient {
 
   /// `interruption` becomes readable when `waitForNews` should return.
   init(interruption: Descriptor) throws(DiscoveryError) {
-    guard avahi != nil else { throw DiscoveryError("Avahi's client library is not installed") }
+    guard avahi != nil else { throw DiscoveryError("Avahi's client library cannot be loaded") }
     let api: UnsafePointer<AvahiPoll> = avahi_simple_poll_get(poll)
     let context = Unmanaged.passUnretained(self).toOpaque()
     _ = api.pointee.watch_new(

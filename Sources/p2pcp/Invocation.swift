@@ -23,11 +23,14 @@ extension Invocation {
         let implied = Command.implied(by: words)
         let command = try implied ?? Command.named(name)
         let arguments = try Arguments(
-          parsing: words.dropFirst(implied == nil ? 1 : 0), for: command, isSCP: implied != nil)
+          typed: words.dropFirst(implied == nil ? 1 : 0), for: command, isSCP: implied != nil)
         if arguments.has(.help) {
           self.init(listing: Help.page(for: command))
         } else {
-          self.init(style: Console.Style(arguments, command: command)) { try await command.run(arguments, $0) }
+          var style = arguments.outputStyle
+          style.waitsForReaders =
+            !["recv", "share"].contains(command.name) || arguments.has(.once) || arguments.has(.stdout)
+          self.init(style: style) { try await command.run(arguments, $0) }
         }
       } catch {
         // A script that asked for JSON gets it, also when the mistake came before that word.
@@ -43,14 +46,5 @@ extension Invocation {
       console.list(text)
       return .success
     }
-  }
-}
-
-extension Console.Style {
-  fileprivate init(_ arguments: Arguments, command: Command) {
-    self.init(
-      writesJSON: arguments.has(.json), outputIsPayload: arguments.has(.stdout),
-      level: arguments.last(of: [.quiet, .verbose]).map { $0 == .quiet ? .quiet : .verbose } ?? .normal,
-      waitsForReaders: !["recv", "share"].contains(command.name) || arguments.has(.once) || arguments.has(.stdout))
   }
 }

@@ -65,7 +65,12 @@ class Course:
         for host in (sender, receiver):
             host.environment["WDT_URL"] = str(receiver.home / "wdt-url")
 
-        if workload.by_name:
+        if workload.has_firewall:
+            rule = "type filter hook input priority 0; iifname eth0 tcp dport != 22 drop;"
+            receiver.run(f"nft 'table inet firewall {{ chain input {{ {rule} }}; }}'")
+        if workload.through_ssh:
+            self.send_helper()
+        elif workload.by_name:
             for host, peer, name in ((sender, receiver, "beta"), (receiver, sender, "alpha")):
                 host.start_avahi()
                 host.run(f"$P2PCP trust {quote(peer.run('$P2PCP id'))} --name {name}")
@@ -73,6 +78,15 @@ class Course:
             sender.run("$P2PCP keygen key")
             for host in (sender, receiver):
                 host.environment["P2PCP_KEY_FILE"] = str(sender.home / "key")
+
+    def send_helper(self) -> None:
+        """Once, before any run is timed. Tells what it has cost."""
+        self.sender.environment["P2PCP_HELPER"] = os.environ.get("P2PCP_HELPER", "")
+        counter = "awk '/eth0:/ { print $10 }' /proc/net/dev"
+        for run in ("first", "second"):
+            script = f'{counter}; : > empty; $P2PCP -q -F "$SSH_CONFIG" empty beta:; {counter}'
+            before, after = map(int, self.sender.run(script, limit=TIME_LIMIT).split())
+            print(f"The {run} run, with an empty file, has sent {(after - before) / 2**20:.2f} MiB", file=sys.stderr)
 
     def use_openssl(self, prefix: Path) -> None:
         """Only its two libraries, since the others there may not suit this system's programs."""
@@ -85,7 +99,10 @@ class Course:
 
     def run(self, tool: str) -> float:
         self.reset()
-        if tool in PORTS:
+        if tool in PORTS and self.workload.through_ssh:
+            seconds = self.time(f'$HOME/{tool} -F "$SSH_CONFIG" data "beta:$INBOX/"')
+            self.compare()
+        elif tool in PORTS:
             seconds = self.run_p2pcp(tool)
         elif tool == WDT:
             seconds = self.run_wdt()
@@ -225,5 +242,5 @@ def measure(
     # The kernel counts in hundredths of a second, which says nothing about a very short run.
     timed = [tool for tool in tools if seconds[tool] is not None and workload.repeats == 1]
     processor = {tool: round(statistics.median(course.processor_seconds[tool]), 2) for tool in timed}
-    peaks = {} if seconds[OURS] is None else {end: round(peak, 1) for end, peak in course.peak_mib.items()}
+    peaks = {end: round(peak, 1) for end, peak in course.peak_mib.items() if peak and seconds[OURS] is not None}
     return Result(name, seconds, peaks, runs, processor)

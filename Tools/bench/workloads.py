@@ -36,6 +36,7 @@ UNLIMITED = Link()
 GIGABIT = Link(megabits=1000)
 FAR = Link(megabits=200, round_trip_ms=40, loss_percent=0.1)
 FAR_RIVALS = ("rsync", "rsync-z", "tar-zstd", SYQ, WDT)
+SSH_RIVALS = ("rsync", "scp", SYQ)
 # scp takes a round trip for each file, and would be most of the benchmark's time.
 TREE_RIVALS = ("rsync", "rsync-z", "tar", "tar-zstd", SYQ, WDT)
 
@@ -51,6 +52,9 @@ class Workload:
     by_name: bool = False
     mirrors: bool = False
     has_other_openssl: bool = False
+    # p2pcp logs in as the rivals do, to a host that has only the helper.
+    through_ssh: bool = False
+    has_firewall: bool = False
     receivers: int = 1
     # Multiplies the number of runs, where one is so short that it varies much.
     repeats: int = 1
@@ -106,6 +110,19 @@ WORKLOADS = {
         Link(megabits=100),
         rivals=(UDPCAST, "rsync"),
         receivers=16,
+    ),
+    "ssh-tiny": Workload("As tiny, through ssh", data.greeting, rivals=SSH_RIVALS, through_ssh=True, repeats=5),
+    "ssh-firewall": Workload(
+        "The same, with only port 22 open",
+        data.greeting,
+        rivals=("rsync", "scp"),
+        through_ssh=True,
+        has_firewall=True,
+        repeats=5,
+    ),
+    "ssh-far": Workload("As far, through ssh", data.kernel_documentation, FAR, ("rsync-z", SYQ), through_ssh=True),
+    "ssh-disk": Workload(
+        "As big-disk, through ssh", data.large_noise, rivals=SSH_RIVALS, onto_disk=True, through_ssh=True
     ),
     "by-name": Workload("One small file to a paired peer, by name", data.greeting, rivals=(), by_name=True, repeats=5),
 }

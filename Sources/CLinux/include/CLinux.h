@@ -23,6 +23,7 @@ extern const int linux_o_path, linux_at_empty_path, linux_seek_data, linux_seek_
 int linux_statx(int folder, const char *name, int flags, linux_status *status);
 int linux_rename_exclusive(int folder, const char *name, int new_folder, const char *new_name);
 ssize_t linux_getdents(int folder, void *buffer, size_t size);
+bool linux_is_static(void);
 int linux_syncfs(int file);
 int linux_start_write_back(int file);
 ssize_t linux_write_uncached(int file, const void *bytes, size_t count, int64_t offset);

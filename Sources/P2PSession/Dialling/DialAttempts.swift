@@ -239,7 +239,7 @@ final class DialAttempts<Value: Sendable>: Sendable {
     return Fault(
       .notFound, tried.isEmpty ? "nobody answers to \"\(name)\"" : "cannot reach \"\(name)\"; tried \(tried)",
       hint: state.lacksDaemon && tried.isEmpty
-        ? "Names need the Avahi daemon (apt install avahi-daemon). Until it runs, use the peer's address."
+        ? "Names need Avahi; without it, use the peer's address. " + Machine.remedy("Install and start avahi-daemon.")
         : Hint.checkListener)
   }
 }

@@ -8,6 +8,7 @@ final class DiallerRole: Session.Role {
   private let dialler: Dialler
   private let links: DialledLinks
   private let prober: LinkProber
+  private let shortcut = ShortcutFinder()
 
   private init(_ dialler: Dialler, first: Connection) {
     self.dialler = dialler
@@ -39,7 +40,16 @@ final class DiallerRole: Session.Role {
       }
     }
     isRunning = true
+    guard let shortcuts = dialler.settings.shortcuts, case let tunnel = first.remoteAddress else { return }
+    // Without this thread the session is only slower.
+    try? spawn("shortcut") {
+      role.shortcut.search(among: shortcuts, for: session, context: dialler.context) {
+        role.links.all.first?.route.address == tunnel
+      }
+    }
   }
+
+  var isMoving: Bool { shortcut.hasConnection }
 
   private func openAfresh(after session: Session) throws -> Connection {
     let deadline = session.core.lastHeard + session.timeout
@@ -73,7 +83,7 @@ final class DiallerRole: Session.Role {
         return connection
       }
       // The dial error is dropped: the session reports "lost contact" with the original cause.
-      guard let connection = try? race.run() else { throw CancellationError() }
+      guard let connection = shortcut.takeConnection() ?? (try? race.run()) else { throw CancellationError() }
       guard connection.tls.peerFingerprint == session.secret.peer else { throw forgotten }
       do {
         let purpose = Handshake.Purpose.control(framesReceived: session.core.framesReceived)
@@ -89,13 +99,13 @@ final class DiallerRole: Session.Role {
   }
 
   func provideStreams(_ count: Int, sending: Bool, for session: Session) {
-    if case .direct = dialler.settings.transport { links.provideStreams(count, sending: sending, for: session) }
+    if !session.tuning.isInTunnel { links.provideStreams(count, sending: sending, for: session) }
   }
 
   func surveyLinks(for session: Session, control _: Connection) { prober.survey(for: session) }
 
   func note(_ announcement: Announcement, for session: Session) {
-    if case .direct = dialler.settings.transport { prober.note(announcement, for: session) }
+    if !session.tuning.isInTunnel { prober.note(announcement, for: session) }
   }
 }
 

@@ -9,6 +9,8 @@ final class ListenerRole: Session.Role {
   private let port: ListeningPort
   private let announced = Locked<Announcement?>(nil)
 
+  let isMoving = false
+
   init(port: ListeningPort) { self.port = port }
 
   /// Takes a connection that has proved the session's secret. The old one is dead, whether it has noticed or not.

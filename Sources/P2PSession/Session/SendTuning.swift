@@ -9,6 +9,7 @@ final class SendTuning: Sendable {
     var chooser = LevelChooser()
     var streams: Int
     var receiverIsBusy = false
+    var hasLeftTunnel = false
   }
 
   private let chosen: Locked<(settings: SessionSettings, rateLimiter: RateLimiter?)>
@@ -20,9 +21,24 @@ final class SendTuning: Sendable {
   init(_ settings: SessionSettings, roundTrip: Duration) {
     let rateLimiter = settings.bytesPerSecond.map(RateLimiter.init)
     chosen = Locked((settings, rateLimiter))
+    state = Locked(State(streams: Self.streams(for: settings, roundTrip: roundTrip)))
+  }
+
+  private static func streams(for settings: SessionSettings, roundTrip: Duration) -> Int {
     // A stream is a thread that reads, compresses and encrypts, so a short path wants one for each core.
-    let automatic = roundTrip > Self.longPath ? 8 : min(max(MemoryBudget.shared.cores, 2), 8)
-    state = Locked(State(streams: settings.transport.streams ?? (rateLimiter == nil ? automatic : min(automatic, 4))))
+    let automatic = roundTrip > longPath ? 8 : min(max(MemoryBudget.shared.cores, 2), 8)
+    return settings.transport.streams ?? (settings.bytesPerSecond == nil ? automatic : min(automatic, 4))
+  }
+
+  var isInTunnel: Bool { if case .tunnel = settings.transport { true } else { false } }
+
+  /// For a session that has moved from loopback to a real link.
+  func leaveTunnel(roundTrip: Duration) {
+    state.withLock { $0.hasLeftTunnel = true }
+    guard isInTunnel else { return }
+    chosen.withLock { $0.settings.transport = .direct(streams: $0.settings.shortcuts?.streams) }
+    let streams = Self.streams(for: settings, roundTrip: roundTrip)
+    state.withLock { $0.streams = streams }
   }
 
   var rateLimiter: RateLimiter? { chosen.withLock(\.rateLimiter) }
@@ -30,8 +46,9 @@ final class SendTuning: Sendable {
 
   /// A reader decides what this end has left open, and may lower the rate.
   func adopt(_ wishes: TuningWishes) {
+    let isOutdated = wishes.streams == 0 && state.withLock(\.hasLeftTunnel)
     let settings = chosen.withLock { chosen in
-      if case .direct(streams: nil) = chosen.settings.transport {
+      if case .direct(streams: nil) = chosen.settings.transport, !isOutdated {
         chosen.settings.transport = .init(streams: wishes.streams)
       }
       chosen.settings.chunkSize = chosen.settings.chunkSize ?? wishes.chunkSize
@@ -56,7 +73,7 @@ final class SendTuning: Sendable {
   var unsentLimit: Int { settings.isInteractive ? 16 << 10 : max((2 << 20) / max(streams, 2), 64 << 10) }
 
   /// How much may be under way on the control connection, where messages and heartbeats queue behind it.
-  var inlineWindow: Int { if case .tunnel = settings.transport { Limits.inlineWindow } else { Limits.inlineChunk } }
+  var inlineWindow: Int { isInTunnel ? Limits.inlineWindow : Limits.inlineChunk }
 
   var choosesLevel: Bool { if case .automatic = settings.compression { true } else { false } }
 

@@ -8,6 +8,8 @@ package final class Session: Sendable {
   protocol Role: Sendable {
     /// The next control connection, with the count of frames that the peer has received. Throws if none comes in time.
     func reconnect(_ session: Session, by deadline: Instant) throws -> (Connection, framesReceived: UInt64)
+    /// Whether the control connection has been given up for a better one.
+    var isMoving: Bool { get }
     /// Sees to it that so many streams run in one direction.
     func provideStreams(_ count: Int, sending: Bool, for session: Session)
     /// Called again and again while streams are at work, to find further links. Never waits.
@@ -37,11 +39,12 @@ package final class Session: Sendable {
   private let state = Locked(State())
   /// The control connection that is yet to be served.
   private let upcoming: Locked<Connection?>
+  private let beganOnLoopback: Bool
 
   init(_ first: Connection, role: any Role, peerState: PeerState) throws {
     let wakeup = try Wakeup()
     (self.wakeup, self.role) = (wakeup, role)
-    upcoming = Locked(first)
+    (upcoming, beganOnLoopback) = (Locked(first), first.link.remote?.isLoopback == true)
     self.peerState = peerState
     core = SessionCore(
       features: first.features, timeout: peerState.settings.timeout, changes: peerState.changes, wake: wakeup.signal)
@@ -65,7 +68,7 @@ package final class Session: Sendable {
     while let (loss, link) = serveUpcoming() {
       guard !sockets.isClosed, let deadline = core.connectionLost() else { break }
       dropStreams(on: link)
-      peerState.publish(.reconnecting(reason: loss))
+      if !role.isMoving { peerState.publish(.reconnecting(reason: loss)) }
       do {
         let (next, framesReceived) = try role.reconnect(self, by: deadline)
         try core.reconnected(peerHasReceived: framesReceived)
@@ -103,6 +106,9 @@ package final class Session: Sendable {
 
   private func serve(_ connection: Connection) -> String? {
     peerState.noteLink(connection)
+    if beganOnLoopback, connection.link.remote?.isLoopback == false {
+      tuning.leaveTunnel(roundTrip: connection.socket.pathStatus.leastRoundTrip)
+    }
     var loop = ControlLoop(connection, self)
     do {
       try sockets.holding(connection.socket) {

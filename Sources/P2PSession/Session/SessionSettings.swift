@@ -13,7 +13,18 @@ package struct SessionSettings: Sendable {
     /// As in `PeerOptions.streams`.
     package init(streams: Int?) { self = streams == 0 ? .tunnel : .direct(streams: streams) }
 
-    var streams: Int? { if case .direct(let streams) = self { streams } else { 0 } }
+    package var streams: Int? { if case .direct(let streams) = self { streams } else { 0 } }
+  }
+
+  /// The shorter ways that a session in a tunnel may move to, and the `Transport.direct` that it then has.
+  package struct Shortcuts: Sendable {
+    /// It may block.
+    let addresses: @Sendable () -> [SocketAddress]
+    let streams: Int?
+
+    package init(_ addresses: @escaping @Sendable () -> [SocketAddress], streams: Int?) {
+      (self.addresses, self.streams) = (addresses, streams)
+    }
   }
 
   package enum Role: Sendable {
@@ -30,6 +41,7 @@ package struct SessionSettings: Sendable {
   package var sharedKey: KeyFile?
   package var timeout = Duration.zero
   package var transport = Transport.direct(streams: nil)
+  package var shortcuts: Shortcuts?
   package var chunkSize: Int?
   package var compression = CompressionSetting.automatic
   package var bytesPerSecond: Int?

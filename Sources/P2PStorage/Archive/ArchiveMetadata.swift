@@ -36,7 +36,8 @@ package final class ArchiveMetadata: Sendable {
 
   /// Whether something that this receiver is allowed to keep, or any attribute, has been lost so far.
   package var hasLost: Bool {
-    !losses.value.isDisjoint(with: policy.isPrivileged ? NotKept(rawValue: .max) : [.attributes, .accessLists])
+    let allowed: NotKept = policy.isPrivileged ? NotKept(rawValue: .max) : [.attributes, .accessLists]
+    return !losses.value.isDisjoint(with: allowed.subtracting(policy.leftAlone))
   }
 
   /// Whether `apply` would change nothing.
@@ -58,7 +59,7 @@ package final class ArchiveMetadata: Sendable {
       try? target.setMode(status.mode & (changesAccess ? 0o3700 : 0o7777) | 0o600)
     }
     if changesAccounts(of: status) {
-      if policy.isPrivileged, try succeeds({ try target.setOwner(owner, group: nil) }) { status.owner = owner }
+      if policy.givesOwners, try succeeds({ try target.setOwner(owner, group: nil) }) { status.owner = owner }
       if policy.mayGive(group: group), try succeeds({ try target.setOwner(nil, group: group) }) { status.group = group }
       changes = self.changes(to: target, leavingAccessLists)
     }
@@ -80,7 +81,7 @@ package final class ArchiveMetadata: Sendable {
   }
 
   private func changesAccounts(of status: FileStatus) -> Bool {
-    status.owner != owner && policy.isPrivileged || status.group != group && policy.mayGive(group: group)
+    status.owner != owner && policy.givesOwners || status.group != group && policy.mayGive(group: group)
   }
 
   /// Setuid and setgid are kept only together with whom they stand for.
@@ -116,5 +117,6 @@ package final class ArchiveMetadata: Sendable {
 }
 
 extension BytePath {
-  fileprivate var loss: NotKept { isAccessList ? .accessLists : .attributes }
+  /// Of an attribute with this name.
+  var loss: NotKept { isAccessList ? .accessLists : .attributes }
 }

@@ -7,23 +7,30 @@ package final class ArchivePolicy: Sendable {
   package let allowsOwners: Bool
   /// False where the receiver chooses the modes itself.
   let allowsAccessLists: Bool
+  /// As `Safeguards.leftAlone`. It is neither set nor missed.
+  package let leftAlone: NotKept
   private let isRoot = Accounts.user == 0
   private let ownGroups = Accounts.ownGroups
   private let ids = Locked<[Ownership.Account: UInt32]>([:])
   private let losses = Locked<NotKept>([])
 
-  package init(allowsOwners: Bool, allowsAccessLists: Bool) {
-    (self.allowsOwners, self.allowsAccessLists) = (allowsOwners, allowsAccessLists)
+  package init(allowsOwners: Bool, allowsAccessLists: Bool, leftAlone: NotKept = []) {
+    (self.allowsOwners, self.allowsAccessLists, self.leftAlone) = (allowsOwners, allowsAccessLists, leftAlone)
   }
 
-  package var notKept: NotKept { losses.value }
+  package var notKept: NotKept { losses.value.subtracting(leftAlone.subtracting(.widerModes)) }
   package var isPrivileged: Bool { allowsOwners && isRoot }
 
   package func note(_ loss: NotKept) { losses.withLock { $0.formUnion(loss) } }
 
-  func mayGive(group: UInt32) -> Bool { allowsOwners && (isRoot || ownGroups.contains(group)) }
+  var givesOwners: Bool { isPrivileged && !leftAlone.contains(.owners) }
+
+  func mayGive(group: UInt32) -> Bool {
+    allowsOwners && !leftAlone.contains(.groups) && (isRoot || ownGroups.contains(group))
+  }
 
   func manages(_ attribute: BytePath) -> Bool {
+    guard !leftAlone.contains(attribute.loss) else { return false }
     guard !attribute.isAccessList else { return allowsAccessLists }
     return isPrivileged && !attribute.isCopyOfAccessList || attribute.bytes.starts(with: "user.".utf8)
   }

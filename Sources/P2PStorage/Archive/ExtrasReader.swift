@@ -6,6 +6,7 @@ import P2PWire
 final class ExtrasReader {
   private let sync: SyncOptions
   private let options: WalkOptions
+  private let leftAlone: NotKept
   private var names: [Ownership.Account: Name?] = [:]
   /// Most entries have the block of the one before.
   private var last: (owner: UInt32, group: UInt32, block: [UInt8])?
@@ -16,14 +17,14 @@ final class ExtrasReader {
   private var nativeDevices: [UInt64: Bool] = [:]
 
   /// Nil if the transfer has no extras.
-  init?(_ sync: SyncOptions, _ options: WalkOptions) {
+  init?(_ sync: SyncOptions, _ options: WalkOptions, leftAlone: NotKept = []) {
     guard sync.archives || sync.removesSources else { return nil }
-    (self.sync, self.options) = (sync, options)
+    (self.sync, self.options, self.leftAlone) = (sync, options, leftAlone)
   }
 
   /// Attributes are left out as far as it takes to fit `room`.
   func block(of path: BytePath, in parent: any Handle, _ status: FileStatus, room: Int) -> [UInt8] {
-    let isLinked = sync.archives && status.kind != .folder && hasOtherNames(status)
+    let isLinked = sync.archives && !leftAlone.contains(.hardLinks) && status.kind != .folder && hasOtherNames(status)
     let isOrdinary =
       !isLinked && !sync.removesSources && status.mode & 0o6000 == 0
       && (try? parent.metadata(of: path, following: options.followsLinks).attributeNames().isEmpty) == true
@@ -53,7 +54,7 @@ final class ExtrasReader {
     let metadata = parent.metadata(of: path, following: options.followsLinks)
     var attributeNames: [BytePath] = []
     do { attributeNames = try metadata.attributeNames() } catch { ownership.lacksAttributes = error != .notSupported }
-    attributeNames.removeAll(where: \.isCopyOfAccessList)
+    attributeNames.removeAll { $0.isCopyOfAccessList || leftAlone.contains($0.loss) }
     var room = room - 640  // For the two accounts, and the rest of the block.
     // The ACLs get their room first.
     for name in attributeNames.sorted(by: { $0.isAccessList == $1.isAccessList ? $0.precedes($1) : $0.isAccessList }) {

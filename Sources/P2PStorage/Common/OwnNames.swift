@@ -10,7 +10,7 @@ extension Name {
   /// One that no folder has yet.
   package static func newMark() -> Name { Name(known: markPrefix + Machine.randomBytes(12).hex) }
 
-  var isReserved: Bool { bytes.first == .dot && description.lowercased().hasPrefix(".p2pcp") }
+  package var isReserved: Bool { bytes.first == .dot && description.lowercased().hasPrefix(".p2pcp") }
 
   var isBackupFolder: Bool { bytes.starts(with: Self.backupFolder.bytes) }
 

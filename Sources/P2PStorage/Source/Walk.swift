@@ -58,7 +58,7 @@ package final class Walk {
     let listed = plan.list.sources.lazy.filter { $0.names.first.map(named.contains) != true }
     laterSources = AnyIterator([AnySequence(plan.sources), AnySequence(listed)].joined().makeIterator())
     upcoming = laterSources.next()
-    extras = ExtrasReader(plan.sync, plan.options)
+    extras = ExtrasReader(plan.sync, plan.options, leftAlone: plan.safeguards.leftAlone)
     (sourceSelection, notes) = (SourceSelection(plan, folders: folders), MirrorNotes(plan))
   }
 
@@ -213,7 +213,7 @@ package final class Walk {
       case .link:
         return step(extended(.link(name, target: try parent.readLink(path), modified: status.modified)), status)
       case .special:
-        guard plan.sync.archives, let node = status.node else {
+        guard keeps(.specialFiles), let node = status.node else {
           let reason = "it is not a file, folder or link"
           return omit(source?.isListed == false ? .failed(reason) : .skipped(reason))
         }
@@ -300,9 +300,11 @@ package final class Walk {
     return true
   }
 
+  private func keeps(_ part: NotKept) -> Bool { plan.sync.archives && !plan.safeguards.leftAlone.contains(part) }
+
   /// Where no ACL goes along, the group gets its own rights, and not all that the ACL's mask allows to anybody.
   private func attributes(of path: BytePath, in parent: any Handle, _ status: FileStatus) -> Attributes {
-    guard !plan.sync.archives, status.groupBitsMayBeMask else { return Attributes(status) }
+    guard !keeps(.accessLists), status.groupBitsMayBeMask else { return Attributes(status) }
     let metadata = parent.metadata(of: path, following: folders.followsLinks)
     return Attributes(mode: metadata.modeWithoutAccessList(status.mode), modified: status.modified)
   }

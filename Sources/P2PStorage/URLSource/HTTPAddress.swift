@@ -11,7 +11,9 @@ struct HTTPAddress: Sendable {
   private let path: String
 
   init(_ text: String) throws(HTTPError) {
-    guard Curl.isReady else { throw HTTPError("libcurl, which reads URLs, is not installed (apt install libcurl4)") }
+    guard Curl.isReady else {
+      throw HTTPError("libcurl, which reads URLs, cannot be loaded. " + Machine.remedy("Install libcurl4."))
+    }
     let url = libcurl.url()
     defer { libcurl.url_cleanup(url) }
     func get(_ part: CURLUPart) -> String {

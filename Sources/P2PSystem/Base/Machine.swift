@@ -12,13 +12,13 @@ package enum Machine {
     return String(decoding: name.prefix { $0 != 0 && $0 != .dot }, as: UTF8.self)
   }
 
-  /// `$HOME`, else the account's home folder.
-  package static var home: BytePath? { environment("HOME") ?? accountHome }
+  /// Whether this program is one file that can load no library.
+  package static var isStatic: Bool { linux_is_static() }
 
-  private static var accountHome: BytePath? { Accounts.home }
-
-  /// Both, since they may differ.
-  package static var homes: [BytePath] { [environment("HOME"), accountHome].compactMap { $0 } }
+  /// What to do about a library that cannot be loaded.
+  package static func remedy(_ ordinary: String) -> String {
+    isStatic ? "This is the static p2pcp, and that needs the full program." : ordinary
+  }
 
   /// An environment variable, or nil if it is unset or empty.
   package static func environment(_ name: String) -> BytePath? {

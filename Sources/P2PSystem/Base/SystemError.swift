@@ -21,6 +21,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package static let noRoute = Self(ENETUNREACH)
   package static let noSpace = Self(ENOSPC)
   package static let notAFolder = Self(ENOTDIR)
+  package static let notAProgram = Self(ENOEXEC)
   package static let notConnected = Self(ENOTCONN)
   package static let notFound = Self(ENOENT)
   package static let notImplemented = Self(ENOSYS)

@@ -18,13 +18,16 @@ final class ReceiveContext: @unchecked Sendable {
     root.expectation = terms.expectation
     archive =
       terms.sync.archives
-      ? ArchivePolicy(allowsOwners: terms.allowsOwners, allowsAccessLists: destination.rules.modes == nil) : nil
+      ? ArchivePolicy(
+        allowsOwners: terms.allowsOwners, allowsAccessLists: destination.rules.modes == nil,
+        leftAlone: terms.safeguards.leftAlone) : nil
     changeCheck = ChangeCheck(in: destination, clockOffset: terms.clockOffset)
     renames = destination.rules.isDryRun ? nil : Locked(RenameIndex(in: destination))
   }
 
   /// Returns false if an earlier entry of an archive has this inode: the source has split what is linked here.
   func claim(_ existing: FileStatus) -> Bool {
-    archive == nil || existing.links == 1 || claimedInodes.withLock { $0.insert(existing.identity.hashValue).inserted }
+    archive?.leftAlone.contains(.hardLinks) != false || existing.links == 1
+      || claimedInodes.withLock { $0.insert(existing.identity.hashValue).inserted }
   }
 }

@@ -106,6 +106,8 @@ final class Daemon: @unchecked Sendable {
 
 extension Fault {
   init(missing library: String, package: String) {
-    self.init(.configuration, "browsers need \(library), which is not installed", hint: "apt install \(package)")
+    self.init(
+      .configuration, "browsers need \(library), which cannot be loaded", hint: Machine.remedy("apt install \(package)")
+    )
   }
 }

@@ -19,8 +19,8 @@ package struct Checksum: Hashable, Sendable, Field {
 
 /// SHA-256.
 package struct Digest: Hashable, Sendable, Field {
-  private let first: Checksum
-  private let second: Checksum
+  package let first: Checksum
+  package let second: Checksum
 
   /// Takes 32 bytes.
   package init(_ bytes: UnsafeRawBufferPointer) {

@@ -9,14 +9,17 @@ package struct Safeguards: Equatable, Sendable, Field {
   package var setsModes = false
   /// The patterns come from a line that rsync would take too, so every difference in their reading is a failure.
   package var isTypedForRsync = false
+  /// What an archive would keep, and the user has not asked for.
+  package var leftAlone: NotKept = []
 
   package init() {}
 
   init(from reader: inout FieldReader) throws(Fault) {
     (allowsEmpty, setsModes, isTypedForRsync) = try (reader.take(), reader.take(), reader.take())
+    leftAlone = try reader.take()
   }
 
-  func write(to writer: inout FieldWriter) { writer.put(allowsEmpty, setsModes, isTypedForRsync) }
+  func write(to writer: inout FieldWriter) { writer.put(allowsEmpty, setsModes, isTypedForRsync, leftAlone) }
 }
 
 extension Fault {

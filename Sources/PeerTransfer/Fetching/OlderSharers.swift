@@ -7,6 +7,7 @@ extension ReadRequest {
   /// A login hides nothing, where a share may.
   func objectionToOlderSharer(isLogin: Bool) -> Fault? {
     if Excludes(lines: excludes).needsSafeguards { return .tooOldForPatterns }
+    if !safeguards.leftAlone.isEmpty { return .tooOldForParts }
     return sync.deletes && !isLogin
       ? .peerIsTooOld(to: "say what its share hides, which would be deleted here") : nil
   }

@@ -112,16 +112,16 @@ extension PeerSession {
     if let name = order.name, name.names != [] { _ = try Name(chosen: name) }
     var request = ReadRequest(order.keepsFolders ? .fetchListed : .fetch, order.paths)
     if order.keepsFolders { try PathList(order.paths).check() }
-    guard let patterns = sending.allExcludes.text else {
+    guard let patterns = sending.patternLines else {
       throw Fault(.invalidArgument, "there are too many patterns to send")
     }
-    (request.name, request.excludes) = (order.name, patterns.split(separator: 0).map { BytePath($0) })
+    (request.name, request.excludes) = (order.name, patterns)
     (request.isDryRun, request.comparesContents, request.wantsTotal) = (
       sending.isDryRun, sending.comparesContents, wantsTotal
     )
     (request.walk, request.sync, request.safeguards) = (sending.walk, sending.sync, sending.safeguards)
     let settings = peerState.settings
-    (request.tuning.streams, request.tuning.chunkSize) = (options.streams, settings.chunkSize)
+    (request.tuning.streams, request.tuning.chunkSize) = (settings.transport.streams, settings.chunkSize)
     request.tuning.bytesPerSecond = settings.bytesPerSecond
     if case .fixed(let level) = settings.compression { request.tuning.level = level ?? 0 }
     return request

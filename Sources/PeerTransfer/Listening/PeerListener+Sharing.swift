@@ -10,7 +10,7 @@ extension PeerListener {
   }
 
   package func openShares() throws -> (any Shares)? {
-    if let sharedAccount { return AccountFiles(at: sharedAccount.path, hiding: options.ownPaths) }
+    if let loginShare { return loginShare.open(hiding: options.ownPaths) }
     guard !shares.isEmpty else { return nil }
     return try SharedFolders(
       shares.map(\.path), excludes: Excludes(lines: shareExcludes.map(\.path)), hiding: options.ownPaths)
@@ -20,7 +20,7 @@ extension PeerListener {
   func attend(_ session: PeerSession, shares: (any Shares)?, serve: Serve?) async throws {
     try await withThrowingTaskGroup(of: Void.self) { group in
       if let shares, session.peer.identity.mayRead {
-        group.addTask { await ShareServer(shares: shares, session: session, onFetch: onFetch).run() }
+        group.addTask { await ShareServer(shares: shares, login: loginShare, session: session, onFetch: onFetch).run() }
       }
       let outcome = await Result {
         if let serve, session.peer.maySend { return try await serve(session) }

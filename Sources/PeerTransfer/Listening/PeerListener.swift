@@ -69,8 +69,8 @@ public struct PeerListener: Sendable {
   public var readers: [String] = []
   /// Called for each fetch, to `serve` it or not. Without it, all are served.
   public var onFetch: (@Sendable (Fetch) async -> Void)?
-  /// Takes the place of `shares`: all that this account can read, with relative paths starting here.
-  package var sharedAccount: RawPath?
+  /// Takes the place of `shares`.
+  package var loginShare: LoginShare?
   /// Called on no particular thread.
   public var onEvent: (@Sendable (Event) -> Void)?
   /// In place of its own name.
@@ -108,7 +108,7 @@ public struct PeerListener: Sendable {
 
   private func start(serving serve: Serve?) async throws -> ActiveListener {
     try await exposed {
-      let shared = shares.isEmpty && sharedAccount == nil ? nil : try await offload("shares", { try openShares() })
+      let shared = shares.isEmpty && loginShare == nil ? nil : try await offload("shares", { try openShares() })
       let (options, receives) = (sessionOptions, ActiveReceives())
       let policy = try admissionPolicy(options, takesOffers: serve != nil)
       let acceptor = try await offload("listen") {
@@ -149,7 +149,7 @@ public struct PeerListener: Sendable {
     (policy.offersPairing, policy.refusesPairing) = (offersPairing, refusesPairing)
     (policy.allowedPeers, policy.admitsPairedPeers) = (allowedPeers, admitsPairedPeers)
     if let ask = invitationFromStranger { policy.invitationFromStranger = { await ask(Peer(identity: $0), $1) } }
-    (policy.takesOffers, policy.readers) = (takesOffers, shares.isEmpty && sharedAccount == nil ? nil : readers)
+    (policy.takesOffers, policy.readers) = (takesOffers, shares.isEmpty && loginShare == nil ? nil : readers)
     if let invitation { policy.invitation = { await invitation(Peer(identity: $0)) } }
     policy.onEvent = { [onEvent] event in
       switch event {

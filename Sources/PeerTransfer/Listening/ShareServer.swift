@@ -7,6 +7,7 @@ import P2PWire
 /// Answers one reader's listings and fetches, all at once.
 struct ShareServer: Sendable {
   let shares: any Shares
+  let login: LoginShare?
   let session: PeerSession
   let onFetch: (@Sendable (Fetch) async -> Void)?
 
@@ -33,6 +34,7 @@ struct ShareServer: Sendable {
   }
 
   private func answer(_ received: ReadRequests.Received, _ requests: ReadRequests) async throws -> Fault? {
+    try login?.check(received.request)
     guard received.request.kind == .fetch || received.request.kind == .fetchListed else {
       try await offload("list") { try list(received, requests) }
       return nil

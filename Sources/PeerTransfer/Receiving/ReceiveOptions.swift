@@ -87,12 +87,11 @@ public struct ReceiveOptions: Sendable {
       case .skip: .skip
       case .rename: .rename
       }
-    (rules.setsModes, rules.umask) = (
-      proposal.safeguards.setsModes || sync.archives || sync.deletes, Machine.umask
-    )
+    let keepsModes = sync.archives && !proposal.safeguards.leftAlone.contains(.widerModes)
+    (rules.setsModes, rules.umask) = (proposal.safeguards.setsModes || keepsModes || sync.deletes, Machine.umask)
     (rules.flushes, rules.isDryRun, rules.backupFolder) = (flushes, proposal.isDryRun, backupFolder?.path)
     rules.modes = modes.map { ($0.files & 0o7777, $0.folders & 0o7777) }
-    rules.opensFolders = sync.deletes || sync.archives && (allowsDeleting || allowsOwners)
+    rules.opensFolders = sync.deletes || keepsModes && (allowsDeleting || allowsOwners)
     var own = peer.ownPaths
     // It must be there before any sender can put a link in its place.
     if let backups = rules.backupFolder, !proposal.isDryRun || (try? disk.status(of: backups)) != nil {

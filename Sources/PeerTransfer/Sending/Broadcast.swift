@@ -58,18 +58,27 @@ public final class Broadcast: Sendable {
     to session: PeerSession, onEntry: (@Sendable (EntryReport) -> Void)? = nil,
     progress: (@Sendable (TransferProgress) -> Void)? = nil, onAlteredData: (@Sendable () -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await send(resources, to: session, onEntry: onEntry, progress: progress, onAlteredData: onAlteredData)
+    try await send(
+      resources, to: session, under: "", onEntry: onEntry, progress: progress, onAlteredData: onAlteredData)
   }
 
-  /// For a peer at which the resources get other names.
+  /// For a peer at which the resources get other names, or go into a `folder` of their own.
   package func send(
-    _ resources: [Resource], to session: PeerSession, onEntry: (@Sendable (EntryReport) -> Void)?,
-    progress: (@Sendable (TransferProgress) -> Void)?, onAlteredData: (@Sendable () -> Void)?
+    _ resources: [Resource], to session: PeerSession, under folder: BytePath,
+    onEntry: (@Sendable (EntryReport) -> Void)?, progress: (@Sendable (TransferProgress) -> Void)?,
+    onAlteredData: (@Sendable () -> Void)?
   ) async throws -> TransferSummary {
     defer { withExtendedLifetime(self) {} }
+    var options = options
+    if !folder.isEmpty {
+      options.folder = RawPath(path: folder.appending(BytePath(try exposed { try options.folderNames() })))
+      // Receivers that forward to each other must have the same entries.
+      giveUpOnPeer()
+    }
     let broadcastPeer = BroadcastPeer(
-      isOneOfMany: peerCount > 1, fanout: fanout(for: session.peerState.settings), onAlteredData: onAlteredData)
-    let outcome = await Result {
+      isOneOfMany: peerCount > 1, fanout: folder.isEmpty ? fanout(for: session.peerState.settings) : nil,
+      onAlteredData: onAlteredData)
+    let outcome = await Result { [options] in
       try await session.send(
         resources, options: options, broadcastPeer: broadcastPeer, onEntry: onEntry, progress: progress)
     }

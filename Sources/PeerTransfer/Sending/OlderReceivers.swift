@@ -11,6 +11,7 @@ extension Proposal {
     }
     if kind == .stream, sync.keepsNewer { throw Fault.peerIsTooOld(to: "keep a newer file from a URL or a pipe") }
     if sync.deletes, patternsNeedSafeguards { throw Fault.tooOldForPatterns }
+    if !safeguards.leftAlone.isEmpty { throw Fault.tooOldForParts }
     // To such a receiver, any limit says that an empty source is meant.
     if safeguards.allowsEmpty, sync.mostDeletions == nil { proposal.sync.mostDeletions = Int(Limits.number) }
     return proposal
@@ -18,6 +19,7 @@ extension Proposal {
 }
 
 extension Fault {
+  static let tooOldForParts = Fault.peerIsTooOld(to: "keep only a part of an archive")
   static let tooOldForPatterns = Fault.peerIsTooOld(
     to: "read these patterns as rsync does",
     hint: "Upgrade it, or use only patterns without a slash, or that start with ./ for the top of the source.")

@@ -25,6 +25,8 @@ public struct SendOptions: Sendable {
   public var honoursGitignore = false
   /// Also carries hard links, extended attributes, ACLs and special files and, with the receiver's leave, owners.
   public var archives = false
+  /// As `Safeguards.leftAlone`.
+  package var leftAlone: NotKept = []
   /// An archive's users and groups keep their numbers, and not their names.
   public var usesNumericIDs = false
   /// Makes each folder equal to its source, by deleting what that lacks and the excludes do not protect.
@@ -63,11 +65,14 @@ public struct SendOptions: Sendable {
   var safeguards: Safeguards {
     var safeguards = Safeguards()
     (safeguards.allowsEmpty, safeguards.setsModes) = (allowsEmpty && deletes, setsModes)
-    safeguards.isTypedForRsync = isTypedForRsync
+    (safeguards.isTypedForRsync, safeguards.leftAlone) = (isTypedForRsync, leftAlone)
     return safeguards
   }
 
   var allExcludes: Excludes { compiledExcludes ?? Excludes(lines: excludes.map(\.path)) }
+
+  /// As a request carries them. Nil if they are too many.
+  var patternLines: [BytePath]? { allExcludes.text?.split(separator: 0).map { BytePath($0) } }
 
   var walk: WalkOptions {
     var walk = WalkOptions()

@@ -41,6 +41,8 @@ public struct PeerOptions: Sendable {
   package var pairsAnew = false
   /// Chooses among the listeners of a peer that runs several.
   package var purpose: SessionPurpose?
+  /// Makes the dialled address a tunnel, which the session leaves once one of these leads to the peer. It may block.
+  package var shortcuts: (@Sendable () -> [SocketAddress])?
   /// Further files that no peer may read or replace.
   package var privateFiles: [BytePath] = []
 
@@ -48,7 +50,7 @@ public struct PeerOptions: Sendable {
   public init() {}
 
   /// What no peer may read or replace.
-  var ownPaths: [BytePath] {
+  package var ownPaths: [BytePath] {
     [try? Home(path: home?.path).path, try? Home(path: nil).path, sharedKey?.origin].compactMap { $0 } + privateFiles
   }
 
@@ -76,6 +78,7 @@ public struct PeerOptions: Sendable {
     (settings.timeout, settings.transport, settings.chunkSize) = (
       min(timeout, .forever), .init(streams: streams), chunkSize
     )
+    if let shortcuts { (settings.transport, settings.shortcuts) = (.tunnel, .init(shortcuts, streams: streams)) }
     (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
     (settings.pairsMutually, settings.role) = (pairsMutually, role)
     (settings.pairsAnew, settings.pairsByInvitation, settings.purpose) = (pairsAnew, pairsByInvitation, purpose)

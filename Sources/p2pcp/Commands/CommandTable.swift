@@ -28,6 +28,10 @@ extension Command {
       "share", "Let peers list and fetch files, until stopped",
       operands: Operands(synopsis: "PATH...", count: 1...Int.max, completion: .file),
       options: listening + sharing + browsers + showing, run: Listen.share),
+    Command(
+      SSHSetup.newestCommand, "Confine an ssh key to one folder, in authorized_keys",
+      operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder),
+      options: [.readOnly, .writeOnly, .allow, .conflict, .backupDir, .chmod, .maxSize], run: ServeSSH.run),
     Command("peers", "List nearby and paired peers", options: [.wait, .watch, .interface, .json], run: Peers.run),
     Command("id", "Print the fingerprint of this machine", run: Trust.showIdentity),
     Command(
@@ -63,7 +67,9 @@ extension Command {
     .update, .perms, .archive, .numericIDs, .delete, .maxDelete, .allowEmpty, .mkpath, .dryRun,
   ]
   private static let tuning: [Option] = [.limit, .streams, .chunkSize, .compress]
-  private static let reaching: [Option] = [.interface, .senderTimeout, .ssh, .remoteProgram]
+  private static let reaching: [Option] = [
+    .interface, .senderTimeout, .ssh, .remoteProgram, .noInstall, .sudo, .noDirect, .remotePort,
+  ]
   private static let listening: [Option] = [
     .ownName, .port, .bind, .interface, .once, .receiverTimeout, .pair, .noPair, .receiverKey, .noAdvertise,
   ]
@@ -78,9 +84,13 @@ extension Command {
     guard !all.contains(where: { BytePath($0.name) == words.first }), words.contains(where: \.isRemotePath),
       !words.contains(where: { $0 == "--to" || $0 == "--from" })
     else { return nil }
-    let parsed = ["get", "send"].lazy.compactMap { try? Arguments(parsing: words[...], for: named($0)) }.first
-    let operands = parsed?.operands ?? words
-    let fetches = operands.count == 1 || operands.dropLast().contains { $0.isRemotePath && !$0.exists }
+    let parsed = ["get", "send"].lazy.compactMap { try? Arguments(typed: words[...], for: named($0), isSCP: true) }
+      .first
+    let operands = parsed?.operands ?? words.filter { $0.bytes.first != .dash }
+    // On a line that cannot be parsed, the value of an option may come before the first operand.
+    let sources = parsed == nil ? operands.dropLast() : operands.prefix(1)
+    let isSendsOwn = words.contains { $0 == "--exec" || $0.bytes.starts(with: "--exec=".utf8) }
+    let fetches = !isSendsOwn && (operands.count == 1 || sources.contains { $0.isRemotePath && !$0.exists })
     return try? named(fetches ? "get" : "send")
   }
 

@@ -19,7 +19,14 @@ struct Get {
   private var console: Console { caller.console }
 
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
+    if let copy = try ServerCopy(arguments, console) { return await copy.run() }
+    return try await run(arguments, console, through: nil)
+  }
+
+  /// `ways` is as in `Caller`.
+  static func run(_ arguments: Arguments, _ console: Console, through ways: Ways?) async throws -> ExitCode {
     var get = try Get(arguments, console)
+    get.caller.ways = ways
     let routes = get.sources.compactMap(\.route)
     do {
       try await get.load(arguments)
@@ -47,10 +54,11 @@ struct Get {
       (name ?? paths.first?.components.last ?? "files").description + (paths.count > 1 ? " +\(paths.count - 1)" : "")
     let outcome = await Result {
       try await promptly {
-        try await caller.withReadingSession(on: route, whileSlow: { report.showStatus("connecting…") }) { session, _ in
+        try await caller.withReadingSession(on: route, whileSlow: { report.showStatus("connecting…") }) {
+          session, reply in
           try await report.following(session) {
             try await report.part(title, isDryRun: options.isDryRun) {
-              try await fetch(paths, on: route, over: session, report, arrivals, target)
+              try await fetch(paths, on: route, over: session, reply, report, arrivals, target)
             }
           }
         }
@@ -84,7 +92,8 @@ struct Get {
   }
 
   private func fetch(
-    _ paths: [BytePath], on route: NamedPeer, over session: PeerSession, _ report: TransferReport,
+    _ paths: [BytePath], on route: NamedPeer, over session: PeerSession, _ reply: SSHSetup.Reply?,
+    _ report: TransferReport,
     _ arrivals: ReceiveHook.Arrivals?, _ target: Locked<BytePath?>
   ) async throws -> TransferSummary {
     guard var folder = target.value else {
@@ -95,7 +104,7 @@ struct Get {
     guard !keepsFolders || !paths.isEmpty else { return TransferSummary() }
     var (order, receiving) = (FetchOrder(paths, as: name, keepsFolders: keepsFolders), receiving)
     order.isLogin = route.ssh != nil
-    if mayNameFile, try await isOneFile(paths[0], at: session) {
+    if mayNameFile, try await isOneFile(paths[0], at: session, reply) {
       (order.name, folder) = (folder.components.last, folder.folder)
       if receiving.foldersToMake < .max { receiving.foldersToMake -= 1 }
     }
@@ -106,7 +115,8 @@ struct Get {
       progress: report.onProgress)
   }
 
-  private func isOneFile(_ path: BytePath, at session: PeerSession) async throws -> Bool {
+  private func isOneFile(_ path: BytePath, at session: PeerSession, _ reply: SSHSetup.Reply?) async throws -> Bool {
+    if let known = reply?.namesOneFile { return known }
     let first = try await session.list(RawPath(path: path)).first { _ in true }
     return first.map { $0.kind != .folder && $0.path.path.components == path.components } == true
   }
@@ -123,19 +133,14 @@ struct Get {
 
   private init(_ arguments: Arguments, _ console: Console) throws(Failure) {
     var (operands, local) = (arguments.operands, arguments.path(.dir))
-    if local == nil, !arguments.has(.source), operands.count > 1, operands[0].isRemotePath {
-      if operands.last?.isRemotePath == false {
-        local = operands.removeLast().expandingHome
-      } else if arguments.isSCP {
-        throw .usage(
-          "one end of a copy must be this machine", hint: "Run p2pcp on one of the two, or fetch both with `p2pcp get`."
-        )
-      }
+    if local == nil, !arguments.has(.source), operands.count > 1, operands[0].isRemotePath,
+      operands.last?.isRemotePath == false
+    {
+      local = operands.removeLast().expandingHome
     }
     guard !arguments.isSCP || local != nil || arguments.has(.stdout) else {
       guard operands.count < 2 else {
-        throw .usage(
-          "a line without a command has one destination", hint: "For several, write p2pcp send SOURCE --to A --to B.")
+        throw .usage("the sources of a copy are all here, or all at a server", hint: "Give each a line of its own.")
       }
       throw .usage("no folder is named to fetch into", hint: "End the line with . for this one.")
     }
@@ -153,10 +158,7 @@ struct Get {
     try ambiguous.check(hosts: sources.map { ($0.route?.name ?? "", $0.paths) })
     folder = arguments.has(.stdout) ? nil : local ?? "."
     keepsFolders = arguments.has(.filesFrom)
-    // Unless it is mirrored, a home folder is fetched as the things that it holds, which keeps its dot names out of this one.
-    let contents = operands.filter {
-      $0.meansContents || arguments.has(.delete) && [".", "~"].contains($0.remoteParts?.path ?? "")
-    }
+    let contents = RemoteSources.contents(among: operands, arguments)
     guard !arguments.isSCP || contents.isEmpty || contents.count == sources.count && contents.count == operands.count
     else {
       throw .usage(

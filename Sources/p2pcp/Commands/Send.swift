@@ -48,8 +48,9 @@ struct Send {
           try await report.following(session) {
             try await report.part(sources.title, isDryRun: sources.options.isDryRun) {
               try await broadcast.send(
-                resources(for: route, reply), to: session, onEntry: report.onEntry, progress: report.onProgress,
-                onAlteredData: report.showAlteration)
+                resources(for: route, reply), to: session,
+                under: reply?.folderUnderTop.flatMap(BytePath.init(hex:)) ?? "", onEntry: report.onEntry,
+                progress: report.onProgress, onAlteredData: report.showAlteration)
             }
           }
           tellOfNewFolder(route, reply)
@@ -79,7 +80,7 @@ struct Send {
     guard let ssh = route.ssh, reply?.hasFolder == false, !ssh.mayNameFile,
       ssh.target.folder.bytes.last != .slash, let name = sources.onlyName, !sources.options.isDryRun
     else { return }
-    let folder = ssh.target.folder.isAbsolute ? ssh.target.folder : BytePath(ssh.target.folder.bytes.dropFirst(2))
+    let folder = ssh.target.plainFolder
     let option = sources.onlyFile == nil ? "add --as ." : "use --as."
     console.say(
       "\"\(folder)\" is a new folder there, so it has landed as \(folder.appending(name)). To rename it instead, \(option)"
@@ -97,6 +98,7 @@ struct Send {
     {
       peers = [arguments.operands.removeLast()]
     }
+    if arguments.isSCP { try AmbiguousLines(arguments).checkDestinationIsSingle(peers.first) }
     sources = try SendSources(arguments)
     caller = try Caller(arguments, console)
     if arguments.has(.peersFrom) { peers = try await offload("list") { [arguments] in try arguments.peers() } }
@@ -112,7 +114,8 @@ struct Send {
     if arguments.isSCP, sources.onlyFile != nil, let folder = routes.first?.ssh?.target.folder,
       folder.bytes.last != .slash
     {
-      routes[0].ssh?.mayNameFile = folder.components.last.flatMap { Name($0) } != nil
+      let names = folder.components.dropFirst(routes[0].ssh?.target.isAtOtherHome == true ? 1 : 0)
+      routes[0].ssh?.mayNameFile = names.last.flatMap { Name($0) } != nil
     }
     for option in [Option.remoteConflict, .backupDir] where arguments.has(option) {
       guard routes.isEmpty || routes.contains(where: { $0.ssh == nil }) else { continue }

@@ -12,10 +12,13 @@ struct Caller {
   /// Only a `--timeout` that was given also covers first contact.
   private let patience: Duration?
   private let codes: CodeSource
+  private let dialsSeveral: Bool
+  /// Set if somebody else has logged in to the peer.
+  var ways: Ways?
 
   init(_ arguments: Arguments, _ console: Console) throws(Failure) {
     (self.console, keyboard) = (console, Keyboard(console))
-    let dialsSeveral = arguments.all(.to).count > 1 || arguments.has(.peersFrom)
+    dialsSeveral = arguments.all(.to).count > 1 || arguments.has(.peersFrom)
     sharedKeyboard = dialsSeveral ? keyboard ?? .atControllingTerminal() : nil
     codes = try CodeSource(keyboard: keyboard)
     patience = try arguments.timeout(.senderTimeout)
@@ -53,8 +56,9 @@ struct Caller {
   )
     async throws
   {
+    if let ways { return try await ways.withSession(options: options, console: console, body) }
     if var ssh = route.ssh {
-      (ssh.reads, ssh.sharedKeyboard) = (reads, sharedKeyboard)
+      (ssh.reads, ssh.isOneOfMany, ssh.login.sharedKeyboard) = (reads, dialsSeveral, sharedKeyboard)
       return try await ssh.withSession(options: options, patience: patience, console: console, body)
     }
     var options = options

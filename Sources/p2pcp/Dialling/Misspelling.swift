@@ -33,6 +33,9 @@ struct Misspelling {
 
   private var spelling: String? {
     let shown = printable(name.utf8)
+    if shown.hasPrefix("/") || shown.hasPrefix("./") || shown.hasPrefix("../") || shown.hasPrefix("~") {
+      return "That is a path on this machine, and p2pcp copies only between machines. Use cp -a, or HOST:\(shown)."
+    }
     if let slash = shown.firstIndex(of: "/") {
       let (peer, folder) = (shown[..<slash], shown[slash...].dropFirst())
       return "For a folder at a receiver, write --to \(peer) --into \(folder). Through ssh, write \(peer):\(folder)."

@@ -20,7 +20,7 @@ final class NearbyPeers: Sendable {
     state.value.unavailable.map {
       Failure(
         .notFound, "cannot look for nearby peers: \($0)",
-        hint: "Install and start avahi-daemon, or name the peer by its address.")
+        hint: Machine.remedy("Install and start avahi-daemon.") + " Or name the peer by its address.")
     }
   }
 
@@ -43,6 +43,6 @@ final class NearbyPeers: Sendable {
 
   /// The one line for a command that goes on without names.
   static func advice(_ reason: String) -> String {
-    "Peers are reached by address only (\(reason)). To use names, install and start avahi-daemon."
+    "Peers are reached by address only (\(reason)). " + Machine.remedy("To use names, install and start avahi-daemon.")
   }
 }

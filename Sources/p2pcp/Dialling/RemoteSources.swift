@@ -6,6 +6,12 @@ struct RemoteSources {
   var route: NamedPeer?
   var paths: [BytePath]
 
+  /// Those that stand for what a folder holds. Unless it is mirrored, a home folder is instead fetched as the things that
+  /// it holds, which keeps its dot names out of the folder here.
+  static func contents(among operands: [BytePath], _ arguments: Arguments) -> [BytePath] {
+    operands.filter { $0.meansContents || arguments.has(.delete) && [".", "~"].contains($0.remoteParts?.path ?? "") }
+  }
+
   /// One for `--from`, or else one for each login among operands in scp's spelling.
   static func all(_ operands: [BytePath], _ arguments: Arguments) throws(Failure) -> [RemoteSources] {
     guard arguments.all(.source).count <= 1 else { throw .usage("--from names a single peer") }
@@ -19,13 +25,18 @@ struct RemoteSources {
         throw .usage("\"\(operand)\" names no peer", hint: "Write each as host:path, and the folder here as --dir DIR.")
       }
       var login = try SSHTarget(operand)
-      let path = exchange(&login.folder, with: ".")
-      let plain = path.isAbsolute ? path : BytePath(path.bytes.dropFirst(2))
+      let base = login.isAtOtherHome ? login.folder.components[0] : "."
+      let plain =
+        base == "." ? login.plainFolder : BytePath(login.folder.bytes.dropFirst(base.length).drop { $0 == .slash })
+      guard base == "." || !plain.isEmpty || operand.bytes.last == .slash || !arguments.isSCP else {
+        throw .usage("\"\(operand)\" is not supported as a source", hint: "Give its whole path, or write \(operand)/.")
+      }
+      login.folder = base
       if let index = all.firstIndex(where: { $0.route?.ssh?.target == login }) {
         all[index].paths.append(plain)
       } else {
-        let name = (login.user.map { $0 + "@" } ?? "") + login.host
-        all.append(RemoteSources(route: NamedPeer(name: name, ssh: try SSHRoute(to: login, arguments)), paths: [plain]))
+        let route = NamedPeer(name: login.name, ssh: try SSHRoute(to: login, arguments))
+        all.append(RemoteSources(route: route, paths: [plain]))
       }
     }
     return all

@@ -17,7 +17,8 @@ struct AmbiguousLines {
       throw Self.unnamed(source, meaning: "the root folder", spelled: arguments.isSCP ? "\(source)/." : "/ --as .")
     }
     try checkLastDot(of: source)
-    guard arguments.isSCP, arguments.has(.archive) || arguments.has(.delete), !path.meansContents,
+    let mayBeRsyncs = arguments.has(.archive) || arguments.has(.delete) || arguments.borrowed.isRsync
+    guard arguments.isSCP, mayBeRsyncs, !path.meansContents,
       path.components.last.map({ $0 == ".." || path.bytes.last == .slash && !(isRemote && $0 == "~") }) == true,
       isRemote || path.isFolder
     else { return }
@@ -58,6 +59,19 @@ struct AmbiguousLines {
       hint: "Write \(folder) --as . for what it holds, or \(folder) for the folder itself.")
   }
 
+  /// For a line without a command whose `last` operand has been taken off, if that is at a server.
+  func checkDestinationIsSingle(_ last: BytePath?) throws(Failure) {
+    let (remote, local) = (arguments.operands.filter { $0.isRemotePath && !$0.exists }, arguments.operands)
+    guard !remote.isEmpty else { return }
+    guard let last, local.suffix(remote.count) == remote[...] else {
+      throw .usage("the sources of a copy are all here, or all at a server", hint: "Give each a line of its own.")
+    }
+    let words = local.dropLast(remote.count).map(\.description) + (remote + [last]).map { "--to \($0)" }
+    throw .usage(
+      "a line without a command has one destination",
+      hint: "For several, write: p2pcp send " + words.joined(separator: " "))
+  }
+
   func check(remoteDestination word: BytePath) throws(Failure) {
     if !arguments.has(.into) { try checkFolderIsNamed(word) }
   }
@@ -85,13 +99,13 @@ struct AmbiguousLines {
 
   /// `host:$DIR` and `host:$DIR/` are such words when the variable is not set.
   private func checkFolderIsNamed(_ word: BytePath) throws(Failure) {
-    let afterHost = word.bytes.dropFirst("ssh://".count).drop { $0 != .slash }
+    let afterHost = word.withSSHScheme.bytes.dropFirst("ssh://".count).drop { $0 != .slash }
     let path = word.remoteParts?.path ?? BytePath(afterHost.starts(with: "/~".utf8) ? afterHost.dropFirst() : afterHost)
     let isRoot = !path.isEmpty && path.bytes.allSatisfy { $0 == .slash }
     let isHome =
       path.isEmpty
-      || path.length > 1
-        && path.bytes.first == UInt8(ascii: "~") && path.bytes.dropFirst().allSatisfy { $0 == .slash }
+      || path.bytes.first == UInt8(ascii: "~") && path.bytes.last == .slash
+        && path.bytes.split(separator: .slash).count == 1
     guard arguments.has(.delete), isRoot || isHome else { return }
     throw Self.unnamed(word, meaning: isRoot ? "the root folder" : "the home folder", spelled: "\(word).")
   }

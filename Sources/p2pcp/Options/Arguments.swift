@@ -9,6 +9,7 @@ struct Arguments {
   var operands: [BytePath] = []
   /// The line named no command, and the last operand means what it does to scp.
   let isSCP: Bool
+  var borrowed = BorrowedOptions()
   /// For each `--exclude` whose value is a word of its own: that word and all that follow.
   private(set) var wordsAfterExcludes: [ArraySlice<BytePath>] = []
 
@@ -19,16 +20,12 @@ struct Arguments {
       if word == "--" {
         operands += rest
         break
-      } else if try command.passesOver(word, before: rest.first) {
-        continue
       } else if word.bytes.starts(with: [.dash, .dash]) {
         let spelled = word.bytes.prefix { $0 != UInt8(ascii: "=") }
         let attached = spelled.count < word.bytes.count ? word.bytes.dropFirst(spelled.count + 1) : nil
         try add(try command.option(spelled: spelled, in: spelled), attached: attached, rest: &rest)
       } else if word.bytes.first == .dash, word.bytes.count > 1 {
-        for letter in word.bytes.dropFirst() where try !command.passesOver(BytePath([.dash, letter]), before: nil) {
-          // In rsync's -avh it asks for sizes that people can read.
-          if isSCP, letter == UInt8(ascii: "h") { continue }
+        for letter in word.bytes.dropFirst() {
           try add(try command.option(spelled: [.dash, letter], in: word.bytes), attached: nil, rest: &rest)
         }
       } else {
@@ -66,45 +63,20 @@ struct Arguments {
 }
 
 extension Command {
-  private static let adviceOnOtherTools = [
-    "-e": "Use --ssh COMMAND.", "-i": "Use --ssh 'ssh -i KEY'.", "-o": "Use --ssh 'ssh -o OPTION'.",
-    "-F": "Use --ssh 'ssh -F FILE'.", "-J": "Use --ssh 'ssh -J HOST'.",
-    "-S": "Use --ssh COMMAND. Holes are always kept.",
-    "-l": "Use --limit with a unit, such as 1Mbit.", "--bwlimit": "Use --limit with a unit, such as 100K.",
-    "-H": "-a keeps hard links.", "-A": "-a keeps ACLs.", "-X": "-a keeps extended attributes.",
-    "--filter": "Use --include and --exclude.",
-    "--partial": "What is unfinished is always kept, and resumed.",
-    "--remove-source-files": "Use --remove-source, when sending.",
-    "--ignore-existing": "Use --on-conflict skip.",
-  ]
+  func option(spelled spelling: String) -> Option? { options.first { $0.spellings.contains(spelling) } }
 
-  private var copies: Bool { name == "send" || name == "get" }
-
-  /// Whether the word is a flag of scp or rsync that asks for what is done anyway.
-  fileprivate func passesOver(_ word: BytePath, before next: BytePath?) throws(Failure) -> Bool {
-    guard copies || name == "ls", word.bytes.first == .dash else { return false }
-    if !word.bytes.starts(with: [.dash, .dash]), let flag = word.bytes.lastIndex(of: UInt8(ascii: "P")) {
-      let attached = BytePath(word.bytes[(flag + 1)...])
-      if let value = attached.isEmpty ? next : attached, let port = UInt16(value.description), !value.exists {
-        throw .usage("-P takes no port here", hint: "Write ssh://host:\(port)/~/dir, or add --ssh 'ssh -p \(port)'.")
-      }
-    }
-    return copies && ["-r", "-z", "-C", "-P", "--progress"].contains(word)
+  /// The command `isImplied` if the line does not name it.
+  func unknownOption(_ word: String, isImplied: Bool = false) -> Failure {
+    let bare = String(word.drop { $0 == "-" })
+    let guess = bare.count > 1 ? nearest(to: bare, among: options.map(\.name)) : nil
+    return .usage(
+      (isImplied ? "there is no option " : "`p2pcp \(name)` has no option ") + word,
+      hint: guess.flatMap { bare == "no-" + $0 ? nil : "Did you mean --\($0)?" }
+        ?? "`p2pcp help \(name)` lists the options.")
   }
 
   fileprivate func option(spelled: ArraySlice<UInt8>, in word: ArraySlice<UInt8>) throws(Failure) -> Option {
-    let spelling = printable(spelled)
-    if let option = options.first(where: { $0.spellings.contains(spelling) }) { return option }
-    let bare = String(printable(word).drop { $0 == "-" })
-    var hint = "`p2pcp help \(name)` lists the options."
-    // Among other letters these are rsync's, and mean something else than to scp.
-    if copies, word.count > 2, ["-l", "-i", "-o"].contains(spelling) {
-      hint = spelling == "-i" ? "-v lists each entry." : "-a keeps links and owners."
-    } else if copies, let advice = Self.adviceOnOtherTools[spelling] {
-      hint = advice
-    } else if bare.count > 1, let guess = nearest(to: bare, among: options.map(\.name)), bare != "no-" + guess {
-      hint = "Did you mean --\(guess)?"
-    }
-    throw .usage("`p2pcp \(name)` has no option \(word.count > 2 ? printable(word) : spelling)", hint: hint)
+    guard let option = option(spelled: printable(spelled)) else { throw unknownOption(printable(word)) }
+    return option
   }
 }

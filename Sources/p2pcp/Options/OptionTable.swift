@@ -33,7 +33,11 @@ extension Option {
   static let compress = Option(
     "compress", value: "LEVEL", completing: .oneOf(["auto", "off"]), "auto, off, or a zstd level from -7 to 19 (auto)")
   static let ssh = Option("ssh", value: "COMMAND", "How to reach ssh peers (ssh)")
-  static let remoteProgram = Option("remote-p2pcp", value: "PATH", "Where ssh peers have this program (p2pcp)")
+  static let remoteProgram = Option("remote-p2pcp", value: "PATH", "Where ssh peers have this program")
+  static let noInstall = Option("no-install", "Send no helper to an ssh peer that lacks p2pcp")
+  static let sudo = Option("sudo", "Run the far end of ssh peers under sudo -n")
+  static let noDirect = Option("no-direct", "Keep the data inside the ssh connection")
+  static let remotePort = Option("remote-port", value: "N", "Where ssh peers listen for direct connections")
   static let remoteConflict = Option(
     "on-conflict", value: "POLICY", completing: policies, "For ssh peers: backup, overwrite, rename or skip")
 
@@ -89,6 +93,9 @@ extension Option {
   static let perSender = Option("per-sender", "Give each sender a folder of its own")
   static let chmod = Option("chmod", value: "MODES", "For all files and folders, as in 664,2775")
   static let onReceive = Option("on-receive", value: "COMMAND", "Run this shell command after each transfer")
+
+  static let readOnly = Option("read-only", "The key can only list and fetch")
+  static let writeOnly = Option("write-only", "The key can only send")
 
   static let wait = Option("wait", value: "SECONDS", "Look for this long (1.5)")
   static let watch = Option("watch", "Keep looking, and show each change")

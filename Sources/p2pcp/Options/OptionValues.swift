@@ -56,6 +56,12 @@ extension Arguments {
     do { return try Interfaces.named(all(.interface).map(\.description)) } catch { throw .usage("\(error)") }
   }
 
+  var outputStyle: Console.Style {
+    Console.Style(
+      writesJSON: has(.json), outputIsPayload: has(.stdout),
+      level: last(of: [.quiet, .verbose]).map { $0 == .quiet ? .quiet : .verbose } ?? .normal)
+  }
+
   func path(_ option: Option) -> BytePath? { self[option]?.expandingHome }
 
   func sharedKey(_ option: Option) async throws -> SharedKey? {
@@ -106,7 +112,16 @@ extension BytePath {
     return (String(decoding: bytes[..<colon], as: UTF8.self), path)
   }
 
-  var isRemotePath: Bool { hasScheme("ssh") || remoteParts != nil }
+  var isRemotePath: Bool { hasScheme("ssh") || hasScheme("scp") || remoteParts != nil }
+
+  /// The path of an `scp://` URL starts at the home folder, unless it has a second slash.
+  var withSSHScheme: BytePath {
+    guard hasScheme("scp") else { return self }
+    let authority = bytes.dropFirst("scp://".count).prefix { $0 != .slash }
+    let path = bytes[authority.endIndex...].dropFirst()
+    let start = path.first == .slash ? "" : path.starts(with: "~/".utf8) ? "/" : "/~/"
+    return BytePath("ssh://".utf8 + Array(authority) + start.utf8 + path)
+  }
 
   /// A shell leaves the tilde in `--dir=~/Inbox` alone, and nobody means a folder called `~`.
   var expandingHome: BytePath {

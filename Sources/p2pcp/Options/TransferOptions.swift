@@ -5,9 +5,8 @@ extension SendOptions {
   /// All but the lists, which take reading.
   init(_ arguments: Arguments) throws(Failure) {
     self.init()
-    let needs = [
-      (Option.null, Option.filesFrom), (.maxDelete, .delete), (.allowEmpty, .delete), (.numericIDs, .archive),
-    ]
+    var needs = [(Option.null, Option.filesFrom), (.maxDelete, .delete), (.allowEmpty, .delete)]
+    if !arguments.archives { needs.append((.numericIDs, .archive)) }
     for (option, needed) in needs where arguments.has(option) && !arguments.has(needed) {
       throw .usage("\(option.spellings[0]) applies only to \(needed.flag)")
     }
@@ -19,7 +18,8 @@ extension SendOptions {
       arguments.has(.followLinks), arguments.has(.checksum), arguments.has(.dryRun)
     )
     (staysOnVolume, honoursGitignore) = (arguments.has(.oneFileSystem), arguments.has(.gitignore))
-    (archives, usesNumericIDs, deletes) = (arguments.has(.archive), arguments.has(.numericIDs), arguments.has(.delete))
+    (archives, usesNumericIDs, deletes) = (arguments.archives, arguments.has(.numericIDs), arguments.has(.delete))
+    leftAlone = arguments.leftAlone
     (keepsNewer, removesSources) = (arguments.has(.update), arguments.has(.removeSource))
     (allowsEmpty, setsModes) = (arguments.has(.allowEmpty), arguments.has(.perms))
     minimumAge = try arguments.value(.minAge, expecting: "a number of seconds", Quantity.duration)

@@ -10,6 +10,8 @@ final class Console: Sendable {
     /// Standard output is taken, so JSON goes to standard error, and has it to itself.
     var outputIsPayload = false
     var level = Level.normal
+    /// Standard output is a tunnel, so listings and JSON go to standard error, each line behind this.
+    var resultMark = ""
     /// A listener that stays serves others, and drops lines rather than wait for a reader who has stopped.
     var waitsForReaders = true
   }
@@ -25,8 +27,8 @@ final class Console: Sendable {
     self.style = style
     let patience: Duration = style.waitsForReaders ? .forever : .seconds(2)
     screen = Screen(OutputWriter(.standardError, patience: patience))
-    output =
-      style.outputIsPayload || Terminal.outputsAreJoined ? nil : OutputWriter(.standardOutput, patience: patience)
+    let isTaken = style.outputIsPayload || !style.resultMark.isEmpty
+    output = isTaken || Terminal.outputsAreJoined ? nil : OutputWriter(.standardOutput, patience: patience)
   }
 
   private var speaks: Bool { !(style.writesJSON && style.outputIsPayload) }
@@ -86,6 +88,6 @@ final class Console: Sendable {
       report(
         Failure(exitCode: .failed, code: "log_dropped", message: "\(dropped) lines were dropped: nobody read them"))
     }
-    if let output { output.write(line + "\n") } else { screen.print(line) }
+    if let output { output.write(line + "\n") } else { screen.print(style.resultMark + line) }
   }
 }

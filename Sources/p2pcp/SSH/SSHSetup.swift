@@ -9,6 +9,11 @@ enum SSHSetup {
   /// The hidden command that the sender runs.
   static let command = "ssh-receiver"
   static let version = 1
+  /// Rises with each release that adds fields. Releases 1.0 and 1.1 give none.
+  static let level = 2
+  /// A p2pcp that has this command has that level.
+  static let newestCommand = "serve-ssh"
+  static let longestLine = 16 << 20
 
   /// On the receiver's standard input, where no other user can see the key and no shell reads the folder.
   struct Request: SSHSetupLine, Equatable {
@@ -16,7 +21,7 @@ enum SSHSetup {
 
     var version = SSHSetup.version
     let key: String
-    /// In hex, since a name need not be UTF-8. If relative, then to the home folder.
+    /// As in `SSHTarget`, and in hex, since a name need not be UTF-8.
     let folder: String
     let onConflict: String
     /// In seconds.
@@ -31,6 +36,26 @@ enum SSHSetup {
     var chosenPolicy: String?
     /// False if only the last folder of `folder` may be made.
     var makesPath: Bool?
+    var level: Int?
+    /// To listen on, in place of a free one.
+    var port: UInt16?
+    /// It listens on loopback only.
+    var isHidden: Bool?
+    /// The working folder is then the login's home.
+    var isUnderSudo: Bool?
+    /// With `reads`, it shares only what this is about. Without, it fetches that into `folder`, and does not listen.
+    var errand: Errand?
+  }
+
+  /// A copy between two servers.
+  struct Errand: Codable, Equatable {
+    /// The options and sources for `get`, in hex.
+    let words: [String]
+    /// As in `BorrowedOptions`.
+    let isRsync: Bool
+    let archiveParts: UInt64
+    /// Where the source can call the destination.
+    var addresses: [String]?
   }
 
   /// On its standard output, after whatever the login scripts have printed.
@@ -43,8 +68,13 @@ enum SSHSetup {
     let address: String?
     /// False if `folder` is no folder yet. Only release 1.0, which is refused, does not say.
     var hasFolder: Bool?
-    /// It has read `chosenPolicy` and `makesPath`.
-    var hasSafeguards: Bool?
+    var level: Int?
+    /// From `serve-ssh`, in hex: the folder that the sender's entries must lead to.
+    var folderUnderTop: String?
+    /// From the source of an `Errand`.
+    var namesOneFile: Bool?
+    /// Added for the destination of an `Errand`: where the host's name leads.
+    var otherAddresses: [String]?
   }
 }
 

@@ -5,14 +5,19 @@ struct SSHTarget: Equatable {
   var user: String?
   var host: String
   var port: UInt16?
-  /// If relative, then to the home folder.
+  /// Absolute, or under the home folder behind `./`, or under another user's behind `~user`.
   var folder: BytePath
+
+  var name: String { (user.map { $0 + "@" } ?? "") + host }
+  var isAtOtherHome: Bool { folder.bytes.first == UInt8(ascii: "~") }
+  /// Without the `./`.
+  var plainFolder: BytePath { folder.bytes.first == .dot ? BytePath(folder.bytes.dropFirst(2)) : folder }
 }
 
 extension SSHTarget {
   init(_ word: BytePath) throws(Failure) {
     guard let (login, path) = word.remoteParts else {
-      try self.init(url: word)
+      try self.init(url: word.withSSHScheme)
       return
     }
     guard path.bytes.first != UInt8(ascii: ":") else {
@@ -23,12 +28,10 @@ extension SSHTarget {
       )
     }
     let isUnderHome = path == "~" || path.bytes.starts(with: "~/".utf8)
-    guard isUnderHome || path.bytes.first != UInt8(ascii: "~") else {
-      throw .usage("\"\(path)\" is not expanded at an ssh peer", hint: "Give the whole path, or put ./ before it.")
-    }
     try self.init(url: BytePath("ssh://\(login)/"))
     let relative = path.bytes.dropFirst(isUnderHome ? 2 : 0)
-    folder = path.isAbsolute ? path : BytePath(Array((relative.isEmpty ? "." : "./").utf8) + relative)
+    let isWhole = path.isAbsolute || !isUnderHome && path.bytes.first == UInt8(ascii: "~")
+    folder = isWhole ? path : BytePath(Array((relative.isEmpty ? "." : "./").utf8) + relative)
   }
 
   private init(url: BytePath) throws(Failure) {

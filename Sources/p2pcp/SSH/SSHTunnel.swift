@@ -19,12 +19,13 @@ final class SSHTunnel: Sendable {
   }
 
   /// The sender's end. Returns the address that leads to the receiver.
-  func startEntrance() throws -> SocketAddress {
+  func startEntrance(whenClosed: @escaping @Sendable () -> Void = {}) throws -> SocketAddress {
     let listener = try Socket(listeningOn: Self.loopback(port: 0))
     guard let address = listener.localAddress else { throw SystemError.addressUnavailable }
     try spawn("relay") {
       self.deliver { _ in nil }
       listener.interrupt()
+      whenClosed()
     }
     try spawn("entrance") {
       var number: UInt32 = 1

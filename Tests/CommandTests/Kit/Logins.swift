@@ -2,10 +2,12 @@ import TestSupport
 
 /// Lines in the spelling of scp and rsync, without a network: a stand-in for ssh runs the far end on this machine.
 extension Site {
-  /// The hosts `beta` and `gamma` have their home folders under those names in the working folder.
+  /// The hosts `beta` and `gamma` have their home folders under those names in the working folder. `$FAR_END` starts
+  /// their shell, and `$REMOTE` is their p2pcp; if it is empty, none is named. ssh's words are added to `$LOGINS`.
   func line(_ script: String) throws -> Command {
     let ssh = home(of: .sender) + "/login"
     let standIn = """
+      echo "$@" >> "${LOGINS:-/dev/null}"
       while [ "$1" != -- ]; do shift; done
       [ "$2" = 127.0.0.1 ] && name=beta || name=gamma
       export HOME=\(files.path)/$name SSH_CONNECTION="127.0.0.1 1 $2 1"
@@ -15,7 +17,10 @@ extension Site {
       [ -e \(ssh) ] || cat > \(ssh) <<'END'
       \(standIn)
       END
-      p2pcp() { \(Program.path) "$@" --ssh 'sh \(ssh)' --remote-p2pcp "${REMOTE:-\(Program.path)}"; }
+      p2pcp() {
+        local remote=${REMOTE-\(Program.path)}
+        \(Program.path) "$@" --ssh 'sh \(ssh)' ${remote:+--remote-p2pcp "$remote"}
+      }
 
       """
     let local = script.replacing("beta:", with: "127.0.0.1:").replacing("gamma:", with: "127.0.0.2:")

@@ -1,14 +1,30 @@
 import Foundation
 import P2PSystem
 import TestSupport
+import Testing
 
 enum Program {
   /// `$P2PCP_BINARY`, for a release or sanitizer build; else the one that was built beside these tests.
   static let path =
-    Machine.environment("P2PCP_BINARY").map { URL(filePath: $0.description).path }
-    ?? URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path + "/p2pcp"
+    Machine.environment("P2PCP_BINARY").map { URL(filePath: $0.description).path } ?? build + "/p2pcp"
+
+  /// The static program, linked from the objects that were built beside these tests.
+  static var helper: String { get async throws { try await linking.value } }
+
+  private static let build = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath().deletingLastPathComponent().path
+  private static let linking = Task {
+    try await Command([Repository.root + "/Tools/static/link", build, build + "/static/p2pcp"]).check(
+      within: patience * 8)
+    return build + "/static/p2pcp"
+  }
 
   static let isSanitized = ["TSAN_OPTIONS", "ASAN_OPTIONS"].contains { Machine.environment($0) != nil }
+}
+
+extension Trait where Self == ConditionTrait {
+  static var needsHelper: Self {
+    .disabled(if: Program.isSanitized, "a sanitizer's objects cannot be linked statically")
+  }
 }
 
 extension Command {

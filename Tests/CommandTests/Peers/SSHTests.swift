@@ -39,6 +39,32 @@ import Testing
     try await waitUntilOnlySSHListens()
   }
 
+  @Test(arguments: [false, true]) func aTransferLeavesSSHOnceAPortOpens(isFetch: Bool) async throws {
+    try await beta.firewall(Self.onlySSH)
+    let (source, copy) = isFetch ? (beta, alpha) : (alpha, beta)
+    try source.home.write("film", noise(6.mebibytes))
+    let words = isFetch ? ["beta:film", "."] : ["film", "beta:"]
+    let route = ["--json", "--limit", "1M", "--ssh", "ssh -F \(settings)", "--remote-p2pcp", Program.path]
+    let sender = try await alpha.start(.p2pcp(words + route))
+    try await sender.waitForEvent("progress")
+    try await beta.shell("nft flush ruleset")
+    let outcome = try await sender.finish().expect(0, saying: "through ssh")
+    #expect(try outcome.summary().count("streams") > 0 && outcome.events("reconnecting").isEmpty)
+    try expectSame(copy.home["film"], as: source.home["film"])
+  }
+
+  @Test func aPortCanBeChosenAndDirectConnectionsForbidden() async throws {
+    try await beta.firewall("iifname eth0 tcp dport != { 22, 4000 } drop")
+    let direct = try await send(to: "/~/first", "--remote-port", "4000").run().expect(0)
+    #expect(try direct.summary().count("streams") > 0 && !direct.errors.contains("through ssh"))
+    try await beta.shell("nft flush ruleset")
+    let sender = try await send(to: "/~/second", "--no-direct", "--limit", "2M").start()
+    try await sender.waitForEvent("progress")
+    #expect(try await beta.shell("ss -Hltn sport != :22 and not src 127.0.0.1") == "")
+    #expect(try await sender.finish().expect(0).summary().count("streams") == 0)
+    try expectSame(beta.home["second/tree"], as: alpha.home["tree"])
+  }
+
   @Test func anyFolderNameReachesTheRemoteSideAsText() async throws {
     let name = #"-it's "a" $(touch ran); `touch ran` * 100% \é"#
     try await send(to: "/~/" + name).run().expect(0)

@@ -20,13 +20,13 @@ import Testing
     ("send file sub/file", "file"), ("send file sub --as x", "--as"), ("send file --on-conflict skip", "ssh://"),
     ("send - --to 127.0.0.1:0", "one peer"), ("recv --port 70000", "--port"), ("recv --ask", "terminal"),
     ("recv --on-conflict keep", "overwrite"), ("sned file", "send"), ("trust 12 --name beta", "fingerprint"),
-    ("send file -P 2222", "ssh://host:2222"), ("send file --filter P_x", "--exclude"),
+    ("send file -P 2222", "host:PORT"), ("send file --filter P_x", "--exclude"),
     ("send file --max-delete 3", "--delete"),
     ("send file --delete --remove-source", "rerun"), ("send file --backup-dir old", "recv --backup-dir"),
     ("send --exec date", "--as"), ("recv --chmod 664", "664,2775"), ("recv --allow all", "delete"),
     ("recv --with beta", "--share"), ("get file", "--from"), ("share file sub/file", "two shares"),
-    ("trust nobody", "known peer"), ("a:x b:y", "this machine"),
-    ("send file --bwlimit=100", "with a unit"), ("send ftp://host/file", "http"),
+    ("trust nobody", "known peer"), ("a:x b:y c:z", "one login"),
+    ("send file --bwlimit=fast", "bytes a second"), ("send ftp://host/file", "http"),
     ("recv --name a:b --bind 127.0.0.1 --no-advertise", "colon"),
   ])
   func badUsageIsExplained(line: String, cause: String) async throws {

@@ -48,7 +48,9 @@ import Testing
       var (random, site) = (SeededGenerator(seed: seed), try Site())
       let isFetch = random.chance(0.35)
       let (source, ours) = isFetch ? ("beta/work", "ours") : ("work", "beta/ours")
-      var options = random.chance(0.7) ? "-a --delete" : "-a"
+      var options = random.pick(["-a", "-a", "-avzP", "-aHAXS", "-rlptgoD", "-rlt", "--recursive -l --partial --stats"])
+      options += random.pick(["", "", "", " --bwlimit=9000", " --info=progress2"])
+      if random.chance(0.7) { options += random.pick([" --delete", " --delete", " --delete-after"]) }
       var script = plant(random.number(in: 0...14), in: source + "/site", side: "source", &random)
       script += plant(random.number(in: 0...12), in: random.pick(["before", "before/site"]), side: "the-copy", &random)
       for number in 0..<random.pick([0, 1, 1, 2, 2, 3, 4]) {
@@ -83,6 +85,44 @@ import Testing
       }
     }
     #expect(seeds.count < 30 || agreements >= 4, "hardly any line is accepted")
+  }
+
+  /// scp follows links, and gives a folder a new name if the destination is missing; docs/rsync.md has both.
+  @Test(arguments: seeds) func aLineOfSCPsDoesWhatItDoesThereOrFails(seeds: Range<UInt64>) async throws {
+    var agreements = 0
+    for seed in seeds {
+      var (random, site) = (SeededGenerator(seed: seed), try Site())
+      let isFetch = random.chance(0.4)
+      let (source, ours) = isFetch ? ("beta/work", "ours") : ("work", "beta/ours")
+      var script = plant(random.number(in: 1...10), in: source + "/site", side: "source", &random)
+      script += plant(random.number(in: 0...6), in: random.pick(["before", "before/site"]), side: "the-copy", &random)
+      script += "find . -type l -delete; echo one > \(source)/file; echo PRIVATE KEY > key; : > config\n"
+      let choices = [
+        "-p", "-q", "-C", "-B", "-4", "-i key", "-F config", "-P 22", "-P22", "-l 90000", "-o User=ada", "-Jhop",
+      ]
+      let options = (["-r"] + (0..<random.number(in: 0...3)).map { _ in random.pick(choices) }).shuffled(using: &random)
+      let operand = random.pick(["site", "site", "site/", "site/.", "site/*", "file", "file"])
+      let name = random.pick(operand == "file" ? ["", "/", "/new", "/a", "/site"] : ["", "/"])
+      let host = random.pick(["beta:", "ada@beta:", "beta:~/", "scp://127.0.0.1/", "scp://ada@127.0.0.1:22/"])
+      func line(into folder: String) -> String {
+        options.joined(separator: " ")
+          + (isFetch ? " '\(host)work/\(operand)' \(folder)\(name)" : " work/\(operand) '\(host)\(folder)\(name)'")
+      }
+      let theirs = isFetch ? "theirs" : "beta/theirs"
+      script += """
+        mkdir -p beta; cp -a before \(theirs); cp -a before \(ours)
+        printf '#!/bin/sh\\nexec /usr/lib/openssh/sftp-server -d beta\\n' > login; chmod +x login
+        scp -S ./login \(line(into: "theirs").replacing("~/", with: "")) >&2 && : > done
+
+        """
+      let outcome = try await site.run(script + "p2pcp " + line(into: "ours"))
+      let note: Comment = "P2PCP_DIFFERENTIAL=\(seed): \(line(into: "ours"))\n\(outcome)"
+      #expect([0, 1, 2, 3].contains(outcome.status), note)
+      guard outcome.status == 0, site.files.exists("done") else { continue }
+      #expect(try contents(of: ours, in: site) == contents(of: theirs, in: site), note)
+      agreements += 1
+    }
+    #expect(seeds.count < 30 || agreements >= 10, "hardly any line is accepted")
   }
 
   @Test(arguments: seeds) func whatIsSentIsWhatGitLists(seeds: Range<UInt64>) async throws {

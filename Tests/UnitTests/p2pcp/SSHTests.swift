@@ -56,7 +56,7 @@ import Testing
       try SSHSetup.Request(line: Array(lines[4]))
         == SSHSetup.Request(
           key: "00", folder: "2e", onConflict: "skip", timeout: 60, chosenPolicy: "rename", makesPath: false))
-    #expect(try SSHSetup.Reply(line: Array(lines[5])) == SSHSetup.Reply(port: 40123, address: nil, hasSafeguards: true))
+    #expect(try SSHSetup.Reply(line: Array(lines[5])) == SSHSetup.Reply(port: 40123, address: nil, level: 2))
     #expect(try SSHSetup.Reply(line: Array("Welcome!".utf8)) == nil)
   }
 

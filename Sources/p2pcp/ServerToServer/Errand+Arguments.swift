@@ -1,0 +1,52 @@
+import P2PSystem
+import P2PWire
+import PeerTransfer
+
+extension SSHSetup.Errand {
+  /// These are about this machine, or about the logins.
+  private static let leftOut: [Option] = [
+    .ssh, .remoteProgram, .noInstall, .sudo, .senderKey, .exclude, .excludeFrom, .include,
+  ]
+
+  /// These are no business of the source's.
+  private static let destinationsOwn: [Option] = [.onReceive, .backupDir, .into]
+
+  /// It reads the files of patterns, and so blocks.
+  init(_ arguments: Arguments, wantsProgress: Bool) throws {
+    var words = arguments.given.filter { !Self.leftOut.contains($0.option) }.map { option, value in
+      Array(option.flag.utf8) + (option.placeholder == nil ? [] : "=".utf8 + Array(value.bytes))
+    }
+    words += try arguments.patterns().filter { $0.first != UInt8(ascii: "#") }.map { "--exclude=".utf8 + Array($0) }
+    // A dry run lists its entries only without JSON.
+    if wantsProgress, !arguments.has(.dryRun) { words.append(Array(Option.json.flag.utf8)) }
+    words += (["--"] + arguments.operands.dropLast()).map { Array($0.bytes) }
+    self.init(
+      words: words.map(\.hex), isRsync: arguments.borrowed.isRsync,
+      archiveParts: arguments.borrowed.archiveParts.rawValue)
+  }
+
+  /// For the source, which calls the destination at one of `addresses`.
+  func forSource(calling addresses: [String]) -> Self {
+    let starts = Self.destinationsOwn.map { "\($0.flag)=".utf8.hex }
+    return Self(
+      words: words.filter { !starts.contains(where: $0.hasPrefix) }, isRsync: isRsync, archiveParts: archiveParts,
+      addresses: addresses)
+  }
+
+  /// With the sources as the only operands.
+  func arguments(as get: Command) throws(Failure) -> Arguments {
+    var arguments = try Arguments(parsing: words.compactMap(BytePath.init(hex:))[...], for: get, isSCP: true)
+    arguments.borrowed = BorrowedOptions(isRsync: isRsync, archiveParts: NotKept(rawValue: archiveParts))
+    return arguments
+  }
+
+  /// As `LoginShare.only`.
+  func wants(as get: Command) throws -> (paths: [BytePath], name: BytePath?, options: SendOptions) {
+    let arguments = try arguments(as: get)
+    guard !arguments.has(.excludeFrom) else { throw Failure.usage("an errand names no files of its own") }
+    var options = try SendOptions(arguments)
+    try options.readPatterns(arguments)
+    let name = arguments[.as] ?? (RemoteSources.contents(among: arguments.operands, arguments).isEmpty ? nil : ".")
+    return (try RemoteSources.all(arguments.operands, arguments).flatMap(\.paths), name, options)
+  }
+}

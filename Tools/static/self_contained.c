@@ -1,0 +1,25 @@
+// Keeps the static program from loading anything of the machine that it runs on, whose libraries suit another glibc.
+
+#include <nss.h>
+#include <openssl/crypto.h>
+#include <stddef.h>
+
+void *__wrap_dlopen(const char *name, int flags) { return NULL; }
+
+// Swift's runtime would look for its crash reporter, and abort where there is no /proc.
+char *__wrap_swift_copyAuxiliaryExecutablePath(const char *name) { return NULL; }
+
+// It would also read the arguments from there.
+void _swift_stdlib_overrideUnsafeArgvArgc(char **words, int count);
+
+__attribute__((constructor)) static void pass_arguments(int count, char **words) {
+  _swift_stdlib_overrideUnsafeArgvArgc(words, count);
+}
+
+__attribute__((constructor)) static void use_only_what_is_built_in(void) {
+  __nss_configure_lookup("passwd", "files");
+  __nss_configure_lookup("group", "files");
+  __nss_configure_lookup("hosts", "files dns");
+  // The machine's openssl.cnf is for its own OpenSSL, and may name that one's modules.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
+}
