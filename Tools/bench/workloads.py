@@ -120,7 +120,9 @@ WORKLOADS = {
         has_firewall=True,
         repeats=5,
     ),
-    "ssh-far": Workload("As far, through ssh", data.kernel_documentation, FAR, ("rsync-z", SYQ), through_ssh=True),
+    "ssh-far": Workload(
+        "As far, through ssh", data.kernel_documentation, FAR, ("rsync", "rsync-z", SYQ), through_ssh=True
+    ),
     "ssh-disk": Workload(
         "As big-disk, through ssh", data.large_noise, rivals=SSH_RIVALS, onto_disk=True, through_ssh=True
     ),

@@ -12,7 +12,7 @@ struct HTTPAddress: Sendable {
 
   init(_ text: String) throws(HTTPError) {
     guard Curl.isReady else {
-      throw HTTPError("libcurl, which reads URLs, cannot be loaded. " + Machine.remedy("Install libcurl4."))
+      throw HTTPError("libcurl, which reads URLs, is not available. " + Machine.remedy("Run apt install libcurl4."))
     }
     let url = libcurl.url()
     defer { libcurl.url_cleanup(url) }

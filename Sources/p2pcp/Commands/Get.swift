@@ -93,8 +93,7 @@ struct Get {
 
   private func fetch(
     _ paths: [BytePath], on route: NamedPeer, over session: PeerSession, _ reply: SSHSetup.Reply?,
-    _ report: TransferReport,
-    _ arrivals: ReceiveHook.Arrivals?, _ target: Locked<BytePath?>
+    _ report: TransferReport, _ arrivals: ReceiveHook.Arrivals?, _ target: Locked<BytePath?>
   ) async throws -> TransferSummary {
     guard var folder = target.value else {
       return try await session.fetch(
@@ -139,9 +138,7 @@ struct Get {
       local = operands.removeLast().expandingHome
     }
     guard !arguments.isSCP || local != nil || arguments.has(.stdout) else {
-      guard operands.count < 2 else {
-        throw .usage("the sources of a copy are all here, or all at a server", hint: "Give each a line of its own.")
-      }
+      guard operands.count < 2 else { throw AmbiguousLines.mixedSources }
       throw .usage("no folder is named to fetch into", hint: "End the line with . for this one.")
     }
     var receiving = try ReceiveOptions(arguments)

@@ -23,7 +23,13 @@ struct ServeSSH {
         .declined, "this key is only for copies with p2pcp",
         hint: asked == nil ? "serve-ssh belongs behind command= in authorized_keys." : nil)
     }
-    var listener = try server.listener(for: try await SSHSetup.Request.receive())
+    let request = try await SSHSetup.Request.receive()
+    var listener = try server.listener(for: request)
+    if request.reads != true, request.path.isAbsolute, request.path != "/",
+      server.folder.components(of: request.path) == request.path.components
+    {
+      console.say("\"\(request.path!)\" is taken as a path inside this key's folder.")
+    }
     listener.privateFiles = server.privateFiles
     try await listener.run(console)
     return .success

@@ -48,6 +48,8 @@ struct Habits {
   private var copies: Bool { command.options.contains(.archive) }
 
   private mutating func take(letters word: BytePath) throws(Failure) {
+    // A long option has been given one dash, and its letters might all be options.
+    if command.option(spelled: "-\(word)") != nil { throw command.unknownOption(word.description, isImplied: isSCP) }
     var letters = word.bytes.dropFirst()
     while let letter = letters.popFirst() {
       let (spelling, after) = (printable([.dash, letter]), letters.isEmpty ? nil : BytePath(letters))
@@ -56,6 +58,10 @@ struct Habits {
       {
         try take(own, value: own.takesValue ? try value(of: spelling, after) : "")
         if own.takesValue { return }
+      } else if spelling == "-p", after == nil, let port = rest.first, UInt16(port.description) != nil, !port.exists,
+        isSCP
+      {
+        throw .usage("there is no source \"\(port)\"", hint: "As for scp, the port is -P \(port).")
       } else if spelling == "-e" {
         return try take(spelling, attached: after)
       } else if spelling != "-h" || !isSCP {
@@ -84,7 +90,11 @@ struct Habits {
       if own.placeholder != nil, attached == nil, let value = rest.popFirst() { words.append(value) }
       return
     }
-    guard !copies || !Self.defaults.contains(spelling) || attached != nil else { return }
+    guard !copies || !Self.defaults.contains(spelling) || attached != nil else {
+      // p2pcp needs no -r, and scp lacks the other options.
+      if spelling == "-r", evidence.showsRsync { borrowed.isRsync = true }
+      return
+    }
     borrowed.isRsync = true
     if let option = Self.synonyms[spelling] {
       try add(option, option.placeholder == nil ? attached : try value(of: spelling, attached), typed: spelling)

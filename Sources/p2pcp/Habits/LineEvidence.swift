@@ -19,7 +19,7 @@ enum SCPOption: String {
 
 /// What a line shows of the tool that it was written for.
 struct LineEvidence {
-  private var showsRsync = false
+  private(set) var showsRsync = false
   private var showsSCP = false
   /// How many words that are no options could be values, and leave enough for the operands.
   private var spareWords: Int
@@ -72,9 +72,7 @@ struct LineEvidence {
     case .batch: return !isAmongRsyncs && Int((attached ?? next)?.description ?? "") == nil
     case .settings, .jump:
       guard !isAmongRsyncs, let value = attached ?? next, value.bytes.first != .dash else { return false }
-      if option == .jump { return !value.exists }
-      let isConfig = attached != nil || !showsRsync || value.description.contains("conf") || value == "none"
-      return !value.isFolder && !value.isRemotePath && isConfig
+      return option == .jump ? !value.exists : !value.isFolder && !value.isRemotePath
     default: break
     }
     if let attached {

@@ -39,9 +39,7 @@ extension Command {
     let isTheirs =
       word != nil || spelling.hasPrefix("--no-")
       || Self.unsupported.split(separator: " ").contains(spelling.dropFirst(2))
-    // A long option may have been given one dash.
-    let isOwnWord = word.flatMap { option(spelled: "-\($0)") } != nil
-    guard options.contains(.archive), known != nil || isTheirs, !isOwnWord else {
+    guard options.contains(.archive), known != nil || isTheirs else {
       return unknownOption(word?.description ?? spelling, isImplied: isImplied)
     }
     let place = word.flatMap { $0.length > 2 ? ", in \($0)," : nil } ?? ""

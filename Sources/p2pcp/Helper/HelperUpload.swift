@@ -8,7 +8,7 @@ struct HelperUpload {
   let console: Console
   /// Why the helper is not sent.
   private var obstacle: Failure?
-  private var sentBytes = 0
+  private var isSent = false
 
   private static let folder = "~/.cache/p2pcp"
   private static let piece = 1 << 16
@@ -26,12 +26,11 @@ struct HelperUpload {
     case "wanted":
       obstacle = obstacle(on: rest)
       try? script.write(Array((obstacle == nil ? "send\n" : "no\n").utf8))
-    case "ready" where obstacle == nil && sentBytes == 0:
+    case "ready" where obstacle == nil && isSent.turnOn():
+      console.say("Sending the helper to \(Self.folder) on \(host), which needs it once.")
       let helper = try Helper.own.get()
       let packed = rest == "gzip" ? try? helper.bytes(packed: true) : nil
       let bytes = try packed ?? helper.bytes(packed: false)
-      sentBytes = bytes.count
-      console.say("Sending the helper (\(Format.size(sentBytes))) to \(Self.folder) on \(host), which needs it once.")
       try? script.write(Array("\(bytes.count) \(packed == nil ? "cat" : "gzip")\n".utf8))
       for start in stride(from: 0, to: bytes.count, by: Self.piece) {
         guard (try? script.write(Array(bytes[start...].prefix(Self.piece)))) != nil else { break }

@@ -30,7 +30,7 @@ enum StartScript {
     folder=$HOME/.cache/p2pcp; file=$folder/p2pcp-$digest; new=$folder/new-$token; found=$(uname -sm);
     say() { printf "\np2pcp-helper %s\n" "$*"; };
     stop() { say "$1"; exit 1; };
-    private() { [ -O "$folder" ] && [ "$(stat -L -c %a "$folder")" = 700 ]; };
+    private() { [ -O "$folder" ] && case $(stat -L -c %a "$folder") in *700) ;; *) false;; esac; };
     whole() { [ "$(sha256sum <"$1")" = "$digest  -" ]; };
     usable() {
       [ "$found" = "$system" ] && private && [ -O "$file" ] && [ -x "$file" ] || return;

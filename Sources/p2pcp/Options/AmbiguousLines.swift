@@ -6,6 +6,9 @@ import PeerTransfer
 struct AmbiguousLines {
   private let arguments: Arguments
 
+  static let mixedSources = Failure.usage(
+    "the sources of a copy are all here, or all at servers", hint: "Give each a line of its own.")
+
   init(_ arguments: Arguments) { self.arguments = arguments }
 
   /// For each source as it was typed.
@@ -63,9 +66,7 @@ struct AmbiguousLines {
   func checkDestinationIsSingle(_ last: BytePath?) throws(Failure) {
     let (remote, local) = (arguments.operands.filter { $0.isRemotePath && !$0.exists }, arguments.operands)
     guard !remote.isEmpty else { return }
-    guard let last, local.suffix(remote.count) == remote[...] else {
-      throw .usage("the sources of a copy are all here, or all at a server", hint: "Give each a line of its own.")
-    }
+    guard let last, local.suffix(remote.count) == remote[...] else { throw Self.mixedSources }
     let words = local.dropLast(remote.count).map(\.description) + (remote + [last]).map { "--to \($0)" }
     throw .usage(
       "a line without a command has one destination",

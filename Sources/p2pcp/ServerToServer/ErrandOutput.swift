@@ -16,13 +16,16 @@ final class ErrandOutput: Sendable {
 
   private let console: Console
   private let title: String
+  private let host: String
 
-  init(_ console: Console, title: String) { (self.console, self.title) = (console, title) }
+  init(of host: String, _ console: Console, title: String) {
+    (self.host, self.console, self.title) = (host, console, title)
+  }
 
   /// It may block.
   @Sendable func show(_ line: [UInt8]) {
     console.waitForRoom()
-    guard line.starts(with: Self.resultMark.utf8) else { return console.say(printable(line), at: .quiet) }
+    guard line.starts(with: Self.resultMark.utf8) else { return console.say(labelled(printable(line)), at: .quiet) }
     let result = line.dropFirst(Self.resultMark.utf8.count)
     if console.style.writesJSON || !isForBar(result) { console.list(printable(result)) }
     guard console.showsProgress, result.starts(with: #"{"event":"progress""#.utf8) else { return }
@@ -38,6 +41,12 @@ final class ErrandOutput: Sendable {
   }
 
   func end() { if console.showsProgress { console.screen.show(nil, for: self) } }
+
+  /// Its "here" is not the user's. A hint goes on from the line before.
+  private func labelled(_ line: String) -> String {
+    let start = line.hasPrefix("p2pcp: ") ? "p2pcp: " : ""
+    return line.hasPrefix(" ") ? line : start + host + ": " + line.dropFirst(start.count)
+  }
 
   private func isForBar(_ result: ArraySlice<UInt8>) -> Bool {
     console.showsProgress && result.starts(with: #"{"event":""#.utf8)

@@ -1,4 +1,5 @@
 import P2PSystem
+import P2PWire
 import PeerTransfer
 
 /// `p2pcp a:src b:dst`, on the user's machine: b fetches from a one-time listener at a, and its output is shown here.
@@ -39,12 +40,14 @@ struct ServerCopy {
   }
 
   func run() async -> ExitCode {
-    let output = ErrandOutput(console, title: arguments.operands[0].components.last?.description ?? "files")
+    let output = ErrandOutput(
+      of: destination.target.host, console, title: arguments.operands[0].components.last?.description ?? "files")
     let outcome = await Result { try await promptly(grace: .milliseconds(1500)) { try await copy(showing: output) } }
     output.end()
     do { return try outcome.get() } catch {
-      let report = TransferReport(.fetcher, peer: source.target.name, console: console)
-      return report.finish(Failure(error))
+      var failure = Failure(error)
+      if failure.isInterruption { failure.hint = Hint.forCommand(Hint.resume) }
+      return TransferReport(.fetcher, peer: source.target.name, console: console).finish(failure)
     }
   }
 

@@ -12,7 +12,7 @@ extension Hint {
   private static let commandWords = [
     addToAllowed: "Add it to --from at the receiver.",
     addToReaders: "Add its name to --with there.",
-    allowDeleting: "Start the receiver with --allow delete.",
+    allowDeleting: "Start the receiver, recv or serve-ssh, with --allow delete.",
     askForCode: "Run this on a terminal, or put the code that the receiver shows in P2PCP_CODE.",
     checkAddress: "Check --bind and --port.",
     checkFolder: "Check --dir.",

@@ -23,7 +23,8 @@ import Testing
       "--mkpath tree beta:deep/er", "beta:old/kept one", "beta:/tree two/", "get a --from beta:flat --dir three",
       "'beta:\(site.files["beta/vault"])/old/*' four/",
     ]
-    try await run("set -e; " + lines.map { "p2pcp " + $0 }.joined(separator: "; ")).expect(0)
+    try await run("set -e; " + lines.map { "p2pcp " + $0 }.joined(separator: "; ")).expect(
+      0, saying: "\"/new/\" is taken as a path inside")
     let sent = ["tree/a", "old/renamed", "new/tree/a", "flat/a", "deep/er/tree/a"].map { "beta/vault/" + $0 }
     #expect((sent + ["one", "two/tree/a", "three/a", "four/renamed"]).filter { !site.files.exists($0) } == [])
     #expect(try await run("p2pcp ls beta:old").expect(0).output == "old/kept\nold/renamed\n")

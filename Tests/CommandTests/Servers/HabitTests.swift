@@ -15,7 +15,8 @@ import Testing
     ("-i key file", "-i key"), ("-ri key -F config -J hop file", "-i key -F config -J hop"),
     ("-a -i key file", "-i key"),
     ("-P 2222 -o Compression=no file", "-p 2222 -o Compression=no"), ("-P2222 -oUser=ada file", "-p 2222 -o User=ada"),
-    ("-4B -l 8000 file", "-4 -o BatchMode=yes"), ("-avP file", ""), ("-avi file", ""), ("-l -o -P file", ""),
+    ("-a -F other file", "-F other"), ("-4B -l 8000 file", "-4 -o BatchMode=yes"), ("-avP file", ""), ("-avi file", ""),
+    ("-l -o -P file", ""),
     ("-rlptDS --partial --stats --info=progress2 --bwlimit 1.5m --compress file", ""),
   ])
   func whatIsMeantForSSHReachesIt(line: String, words: String) async throws {
@@ -27,6 +28,7 @@ import Testing
   @Test(arguments: [
     ("-P 2026 file beta:", "-P2026"), ("-l 2026 file beta:", "-l2026"), ("-i other file beta:", "ssh -i other"),
     ("-i key beta:", "no folder is named"), ("-a -F --delete tree beta:", "-F"), ("-rz tree/ beta:", "tree/."),
+    ("-r --exclude x tree/ beta:", "tree/."), ("-p 2222 file beta:", "-P 2222"), ("-into file other beta:", "--into"),
     ("-avi key file beta:", "ssh -i key"), ("-S /usr/bin/ssh file beta:", "--ssh"), ("-rlt tree/ beta:", "tree/."),
     ("-aF tree beta:", "--exclude"), ("-a --inplace tree beta:", "not supported"), ("-aR tree beta:", "--files-from"),
     ("--include-from=x tree beta:", "--include"), ("--min-size=1 tree beta:", "find -size"),

@@ -29,11 +29,12 @@ import Testing
   }
 
   @Test func itIsSentOnceOverTheSameLogin() async throws {
+    try await site.shell("mkdir -m 2755 beta; ln -sf /bin/chmod tools")
     let first = try await run("LOGINS=$PWD/logins p2pcp tree beta:").expect(0)
     #expect(first.errors.split(separator: Self.notice, omittingEmptySubsequences: false).count == 2)
     #expect(try site.files.text("logins").count { $0 == "\n" } == 1)
     #expect(try await cached == ["p2pcp-" + site.shell("sha256sum \(helper)").prefix(64)])
-    #expect(try await site.mode(of: "beta/.cache/p2pcp") == "700")
+    #expect(try await site.mode(of: "beta/.cache/p2pcp") == "2700")
     #expect(try await !run("p2pcp --no-install beta:tree back/").expect(0).errors.contains(Self.notice))
     try expectSame(site.files["back/tree"], as: site.files["tree"])
   }
@@ -56,6 +57,13 @@ import Testing
     #expect(try cached.count == 1)
   }
 
+  @Test func aLoginThatEndsDuringTheUploadLeavesNothing() async throws {
+    try await replace("head", with: "/bin/busybox head -c 90000; kill -HUP $(/bin/busybox cat ~/shell)")
+    try site.files.write("noted", "echo $$ > ~/shell; exec \"$@\"")
+    try await run("p2pcp tree beta:", in: "sh \(site.files["noted"])").expect(1)
+    #expect(try cached == [])
+  }
+
   @Test(arguments: [
     ("head", "busybox head -c 9000", "arrived damaged"), ("gzip", "busybox gzip -d; echo", "arrived damaged"),
   ])
@@ -69,6 +77,13 @@ import Testing
   func aHomeThatCannotHoldItIsNamed(options: String, cause: String) async throws {
     try site.files.write("mounted", "mount -t tmpfs -o \(options) none \"$HOME\" && exec \"$@\"")
     try await run("p2pcp tree beta:", in: "unshare --mount sh \(site.files["mounted"])").expect(1, saying: cause)
+  }
+
+  @Test(arguments: ["echo This account is not available; exit 1", "PATH=/none exec /bin/bash -r -c \"$3\""])
+  func aRestrictedShellIsNamed(login: String) async throws {
+    try site.files.write("login", login)
+    try await run("FAR_END='sh \(site.files["login"])' p2pcp tree beta:")
+      .expect(1, saying: "restricted shell", login.hasPrefix("echo") ? "not available" : "not found")
   }
 
   @Test func whereItIsNotSentTheCauseIsNamed() async throws {

@@ -57,6 +57,18 @@ import Testing
         == SSHSetup.Request(
           key: "00", folder: "2e", onConflict: "skip", timeout: 60, chosenPolicy: "rename", makesPath: false))
     #expect(try SSHSetup.Reply(line: Array(lines[5])) == SSHSetup.Reply(port: 40123, address: nil, level: 2))
+    let errand = SSHSetup.Errand(
+      words: ["2d2d", "613a62"], isRsync: true, archiveParts: 64, addresses: ["192.0.2.7:4000"])
+    #expect(
+      try SSHSetup.Request(line: Array(lines[6]))
+        == SSHSetup.Request(
+          key: "00", folder: "2e", onConflict: "backup", timeout: 60, level: 2, port: 4000, isHidden: true,
+          isUnderSudo: true, errand: errand))
+    #expect(
+      try SSHSetup.Reply(line: Array(lines[7]))
+        == SSHSetup.Reply(
+          port: 4000, address: nil, level: 2, folderUnderTop: "696e", namesOneFile: true,
+          otherAddresses: ["[2001:db8::7]:4000"]))
     #expect(try SSHSetup.Reply(line: Array("Welcome!".utf8)) == nil)
   }
 
