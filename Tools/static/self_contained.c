@@ -3,6 +3,7 @@
 #include <nss.h>
 #include <openssl/crypto.h>
 #include <stddef.h>
+#include <unistd.h>
 
 void *__wrap_dlopen(const char *name, int flags) { return NULL; }
 
@@ -14,6 +15,13 @@ void _swift_stdlib_overrideUnsafeArgvArgc(char **words, int count);
 
 __attribute__((constructor)) static void pass_arguments(int count, char **words) {
   _swift_stdlib_overrideUnsafeArgvArgc(words, count);
+}
+
+// And libdispatch traps if it cannot read there what its threads are doing, so it is then told of none.
+void __real__dispatch_workq_worker_register(void *queue);
+
+void __wrap__dispatch_workq_worker_register(void *queue) {
+  if (access("/proc/self/stat", R_OK) == 0) __real__dispatch_workq_worker_register(queue);
 }
 
 __attribute__((constructor)) static void use_only_what_is_built_in(void) {

@@ -111,6 +111,12 @@ import Testing
     try await site.p2pcp([]).with { $0.arguments = [helper] + words }.run().expect(code, saying: "full program")
   }
 
+  @Test(.needsRoot) func itStartsEveryTimeInAnEmptyRoot() async throws {
+    let versions = try await site.shell(
+      "mkdir root; cp \(helper) root; for run in $(seq 40); do chroot root /p2pcp --version; done")
+    #expect(versions.split(separator: "\n").count { $0.hasPrefix("p2pcp ") } == 40)
+  }
+
   @Test(.needsRoot) func itKnowsOwnersFromTheFilesAndFromGetent() async throws {
     try await replace("getent", with: "[ $2 = daemon ] && echo daemon:x:4343: || echo \"$@\" >> ~/asked")
     try await site.shell("chown daemon:daemon tree/a; grep -v ^daemon: /etc/group > group")
