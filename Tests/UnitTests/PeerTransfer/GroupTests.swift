@@ -139,7 +139,9 @@ extension Library {
               #expect(results[quick.me]?.failure == nil)
               if let failure = results[slow.me]?.failure { failures.append(failure.code) }
             }
-            try await waitUntil("the quick one's messages") { quick.messages.count == 1050 }
+            try await waitUntil("1,050 messages, not \(quick.messages.count): \(a.story), \(quick.story)") {
+              quick.messages.count == 1050
+            }
             let (numbers, code) = try await slow.readUntilLeft()
             #expect(failures == [.lost] && code == .lost && numbers == Array(0..<numbers.count))
             try await waitUntil("the return") { a.story.contains("slow lost") && a.group.members.contains(slow.me) }
