@@ -97,6 +97,8 @@ import Testing
       var script = plant(random.number(in: 1...10), in: source + "/site", side: "source", &random)
       script += plant(random.number(in: 0...6), in: random.pick(["before", "before/site"]), side: "the-copy", &random)
       script += "find . -type l -delete; echo one > \(source)/file; echo PRIVATE KEY > key; : > config\n"
+      // scp reports success for an empty folder whose name a file has, and leaves the file.
+      script += "find \(source)/site -mindepth 1 -type d -empty -delete\n"
       let choices = [
         "-p", "-q", "-C", "-B", "-4", "-i key", "-F config", "-P 22", "-P22", "-l 90000", "-o User=ada", "-Jhop",
       ]
