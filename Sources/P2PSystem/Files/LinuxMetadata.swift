@@ -9,23 +9,23 @@ struct LinuxMetadata: Metadata {
 
   /// The most that Linux allows for a value, and for the list of names.
   private static let largest = 1 << 16
+  private static let hasProc = access("/proc/self/fd", F_OK) == 0
 
   func attributeNames() throws(SystemError) -> [BytePath] {
     // The way through `/proc` costs twice as much as a `statx`.
     if path?.withCString({ linux_is_known_to_lack_attributes(number, $0, follows) }) == true { return [] }
-    return try read { linux_list_attributes(number, $0, follows, $1, $2) }.split(separator: 0).map { BytePath($0) }
+    return try read { linux_list_attributes($0, $1, follows, $2, $3) }.split(separator: 0).map { BytePath($0) }
   }
 
   func attribute(_ name: BytePath) throws(SystemError) -> [UInt8] {
-    try read { path, room, size in name.withCString { linux_get_attribute(number, path, follows, $0, room, size) } }
+    try read { file, path, room, size in name.withCString { linux_get_attribute(file, path, follows, $0, room, size) } }
   }
 
   func setAttribute(_ name: BytePath, to value: [UInt8]?) throws(SystemError) {
     try systemCall {
-      withPath { path in
+      withTarget { file, path in
         name.withCString { name in
-          value.map { linux_set_attribute(number, path, name, $0, $0.count) }
-            ?? linux_remove_attribute(number, path, name)
+          value.map { linux_set_attribute(file, path, name, $0, $0.count) } ?? linux_remove_attribute(file, path, name)
         }
       }
     }
@@ -42,20 +42,27 @@ struct LinuxMetadata: Metadata {
   }
 
   /// Asks for the size first, since most answers are empty.
-  private func read(_ call: (UnsafePointer<CChar>?, UnsafeMutablePointer<CChar>?, Int) -> Int) throws(SystemError)
-    -> [UInt8]
+  private func read(_ call: (Int32, UnsafePointer<CChar>?, UnsafeMutablePointer<CChar>?, Int) -> Int)
+    throws(SystemError) -> [UInt8]
   {
-    guard try systemCall({ withPath { call($0, nil, 0) } }) > 0 else { return [] }
+    guard try systemCall({ withTarget { call($0, $1, nil, 0) } }) > 0 else { return [] }
     let room = UnsafeMutablePointer<CChar>.allocate(capacity: Self.largest)
     defer { room.deallocate() }
-    let count = try systemCall { withPath { call($0, room, Self.largest) } }
+    let count = try systemCall { withTarget { call($0, $1, room, Self.largest) } }
     return Array(UnsafeRawBufferPointer(start: room, count: count))
   }
 
-  /// The calls for attributes take no folder before Linux 6.13, so the folder is named through `/proc`.
-  private func withPath<Result>(_ body: (UnsafePointer<CChar>?) -> Result) -> Result {
-    guard let path else { return body(nil) }
-    let whole = path.isAbsolute || number == AT_FDCWD ? path : BytePath("/proc/self/fd/\(number)").appending(path)
-    return withExtendedLifetime(handle) { whole.withCString(body) }
+  /// The calls for attributes take no folder before Linux 6.13, so the folder is named through `/proc`. A jail may have
+  /// none, and there the file is opened.
+  private func withTarget<Result>(_ body: (Int32, UnsafePointer<CChar>?) -> Result) -> Result {
+    guard let path else { return body(number, nil) }
+    if path.isAbsolute || number == AT_FDCWD { return path.withCString { body(number, $0) } }
+    if !Self.hasProc, [.file, .folder].contains(try? handle.status(of: path, following: follows)?.kind),
+      let file = try? handle.open(path, .read(following: follows)) as? LinuxHandle
+    {
+      return withExtendedLifetime(file) { body(file.number, nil) }
+    }
+    let whole = BytePath("/proc/self/fd/\(number)").appending(path)
+    return withExtendedLifetime(handle) { whole.withCString { body(number, $0) } }
   }
 }

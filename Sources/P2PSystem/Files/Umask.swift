@@ -1,5 +1,6 @@
 extension Machine {
-  /// The call of that name would change it for a moment, under the other threads.
+  /// The call of that name would change it for a moment, under the other threads. Without `/proc` it is taken as
+  /// one that lets no other user write.
   package static var umask: UInt16 {
     let status =
       (try? LinuxHandle.workingFolder.open("/proc/self/status", .read(following: true)).read(256, at: 0)) ?? []

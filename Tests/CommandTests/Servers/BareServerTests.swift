@@ -35,5 +35,13 @@ import Testing
     #expect(try await !copy(login + "tree", "back/").errors.contains("helper"))
     try expectSame(alpha.home["back/tree"], as: alpha.home["tree"])
     #expect(try await beta.shell("stat -c %u root/home/ada/tree/large") == "1500\n")
+
+    // The root has no /proc, through which an ACL is usually read. Its mask must not become the group's rights.
+    try await beta.shell("setfacl --set u::rw,u:99:rw,g::-,o::- root/home/ada/tree/sub/small")
+    _ = try await copy(login + "tree/sub/small", "private")
+    #expect(try await alpha.shell("stat -c %a private") == "600\n")
+    try await alpha.shell("setfacl -m u:99:r private")
+    _ = try await copy("-a", "private", login)
+    #expect(try await beta.shell("getfacl -n root/home/ada/private").contains("user:99:r--\ngroup::---"))
   }
 }
