@@ -1,7 +1,7 @@
 import P2PSystem
 import P2PWire
 
-/// One folder that a login takes for all there is: relative paths start in it, and so do absolute ones.
+/// One folder that a login takes for all there is: relative paths start in it, and absolute ones must lead into it.
 package struct ConfinedFolder: Shares {
   private let top: FolderNode
   private let status: FileStatus
@@ -20,10 +20,16 @@ package struct ConfinedFolder: Shares {
     spellings = (path.isAbsolute ? [path.components] : []) + [real.components]
   }
 
-  /// What a path names under the folder. An absolute one may spell the folder out, or leave it out.
-  package func components(of path: BytePath) -> [BytePath] {
+  /// What a path names under the folder.
+  package func components(of path: BytePath) throws -> [BytePath] {
     let all = path.components
-    return path.isAbsolute ? Array(all.dropFirst(spellings.first { all.starts(with: $0) }?.count ?? 0)) : all
+    guard path.isAbsolute else { return all }
+    guard let top = spellings.first(where: all.starts) else {
+      throw Fault(
+        .declined, "\"\(path)\" is outside this key's folder",
+        hint: "A relative path starts in that folder: leave out the first slash.")
+    }
+    return Array(all.dropFirst(top.count))
   }
 
   package func start(
@@ -37,7 +43,7 @@ package struct ConfinedFolder: Shares {
         Spot(names: [], path: $0.path, home: $0.home, status: $0.status, filter: $0.filter)
       }
     }
-    let spelled = path.components.dropLast(components(of: path).count)
+    let spelled = try path.components.dropLast(components(of: path).count)
     patterns.removeFirst(spelled.count)
     return [Spot(names: path.isAbsolute ? ["/"] + spelled : [], path: ".", home: top, status: status, filter: Filter())]
   }

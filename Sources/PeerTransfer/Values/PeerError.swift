@@ -71,7 +71,7 @@ public struct PeerError: LocalizedError, Equatable, CustomStringConvertible {
     (self.code, self.message, self.hint) = (code, message, hint)
   }
 
-  init(_ fault: Fault) { self.init(Self.codes[fault.code] ?? .other, fault.text, hint: fault.hint) }
+  package init(_ fault: Fault) { self.init(Self.codes[fault.code] ?? .other, fault.text, hint: fault.hint) }
 
   fileprivate static let codes: [Fault.Code: Code] = [
     .invalidArgument: .invalidArgument, .notTrusted: .notTrusted, .wrongSecret: .wrongSecret, .keyChanged: .keyChanged,

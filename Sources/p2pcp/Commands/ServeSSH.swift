@@ -25,11 +25,6 @@ struct ServeSSH {
     }
     let request = try await SSHSetup.Request.receive()
     var listener = try server.listener(for: request)
-    if request.reads != true, request.path.isAbsolute, request.path != "/",
-      server.folder.components(of: request.path) == request.path.components
-    {
-      console.say("\"\(request.path!)\" is taken as a path inside this key's folder.")
-    }
     listener.privateFiles = server.privateFiles
     try await listener.run(console)
     return .success
@@ -72,7 +67,7 @@ struct ServeSSH {
       }
       receiving.onConflict = request.policy
     }
-    var names = folder.components(of: request.path)
+    var names = try folder.components(of: request.path)
     // To look them up would show what a share hides.
     let isHome = Machine.homes.contains { (try? $0.resolved()) == (try? top.resolved()) }
     if names.contains(where: { Name($0)?.isReserved != false }) || isHome && names.first?.bytes.first == .dot {

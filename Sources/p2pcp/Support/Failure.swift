@@ -54,6 +54,7 @@ extension Failure {
     }
     switch error {
     case let failure as Failure: self = failure
+    case let fault as Fault: self.init(PeerError(fault))
     case let error as PeerError: self.init(error.code, error.message, hint: error.hint.map(Hint.forCommand))
     case let error as SecurityError: self.init(.configuration, error.message, hint: error.hint.map(Hint.forCommand))
     case is CancellationError: self.init(.cancelled, "the receiver is stopping")

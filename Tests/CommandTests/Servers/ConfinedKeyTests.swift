@@ -19,12 +19,11 @@ import Testing
 
   @Test func theUsualLinesWorkUnderTheFolder() async throws {
     let lines = [
-      "tree beta:", "tree/a beta:old/renamed", "tree beta:/new/", "tree/. beta:\(site.files["beta/vault"])/flat",
-      "--mkpath tree beta:deep/er", "beta:old/kept one", "beta:/tree two/", "get a --from beta:flat --dir three",
+      "tree beta:", "tree/a beta:old/renamed", "tree beta:new/", "tree/. beta:\(site.files["beta/vault"])/flat",
+      "--mkpath tree beta:deep/er", "beta:old/kept one", "beta:tree two/", "get a --from beta:flat --dir three",
       "'beta:\(site.files["beta/vault"])/old/*' four/",
     ]
-    try await run("set -e; " + lines.map { "p2pcp " + $0 }.joined(separator: "; ")).expect(
-      0, saying: "\"/new/\" is taken as a path inside")
+    try await run("set -e; " + lines.map { "p2pcp " + $0 }.joined(separator: "; ")).expect(0)
     let sent = ["tree/a", "old/renamed", "new/tree/a", "flat/a", "deep/er/tree/a"].map { "beta/vault/" + $0 }
     #expect((sent + ["one", "two/tree/a", "three/a", "four/renamed"]).filter { !site.files.exists($0) } == [])
     #expect(try await run("p2pcp ls beta:old").expect(0).output == "old/kept\nold/renamed\n")
@@ -48,6 +47,12 @@ import Testing
     #expect((1...4).contains(outcome.status) && outcome.output == "", "\(outcome)")
     #expect(try Tree(site.files["beta"]).items.filter { $0.value.kind != .folder } == before)
     #expect(try await site.shell("find . -path ./beta -prune -o -name secret -print -o -name got -type f -print") == "")
+  }
+
+  @Test(arguments: ["-q tree beta:/old/", "tree beta:/", "beta:/old/kept got", "get kept --from beta:/old --dir got"])
+  func anAbsolutePathNeverMeansAnotherPlace(line: String) async throws {
+    try await run("p2pcp " + line).expect(4, saying: "outside this key's folder", "relative")
+    #expect(try site.paths(in: "beta/vault") == ["door", "old", "old/kept", "peek"])
   }
 
   @Test func aLinkThatTheKeyHasMadeLeadsNowhere() async throws {
