@@ -6,10 +6,13 @@ enum SSHReceiver {
   static func run(_: Arguments, _ console: Console) async throws -> ExitCode {
     let request = try await SSHSetup.Request.receive()
     let named = try request.whole(request.path)
+    // Under sudo, the configuration that this process knows of is root's.
+    let privateFiles = request.isUnderSudo == true ? [try request.whole(".config/p2pcp")] : []
     guard request.reads != true else {
       var share = LoginShare(at: named)
       share.only = try request.errand?.wants(as: .named("get"))
-      try await OneTimeListener(request: request, role: .share(share)).run(console) { CallBack.place(request, to: $0) }
+      try await OneTimeListener(request: request, role: .share(share), privateFiles: privateFiles)
+        .run(console) { CallBack.place(request, to: $0) }
       return .success
     }
     if let errand = request.errand { return try await fetch(errand, into: named, for: request) }
@@ -25,7 +28,8 @@ enum SSHReceiver {
       receiving.backupFolder = RawPath(path: try request.whole(backups))
     }
     let role = OneTimeListener.Role.receive(into: namesFile ? named.folder : named, receiving)
-    try await OneTimeListener(request: request, role: role, hasFolder: hasFolder).run(console)
+    try await OneTimeListener(request: request, role: role, hasFolder: hasFolder, privateFiles: privateFiles)
+      .run(console)
     return .success
   }
 

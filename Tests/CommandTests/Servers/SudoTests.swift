@@ -26,6 +26,12 @@ import Testing
     #expect(try await site.shell("stat -c %U beta/etc/file; cat back") == "root\nfile")
   }
 
+  @Test func theLoginsIdentityStaysPrivate() async throws {
+    try site.write("beta/.config/p2pcp/identity", "beta/.config/other")
+    try await run("p2pcp --sudo beta:.config got/", rule: "NOPASSWD:").expect(0)
+    #expect(try site.paths(in: "got") == [".config", ".config/other"])
+  }
+
   @Test func aNeedForAPasswordIsNamed() async throws {
     try await run("p2pcp --sudo file beta:", rule: "").expect(1, saying: "sudo", "password is required")
     #expect(try site.paths(in: "beta") == [])
