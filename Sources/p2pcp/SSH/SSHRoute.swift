@@ -99,6 +99,7 @@ struct SSHRoute {
     guard reply.level == nil else { return nil }
     guard reply.hasFolder != nil else { return tooOld("to work with this release") }
     if login.usesSudo { return tooOld("for --sudo") }
+    if !allowsDirect { return tooOld("for --no-direct") }
     if port != nil { return tooOld("for --remote-port") }
     if target.isAtOtherHome { return tooOld("for ~user") }
     if request.errand != nil { return tooOld("for a copy between two servers") }

@@ -147,5 +147,9 @@ import Testing
     try await run("beta:inbox/tree", "back/")
     try expectSame(alpha.home["back/tree"], as: alpha.home["tree"])
     #expect(try await run("ls", "beta:inbox/tree").output.contains("large"))
+    guard old == .receiver else { return }
+    // It would listen on every address all the same.
+    let hidden = [local, "tree", "beta:", "--no-direct", "--ssh", "ssh -F \(settings)", "--remote-p2pcp", remote]
+    try await alpha.run(Command(hidden)).expect(1, saying: "too old for --no-direct")
   }
 }
