@@ -12,7 +12,8 @@ package struct ListeningPort: Sendable {
     do {
       var address = try host.map { try Self.address(of: $0, port: port, on: interfaces) }
       for interface in interfaces.isEmpty ? [nil] : interfaces.map(Optional.some) {
-        sockets.append(try Self.listen(on: address, port: port, interface: interface))
+        let named = try address.map { try Socket(listeningOn: $0, interface: interface) }
+        sockets.append(try named ?? Socket(listeningOnPort: port, interface: interface))
         // The others take the port that the first was given.
         address = sockets[0].localAddress
       }
@@ -60,16 +61,6 @@ package struct ListeningPort: Sendable {
       throw Fault(.invalidArgument, "\(address.host) is not an address of \(interfaces.joined(separator: " or "))")
     }
     return address
-  }
-
-  private static func listen(on address: SocketAddress?, port: UInt16, interface: String?) throws -> Socket {
-    if let address { return try Socket(listeningOn: address, interface: interface) }
-    do {
-      return try Socket(listeningOn: SocketAddress(host: "::", port: port)!, interface: interface)
-    } catch {
-      guard error == .unsupportedAddressFamily else { throw error }
-      return try Socket(listeningOn: SocketAddress(host: "0.0.0.0", port: port)!, interface: interface)
-    }
   }
 }
 

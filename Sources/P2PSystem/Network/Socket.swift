@@ -41,6 +41,16 @@ package struct Socket: Sendable {
     try systemCall { listen(number, 1024) }
   }
 
+  /// Listens on all addresses, which without IPv6 in the kernel are those of IPv4.
+  package init(listeningOnPort port: UInt16, interface: String? = nil) throws(SystemError) {
+    do {
+      self = try Socket(listeningOn: SocketAddress(host: "::", port: port)!, interface: interface)
+    } catch {
+      guard error == .unsupportedAddressFamily else { throw error }
+      self = try Socket(listeningOn: SocketAddress(host: "0.0.0.0", port: port)!, interface: interface)
+    }
+  }
+
   /// The address that the routing table gives this end for `destination`. Sends nothing.
   package static func source(toward destination: SocketAddress) -> SocketAddress? {
     guard let probe = try? Socket(for: destination, interface: nil, type: Int32(SOCK_DGRAM.rawValue)),

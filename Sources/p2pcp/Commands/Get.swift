@@ -161,7 +161,7 @@ struct Get {
       throw .usage(
         "what \"\(contents[0])\" holds can be fetched only by itself", hint: "Give each source a line of its own.")
     }
-    name = arguments[.as] ?? (arguments.isSCP && !contents.isEmpty ? "." : nil)
+    name = RemoteSources.newName(for: operands, arguments)
     guard name == nil || sources.count == 1 || isPerHost else {
       throw .usage("several hosts would fetch into one place", hint: "--per-host gives each host a folder of its own.")
     }

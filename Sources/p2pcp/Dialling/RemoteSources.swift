@@ -12,6 +12,11 @@ struct RemoteSources {
     operands.filter { $0.meansContents || arguments.has(.delete) && [".", "~"].contains($0.remoteParts?.path ?? "") }
   }
 
+  /// What the one source is called here, if not by its own name.
+  static func newName(for operands: [BytePath], _ arguments: Arguments) -> BytePath? {
+    arguments[.as] ?? (arguments.isSCP && !contents(among: operands, arguments).isEmpty ? "." : nil)
+  }
+
   /// One for `--from`, or else one for each login among operands in scp's spelling.
   static func all(_ operands: [BytePath], _ arguments: Arguments) throws(Failure) -> [RemoteSources] {
     guard arguments.all(.source).count <= 1 else { throw .usage("--from names a single peer") }

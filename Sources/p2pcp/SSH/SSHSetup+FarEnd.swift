@@ -38,6 +38,9 @@ extension SSHSetup.Reply {
     self.init(port: port, address: address.map(String.init), hasFolder: hasFolder, level: SSHSetup.level)
   }
 
+  /// The listener's at `address`, or none.
+  var ownAddresses: [SocketAddress] { [address.flatMap { SocketAddress(host: $0, port: port) }].compactMap { $0 } }
+
   /// To standard output, where a login script may have left its last line open.
   func send() throws { try Descriptor.standardOutput.write([.newline] + line()) }
 }

@@ -26,7 +26,7 @@ struct Ways {
     to host: String, _ reply: SSHSetup.Reply, key: SharedKey, tunnel: SocketAddress,
     named: @escaping @Sendable () -> [SocketAddress]
   ) {
-    let own = reply.address.flatMap { SocketAddress(host: $0, port: reply.port) }.map { [$0] } ?? []
+    let own = reply.ownAddresses
     (self.host, self.reply, self.key, self.tunnel, self.own) = (host, reply, key, tunnel, own)
     self.named = { named().filter { !own.contains($0) } }
   }

@@ -12,10 +12,7 @@ final class CallBack: Sendable {
 
   /// The destination's end.
   init(for request: SSHSetup.Request) throws {
-    func listen(on host: String) throws -> Socket {
-      try Socket(listeningOn: SocketAddress(host: host, port: request.port ?? 0)!)
-    }
-    let listener = try (try? listen(on: "::")) ?? listen(on: "0.0.0.0")
+    let listener = try Socket(listeningOnPort: request.port ?? 0)
     port = listener.localAddress?.port ?? 0
     let password = Self.password(for: request)
     try spawn("call back") { [found] in

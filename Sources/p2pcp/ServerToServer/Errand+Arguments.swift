@@ -46,7 +46,7 @@ extension SSHSetup.Errand {
     guard !arguments.has(.excludeFrom) else { throw Failure.usage("an errand names no files of its own") }
     var options = try SendOptions(arguments)
     try options.readPatterns(arguments)
-    let name = arguments[.as] ?? (RemoteSources.contents(among: arguments.operands, arguments).isEmpty ? nil : ".")
+    let name = RemoteSources.newName(for: arguments.operands, arguments)
     return (try RemoteSources.all(arguments.operands, arguments).flatMap(\.paths), name, options)
   }
 }

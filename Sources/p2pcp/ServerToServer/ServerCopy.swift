@@ -77,9 +77,9 @@ struct ServerCopy {
 
   private func addresses(of route: SSHRoute, _ reply: SSHSetup.Reply) async throws -> [String] {
     guard route.allowsDirect, reply.port != 0 else { return [] }
-    let own = reply.address.flatMap { SocketAddress(host: $0, port: reply.port) }
+    let own = reply.ownAddresses
     let named = try await within(.seconds(1)) { try await offload("look up", route.namedAddresses(port: reply.port)) }
-    return ([own].compactMap { $0 } + (named ?? []).filter { $0 != own }).map(\.description)
+    return (own + (named ?? []).filter { !own.contains($0) }).map(\.description)
   }
 
   private func join(_ fetcher: SSHProcess, to sharer: SSHProcess, at reply: SSHSetup.Reply) async throws -> ExitCode {
