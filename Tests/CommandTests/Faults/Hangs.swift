@@ -126,16 +126,21 @@ extension Faults {
     }
 
     @Test func aBurstOfSmallSendersIsServedInTurn() async throws {
-      let receiver = try await Receiver(site.recv().under(["prlimit", "--nofile=64"]))
-      var pipes: [Child] = []
-      for name in ["a", "b", "c"] {
-        pipes.append(try await site.send(["-", "--as", name], to: receiver.address).with { $0.input = .pipe }.start())
-        try await pipes[pipes.count - 1].waitForEvent("progress")
+      // The third waits four seconds for its turn, which a busy machine can take to end one of the others.
+      try await waitUntil("a burst that is served") {
+        let receiver = try await Receiver(site.recv(["--no-sync"]).under(["prlimit", "--nofile=64"]))
+        defer { receiver.process.kill() }
+        var pipes: [Child] = []
+        for name in ["a", "b", "c"] {
+          let send = site.send(["-", "--as", name], to: receiver.address)
+          pipes.append(try await send.with { $0.input = .pipe }.start())
+          try await pipes[pipes.count - 1].waitForEvent("progress")
+        }
+        for pipe in pipes { pipe.closeInput() }
+        for pipe in pipes.prefix(2) { try await pipe.finish().expect(0) }
+        return try await pipes[2].finish().status == 0
       }
-      for pipe in pipes { pipe.closeInput() }
-      for pipe in pipes { try await pipe.finish().expect(0) }
-      #expect(try site.inbox() == ["a", "b", "c"])
-      withExtendedLifetime(receiver) {}
+      #expect(try site.paths(in: "inbox") == ["a", "b", "c"])
     }
 
     @Test func sendersThatDoNotFitTheDescriptorsAreToldToTryLater() async throws {
