@@ -87,10 +87,13 @@ import Testing
   }
 
   @Test func aCopyWithRealTimesThatAnotherToolHasMadeIsNotRead() async throws {
-    try await site.shell(
-      "mkdir package inbox; echo 1 > package/version; touch -d @1700000000 package/*; sleep 1; cp -a package inbox")
+    try await site.shell("mkdir package inbox; echo 1 > package/version; touch -d @1700000000 package/*")
     let receiver = try await site.receiver()
-    #expect(try await opens(of: "version", by: site.send(["package"], to: receiver.address)) == 0)
+    // The copy must be younger than its source by more than an offer takes to arrive.
+    try await waitUntil("a new copy that is not read") {
+      try await site.shell("rm -rf inbox/package; sleep 1; cp -a package inbox")
+      return try await opens(of: "version", by: site.send(["package"], to: receiver.address)) == 0
+    }
   }
 
   @Test func aListVouchesOnlyForItsOwnPaths() async throws {
