@@ -36,8 +36,8 @@ package final class SourceRemoval: Sendable {
 
   package static let changed = Outcome.skipped("it has changed since it was read, so the sender keeps it")
   private static let mayBeOpen = Outcome.failed(
-    "it has arrived, but the sender keeps it until it is ten minutes old, since Linux cannot tell whether a program is "
-      + "still writing to it. To move it sooner, give a minimum age that is longer than any writer's pause")
+    "it has arrived, but the sender keeps it, since Linux cannot tell whether a program is still writing to it. To "
+      + "move it, give a minimum age (--min-age) that is longer than any writer's pause")
 
   /// Where Linux cannot tell whether a recent file has a writer, it must be left alone for so long after its arrival.
   private static let quietTime = Duration.seconds(5)
@@ -86,8 +86,7 @@ package final class SourceRemoval: Sendable {
       func open() -> (any Handle)? { try? parent.open(source.path, .read(following: false)) }
       let writers = status.kind == .file ? open()?.writers ?? .unknown : .absent
       let isRecent = (.zero - Self.recent...Self.recent).contains(.now - status.modified)
-      let mayBeOpen = writers == .unknown && isRecent
-      if mayBeOpen, hasMinimumAge, !isDryRun {
+      if writers == .unknown, isRecent, hasMinimumAge, !isDryRun {
         wait()
         // A network volume asks its server again when a file is opened.
         _ = open()
@@ -95,7 +94,7 @@ package final class SourceRemoval: Sendable {
       guard let now = try parent.status(of: source.path, following: folders.followsLinks) else { return nil }
       guard ownRemovals.isUnchanged(now, since: status) else { return Self.changed }
       if writers == .present { return .skipped("a program is still writing to it, so the sender keeps it") }
-      if mayBeOpen, !hasMinimumAge { return Self.mayBeOpen }
+      if writers == .unknown, !hasMinimumAge { return Self.mayBeOpen }
       if !isDryRun { try ownRemovals.remove(source.path, now, in: parent) }
       return .removed
     } catch {

@@ -56,7 +56,9 @@ import Testing
 
     // A real copy on such a volume is still a copy.
     try await mounts.shell("touch -d yesterday served/spool/*; cp -a served/spool served/second")
-    try await site.send([mounts[from + "/second"], "--as", "spool", "--remove-source"], to: receiver.address).run()
+    try await site.send(
+      [mounts[from + "/second"], "--as", "spool", "--remove-source", "--min-age=1h"], to: receiver.address
+    ).run()
       .expect(0)
     #expect(try Tree(mounts["served"]).paths == ["file", "second", "spool", "spool/empty", "spool/file"])
   }
@@ -72,7 +74,9 @@ import Testing
     let receiver = try await site.receiver(["--dir", mounts[to]])
     try await site.send([mounts[from + "/spool"], "--remove-source"], to: receiver.address).run()
       .expect(3, saying: "source itself")
-    try await site.send([mounts[from + "/second"], "--as", "spool", "--remove-source"], to: receiver.address).run()
+    try await site.send(
+      [mounts[from + "/second"], "--as", "spool", "--remove-source", "--min-age=1h"], to: receiver.address
+    ).run()
       .expect(0)
     #expect(try Tree(mounts["served"]).paths == ["second", "spool", "spool/file"])
   }
@@ -91,13 +95,13 @@ import Testing
     #expect(try site.paths(in: "spool") == [])
   }
 
-  @Test(.needsRoot) func somebodyElsesSourceGoesOnlyOnceItIsOld() async throws {
+  @Test(.needsRoot) func somebodyElsesSourceGoesOnlyWithAMinimumAge() async throws {
     try site.write("spool/new", "spool/old")
-    try await site.shell("chown 4242 spool/*; chmod 644 spool/*; touch -d '11 minutes ago' spool/old")
+    try await site.shell("chown 4242 spool/*; chmod 644 spool/*; touch -d yesterday spool/old")
     let receiver = try await site.receiver()
     try await site.send(["spool", "--remove-source"], to: receiver.address).unprivileged.run()
       .expect(3, saying: "Linux cannot tell")
-    #expect(try site.paths(in: "spool") == ["new"] && site.paths(in: "inbox/spool") == ["new", "old"])
+    #expect(try site.paths(in: "spool") == ["new", "old"] && site.paths(in: "inbox/spool") == ["new", "old"])
     try await site.send(["spool", "--remove-source", "--min-age=0"], to: receiver.address).unprivileged.run().expect(0)
     #expect(try site.paths(in: "spool") == [])
   }
