@@ -38,12 +38,23 @@ extension Ownership.Attribute {
 
 extension Metadata {
   /// Nil if there is none.
-  var accessList: Ownership.Attribute? {
-    (try? attribute(Ownership.Attribute.access)).map { Ownership.Attribute(Ownership.Attribute.access, $0) }
+  func accessList() throws(SystemError) -> Ownership.Attribute? {
+    do { return Ownership.Attribute(Ownership.Attribute.access, try attribute(Ownership.Attribute.access)) } catch {
+      guard [.noAttribute, .notSupported, .notImplemented].contains(error) else { throw error }
+      return nil
+    }
   }
 
-  /// What the mode must be for the group to gain nothing when the ACL is left behind.
-  func modeWithoutAccessList(_ mode: UInt16) -> UInt16 { mode & (0o7707 | (accessList?.groupPermissions ?? 7) << 3) }
+  /// What the mode must be for the group to gain nothing when the ACL is left behind. If that cannot be read, the group
+  /// gets only what everybody has.
+  func modeWithoutAccessList(_ mode: UInt16) -> UInt16 {
+    do { return mode & (0o7707 | (try accessList()?.groupPermissions ?? 7) << 3) } catch { return mode.groupAsOthers }
+  }
+}
+
+extension UInt16 {
+  /// As a mode: without what the group may do and others may not.
+  var groupAsOthers: UInt16 { self & (0o7707 | (self & 7) << 3) }
 }
 
 extension FileStatus {

@@ -18,14 +18,15 @@ extension Destination {
     guard rules.modes == nil, existing.kind == .file, let own = try file.folder.status(of: file.path), own.kind == .file
     else { return }
     let (old, new) = (try folders.open(folder).metadata(of: name.path), file.folder.metadata(of: file.path))
-    let list = old.accessList
-    guard own.group != existing.group || list != new.accessList else { return }
+    let list = Result { try old.accessList() }
+    let hasList = (try? list.get() == new.accessList()) == true
+    guard own.group != existing.group || !hasList else { return }
     var mode = own.mode
     let hasGroup = own.group == existing.group || (try? new.setOwner(nil, group: existing.group)) != nil
-    if list != new.accessList, (try? new.setAttribute(Ownership.Attribute.access, to: list?.value)) == nil {
+    if !hasList, (try? new.setAttribute(Ownership.Attribute.access, to: list.get()?.value)) == nil {
       mode = old.modeWithoutAccessList(mode)
     }
-    if !hasGroup { mode &= 0o7707 | (mode & 7) << 3 }
+    if !hasGroup { mode = mode.groupAsOthers }
     do { try new.setMode(mode) } catch { if !folder.volume.traits.lacksFeature(error) { throw error } }
   }
 

@@ -18,6 +18,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package static let invalidArgument = Self(EINVAL)
   package static let linkLoop = Self(ELOOP)
   package static let nameTooLong = Self(ENAMETOOLONG)
+  package static let noAttribute = Self(ENODATA)
   package static let noRoute = Self(ENETUNREACH)
   package static let noSpace = Self(ENOSPC)
   package static let notAFolder = Self(ENOTDIR)

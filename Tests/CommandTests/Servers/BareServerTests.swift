@@ -43,5 +43,12 @@ import Testing
     try await alpha.shell("setfacl -m u:99:r private")
     _ = try await copy("-a", "private", login)
     #expect(try await beta.shell("getfacl -n root/home/ada/private").contains("user:99:r--\ngroup::---"))
+
+    // Nor when a file is replaced whose ACL the login cannot read.
+    try await beta.shell("cd root/home/ada; echo old > locked; chgrp 1500 locked")
+    try await beta.shell("setfacl --set u::rw,u:99:rw,g::-,o::- root/home/ada/locked; chown 99 root/home/ada/locked")
+    try await alpha.shell("echo newer > locked; chmod 660 locked")
+    _ = try await copy("locked", login)
+    #expect(try await beta.shell("stat -c %a root/home/ada/locked") == "600\n")
   }
 }
