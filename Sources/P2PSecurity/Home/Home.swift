@@ -18,7 +18,8 @@ package struct Home: Sendable {
     self.path = path
   }
 
-  static func usualPath(environment: (String) -> BytePath?, userHome: @autoclosure () -> BytePath?) -> BytePath? {
+  package static func usualPath(environment: (String) -> BytePath?, userHome: @autoclosure () -> BytePath?) -> BytePath?
+  {
     environment("P2PCP_HOME")
       ?? (environment("XDG_CONFIG_HOME") ?? userHome()?.appending(".config"))?.appending("p2pcp")
   }

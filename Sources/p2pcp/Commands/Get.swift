@@ -20,13 +20,15 @@ struct Get {
 
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     if let copy = try ServerCopy(arguments, console) { return await copy.run() }
-    return try await run(arguments, console, through: nil)
+    return try await run(arguments, console, through: nil, hiding: [])
   }
 
   /// `ways` is as in `Caller`.
-  static func run(_ arguments: Arguments, _ console: Console, through ways: Ways?) async throws -> ExitCode {
+  static func run(_ arguments: Arguments, _ console: Console, through ways: Ways?, hiding privateFiles: [BytePath])
+    async throws -> ExitCode
+  {
     var get = try Get(arguments, console)
-    get.caller.ways = ways
+    (get.caller.ways, get.caller.options.privateFiles) = (ways, privateFiles)
     let routes = get.sources.compactMap(\.route)
     do {
       try await get.load(arguments)

@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -7,7 +8,8 @@ enum SSHReceiver {
     let request = try await SSHSetup.Request.receive()
     let named = try request.whole(request.path)
     // Under sudo, the configuration that this process knows of is root's.
-    let privateFiles = request.isUnderSudo == true ? [try request.whole(".config/p2pcp")] : []
+    let login = request.isUnderSudo == true ? try request.whole("") : nil
+    let privateFiles = [Home.usualPath(environment: { _ in nil }, userHome: login)].compactMap { $0 }
     guard request.reads != true else {
       var share = LoginShare(at: named)
       share.only = try request.errand?.wants(as: .named("get"))
@@ -15,7 +17,7 @@ enum SSHReceiver {
         .run(console) { CallBack.place(request, to: $0) }
       return .success
     }
-    if let errand = request.errand { return try await fetch(errand, into: named, for: request) }
+    if let errand = request.errand { return try await fetch(errand, into: named, for: request, hiding: privateFiles) }
     let hasFolder = named.isFolder
     let namesFile = request.mayNameFile == true && !hasFolder
     if namesFile { try named.refuseLinkOrDevice() }
@@ -34,13 +36,15 @@ enum SSHReceiver {
   }
 
   /// As the destination of a copy between two servers.
-  private static func fetch(_ errand: SSHSetup.Errand, into folder: BytePath, for request: SSHSetup.Request)
+  private static func fetch(
+    _ errand: SSHSetup.Errand, into folder: BytePath, for request: SSHSetup.Request, hiding privateFiles: [BytePath]
+  )
     async throws -> ExitCode
   {
     var arguments = try errand.arguments(as: .named("get"))
     arguments.operands.append(request.path.bytes.last == .slash ? folder.appending("") : folder)
     return try await ErrandRunner(request: request).run(arguments.outputStyle) { [arguments] ways, console in
-      try await Get.run(arguments, console, through: ways)
+      try await Get.run(arguments, console, through: ways, hiding: privateFiles)
     }
   }
 }

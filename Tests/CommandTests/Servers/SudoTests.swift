@@ -32,6 +32,12 @@ import Testing
     #expect(try site.paths(in: "got") == [".config", ".config/other"])
   }
 
+  @Test func norCanAnotherServerReplaceIt() async throws {
+    try site.write("beta/.config/p2pcp/identity", "beta/new/p2pcp/identity")
+    try await run("p2pcp --sudo beta:new/p2pcp beta:.config/", rule: "NOPASSWD:").expect(3)
+    #expect(try site.files.text("beta/.config/p2pcp/identity") == "beta/.config/p2pcp/identity")
+  }
+
   @Test func aNeedForAPasswordIsNamed() async throws {
     try await run("p2pcp --sudo file beta:", rule: "").expect(1, saying: "sudo", "password is required")
     #expect(try site.paths(in: "beta") == [])
