@@ -140,7 +140,7 @@ extension Faults {
         for pipe in pipes.prefix(2) { try await pipe.finish().expect(0) }
         return try await pipes[2].finish().status == 0
       }
-      #expect(try site.paths(in: "inbox") == ["a", "b", "c"])
+      #expect(try site.inbox() == ["a", "b", "c"])
     }
 
     @Test func sendersThatDoNotFitTheDescriptorsAreToldToTryLater() async throws {

@@ -29,7 +29,7 @@ import Testing
   }
 
   @Test func itIsSentOnceOverTheSameLogin() async throws {
-    try await site.shell("mkdir -m 2755 beta; ln -sf /bin/chmod tools")
+    try await site.shell("mkdir -m 2755 beta; ln -sf /bin/chmod tools/")
     let first = try await run("LOGINS=$PWD/logins p2pcp tree beta:").expect(0)
     #expect(first.errors.split(separator: Self.notice, omittingEmptySubsequences: false).count == 2)
     #expect(try site.files.text("logins").count { $0 == "\n" } == 1)
