@@ -48,6 +48,10 @@ int linux_syncfs(int file) { return syncfs(file); }
 
 int linux_start_write_back(int file) { return sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE); }
 
+int linux_finish_write_back(int file) {
+  return sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+}
+
 #ifndef RWF_DONTCACHE
 #define RWF_DONTCACHE 0x80
 #endif

@@ -64,6 +64,7 @@ package final class OutgoingTransfers: Sendable {
   package func handle(_ message: ReceiverMessage, for id: TransferID) throws {
     guard var sender = sender(id) else { return }
     if case .abort(let fault) = message { return sender.transfer.fail(fault) }
+    if case .snapshot(let name) = message { return sender.transfer.tally.withLock { $0.summary.snapshot = name } }
     sender.transfer.noteAcceptance()
     if case .acceptInOrder = message {
       sender = try sender.inOrder()
@@ -154,7 +155,7 @@ package final class OutgoingTransfers: Sendable {
     work.notify()
   }
 
-  private func sender(_ id: TransferID) -> (any Sending)? {
+  package func sender(_ id: TransferID) -> (any Sending)? {
     state.withLock { $0.senders.first { $0.transfer.id == id && !$0.transfer.isOver } }
   }
 }

@@ -24,6 +24,7 @@ package final class ReadRequests: Sendable {
   private struct State {
     var nextID: RequestID = 0
     var answers: [RequestID: Queue<Result<Answer, Fault>>] = [:]
+    var removals: [RequestID: [LateResult]] = [:]
     var received: [RequestID: Received] = [:]
     var unserved = Queue<Received>()
     var hasBeenAsked = false
@@ -46,7 +47,7 @@ package final class ReadRequests: Sendable {
     state.withLock { state in
       guard state.answers.count < Limits.transfers else { return nil }
       let id = state.nextID.takeNext()
-      state.answers[id] = Queue()
+      (state.answers[id], state.removals[id]) = (Queue(), request.sync.removesSources ? [] : nil)
       control.post(.toSharer(id, .request(request)))
       return id
     }
@@ -61,7 +62,15 @@ package final class ReadRequests: Sendable {
     }
   }
 
+  package func takeRemovals(for id: RequestID) -> [LateResult] {
+    state.withLock { state in
+      defer { state.removals[id]?.removeAll() }
+      return state.removals[id] ?? []
+    }
+  }
+
   package func forget(_ id: RequestID) {
+    state.withLock { $0.removals[id] = nil }
     guard var unread = state.withLock({ $0.answers.removeValue(forKey: id) }) else { return }
     for case .success(.offer(let offer)) in unread.popFirst(.max) { offer.transfer.abort(CancellationError()) }
     control.post(.toSharer(id, .cancel))
@@ -70,6 +79,12 @@ package final class ReadRequests: Sendable {
   func handle(_ message: SharerMessage, for id: RequestID) throws {
     switch message {
     case .page(let items): try add(.success(.page(items)), for: id)
+    case .removal(let path, let size, let objection):
+      try state.withLock { state in
+        // Far more than the entries that can be settled between two reports.
+        try demand(state.removals[id]?.count ?? 0 < 1 << 17, else: "more sources are removed than have arrived")
+        state.removals[id]?.append(LateResult(path, objection ?? .removed, size: size))
+      }
     case .end(let fault): try add(fault.map(Result.failure) ?? .success(.end), for: id)
     }
   }
@@ -99,6 +114,12 @@ package final class ReadRequests: Sendable {
       control.post(.toReader(received.id, .page(page)))
       return true
     }
+  }
+
+  /// For what has become of a source that the reader has acknowledged.
+  package func tellRemoval(_ entry: SettledEntry, for received: Received) {
+    let objection = entry.outcome == .removed ? nil : entry.outcome
+    control.post(.toReader(received.id, .removal(of: entry.path(), size: entry.size, objection: objection)))
   }
 
   package func finish(_ received: Received, _ fault: Fault?) {

@@ -43,7 +43,7 @@ extension Transfer {
         onEntry?(report)
         guard let outcome = report.followUp?() else { continue }
         var sequel = report
-        sequel.outcome = outcome
+        (sequel.outcome, sequel.isFollowUp) = (outcome, true)
         tally.withLock { $0.followUps.add(sequel) }
         onEntry?(sequel)
       }

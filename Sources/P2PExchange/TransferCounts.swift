@@ -10,6 +10,8 @@ package struct TransferCounts: Sendable {
   package var failed = 0
   package var deleted = 0
   package var removed = 0
+  package var differences = 0
+  package var snapshot: Name?
   package var bytes = 0
   package var resumedBytes = 0
   package var reusedBytes = 0
@@ -29,14 +31,14 @@ package struct TransferCounts: Sendable {
   /// Of two transfers, one after the other.
   package static func + (first: Self, second: Self) -> Self {
     var sum = first
-    let entries = [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.deleted, \.removed]
+    let entries = [\Self.files, \.unchanged, \.backedUp, \.skipped, \.failed, \.deleted, \.removed, \.differences]
     for field in entries + [\.bytes, \.resumedBytes, \.reusedBytes, \.carriedBytes, \.forwardedBytes] {
       sum[keyPath: field] = min(first[keyPath: field] + second[keyPath: field], Int(Limits.number))
     }
     for field in [\Self.isComplete, \.isDurable, \.keptTimes] where !second[keyPath: field] {
       sum[keyPath: field] = false
     }
-    sum.duration += second.duration
+    (sum.duration, sum.snapshot) = (first.duration + second.duration, second.snapshot ?? first.snapshot)
     sum.notKept.formUnion(second.notKept)
     if second.duration >= first.duration { sum.bottleneck = second.bottleneck }
     return sum
@@ -56,6 +58,7 @@ package struct TransferCounts: Sendable {
     case .failed: (failed, isComplete) = (failed + 1, false)
     case .deleted: deleted += 1
     case .removed: removed += 1
+    case .differs: (differences, isComplete) = (differences + 1, false)
     case .passed: break
     }
   }
@@ -70,6 +73,10 @@ package struct SettledEntry: Sendable {
   /// Only the sender knows these: where it has the entry, and whether the file has grown since it was opened.
   package var source: (@Sendable () -> BytePath)?
   package var grew = false
+  /// Lends this end's file, if it is a regular one with the source's contents. Throws if that has changed.
+  package var read: (@Sendable ((any ReadableFile) throws -> Void) throws -> Void)?
+  /// It is what the `followUp` of an earlier report has returned.
+  package var isFollowUp = false
   /// Work on the disk that runs once the entry is reported. What it returns is counted and reported too.
   package var followUp: (@Sendable () -> Outcome?)?
 

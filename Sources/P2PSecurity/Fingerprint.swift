@@ -4,6 +4,9 @@ import P2PSystem
 package struct Fingerprint: Hashable, Sendable, CustomStringConvertible {
   package let bytes: [UInt8]
 
+  /// For an end that has no key.
+  package static let none = Fingerprint(String(repeating: "0", count: 64))!
+
   init(publicKey: [UInt8]) { bytes = Sodium.library.sha256(publicKey) }
 
   /// Reads 64 hex digits, whatever their letter case and the white space or colons between them.

@@ -7,6 +7,8 @@ package enum Hint {
   package static let askForCode = "Ask for the code that the peer shows."
   package static let addToReaders = "Add it to the readers there."
   package static let allowDeleting = "Allow deleting at the receiver."
+  package static let allowEmptySnapshot = "Check that its disk is mounted, or allow empty sources."
+  package static let allowRemoving = "Allow removing where it is shared."
   package static let checkAddress = "Check the address and the port."
   package static let checkFolder = "Check the folder."
   package static let checkListener = "Is it listening there, and is its port open in the firewall?"

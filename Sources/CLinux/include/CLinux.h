@@ -26,6 +26,7 @@ ssize_t linux_getdents(int folder, void *buffer, size_t size);
 bool linux_is_static(void);
 int linux_syncfs(int file);
 int linux_start_write_back(int file);
+int linux_finish_write_back(int file);
 ssize_t linux_write_uncached(int file, const void *bytes, size_t count, int64_t offset);
 int linux_reserve(int file, int64_t offset, int64_t length);
 int linux_punch_hole(int file, int64_t offset, int64_t length);

@@ -41,16 +41,23 @@ package final class Session: Sendable {
   private let upcoming: Locked<Connection?>
   private let beganOnLoopback: Bool
 
-  init(_ first: Connection, role: any Role, peerState: PeerState) throws {
+  convenience init(_ first: Connection, role: any Role, peerState: PeerState) throws {
+    try self.init(features: first.features, secret: SessionSecret(first), on: first, role: role, peerState: peerState)
+    peerState.noteLink(first)
+  }
+
+  /// Without a connection, the caller carries its frames and chunks.
+  init(features: Features, secret: SessionSecret, on first: Connection? = nil, role: any Role, peerState: PeerState)
+    throws
+  {
     let wakeup = try Wakeup()
     (self.wakeup, self.role) = (wakeup, role)
-    (upcoming, beganOnLoopback) = (Locked(first), first.link.remote?.isLoopback == true)
+    (upcoming, beganOnLoopback) = (Locked(first), first?.link.remote?.isLoopback == true)
     self.peerState = peerState
     core = SessionCore(
-      features: first.features, timeout: peerState.settings.timeout, changes: peerState.changes, wake: wakeup.signal)
-    secret = SessionSecret(first)
-    tuning = SendTuning(peerState.settings, roundTrip: first.socket.pathStatus.leastRoundTrip)
-    peerState.noteLink(first)
+      features: features, timeout: peerState.settings.timeout, changes: peerState.changes, wake: wakeup.signal)
+    self.secret = secret
+    tuning = SendTuning(peerState.settings, roundTrip: first?.socket.pathStatus.leastRoundTrip ?? .zero)
   }
 
   var traffic: Locked<Traffic> { peerState.traffic }

@@ -1,4 +1,5 @@
 import P2PSecurity
+import P2PSystem
 
 /// What both ends derive from a session's first connection, and what every later connection must show that it knows.
 struct SessionSecret: Sendable {
@@ -7,6 +8,9 @@ struct SessionSecret: Sendable {
   /// The listener's key, as the first connection showed it to the dialler, or the other way round.
   let peer: Fingerprint
   let key: [UInt8]
+
+  /// For a session that no connection will ever join.
+  init() { (id, key, peer) = (Machine.randomBytes(32), Machine.randomBytes(32), .none) }
 
   init(_ connection: Connection) {
     id = connection.tls.exporter(label: "EXPORTER-p2pcp-session-id")

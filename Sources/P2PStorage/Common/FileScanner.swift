@@ -97,6 +97,17 @@ package struct FileScanner {
     }
   }
 
+  /// Whether another file starts with the same bytes.
+  package func equals(_ other: any ReadableFile, size: UInt64) throws -> Bool {
+    for start in stride(from: 0, to: size, by: Self.readSize) {
+      let own = try read(start..<min(start + UInt64(Self.readSize), size))
+      let others = buffer.bytes.part(from: Self.readSize, count: own.count)
+      try other.fill(others, from: start)
+      guard own.equals(others.readOnly) else { return false }
+    }
+    return true
+  }
+
   /// Reads all but the holes, with each run of data rounded outwards to multiples of `grain`.
   func readData(in range: Range<UInt64>, grain: Int, _ body: (UInt64, UnsafeRawBufferPointer) throws -> Void)
     throws

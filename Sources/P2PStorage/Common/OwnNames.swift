@@ -5,6 +5,7 @@ extension Name {
   package static let stage = Name(known: ".p2pcp")
   /// With a user's number behind it where another user has the plain name.
   package static let backupFolder = Name(known: ".p2pcp-backups")
+  static let unfinishedSnapshots = Name(known: ".p2pcp-unfinished")
   private static let markPrefix = ".p2pcp-mark-"
 
   /// One that no folder has yet.
@@ -20,6 +21,6 @@ extension Name {
   var ownUse: String? {
     guard bytes.first == .dot else { return nil }
     if isBackupFolder { return "it holds the backups of a receiver" }
-    return self == .stage || isMark ? "it holds the unfinished work of a receiver" : nil
+    return self == .stage || self == .unfinishedSnapshots || isMark ? "it holds the unfinished work of a receiver" : nil
   }
 }

@@ -39,6 +39,7 @@ package final class Destination: Sendable {
 
   package let root: TargetFolder
   package let rules: Rules
+  let hasMadeRoot: Bool
   let backupTree: BackupTree
   /// In a mirror without backups, a file that has made way for a folder waits here until the deleting begins.
   let displacedFiles: BackupTree
@@ -56,13 +57,13 @@ package final class Destination: Sendable {
   package var keepsTimes: Bool { !root.volume.times.wereRefused.value }
 
   /// `isMissing` is for a dry run into a folder that is not there, and must not be made. Any `handle` will do then.
-  package init(root handle: any Handle, isMissing: Bool = false, rules: Rules) throws {
+  package init(root handle: any Handle, isMissing: Bool = false, isNew: Bool = false, rules: Rules) throws {
     let (status, volume) = (isMissing ? nil : try handle.status(), try Volume(top: handle))
     if let status, (try? rules.forbidden.check(status)) == nil {
       throw Fault(.destination, "the receiver's folder holds its own configuration", hint: Hint.chooseFolder)
     }
     root = TargetFolder(nil, in: nil, status: status, isNew: isMissing, on: volume)
-    self.rules = rules
+    (self.rules, hasMadeRoot) = (rules, isNew)
     backupTree =
       BackupTree(for: handle, in: rules.backupFolder, flushes: rules.flushes, isRestoring: rules.isRestoring)
     displacedFiles = BackupTree(for: handle, in: nil, flushes: rules.flushes)
@@ -74,9 +75,10 @@ package final class Destination: Sendable {
   package convenience init(at folder: BytePath, rules: Rules) throws {
     let here = LinuxHandle.workingFolder
     do {
-      let isMissing = try rules.isDryRun && here.status(of: folder, following: true) == nil
+      let isNew = try here.status(of: folder, following: true) == nil
+      let isMissing = isNew && rules.isDryRun
       let root = try isMissing ? here.open("/", .folder(following: true)) : here.makeFolders(folder, mode: 0o777)
-      try self.init(root: root, isMissing: isMissing, rules: rules)
+      try self.init(root: root, isMissing: isMissing, isNew: isNew, rules: rules)
     } catch {
       throw Fault(writing: "to \"\(folder)\"", error)
     }

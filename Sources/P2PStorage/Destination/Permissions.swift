@@ -30,6 +30,17 @@ extension Destination {
     do { try new.setMode(mode) } catch { if !folder.volume.traits.lacksFeature(error) { throw error } }
   }
 
+  /// A folder that has been made for the contents of a source lets in nobody whom that source keeps out.
+  package func narrow(_ folder: TargetFolder, to mode: UInt16) throws {
+    guard folder === root ? hasMadeRoot : folder.isNew, folder.status != nil, rules.modes == nil, !rules.isDryRun else {
+      return
+    }
+    do {
+      let handle = try open(folder)
+      try handle.setMode(handle.status().mode & (mode | 0o7700), on: folder.traits)
+    } catch { throw Fault(writing: "to its folder", error) }
+  }
+
   private func narrowed(_ mode: UInt16, without bits: UInt16) -> UInt16 {
     guard !rules.setsModes, mode & bits != 0 else { return mode }
     losses.withLock { $0.insert(.widerModes) }

@@ -79,14 +79,20 @@ package final class StagedFile: @unchecked Sendable {
   package func copy(_ source: any Handle, size: UInt64, buffer: Buffer, noteProgress: @escaping () throws -> Void)
     throws
   {
-    var isCloned = false
+    guard try !clone(source) else { return }
     state.withLock { $0.mayHaveHoles = true }
-    try change { isCloned = $0.clone(source) }
-    guard !isCloned else { return }
     if try !source.status().isSparse { expect(size: size) }
     try FileScanner(of: source, buffer: buffer, noteProgress: noteProgress).readData(in: 0..<size, grain: 4096) {
       try write($1, at: $0)
     }
+  }
+
+  /// Returns false where the volume cannot share the other file's blocks.
+  package func clone(_ source: any Handle) throws -> Bool {
+    var isCloned = false
+    try change { isCloned = $0.clone(source) }
+    if isCloned { state.withLock { $0.mayHaveHoles = true } }
+    return isCloned
   }
 
   /// For what cannot be opened, and so is flushed only with its volume.

@@ -2,18 +2,21 @@ import P2PSystem
 import P2PWire
 
 /// A file at the receiver that may be, under another name, the one that is being sent.
-package struct LocalCopy: Sendable {
+package final class LocalCopy: Sendable {
   let name: Name
-  let folder: FolderNode
   package let status: FileStatus
+  private let folder: FolderNode
+  private let tree: Destination
 
-  package init(_ name: Name, in folder: FolderNode, _ status: FileStatus) {
-    (self.name, self.folder, self.status) = (name, folder, status)
+  package init(_ name: Name, in folder: FolderNode, _ status: FileStatus, of tree: Destination) {
+    (self.name, self.folder, self.status, self.tree) = (name, folder, status, tree)
   }
 
-  package func open(in destination: Destination) throws -> any Handle {
-    try destination.folders.open(folder).open(name.path, .read(following: false))
-  }
+  var home: any Handle { get throws { try tree.folders.open(folder) } }
+  package var target: BytePath { get throws { try home.readLink(name.path) } }
+  package var metadata: any Metadata { get throws { try home.metadata(of: name.path) } }
+
+  package func open() throws -> any Handle { try home.open(name.path, .read(following: false)) }
 }
 
 /// Finds renamed files by size and time, within the folders that are being sent.
@@ -77,7 +80,7 @@ package final class RenameIndex {
     if let folder = moved[key], let status = try? folders.open(folder).status(of: name.path), status.kind == .file,
       status.size == size, status.modified == modified
     {
-      return [LocalCopy(name, in: folder, status)]
+      return [LocalCopy(name, in: folder, status, of: destination)]
     }
     return mayBeRenamed ? renamed[Self.key(size, modified, nil)] ?? [] : []
   }
@@ -118,7 +121,7 @@ package final class RenameIndex {
       if renamedCount < Self.capacity / (isLarge ? 4 : 16), case let key = Self.key(status.size, status.modified, nil),
         renamed[key]?.count ?? 0 < (isLarge ? Self.mostAlike.large : Self.mostAlike.small)
       {
-        renamed[key, default: []].append(LocalCopy(name, in: node, status))
+        renamed[key, default: []].append(LocalCopy(name, in: node, status, of: destination))
         renamedCount += 1
       }
     }

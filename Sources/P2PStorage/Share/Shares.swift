@@ -82,15 +82,17 @@ extension Shares {
   {
     let node = folder(at: outer)
     guard let handle = try? folders.open(node) else { return }
+    let latest = isConfined ? handle.snapshot(linkedAs: pattern.text) : nil
     let rules =
       folders.hidden?.homes.contains(outer.status.identity) == true ? outer.filter.hidingDotNames : outer.filter
     func spot(_ path: BytePath) -> Spot? {
+      let (spelled, path) = (path, latest?.path ?? path)
       let name = Name(path)
       guard name != nil || !isConfined, let status = try? handle.status(of: path, following: folders.followsLinks),
         !folders.hides(name, status), name.map({ rules.excludes($0, isFolder: status.kind == .folder) }) != true
       else { return nil }
       let filter = name.map(outer.filter.entering) ?? outer.filter
-      return Spot(names: outer.names + [path], path: path, home: node, status: status, filter: filter)
+      return Spot(names: outer.names + [spelled], path: path, home: node, status: status, filter: filter)
     }
     // Under another spelling, a volume that folds names would give what the patterns hide.
     var spelling = CaseFoldCheck()

@@ -9,7 +9,7 @@ struct MirrorNotes {
   private var hasReachedList = false
   private lazy var selection = Checksum(
     of: (plan.excludes.text ?? []) + plan.list.checksum.bytes
-      + [plan.options.readsIgnoreFiles, plan.options.staysOnVolume, plan.options.minimumAge != nil].map { $0 ? 1 : 0 })
+      + [plan.options.readsIgnoreFiles, plan.options.staysOnVolume, plan.options.leastAge != nil].map { $0 ? 1 : 0 })
 
   private var deletes: Bool { plan.sync.deletes }
   private var hasSafeguards: Bool { plan.features.contains(.safeguards) }
@@ -59,6 +59,11 @@ struct MirrorNotes {
     }
     if let ignoreFile = selection.ignoreFile { add(ignoreFile, isIgnoreFile: true) }
     if !isListed || selection.isIgnored { add(.unlisted) }
+  }
+
+  /// For a source whose contents are sent without it.
+  mutating func describeContents(of attributes: Attributes) {
+    if plan.features.contains(.backups) { pending.append(.contents(of: attributes)) }
   }
 
   /// For a folder that has turned out to hold no file. A receiver with `Features.safeguards` sees that itself, and knows

@@ -103,11 +103,15 @@ package final class SourceFile: Sendable {
     }
   }
 
+  /// As that of a `Handle`. The reading tells of any failure.
+  package func fetchAnew(through folders: FolderCache) { try? opened(through: folders) { $0.fetchAnew() } }
+
   /// Of bytes that have really been the whole file at some moment. Throws if a file that grows is not `proven`.
   package func digest(through folders: FolderCache, buffer: Buffer, noteProgress: @escaping () throws -> Void) throws
     -> Digest
   {
-    guard try read(through: folders, { _ in }) || proof != nil else { throw ReadFailure.changed }
+    // This saves the long reading of a file that grows.
+    guard try tail == nil || read(through: folders, { _ in }) || proof != nil else { throw ReadFailure.changed }
     var digest: Digest?
     let isUntouched = try read(through: folders) {
       digest = try FileScanner(of: $0, buffer: buffer, noteProgress: noteProgress).digest(size: status.size)

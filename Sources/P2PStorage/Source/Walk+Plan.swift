@@ -18,6 +18,8 @@ extension Walk {
     /// False for a listing that names folders without going into them.
     var entersFolders = true
     var hidden: Hidden?
+    /// The receiver's folder, if it is on this machine.
+    package var localFolder: BytePath?
 
     package init(
       sources: [Source], list: PathList = PathList([]), prefix: [Name] = [], excludes: Excludes = Excludes(lines: [])
@@ -32,7 +34,7 @@ extension Walk {
     }
 
     package var proposal: Proposal {
-      let isOneFile = sources.count == 1 && list.isEmpty && excludes.isEmpty && options.minimumAge == nil
+      let isOneFile = sources.count == 1 && list.isEmpty && excludes.isEmpty && options.leastAge == nil
       let size = isOneFile && sources[0].names.count == 1 ? sources[0].fileSize : nil
       var seen: Set<Name> = []
       var names = sources.compactMap(\.names.first).filter { seen.insert($0).inserted }

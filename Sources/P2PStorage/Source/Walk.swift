@@ -150,6 +150,8 @@ package final class Walk {
       guard try enter(node, handle, status, source: source, isLinked: false, extrasSize: 0) else {
         throw Fault(.source, "git ignores \"\(source.path)\", so there is nothing to send")
       }
+      let mode = status.groupBitsMayBeMask ? handle.metadata.modeWithoutAccessList(status.mode) : status.mode
+      notes.describeContents(of: Attributes(mode: mode, modified: status.modified))
       return nil
     } catch let error as SystemError {
       throw Fault(.source, "the sender cannot list \"\(source.path)\": \(error)")
@@ -201,7 +203,7 @@ package final class Walk {
       // No receiver takes these names, and a folder that was received must be fit to be sent on.
       if let use = name.ownUse, source == nil || plan.sources.count > 1 { return omit(.skipped(use)) }
       if status.kind != .folder {
-        if let age = plan.options.minimumAge, start - status.modified < age { return leaveOut(name, status) }
+        if let age = plan.options.leastAge, start - status.modified < age { return leaveOut(name, status) }
         if try source.map(sourceSelection.isIgnored) == true { return omit(ignoredSource) }
         if source == nil { levels[levels.count - 1].holdsFile = true }
       }
@@ -224,6 +226,7 @@ package final class Walk {
         let isElsewhere = source == nil && levels[levels.count - 1].mount != (status.mount, status.identity.device)
         let isEntered = plan.entersFolders && !(isElsewhere && plan.options.staysOnVolume)
         let handle = isEntered ? try parent.open(path, .folder(following: folders.followsLinks)) : nil
+        if folders.followsLinks || isElsewhere, handle.map(plan.writes) == true { return omit(.failed(Self.loop)) }
         // What has taken the name since the look at it may be something that is hidden.
         if folders.hidden != nil, try handle.map({ try folders.hides(nil, $0.status()) }) == true { return nil }
         let node = FolderNode(

@@ -29,6 +29,11 @@ extension UnsafeRawBufferPointer {
     UnsafeMutableRawBufferPointer(mutating: self).part(from: start, count: count).readOnly
   }
 
+  package func equals(_ other: Self) -> Bool {
+    guard let own = baseAddress, let others = other.baseAddress else { return count == other.count }
+    return count == other.count && memcmp(own, others, count) == 0
+  }
+
   package var isAllZero: Bool {
     guard let start = baseAddress, count > 0 else { return true }
     return self[0] == 0 && memcmp(start, start + 1, count - 1) == 0

@@ -32,6 +32,8 @@ package protocol Handle: ReadableFile {
   func clone(_ source: any Handle) -> Bool
   /// As `write`, but the pages leave the cache once the disk has them. Returns false if the kernel or volume keeps them.
   func writeUncached(_ bytes: UnsafeRawBufferPointer, at offset: UInt64) throws(SystemError) -> Bool
+  /// Makes the next reading come from the disk and not from the cache, and has the disk begin with it.
+  func fetchAnew()
   /// These three only make things faster, and promise nothing.
   func startWriteBack()
   /// Drops the pages that the disk has.

@@ -101,6 +101,13 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   package func startWriteBack() { linux_start_write_back(number) }
   package func dropFromCache() { posix_fadvise(number, 0, 0, POSIX_FADV_DONTNEED) }
 
+  package func fetchAnew() {
+    // Pages that are still to be written cannot be dropped.
+    linux_finish_write_back(number)
+    dropFromCache()
+    posix_fadvise(number, 0, 128 << 10, POSIX_FADV_WILLNEED)
+  }
+
   package func reserve(_ range: Range<UInt64>) {
     // On btrfs it would turn compression off, and elsewhere it saves nothing.
     guard let kind = try? volume().kind, kind == .ext4 || kind == .xfs else { return }

@@ -9,6 +9,9 @@ final class ChangeCheck {
   private let provenCopies: ProvenCopies
   private let history: SourceHistory
   private let destination: Destination
+  /// Stands for the folder that runs of the same command go into.
+  private let place: Checksum?
+  private let isSnapshot: Bool
   /// How far this machine's clock is ahead of the sender's.
   private let clockOffset: Duration
   /// The source that the entries now come from, until its record has been looked up.
@@ -17,7 +20,8 @@ final class ChangeCheck {
   private var recorded: [SourceHistory.Run] = []
   private let start = Timestamp.now
 
-  init(in destination: Destination, clockOffset: Duration) {
+  init(in destination: Destination, snapshot: NewSnapshot?, clockOffset: Duration) {
+    (place, isSnapshot) = (snapshot?.place ?? destination.root.key, snapshot != nil)
     (self.destination, self.clockOffset) = (destination, clockOffset)
     let cache = SlotCache(isDryRun: destination.rules.isDryRun)
     (provenCopies, history) = (ProvenCopies(in: cache), SourceHistory(in: cache))
@@ -26,10 +30,10 @@ final class ChangeCheck {
   func begin(_ run: SourceHistory.Run) { (self.run, record) = (run, nil) }
 
   /// For each file in the order of the entries, also for one that has no copy yet. Only a time in whole seconds can be
-  /// an archive's, so other files need no record.
+  /// an archive's, so other files need no record, except in a snapshot, which nobody will look at for a long time.
   func record(for file: FileInfo) -> SourceHistory.Record? {
-    guard file.attributes.modified.nanoseconds == 0 else { return nil }
-    if var run = run.take(), let root = destination.root.key {
+    guard file.attributes.modified.nanoseconds == 0 || isSnapshot else { return nil }
+    if var run = run.take(), let root = place {
       run.place = Checksum(of: root.bytes + run.place.bytes)
       record = history.begin(run)
       if recorded.count < 1 << 15 { recorded.append(run) }
@@ -42,10 +46,11 @@ final class ChangeCheck {
 
   /// The copy's change time says when it was made or last compared, unless a name that the source lacks, such as a
   /// snapshot's, has moved it. A `chmod` moves it too, which only the record can show.
-  func mayDiffer(_ request: FileRequest, from copy: FileStatus) -> Bool {
+  /// For a file of a snapshot, the caller knows when it was right.
+  func mayDiffer(_ request: FileRequest, from copy: FileStatus, rightAt time: Timestamp? = nil) -> Bool {
     guard let changed = request.info.changed else { return false }
     if request.info.attributes.modified.isFixedByPackers { return !provenCopies.contains(copy, of: request.info) }
-    let known = request.location.hasAllNames(of: copy) ? copy.changed : copy.born
+    let known = time ?? (request.location.hasAllNames(of: copy) ? copy.changed : copy.born)
     let record = request.location.history
     if record?.mayBeAnothers(since: known) == true { return true }
     return changed - min(known, record?.lastStart ?? known) + clockOffset >= .zero

@@ -8,6 +8,8 @@ enum Check {
   case plan(FileRequest)
   /// A name that could not be linked to its group, and needs contents of its own.
   case unlinked(HardLinkGroup.Member)
+  /// With a source that is in this process, byte by byte.
+  case match(FileRequest, FileStatus)
   case compare(IncomingFile)
   case copy(IncomingFile, LocalCopy)
   case patch(IncomingFile)
@@ -18,7 +20,7 @@ enum Check {
 
   var incoming: IncomingFile? {
     switch self {
-    case .plan, .unlinked: nil
+    case .plan, .unlinked, .match: nil
     case .compare(let file), .copy(let file, _), .patch(let file), .kept(let file), .whole(let file, _): file
     }
   }
@@ -81,8 +83,11 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     case nil: return false
     case .plan(let request): try plan(request, planner)
     case .unlinked(let (location, entry)): receiver.carryOut([try planner.plan(entry, at: location)])
+    case .match(let request, let existing): try matchInTurn(request, existing, planner)
     case .compare(let incoming): comparisons.append(incoming)
     case .copy(let incoming, let original): try copy(original, to: incoming, planner)
+    case .patch(let incoming) where context.terms.borrowSource != nil:
+      try receiver.finishWork(on: incoming) { try cloneSource(of: incoming) }
     case .patch(let incoming): unpatched.append(incoming)
     case .kept(let incoming):
       try receiver.finishWork(on: incoming) { try checkKept(of: incoming, planner.noteProgress) }
@@ -129,7 +134,7 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
   private func copy(_ original: LocalCopy, to incoming: IncomingFile, _ planner: FilePlanner) throws {
     var isCopied = false
     do {
-      let source = try original.open(in: destination)
+      let source = try original.open()
       try incoming.file?.copy(source, size: incoming.info.size, buffer: buffer, noteProgress: planner.noteProgress)
       isCopied = try source.status().isSameVersion(as: original.status)
     } catch let error
@@ -139,9 +144,22 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
       incoming.file?.remove()
       return try conclude(incoming, planner) { $0.renamed = .unusable }
     }
-    receiver.transfer.tally.withLock { $0.summary.reusedBytes += Int(incoming.info.size) }
+    if !incoming.request.isUnchanged {
+      receiver.transfer.tally.withLock { $0.summary.reusedBytes += Int(incoming.info.size) }
+    }
     receiver.noteAlreadyPresent(Int(incoming.info.size))
     try receiver.finishWork(on: incoming) { receiver.update(incoming) { $0.receiveState.approve() } }
+  }
+
+  /// Where the source is on the same volume, and that can share blocks, nothing is read. The sender still commits it.
+  private func cloneSource(of incoming: IncomingFile) throws {
+    incoming.partial?.outdated?.remove()
+    let (missing, whole) = (incoming.missingAtStart, Extent(incoming.attempt, 0..<incoming.info.size))
+    guard missing.count == incoming.info.size, let file = incoming.file,
+      context.terms.borrowSource?(incoming.attempt, file.clone) == true
+    else { return receiver.want(missing.ranges, of: incoming) }
+    try receiver.update(incoming) { if try $0.receiveState.claim(whole) > 0 { $0.receiveState.release() } }
+    receiver.noteAlreadyPresent(Int(incoming.info.size))
   }
 
   /// Whatever the manifest claims and the file does not hold is wanted again.
@@ -158,19 +176,48 @@ final class ContentChecker: DiskWorker, @unchecked Sendable {
     receiver.noteAlreadyPresent(-Int(unproven.count))
   }
 
+  /// Small files that follow are passed on together, since that costs as much as to compare one.
+  private func matchInTurn(_ request: FileRequest, _ existing: FileStatus, _ planner: FilePlanner) throws {
+    var plans = [try match(request, existing, planner)]
+    while plans.count < 64,
+      case .match(let request, let existing) = receiver.state.withLock({ state -> Check? in
+        guard case .match(let next, _) = state.checks.first, !next.info.isLarge else { return nil }
+        return state.checks.popFirst()
+      })
+    { plans.append(try match(request, existing, planner)) }
+    receiver.carryOut(plans)
+  }
+
+  /// Whatever is not plainly the same is left to the digests, by which the sender notices a change or an error.
+  private func match(_ request: FileRequest, _ existing: FileStatus, _ planner: FilePlanner) throws -> Plan {
+    let isSame = context.terms.borrowSource?(request.attempt) { source in
+      let copy = try destination.open(existing: request.location.name, in: request.location.folder.target)
+      return try FileScanner(of: copy, buffer: buffer, noteProgress: planner.noteProgress)
+        .equals(source, size: request.info.size)
+    }
+    guard isSame == true else { return .check(.compare(IncomingFile(request, existing: existing))) }
+    var request = request
+    request.compared = (existing, true)
+    return try planner.plan(request)
+  }
+
   /// Lets contents decide where size and time cannot. Both ends read at once.
   private func compare(_ planner: FilePlanner) throws -> Bool {
     guard let incoming = comparisons.first else { return false }
     let candidates: [LocalCopy]? = if case .candidates(let files) = incoming.request.renamed { files } else { nil }
     func digest(of file: LocalCopy) throws -> Digest? {
-      let digest = try? FileScanner(of: file.open(in: destination), buffer: buffer, noteProgress: planner.noteProgress)
-        .digest(size: incoming.info.size)
+      do {
+        return try FileScanner(of: file.open(), buffer: buffer, noteProgress: planner.noteProgress)
+          .digest(size: incoming.info.size)
+      } catch let error as SystemError where context.terms.verifies {
+        receiver.update(incoming) { $0.receiveState.giveUp(Outcome(copyIsUnreadable: error)) }
+      } catch {}
       try planner.noteProgress()
-      return digest
+      return nil
     }
     if ownDigest == nil, receiver.update(incoming, { $0.receiveState.isWanted }) {
       let existing = incoming.existing.map {
-        LocalCopy(incoming.location.name, in: incoming.location.folder.target, $0)
+        LocalCopy(incoming.location.name, in: incoming.location.folder.target, $0, of: destination)
       }
       ownDigest = .some(
         try candidates.map { try candidateDigests.digest(of: $0[0], reading: digest) } ?? existing.flatMap(digest))

@@ -9,6 +9,7 @@ final class Deleter {
   private let context: ReceiveContext
   private let deletion: Deletion
   private var hasSurveyedRoot = false
+  private var unnamedExtras = 0
 
   /// Nil unless the transfer deletes.
   init?(_ receiver: FileReceiver, _ context: ReceiveContext) {
@@ -35,7 +36,7 @@ final class Deleter {
 
   /// Whether the file that has made way for this folder is deleted with the rest, and is no backup.
   func takesDisplacedFile(of folder: OpenFolder) -> Bool {
-    guard folder.target.displaced != nil, !context.destination.rules.keepsBackups,
+    guard folder.target.displaced != nil, !context.destination.rules.keepsBackups, !context.terms.verifies,
       let listing = folder.location?.folder.listing
     else { return false }
     deletion.displacers.append((folder.target, listing))
@@ -55,12 +56,21 @@ final class Deleter {
   /// Deletes the next page. Returns false once all is done and flushed.
   func advance(_ noteProgress: () throws -> Void) throws -> Bool {
     if hasSurveyedRoot.turnOn() { try survey(context.root, noteProgress) }
-    return try deletion.advance(noteProgress: noteProgress).map(report) != nil
+    if try deletion.advance(noteProgress: noteProgress).map(report) != nil { return true }
+    if case let count = exchange(&unnamedExtras, with: 0), count > 0 {
+      let reason = "the copy has \(count) more, which the receiver names only to senders that may delete"
+      receiver.report([LateResult(".", .differs(.extra, reason))])
+    }
+    return false
   }
 
   private func report(_ results: [LateResult]) {
-    let longest = results.reduce(1) { max($0, $1.path.bytes.count) }
-    for page in results.pages(of: max(1, Limits.frame / 2 / (longest + 256))) { receiver.sender.tell(.late(page)) }
-    receiver.transfer.count(results.map(SettledEntry.init))
+    guard context.terms.verifies else { return receiver.report(results) }
+    guard context.terms.namesExtraEntries else { return unnamedExtras += results.count }
+    receiver.report(
+      results.map { result in
+        if case .failed = result.outcome { return result }
+        return LateResult(result.path, .differs(.extra, "the source lacks it"), size: result.size)
+      })
   }
 }

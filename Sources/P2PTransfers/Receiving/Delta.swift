@@ -44,7 +44,8 @@ final class Delta {
     let outdated = try? incoming.partial?.outdated?.open()
     let existing =
       incoming.existing?.kind == .file
-      ? try? destination.open(existing: incoming.location.name, in: incoming.location.folder.target) : nil
+      ? try? destination.open(existing: incoming.location.name, in: incoming.location.folder.target)
+      : try? incoming.request.older?.open()
     let candidates = [outdated, existing].compactMap { file -> Basis? in
       guard let file, let status = try? file.status() else { return nil }
       return (file, status, file === outdated)

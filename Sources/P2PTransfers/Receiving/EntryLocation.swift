@@ -55,10 +55,13 @@ final class EntryLocation: Sendable {
 
   /// Whether what has the right contents has all else right too.
   func isExact(_ existing: FileStatus, _ attributes: Attributes, in destination: Destination) throws -> Bool {
-    guard existing.modified == attributes.modified else { return false }
-    guard let archiveMetadata else { return (existing.mode ^ attributes.mode) & 0o1777 == 0 }
-    return archiveMetadata.isOn(
-      try destination.open(folder.target).metadata(of: name.path), existing, mode: attributes.mode)
+    try isExact(existing, attributes) { try destination.open(folder.target).metadata(of: name.path) }
+  }
+
+  func isExact(_ file: FileStatus, _ attributes: Attributes, metadata: () throws -> any Metadata) rethrows -> Bool {
+    guard file.modified == attributes.modified else { return false }
+    guard let archiveMetadata else { return (file.mode ^ attributes.mode) & 0o1777 == 0 }
+    return archiveMetadata.isOn(try metadata(), file, mode: attributes.mode)
   }
 }
 
@@ -74,6 +77,8 @@ final class OpenFolder: @unchecked Sendable {
   var isHeldBack = false
   /// Set before the first entry in it, if it is mirrored and was there already.
   var listing: SourceListing?
+  /// In a snapshot, set before the first entry in it: the same folder in each of the earlier trees.
+  var earlier: [TargetFolder] = []
   /// Only the `ReceivePlanner` touches these.
   var announcedEntries = 0
   var expectation: Expectation?

@@ -51,6 +51,7 @@ final class EntryReader {
       try demand(folder.patternBytes <= 2 * Limits.patterns, else: "there are too many patterns")
       folder.listing?.endOuterPatterns(seeingFolderAs: path, areHidden: areHidden)
     case .original(let name): original = name
+    case .contents: break
     case .leftOutFolder(let name): folder.listing?.add(name)
     case .source(let place, let identity, let selection):
       context.changeCheck.begin(SourceHistory.Run(source: identity, place: place, selection: selection))
@@ -79,7 +80,8 @@ final class EntryReader {
       archiveMetadata: context.archive.flatMap { policy in sent.ownership.map { ArchiveMetadata($0, policy) } },
       origin: sent.origin,
       mayBeMoved: sent.mayBeMoved,
-      hardLinkGroup: sync.archives && isFolder == false ? sent.hardLinkGroup.map { join($0, as: id) } : nil)
+      hardLinkGroup: sync.archives && isFolder == false && !context.terms.verifies
+        ? sent.hardLinkGroup.map { join($0, as: id) } : nil)
     if sent.hardLinkGroup == nil { last = (block, extras) }
     return (extras, inside)
   }

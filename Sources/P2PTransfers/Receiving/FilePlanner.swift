@@ -55,8 +55,18 @@ struct FilePlanner {
     request.predecessor.take()?.close(keeping: request.info.isLarge)
     let existing =
       try request.compared?.existing ?? location.inspect(in: context, modified: request.info.attributes.modified)
+    if terms.verifies {
+      if let outcome = try verdict(on: request, over: existing) {
+        return .settle(.decided(location, outcome, size: request.info.size))
+      }
+      try? destination.open(existing: location.name, in: location.folder.target).fetchAnew()
+      return compare(request, with: existing!)
+    }
     if location.ordered == nil {
       request.info.attributes = destination.attributes(request.info.attributes, over: existing)
+      if let snapshot = terms.snapshot, existing == nil, let plan = try carryOver(&request, in: snapshot) {
+        return plan
+      }
     }
     let situation = try situation(of: request, over: existing)
     switch Decision(situation, rules) {
@@ -69,14 +79,15 @@ struct FilePlanner {
       return .settle(.outdated(location, existing!, request.info.attributes))
     case .compare:
       request.renamed = .notSought
-      return .check(.compare(IncomingFile(request, existing: existing)))
+      return compare(request, with: existing!)
     case _ where rules.isDryRun:
       return .settle(.publish(ReadyFile(nil, at: location, over: existing, size: request.info.size)))
     case .copy:
       if request.renamed.proven == nil { request.compared = (existing!, true) }
       if case .unusable = request.renamed { return try stage(request, over: existing, patches: true) }
       let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
-      let original = request.renamed.proven ?? LocalCopy(location.name, in: location.folder.target, existing!)
+      let original =
+        request.renamed.proven ?? LocalCopy(location.name, in: location.folder.target, existing!, of: destination)
       return .check(.copy(IncomingFile(request, existing: existing, file: file), original))
     case let decision:
       if case let candidates = try seekRenamed(&request), let first = candidates.first,
@@ -85,8 +96,14 @@ struct FilePlanner {
         request.renamed = .candidates(candidates)
         return .check(.compare(IncomingFile(request, existing: existing)))
       }
-      return try stage(request, over: existing, patches: decision == .patch)
+      return try stage(request, over: existing, patches: decision == .patch || request.older != nil)
     }
+  }
+
+  /// A digest skips the holes.
+  private func compare(_ request: FileRequest, with existing: FileStatus) -> Plan {
+    let isAtHand = terms.borrowSource != nil && !request.info.isSparse
+    return .check(isAtHand ? .match(request, existing) : .compare(IncomingFile(request, existing: existing)))
   }
 
   private func situation(of request: FileRequest, over existing: FileStatus?) throws -> Decision.Situation {
@@ -122,9 +139,12 @@ struct FilePlanner {
     guard case .notSought = request.renamed, request.location.ordered == nil else { return [] }
     request.renamed = .absent
     let (location, info) = (request.location, request.info)
+    // In a snapshot, even a small file that has only been renamed should take no space.
+    let mayBeThere = location.extras?.hardLinkGroup != nil || terms.snapshot != nil && request.older == nil
     return try context.renames?.withLock {
       try $0.candidates(
-        for: location.name, in: location.folder.target, info, hasOtherNames: location.extras?.hardLinkGroup != nil,
+        for: location.name, in: location.folder.earlier.first ?? location.folder.target, info,
+        hasOtherNames: mayBeThere,
         noteProgress: noteProgress)
     } ?? []
   }
@@ -135,7 +155,7 @@ struct FilePlanner {
     guard info.isLarge || location.ordered != nil, let version = info.version, existing?.kind != .folder else {
       let file = try location.stage(over: existing, in: destination, noteProgress: noteProgress).temporaryFile()
       if !info.isSparse { file.expect(size: info.size, replacing: replaced) }
-      let isWorthPatching = patches && info.size >= Delta.smallestFile
+      let isWorthPatching = patches && info.size >= Delta.smallestFile && terms.borrowSource == nil
       return .gather(IncomingFile(request, existing: existing, file: file), patches: isWorthPatching)
     }
     var request = request
@@ -150,6 +170,6 @@ struct FilePlanner {
     }
     let incoming = IncomingFile(request, existing: existing, file: partial.file, partial: partial)
     if !info.isSparse { partial.file.expect(size: info.size, held: partial.heldBytes, replacing: replaced) }
-    return .gather(incoming, patches: patches || partial.outdated != nil)
+    return .gather(incoming, patches: patches || partial.outdated != nil || terms.borrowSource != nil)
   }
 }

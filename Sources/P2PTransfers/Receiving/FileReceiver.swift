@@ -222,6 +222,13 @@ package final class FileReceiver: Receiving {
   func want(_ extents: [Extent]) { for page in extents.pages(of: 4096) { sender.tell(.want(page)) } }
   func want(_ ranges: [Range<UInt64>], of incoming: IncomingFile) { want(ranges.map { Extent(incoming.attempt, $0) }) }
 
+  /// Tells both ends what has become of paths that are no entries.
+  func report(_ results: [LateResult]) {
+    let longest = results.reduce(1) { max($0, $1.path.bytes.count) }
+    for page in results.pages(of: max(1, Limits.frame / 2 / (longest + 256))) { sender.tell(.late(page)) }
+    transfer.count(results.map(SettledEntry.init))
+  }
+
   /// Tells the sender of bytes that it need not send.
   func noteAlreadyPresent(_ count: Int) {
     guard count != 0 else { return }

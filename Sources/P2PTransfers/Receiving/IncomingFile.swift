@@ -8,7 +8,7 @@ struct FileRequest: Sendable {
   enum RenameSearch {
     case notSought, absent
     case candidates([LocalCopy])
-    indirect case proven(LocalCopy)
+    case proven(LocalCopy)
     /// A copy has been tried, and has failed.
     case unusable
 
@@ -25,6 +25,9 @@ struct FileRequest: Sendable {
   /// The last attempt's, which is still locked.
   var predecessor: PartialFile?
   var renamed = RenameSearch.notSought
+  /// In a snapshot: what an earlier one has under its path, and whether that is right in all respects.
+  var older: LocalCopy?
+  var isUnchanged = false
   /// Set once another transfer has been found to hold its name.
   var waitingSince: Instant?
 

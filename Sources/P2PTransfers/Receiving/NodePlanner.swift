@@ -12,10 +12,12 @@ struct NodePlanner {
 
   func action(_ noteProgress: () throws -> Void) throws -> PublishAction {
     let existing = try location.inspect(in: context, modified: entry.modified)
+    if context.terms.verifies { return .decided(location, try verdict(on: existing), size: 0) }
     if case .special(_, _, let node) = entry, node.isDevice, context.archive?.isPrivileged != true {
       return leaveOut(.devices)
     }
-    let isSame = try existing.map(isSame) == true
+    if existing == nil, carryOver() { return .present(location, size: 0) }
+    let isSame = existing.map { self.isSame($0) } == true
     if let existing, isSame {
       // On such a volume a link has nothing but its target.
       let isBare = existing.kind == .link && location.folder.target.traits.mayFollowLinks
@@ -41,11 +43,37 @@ struct NodePlanner {
     return .publish(ReadyFile(file, at: location, over: existing, isSame: isSame, size: 0))
   }
 
-  private func isSame(_ existing: FileStatus) throws -> Bool {
+  /// In a snapshot, what has not changed since the last one becomes a further name of that.
+  private func carryOver() -> Bool {
+    guard let older = context.terms.snapshot?.lastVersion(of: location), case let status = older.status,
+      isSame(status, target: try older.target),
+      (try? location.isExact(status, attributes(beside: status)) { try older.metadata }) == true
+    else { return false }
+    return destination.rules.isDryRun
+      || context.claimAnyway(status) && older.link(as: location.name, in: location.folder.target, of: destination)
+  }
+
+  private func verdict(on existing: FileStatus?) throws -> Outcome {
+    let kind: FileStatus.Kind = if case .link = entry { .link } else { .special }
+    if let outcome = Outcome(expecting: kind, finding: existing) { return outcome }
+    guard let existing, isSame(existing) else {
+      return .differs(.contents, "it leads to something else")
+    }
+    guard location.folder.target.traits.isNative else { return .unchanged }
+    let wanted = attributes(beside: existing)
+    guard wanted.modified == existing.modified else { return .otherTime }
+    return try location.isExact(existing, wanted, in: destination) ? .unchanged : .otherAttributes
+  }
+
+  private func isSame(_ existing: FileStatus) -> Bool {
+    isSame(existing, target: try destination.target(ofLink: location.name, in: location.folder.target))
+  }
+
+  private func isSame(_ existing: FileStatus, target own: @autoclosure () throws -> BytePath) -> Bool {
     if case .special(_, _, let node) = entry { return existing.node == node }
     guard case .link(_, let target, _) = entry, existing.kind == .link else { return false }
     // sshfs does not tell a target that leads out of it.
-    return (try? destination.target(ofLink: location.name, in: location.folder.target)) == target
+    return (try? own()) == target
   }
 
   /// A link has no mode of its own.

@@ -21,9 +21,13 @@ package struct PeerSender: SendingEnd {
     var terms = terms
     let receiver = try makeReceiver(&terms)
     receives.add(self)
-    receiver.start(terms, timedBy: timers) {
-      try Destination(at: folder, rules: rules())
-    } last: {
+    receiver.start(terms, timedBy: timers) { [snapshot = terms.snapshot] in
+      let destination = try Destination(at: folder, rules: rules())
+      do { return try snapshot?.begin(in: destination, transfer.throwIfOver) ?? destination } catch {
+        throw Fault(writing: "to \"\(folder)\"", error)
+      }
+    } last: { [snapshot = terms.snapshot] in
+      snapshot?.leave()
       receives.remove(self)
     }
   }
@@ -39,7 +43,8 @@ package struct PeerSender: SendingEnd {
       try announceStream(to: receiver, sizeLimit: terms.sizeLimit.take())
     } else {
       terms.tops = proposal.names.filter { name in
-        terms.expectation.map { (try? $0.admit(name, isFolder: true))?.isWholeFolder == true } != false
+        terms.snapshot == nil
+          && terms.expectation.map { (try? $0.admit(name, isFolder: true))?.isWholeFolder == true } != false
       }.map { proposal.folder + [$0] }
       core.incoming.install(receiver)
     }

@@ -71,6 +71,8 @@ enum PublishAction {
   indirect case publish(ReadyFile)
   /// It is there already, and right in all respects.
   case present(EntryLocation, size: UInt64)
+  /// In a snapshot: it has just become a further name of a file that an earlier one has under another path.
+  case linked(EntryLocation, size: UInt64)
   /// As `present`, but only a comparison has shown that, which need not be repeated.
   indirect case confirmed(EntryLocation, FileStatus)
   /// The right contents are there already, under other attributes.
@@ -96,7 +98,7 @@ enum PublishAction {
     case .note(let weight): weight
     case .furtherName(let member, _): member.location.weight
     case .present(let location, _), .outdated(let location, _, _), .decided(let location, _, _): location.weight
-    case .confirmed(let location, _), .omitted(let location, _): location.weight
+    case .confirmed(let location, _), .omitted(let location, _), .linked(let location, _): location.weight
     case .endOfFolder(let folder, _): folder.location?.weight ?? 0
     }
   }
@@ -104,7 +106,8 @@ enum PublishAction {
   /// What need not be sent.
   var keptBytes: UInt64 {
     switch self {
-    case .present(_, let size): size
+    case .present(_, let size), .linked(_, let size), .decided(_, .unchanged, let size): size
+    case .decided(_, .differs, let size): size
     case .confirmed(_, let existing), .outdated(_, let existing, _): existing.contentSize
     default: 0
     }

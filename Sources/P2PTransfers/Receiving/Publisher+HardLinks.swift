@@ -69,6 +69,11 @@ extension Publisher {
     var (place, known): ((folder: any Handle, path: BytePath)?, FileStatus?)
     if case .named(let name, let folder, let status) = original {
       if let existing, existing.identity == status.identity { return .present(location, size: existing.contentSize) }
+      if let older = context.terms.snapshot?.lastVersion(of: location), older.status.identity == status.identity,
+        older.link(as: location.name, in: location.folder.target, of: destination)
+      {
+        return .present(location, size: size)
+      }
       // That folder has its final mode by now, which may keep the receiver out.
       guard let home = try? destination.open(folder) else { return nil }
       (place, known) = ((home, name.path), status)

@@ -30,7 +30,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   /// Accepts the transfer.
   init(_ receiver: FileReceiver, _ context: ReceiveContext) {
     (self.receiver, self.context, write) = (receiver, context, DurableWrite(to: context.destination))
-    (acknowledger, deleter) = (Acknowledger(receiver, context.terms.features), Deleter(receiver, context))
+    (acknowledger, deleter) = (Acknowledger(receiver, context), Deleter(receiver, context))
     acknowledger.send()
   }
 
@@ -39,7 +39,10 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     self.noteProgress = noteProgress
     let isTime = now - (lastCheckpoint ?? now) >= DurableWrite.checkpointInterval
     if isTime || lastCheckpoint == nil { lastCheckpoint = now }
-    if isTime, receiver.sender.isAway, destination.hasWaitingWriter { receiver.sender.giveWay() }
+    if isTime, receiver.sender.isAway, destination.hasWaitingWriter || context.terms.snapshot?.hasWaitingWriter == true
+    {
+      receiver.sender.giveWay()
+    }
     var (actions, checkpoints, unsaved): ([PublishAction], [Checkpoint], [(OrderedFile, UInt64)]) = ([], [], [])
     let isComplete = receiver.state.withLock { state in
       if isTime || state.isRoundDue {
@@ -74,6 +77,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     guard deleter == nil || !receiver.sender.isBackedUp else { return false }
     if try deleter?.advance(noteProgress) == true { return true }
     destination.leave(noteProgress)
+    try context.terms.snapshot.map(finish)
     let hasLeftovers = destination.hasStage
     let summary = transfer.tally.withLock { tally in
       tally.summary.notKept = destination.notKept.union(context.archive?.notKept ?? [])
@@ -88,6 +92,16 @@ final class Publisher: DiskWorker, @unchecked Sendable {
         isDurable: destination.rules.flushes, resumedBytes: acknowledger.resumedBytes, keptTimes: destination.keepsTimes
       ))
     return true
+  }
+
+  private func finish(_ snapshot: NewSnapshot) throws {
+    guard transfer.tally.withLock(\.summary.isComplete) else {
+      return receiver.report([LateResult(".", .failed("no snapshot is made, since not all has arrived"))])
+    }
+    let (name, results) = try snapshot.finish(noteProgress)
+    transfer.tally.withLock { $0.summary.snapshot = name }
+    if context.terms.features.contains(.backups) { transfer.tellSender(.snapshot(name)) }
+    receiver.report(results)
   }
 
   /// After a transfer has been cut short: saves what has been written, so that a rerun need not send it.
@@ -140,6 +154,10 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       acknowledger.weight += weight
     case .present(let location, let size):
       try settle(location, size: size) { keep(location) }
+    case .linked(let location, let size):
+      transfer.tally.withLock { $0.summary.reusedBytes += Int(size) }
+      write.add(existing: location.name, in: location.folder.target)
+      try settle(location, size: size) { .transferred }
     case .confirmed(let location, let existing):
       destination.noteCompared(location.name, in: location.folder.target, existing)
       try settle(location, size: existing.contentSize) { keep(location) }
@@ -188,11 +206,12 @@ final class Publisher: DiskWorker, @unchecked Sendable {
         return OrderedFile.conditionFailed
       }
       folder.wasWritten = true
-      return try context.changeCheck.notePublishing(ready) {
+      let outcome = try context.changeCheck.notePublishing(ready) {
         try write.publish(
           file, of: partial, as: name, in: folder.target, over: ready.existing, isSame: ready.isSame,
           noteProgress: noteProgress)
       }
+      return ready.incoming?.request.isUnchanged == true ? .unchanged : outcome
     }
     acknowledger.resumedBytes.increase(by: ready.resumedBytes)
     if let incoming = ready.incoming, partial != nil { receiver.update(incoming) { $0.records = [] } }
@@ -236,14 +255,16 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     guard folder.settledEntries == folder.finalEntries, let location = folder.location else { return }
     try deleter?.survey(folder, noteProgress)
     let backup = deleter?.takesDisplacedFile(of: folder) == true ? nil : folder.target.displaced?.backup
-    if folder.target.isTopOfVolume {
+    if folder.target !== destination.root { context.terms.snapshot?.close(folder.earlier) }
+    if folder.target.isTopOfVolume, folder.target !== destination.root {
       destination.leaveVolume(at: folder.target, noteProgress: noteProgress)
       transfer.changes.notify()
     }
     try settle(location, size: 0, isFolder: true) {
       let isEmpty = folder.settledEntries == 0
       if let refusal = folder.refusal { return isEmpty || folder.isHeldBack ? refusal : .passed }
-      if folder.target.isNew { location.folder.wasWritten = true }
+      if context.terms.verifies { return folder.target.verdict }
+      if folder.target.isNew { (location.folder.wasWritten, folder.wasWritten) = (true, true) }
       if folder.target.wouldChange { return .transferred }
       if let attributes = folder.attributes {
         try destination.close(folder.target, attributes, wasWritten: folder.wasWritten || folder.wasTouched)

@@ -15,19 +15,24 @@ final class ReceiveContext: @unchecked Sendable {
 
   init(_ terms: ReceiveTerms, in destination: Destination) {
     (self.terms, self.destination, root) = (terms, destination, OpenFolder(destination.root))
-    root.expectation = terms.expectation
+    (root.expectation, root.earlier) = (terms.expectation, terms.snapshot?.earlier.map(\.tree.root) ?? [])
     archive =
       terms.sync.archives
       ? ArchivePolicy(
         allowsOwners: terms.allowsOwners, allowsAccessLists: destination.rules.modes == nil,
         leftAlone: terms.safeguards.leftAlone) : nil
-    changeCheck = ChangeCheck(in: destination, clockOffset: terms.clockOffset)
-    renames = destination.rules.isDryRun ? nil : Locked(RenameIndex(in: destination))
+    changeCheck = ChangeCheck(in: destination, snapshot: terms.snapshot, clockOffset: terms.clockOffset)
+    let searched = terms.snapshot.map(\.earlier.first?.tree) ?? (terms.borrowSource == nil ? destination : nil)
+    renames = destination.rules.isDryRun ? nil : searched.map { Locked(RenameIndex(in: $0)) }
+    if terms.snapshot != nil { renames?.withLock { $0.add(top: []) } }
   }
 
   /// Returns false if an earlier entry of an archive has this inode: the source has split what is linked here.
   func claim(_ existing: FileStatus) -> Bool {
-    archive?.leftAlone.contains(.hardLinks) != false || existing.links == 1
-      || claimedInodes.withLock { $0.insert(existing.identity.hashValue).inserted }
+    archive?.leftAlone.contains(.hardLinks) != false || existing.links == 1 || claimAnyway(existing)
+  }
+
+  func claimAnyway(_ file: FileStatus) -> Bool {
+    claimedInodes.withLock { $0.insert(file.identity.hashValue).inserted }
   }
 }

@@ -65,6 +65,10 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     let (parent, plain) = (folders[folders.count - 1], entry.plain)
     if case .note(let note) = entry {
       try reader.take(note, in: parent)
+      if case .contents(let attributes) = note {
+        try destination.narrow(parent.target, to: attributes.mode)
+        if parent.target === destination.root { context.terms.snapshot?.modified.value = attributes.modified }
+      }
       return .settle(.note(weight: entry.weight))
     }
     guard let name = entry.name else {
@@ -77,6 +81,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       id: nextID.takeNext(), weight: entry.weight, folder: parent, name: name, extras: extras,
       history: info.flatMap(context.changeCheck.record), ordered: info == nil ? nil : orderedFiles.popFirst())
     parent.announcedEntries += 1
+    if parent.target === destination.root { context.terms.snapshot?.note(top: name) }
     do {
       if try parent.listing?.respell(name, in: parent.target, of: destination) == true { parent.wasTouched = true }
     } catch {
@@ -101,13 +106,26 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   {
     do {
       try location.folder.throwIfRefused()
+      // The way that the sender has named leads to the snapshots, and is no part of one.
+      if attributes == nil, folders.count <= context.terms.snapshot?.terms.way.count ?? 0,
+        location.folder.target === destination.root
+      {
+        let top = OpenFolder(destination.root, location: location)
+        top.earlier = context.root.earlier
+        return top
+      }
       if context.terms.sync.keepsNewer {
         _ = try location.inspect(in: context, modified: attributes?.modified, forFolder: true)
       }
+      let isOnTheWay = context.terms.verifies && attributes == nil && !location.folder.target.isNew
+      let latest =
+        isOnTheWay ? try destination.open(location.folder.target).snapshot(linkedAs: location.name.path) : nil
       let target = try destination.enter(
-        location.name, in: location.folder.target, attributes, location.archiveMetadata,
+        latest ?? location.name, in: location.folder.target, attributes, location.archiveMetadata,
         isMirrored: location.folder.listing != nil, noteProgress: noteProgress)
-      return OpenFolder(target, location: location, attributes: attributes)
+      let folder = OpenFolder(target, location: location, attributes: attributes)
+      folder.earlier = context.terms.snapshot?.counterparts(of: location.name, in: location.folder.earlier) ?? []
+      return folder
     } catch {
       let missing = TargetFolder(missing: location.name, in: location.folder.target)
       let outcome = try EntryFailure(error, at: location.path).outcome

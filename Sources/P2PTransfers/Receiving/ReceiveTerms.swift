@@ -10,6 +10,13 @@ package struct ReceiveTerms: Sendable {
   package var sizeLimit: SizeLimit?
   /// Set for a fetch.
   package var expectation: Expectation?
+  /// Set if the sender is in this process, where to copy a file costs less than to look for its parts. It is as
+  /// `FileSender.lend`.
+  package var borrowSource: (@Sendable (Attempt, (any Handle) throws -> Bool) -> Bool)?
+  /// The transfer goes into the folder that this has begun.
+  package var snapshot: NewSnapshot?
+  /// Whether a verification may tell the names of what the source lacks, or only their number.
+  package var namesExtraEntries = true
   var comparesContents = false
   /// What the sender understands.
   var features = Features.supported
@@ -20,4 +27,6 @@ package struct ReceiveTerms: Sendable {
   var tops: [[Name]] = []
 
   package init() {}
+
+  var verifies: Bool { sync.aim == .verification }
 }

@@ -8,6 +8,8 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
   private let sender: FileSender
   private let walk: Walk
   private let clock: () -> Instant
+  /// Then what the cache holds proves nothing.
+  private let verifies: Bool
   private let window = MemoryBudget.shared.entries.lease()
   private lazy var buffer = Buffer(size: 1 << 20)
   /// Taken from the walk, and waiting for credit.
@@ -23,7 +25,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
 
   package init(_ sender: FileSender, plan: Walk.Plan, clock: @escaping () -> Instant = { Instant.now }) {
     (self.sender, self.clock, signal) = (sender, clock, WorkSignal(sender.transfer.changes))
-    walk = Walk(plan, folders: sender.folders)
+    (walk, verifies) = (Walk(plan, folders: sender.folders), plan.sync.aim == .verification)
   }
 
   package func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
@@ -61,6 +63,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
         break
       }
       announcedWeight += weight
+      if verifies { step.file?.fetchAnew(through: sender.folders) }
       total.add(step.entry)
       entries.append(step.entry)
       if let name = step.entry.name {
@@ -100,7 +103,8 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
         current = try current.proven(through: sender.folders, buffer: buffer, noteProgress: noteProgress)
       }
       var info = walk.info(of: current)
-      info.isAnotherFile = current.status.identity != file.status.identity
+      // A name that has left the file has never had what was written to it since.
+      info.isAnotherFile = current.status.identity != file.status.identity || current.status.links < file.status.links
       if let objection = objection(to: current, info, of: item) {
         return transfer.tellReceiver(.withdraw(attempt.entry, .failed(objection)))
       }

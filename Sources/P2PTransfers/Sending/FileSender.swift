@@ -72,14 +72,18 @@ package final class FileSender: Sending {
   /// Set if sources go once they are acknowledged.
   private let removal: SourceRemoval.Voter?
 
+  /// Set if other transfers read the same files.
+  private let reader: SharedReading.Reader?
+
   /// Far more than a full window of entries can give rise to.
   private static let longestQueue = 1 << 20
 
   package init(
     _ transfer: Transfer, folders: FolderCache, work: ChangeSignal, features: Features = .supported,
-    removal: SourceRemoval.Voter? = nil, stream: (@Sendable (Transfer) -> any Sending)? = nil
+    removal: SourceRemoval.Voter? = nil, reader: SharedReading.Reader? = nil,
+    stream: (@Sendable (Transfer) -> any Sending)? = nil
   ) {
-    self.features = features
+    (self.features, self.reader) = (features, reader)
     (self.transfer, self.folders, self.work, self.removal, self.stream) = (transfer, folders, work, removal, stream)
   }
 
@@ -109,7 +113,7 @@ package final class FileSender: Sending {
       let isComplete = state.withLock { $0.hasAnnouncedAll && $0.items.isEmpty }
       try demand(isComplete, else: "the receiver has finished with entries left")
       transfer.finish(receipt)
-    case .acceptInOrder, .consumed, .abort: throw Fault.violation("a message about a stream concerns files")
+    case .acceptInOrder, .consumed, .abort, .snapshot: throw Fault.violation("a message about a stream concerns files")
     }
     transfer.changes.notify()
   }
@@ -183,6 +187,7 @@ package final class FileSender: Sending {
     }
     entry.source = { item.source?.wholePath ?? item.name.path }
     entry.grew = item.file?.grew == true
+    if item.file != nil { entry.read = { [folders] in try item.file?.read(through: folders, $0) } }
     if let removal, outcome.hasArrived, !item.hasFailed, !item.isFolder, let source = item.source {
       let doubt = doubt(about: item, outcome)
       entry.followUp = { [folders, now = Instant.now] in
@@ -216,6 +221,13 @@ package final class FileSender: Sending {
 
   func file(_ attempt: Attempt) -> SourceFile? { state.withLock { $0.file(attempt) } }
 
+  /// For a receiver in this process. Returns false unless `body` has had the file, and returns true.
+  package func lend(_ attempt: Attempt, to body: (any Handle) throws -> Bool) -> Bool {
+    var result = false
+    let isRead = try? file(attempt)?.read(through: folders) { result = try ($0 as? any Handle).map(body) == true }
+    return result && isRead == true
+  }
+
   package func putBack(_ extents: [Extent]) { state.withLock { $0.work.putBack(extents) } }
 
   package func read(_ extents: [Extent], into buffer: UnsafeMutableRawBufferPointer) -> [Extent] {
@@ -226,7 +238,10 @@ package final class FileSender: Sending {
       guard extent.kind != .hole else { return extent }
       do {
         let room = buffer.part(from: filled, count: extent.payloadSize)
-        let isUntouched = try file.read(through: folders) { try $0.fill(room, from: extent.range.lowerBound) }
+        let isUntouched = try file.read(through: folders) { handle in
+          guard let reader, handle is any Handle else { return try handle.fill(room, from: extent.range.lowerBound) }
+          try reader.fill(room, with: extent, of: file.status, from: handle)
+        }
         filled += room.count
         return Extent(
           extent.attempt, extent.range, isUntouched && extent.range == 0..<file.status.size ? .sealed : .data)

@@ -106,7 +106,7 @@ package final class StreamSender: Sending {
       case .finished(let receipt):
         try demand(state.isSettled, else: "the receiver has finished before the stream")
         transfer.finish(receipt)
-      case .credit, .want, .ask, .alreadyPresent, .abort, .late, .remarks, .lookFor:
+      case .credit, .want, .ask, .alreadyPresent, .abort, .late, .remarks, .lookFor, .snapshot:
         throw Fault.violation("a message about files concerns a stream")
       }
     }

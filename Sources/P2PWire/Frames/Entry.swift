@@ -100,7 +100,7 @@ package struct FileInfo: Equatable, Sendable, Field {
   package var isSparse: Bool
   /// When the source last changed in any way, by the sender's clock. Needs `Features.safeguards`.
   package var changed: Timestamp?
-  /// In a revision: the name has been given to another file, which is not one of the first file's links.
+  /// In a revision: these may not be the bytes of the first file's other names, since one name has left that file.
   package var isAnotherFile = false
 
   package init(attributes: Attributes, size: UInt64, version: Checksum?, isSparse: Bool) {

@@ -3,7 +3,9 @@ package struct Features: OptionSet, Sendable, Field {
   /// The seven of release 1.1. An end without them is refused.
   package static let required = Features(rawValue: 0x7F)
   package static let safeguards = Features(rawValue: 1 << 7)
-  package static let supported: Features = [.required, .safeguards]
+  /// Snapshots, verifications, and fetches that remove their sources.
+  package static let backups = Features(rawValue: 1 << 8)
+  package static let supported: Features = [.required, .safeguards, .backups]
 
   package let rawValue: UInt64
 

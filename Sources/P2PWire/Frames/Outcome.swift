@@ -21,6 +21,8 @@ package enum Outcome: Equatable, Sendable {
   case deleted
   /// The sender has removed its source. It tells nobody else.
   case removed
+  /// Only in a verification, with the reason.
+  case differs(Difference, String)
 
   /// For a special file of an archive. The summary says so once for all of them.
   package static let notKept = Outcome.skipped("the receiver cannot make such a special file")
@@ -85,6 +87,7 @@ extension Outcome: Field {
       self = try .replaced(backup: BackupPlace(name, in: store, depth: reader.take(in: 0...Limits.depth)))
     case 10: self = try .renamed(to: reader.take(), isNew: reader.take())
     case 11: self = try .corrected(reader.take())
+    case 12: self = try .differs(reader.take(), reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -112,6 +115,7 @@ extension Outcome: Field {
     case .deleted: writer.put(tag: 8)
     case .renamed(let name, let isNew): writer.put(tag: 10, name, isNew)
     case .corrected(let what): writer.put(tag: 11, what)
+    case .differs(let difference, let reason): writer.put(tag: 12, difference, reason)
     }
   }
 }

@@ -11,10 +11,13 @@ package enum ReaderMessage: Equatable, Sendable {
   case cancel
 }
 
-/// What the end that shares tells a reader. A fetch that succeeds needs neither: its answer is an offer.
+/// What the end that shares tells a reader. The answer to a fetch is an offer.
 package enum SharerMessage: Equatable, Sendable {
   case page([ListedItem])
   case end(Fault?)
+  /// In a move: the source of this entry has been removed, or stays for the reason that the outcome gives. Needs
+  /// `Features.backups`.
+  case removal(of: BytePath, size: UInt64, objection: Outcome?)
 }
 
 /// Asks for a listing or a transfer of what the peer shares.
@@ -51,6 +54,8 @@ package struct WalkOptions: Equatable, Sendable {
   package var readsIgnoreFiles = false
   package var namesAccounts = true
   package var minimumAge: Duration?
+  /// An age of zero leaves nothing out, and only says that every file is finished.
+  package var leastAge: Duration? { minimumAge == .zero ? nil : minimumAge }
 
   package init() {}
 }
@@ -88,9 +93,10 @@ extension ReaderMessage: Field {
     case 1: self = try .request(reader.take())
     case 2: self = .pageRead
     case 3: self = .cancel
-    case 4:
+    case let tag where tag == 4 || tag == 5:
       var request = try reader.take(ReadRequest.self)
       request.safeguards = try reader.take()
+      if tag == 5 { request.sync.aim = try reader.take() }
       self = .request(request)
     default: throw reader.unknown(Self.self)
     }
@@ -98,6 +104,8 @@ extension ReaderMessage: Field {
 
   func write(to writer: inout FieldWriter) {
     switch self {
+    case .request(let request) where request.sync.aim != .copy:
+      writer.put(tag: 5, request, request.safeguards, request.sync.aim)
     case .request(let request) where request.safeguards == Safeguards(): writer.put(tag: 1, request)
     case .request(let request): writer.put(tag: 4, request, request.safeguards)
     case .pageRead: writer.put(tag: 2)
@@ -111,6 +119,10 @@ extension SharerMessage: Field {
     switch try reader.take(UInt8.self) {
     case 1: self = try .page(reader.take())
     case 2: self = try .end(reader.take())
+    case 3:
+      let (path, size) = try (reader.take(BytePath.self), reader.take(UInt64.self))
+      self = try .removal(
+        of: path, size: size, objection: reader.take(Bool.self) ? Outcome(omissionFrom: &reader) : nil)
     default: throw reader.unknown(Self.self)
     }
   }
@@ -119,6 +131,7 @@ extension SharerMessage: Field {
     switch self {
     case .page(let items): writer.put(tag: 1, items)
     case .end(let fault): writer.put(tag: 2, fault)
+    case .removal(let path, let size, let objection): writer.put(tag: 3, path, size, objection)
     }
   }
 }
@@ -129,7 +142,6 @@ extension ReadRequest: Field {
     (name, excludes) = try (reader.take(), reader.take())
     (isDryRun, comparesContents, wantsTotal) = try (reader.take(), reader.take(), reader.take())
     (walk, sync, tuning) = try (reader.take(), reader.take(), reader.take())
-    try demand(!sync.removesSources, else: "a reader wants the sources removed")
   }
 
   func write(to writer: inout FieldWriter) {

@@ -22,6 +22,8 @@ package enum ReceiverMessage: Equatable, Sendable {
   /// Is there such a name beside this entry's source? The receiver has put one beside the entry's copy, and keeps it
   /// there until it has the answer. Needs `Features.safeguards`.
   case lookFor(Name, beside: EntryID)
+  /// Comes before `finished`: all of the transfer is in the snapshot of this name. Needs `Features.backups`.
+  case snapshot(Name)
 }
 
 package struct Receipt: Equatable, Sendable, Field {
@@ -105,6 +107,7 @@ extension ReceiverMessage: Field {
     case 10: self = try .late(reader.take())
     case 11: self = try .remarks(reusedBytes: reader.take(), notKept: reader.take())
     case 12: self = try .lookFor(reader.take(), beside: reader.take())
+    case 13: self = try .snapshot(reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -123,6 +126,7 @@ extension ReceiverMessage: Field {
     case .late(let results): writer.put(tag: 10, results)
     case .remarks(let reusedBytes, let notKept): writer.put(tag: 11, reusedBytes, notKept)
     case .lookFor(let name, let entry): writer.put(tag: 12, name, entry)
+    case .snapshot(let name): writer.put(tag: 13, name)
     }
   }
 }

@@ -102,11 +102,12 @@ extension SenderMessage: Field {
     case 10: self = try .endOfStream(size: reader.take())
     case 11: self = try .bottleneck(reader.take())
     case 12: self = try .abort(reader.take())
-    case let tag where tag == 13 || tag == 25:
+    case let tag where [13, 25, 27].contains(tag):
       var proposal = try reader.take(Proposal.self)
       (proposal.request, proposal.sync) = try (reader.take(), reader.take())
       proposal.context = Array(try reader.takeBytes(atMost: Limits.context))
-      if tag == 25 { (proposal.time, proposal.safeguards) = try (reader.take(Timestamp.self), reader.take()) }
+      if tag >= 25 { (proposal.time, proposal.safeguards) = try (reader.take(Timestamp.self), reader.take()) }
+      if tag == 27 { proposal.sync.aim = try reader.take() }
       self = .offer(proposal)
     case 23:
       let context = Array(try reader.takeBytes(atMost: Limits.context))
@@ -125,8 +126,10 @@ extension SenderMessage: Field {
   func write(to writer: inout FieldWriter) {
     switch self {
     case .offer(let proposal) where proposal.request != nil || !proposal.sync.isPlain || proposal.time != nil:
-      writer.put(tag: proposal.time == nil ? 13 : 25, proposal, proposal.request, proposal.sync, proposal.context)
+      let tag: UInt8 = proposal.time == nil ? 13 : proposal.sync.aim == .copy ? 25 : 27
+      writer.put(tag: tag, proposal, proposal.request, proposal.sync, proposal.context)
       if let time = proposal.time { writer.put(time, proposal.safeguards) }
+      if tag == 27 { writer.put(proposal.sync.aim) }
     case .offer(let proposal) where !proposal.context.isEmpty: writer.put(tag: 23, proposal.context, proposal)
     case .offer(let proposal): writer.put(tag: 1, proposal)
     case .entries(let entries): writer.put(tag: 2, entries)

@@ -10,6 +10,8 @@ package struct SyncOptions: Equatable, Sendable, Field {
   package var keepsNewer = false
   /// The sender removes what is acknowledged, so the receiver must flush.
   package var removesSources = false
+  /// It travels apart from the rest, and only if it is no copy.
+  package var aim = Aim.copy
 
   package init() {}
 
@@ -43,6 +45,8 @@ package enum FolderNote: Equatable, Sendable, Field {
   /// What follows is a source that the user has named. `place` stands for its path at the receiver, and `identity`
   /// differs when another folder or file is sent there. `selection` differs when other rules choose what is sent of it.
   case source(place: Checksum, identity: Checksum, selection: Checksum)
+  /// It gets the contents of a source that has these. Needs `Features.backups`.
+  case contents(of: Attributes)
 
   init(from reader: inout FieldReader) throws(Fault) {
     switch try reader.take(UInt8.self) {
@@ -55,6 +59,7 @@ package enum FolderNote: Equatable, Sendable, Field {
     case 6: self = try .original(reader.take())
     case 7: self = try .leftOutFolder(reader.take())
     case 8: self = try .source(place: reader.take(), identity: reader.take(), selection: reader.take())
+    case 9: self = try .contents(of: reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -69,6 +74,7 @@ package enum FolderNote: Equatable, Sendable, Field {
     case .original(let name): writer.put(tag: 6, name)
     case .leftOutFolder(let name): writer.put(tag: 7, name)
     case .source(let place, let identity, let selection): writer.put(tag: 8, place, identity, selection)
+    case .contents(let attributes): writer.put(tag: 9, attributes)
     }
   }
 }

@@ -15,7 +15,7 @@ extension PeerSession {
   ///   - paths: As `list` gives them. `*`, `?` and `[…]` match at the peer. None stands for all that is shared.
   ///   - folder: Made if it is missing.
   ///   - name: For a single path. `.` takes a folder's contents without the folder.
-  ///   - options: What the peer is to send. It cannot be asked to remove its sources.
+  ///   - options: What the peer is to send. It removes its sources only if it `allowsRemoving`.
   ///   - receiving: How to take it. What `options` asks for needs no leave here.
   ///   - onEntry: As for `send`.
   ///   - progress: As for `send`.
@@ -44,13 +44,20 @@ extension PeerSession {
       if receiving.isFolderUnnamed, request.name?.names == [] { receiving.dotNames = .nowhere }
       if receiving.foldersToMake < .max { receiving.foldersToMake += try options.folderNames().count }
       var (pending, offer): (PendingRequest?, Offer?) = (nil, nil)
+      let removals = options.removesSources ? RemoteRemovals(reporting: onEntry) : nil
+      let onEntry = removals.map { $0.note } ?? onEntry
       var summary = try await resuming {
         let next = try await nextOffer(for: request, isLogin: order.isLogin, &pending)
         offer = next
+        removals?.request.value = pending
         return next.transfer
       } finish: { _ in
         try await offer!.accept(into: RawPath(path: target), options: receiving, onEntry: onEntry, progress: progress)
           .counts
+      }
+      if var late = try await removals?.finish() {
+        late.bottleneck = summary.bottleneck
+        summary = summary + late
       }
       // An older sharer only skips a file that was asked for and has vanished.
       if offer?.features.contains(.safeguards) == false, offer?.kind == .file, summary.skipped > 0, !options.keepsNewer
@@ -106,9 +113,6 @@ extension PeerSession {
   }
 
   private func request(_ order: FetchOrder, _ sending: SendOptions, wantsTotal: Bool) throws -> ReadRequest {
-    guard !sending.removesSources else {
-      throw Fault(.invalidArgument, "a share is read-only: its files cannot be removed")
-    }
     if let name = order.name, name.names != [] { _ = try Name(chosen: name) }
     var request = ReadRequest(order.keepsFolders ? .fetchListed : .fetch, order.paths)
     if order.keepsFolders { try PathList(order.paths).check() }
@@ -117,7 +121,7 @@ extension PeerSession {
     }
     (request.name, request.excludes) = (order.name, patterns)
     (request.isDryRun, request.comparesContents, request.wantsTotal) = (
-      sending.isDryRun, sending.comparesContents, wantsTotal
+      sending.isDryRun, sending.comparesContents || sending.removesSources, wantsTotal
     )
     (request.walk, request.sync, request.safeguards) = (sending.walk, sending.sync, sending.safeguards)
     let settings = peerState.settings

@@ -19,6 +19,10 @@ final class PendingRequest: Sendable {
     self.peerState = peerState
     (session, id) = try await peerState.changes.next {
       guard let session = try peerState.liveSession() else { return nil }
+      if !session.core.features.contains(.backups) {
+        if let fault = request.sync.objectionWithoutBackups { throw fault }
+        if request.sync.removesSources { throw Fault.peerIsTooOld(to: "remove what is fetched from it") }
+      }
       if !session.core.features.contains(.safeguards), let fault = request.objectionToOlderSharer(isLogin: isLogin) {
         throw fault
       }
@@ -30,6 +34,8 @@ final class PendingRequest: Sendable {
     session.core.requests.forget(id)
     peerState.changes.notify()
   }
+
+  func takeRemovals() -> [LateResult] { session.core.requests.takeRemovals(for: id) }
 
   func nextAnswer() async throws -> ReadRequests.Answer {
     let (requests, changes, id) = (session.core.requests, peerState.changes, id)

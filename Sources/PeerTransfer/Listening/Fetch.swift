@@ -38,9 +38,14 @@ public final class Fetch: Sendable {
       }
       var options = SendOptions()
       (options.isDryRun, options.comparesContents) = (isDryRun, received.request.comparesContents)
+      options.minimumAge = received.request.walk.minimumAge
+      var observer = TransferObserver(reporting: onEntry, progress: progress)
+      observer.onEntry = { [own = observer.onEntry, requests = session.peerState.session?.core.requests, received] in
+        if $0.isFollowUp { requests?.tellRemoval($0, for: received) }
+        own?($0)
+      }
       let operation = SendOperation(
-        peerState: session.peerState, sendPlan: try SendPlan([], options: options),
-        observer: TransferObserver(reporting: onEntry, progress: progress))
+        peerState: session.peerState, sendPlan: try SendPlan([], options: options), observer: observer)
       session.peerState.session?.adopt(received.request.tuning)
       do {
         let summary = try await operation.send(plan, answering: received.id, showsTotal: received.request.wantsTotal)

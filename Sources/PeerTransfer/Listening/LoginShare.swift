@@ -34,6 +34,7 @@ package struct LoginShare: Sendable {
     // A file may get another name. A folder that stands for its contents is followed if it is a link.
     let isAgreed =
       request.kind == .fetch && request.paths == paths && request.walk == options.walk
+      && request.sync.removesSources == options.removesSources
       && request.excludes == options.patternLines && request.safeguards == options.safeguards
       && (request.name?.names == []) == (name?.names == [])
     guard isAgreed else { throw Fault(.declined, "that is not what this copy is about") }

@@ -20,7 +20,9 @@ extension PeerListener {
   func attend(_ session: PeerSession, shares: (any Shares)?, serve: Serve?) async throws {
     try await withThrowingTaskGroup(of: Void.self) { group in
       if let shares, session.peer.identity.mayRead {
-        group.addTask { await ShareServer(shares: shares, login: loginShare, session: session, onFetch: onFetch).run() }
+        let server = ShareServer(
+          shares: shares, login: loginShare, allowsRemoving: allowsRemoving, session: session, onFetch: onFetch)
+        group.addTask { await server.run() }
       }
       let outcome = await Result {
         if let serve, session.peer.maySend { return try await serve(session) }

@@ -67,6 +67,8 @@ public struct PeerListener: Sendable {
   public var shareExcludes: [RawPath] = []
   /// The paired peers that may read. So may the holders of the shared key, and whoever types this listener's code.
   public var readers: [String] = []
+  /// Lets readers move what is shared: each file is removed here once the reader has flushed it.
+  public var allowsRemoving = false
   /// Called for each fetch, to `serve` it or not. Without it, all are served.
   public var onFetch: (@Sendable (Fetch) async -> Void)?
   /// Takes the place of `shares`.

@@ -8,6 +8,7 @@ import P2PWire
 struct ShareServer: Sendable {
   let shares: any Shares
   let login: LoginShare?
+  let allowsRemoving: Bool
   let session: PeerSession
   let onFetch: (@Sendable (Fetch) async -> Void)?
 
@@ -35,6 +36,12 @@ struct ShareServer: Sendable {
 
   private func answer(_ received: ReadRequests.Received, _ requests: ReadRequests) async throws -> Fault? {
     try login?.check(received.request)
+    if received.request.sync.removesSources {
+      guard allowsRemoving else {
+        throw Fault(.declined, "the peer does not let readers remove its files", hint: Hint.allowRemoving)
+      }
+      try demand(received.request.comparesContents, else: "a move does not compare contents")
+    }
     guard received.request.kind == .fetch || received.request.kind == .fetchListed else {
       try await offload("list") { try list(received, requests) }
       return nil

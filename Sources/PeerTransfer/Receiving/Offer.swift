@@ -27,9 +27,10 @@ public final class Offer: Sendable {
   private let isAnswered = Locked(false)
 
   /// A reader's guards are its own, whatever the sharer says.
-  var proposal: Proposal {
+  package var proposal: Proposal {
     var proposal = offer.proposal
     proposal.safeguards = request?.safeguards ?? proposal.safeguards
+    if proposal.sync.aim == .verification { proposal.isDryRun = true }
     return proposal
   }
   var features: Features { session.core.features }
@@ -58,7 +59,7 @@ public final class Offer: Sendable {
   /// What the sending application has attached.
   public var context: [UInt8] { proposal.context }
   /// The sender wants what its folders lack to be deleted here.
-  public var deletes: Bool { proposal.sync.deletes }
+  public var deletes: Bool { proposal.sync.deletes && proposal.sync.aim == .copy }
 
   /// Takes it into a folder, which is made if it is missing. Nothing outside that folder can be touched.
   ///
@@ -68,10 +69,27 @@ public final class Offer: Sendable {
     into folder: RawPath, options: ReceiveOptions = ReceiveOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
     progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws -> TransferSummary {
-    try await answer(options, TransferObserver(reporting: onEntry, progress: progress)) { sizeLimit in
+    try await accept(
+      into: folder, options: options, from: nil, TransferObserver(reporting: onEntry, progress: progress))
+  }
+
+  /// `local` are the transfers of a sender in this process.
+  func accept(
+    into folder: RawPath, options: ReceiveOptions, from local: OutgoingTransfers?,
+    _ observer: TransferObserver = TransferObserver()
+  ) async throws -> TransferSummary {
+    try await answer(options, observer) { sizeLimit in
+      var (terms, proposal) = (ReceiveTerms(), proposal)
+      terms.snapshot = try options.snapshotTerms(for: proposal, isFetch: request != nil).map { NewSnapshot($0) }
+      terms.namesExtraEntries = options.allowsDeleting
+      let verifies = proposal.sync.aim == .verification
+      try demand(!verifies || proposal.kind != .stream, else: "a stream is to be verified")
+      if terms.snapshot != nil || verifies { proposal.sync.deletes = false }
       if let objection = options.objection(to: proposal.sync) { throw objection }
-      var terms = ReceiveTerms()
+      if let sender = local?.sender(transfer.id) as? FileSender { terms.borrowSource = { sender.lend($0, to: $1) } }
       (terms.sync, terms.safeguards) = (proposal.sync, proposal.safeguards)
+      // It looks for what a mirror would delete, under the rules of a plain copy.
+      if verifies { terms.sync.deletes = true }
       (terms.allowsOwners, terms.expectation) = (options.allowsOwners, request.map(Expectation.init))
       let forwards = if case .groupMember = ownOptions.role { true } else { options.forwards }
       if forwards, kind != .stream {

@@ -38,6 +38,10 @@ public struct ReceiveOptions: Sendable {
   /// Takes the place of `.p2pcp-backups`, and is used whatever `onConflict` says, also for what a mirror deletes.
   public var backupFolder: RawPath?
 
+  /// Makes every transfer a snapshot, so that no sender can change or remove what has arrived before. Its rules then also
+  /// keep the newest of `last` days, and of at least two.
+  public var snapshots: Snapshots?
+
   /// Where dot names may go directly into a home folder.
   package enum DotNames: Sendable { case nowhere, intoTheFolderItself, anywhere }
   package var dotNames = DotNames.nowhere
@@ -80,6 +84,11 @@ public struct ReceiveOptions: Sendable {
     let (disk, sync) = (LinuxHandle.workingFolder, proposal.sync)
     var rules = Destination.Rules()
     try checkPath(to: folder)
+    if proposal.sync.aim != .verification, let snapshot = folder.enclosingSnapshot {
+      throw Fault(
+        .declined, "\"\(folder)\" is in the snapshot \(snapshot), which is never changed",
+        hint: "To restore from it, name it first. A new snapshot goes into the folder that holds it.")
+    }
     rules.onConflict =
       switch onConflict {
       case .backup: sync.deletes && chosenPolicy == nil ? .overwrite : .backup

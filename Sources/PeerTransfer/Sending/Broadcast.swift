@@ -1,4 +1,5 @@
 import P2PSession
+import P2PStorage
 import P2PSystem
 import P2PTransfers
 
@@ -20,6 +21,7 @@ public final class Broadcast: Sendable {
   private let peerCount: Int
   private let forwards: Bool
   private let state = Locked(State())
+  private let sharedReading = SharedReading()
 
   /// For sessions that open one by one. The data starts when `peerCount` receivers have answered, or none has for
   /// half a second; later ones catch up. Without `forwards`, every peer gets every byte from this end.
@@ -72,12 +74,13 @@ public final class Broadcast: Sendable {
     var options = options
     if !folder.isEmpty {
       options.folder = RawPath(path: folder.appending(BytePath(try exposed { try options.folderNames() })))
-      // Receivers that forward to each other must have the same entries.
-      giveUpOnPeer()
     }
+    // Receivers that forward to each other must have the same entries, and a network.
+    let mayForward = folder.isEmpty && session.localFolder == nil
+    if !mayForward { giveUpOnPeer() }
     let broadcastPeer = BroadcastPeer(
-      isOneOfMany: peerCount > 1, fanout: folder.isEmpty ? fanout(for: session.peerState.settings) : nil,
-      onAlteredData: onAlteredData)
+      isOneOfMany: peerCount > 1, fanout: mayForward ? fanout(for: session.peerState.settings) : nil,
+      reader: peerCount > 1 && session.localFolder != nil ? sharedReading.join() : nil, onAlteredData: onAlteredData)
     let outcome = await Result { [options] in
       try await session.send(
         resources, options: options, broadcastPeer: broadcastPeer, onEntry: onEntry, progress: progress)

@@ -1,5 +1,6 @@
 import P2PExchange
 import P2PSession
+import P2PStorage
 import P2PSystem
 import P2PTransfers
 import P2PWire
@@ -8,12 +9,14 @@ import P2PWire
 final class BroadcastPeer: Sendable {
   private let isOneOfMany: Bool
   private let fanout: Fanout?
+  /// Set for a folder on this machine.
+  let reader: SharedReading.Reader?
   private let onAlteredData: @Sendable () -> Void
   /// That of the latest offer: a transfer that starts again gets a new one.
   private let member = Locked<FanoutMember?>(nil)
 
-  init(isOneOfMany: Bool, fanout: Fanout?, onAlteredData: (@Sendable () -> Void)?) {
-    (self.isOneOfMany, self.fanout) = (isOneOfMany, fanout)
+  init(isOneOfMany: Bool, fanout: Fanout?, reader: SharedReading.Reader?, onAlteredData: (@Sendable () -> Void)?) {
+    (self.isOneOfMany, self.fanout, self.reader) = (isOneOfMany, fanout, reader)
     self.onAlteredData = onAlteredData ?? {}
   }
 
@@ -39,5 +42,8 @@ final class BroadcastPeer: Sendable {
   }
 
   /// Returns when the session may be closed without leaving a neighbour short.
-  func leave() async { await member.withLock { $0.take() }?.leave() }
+  func leave() async {
+    reader?.leave()
+    await member.withLock { $0.take() }?.leave()
+  }
 }

@@ -5,6 +5,7 @@ extension Proposal {
   /// As it can be made to a receiver with these features. Throws for what that one would not do, or not do safely.
   func suited(to features: Features, patternsNeedSafeguards: Bool) throws -> Proposal {
     var proposal = self
+    if !features.contains(.backups), let fault = sync.objectionWithoutBackups { throw fault }
     guard !features.contains(.safeguards) else {
       proposal.time = .now
       return proposal
@@ -15,6 +16,12 @@ extension Proposal {
     // To such a receiver, any limit says that an empty source is meant.
     if safeguards.allowsEmpty, sync.mostDeletions == nil { proposal.sync.mostDeletions = Int(Limits.number) }
     return proposal
+  }
+}
+
+extension SyncOptions {
+  var objectionWithoutBackups: Fault? {
+    aim == .copy ? nil : .peerIsTooOld(to: aim == .verification ? "verify a copy" : "make a snapshot")
   }
 }
 

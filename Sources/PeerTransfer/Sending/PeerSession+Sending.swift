@@ -37,7 +37,12 @@ extension PeerSession {
     progress: (@Sendable (TransferProgress) -> Void)?
   ) async throws -> TransferSummary {
     try await exposed {
-      let sendPlan = try await offload("check") { try SendPlan(resources, options: options) }
+      let sendPlan = try await offload("check") { [localFolder] in
+        var sendPlan = try SendPlan(resources, options: options)
+        sendPlan.files?.localFolder = localFolder
+        try sendPlan.files?.checkIsApart()
+        return sendPlan
+      }
       try broadcastPeer?.check(sendPlan)
       let operation = SendOperation(
         peerState: peerState, sendPlan: sendPlan, observer: TransferObserver(reporting: onEntry, progress: progress),
@@ -52,6 +57,8 @@ extension PeerSession {
         case .command(let line): summary = try await summary + operation.send(command: line, as: name)
         }
       }
+      // All that a local copy waits for beyond its source is the folder.
+      if localFolder != nil, summary.bottleneck == .network { summary.bottleneck = .destination }
       return TransferSummary(summary)
     }
   }

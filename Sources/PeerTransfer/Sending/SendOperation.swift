@@ -30,7 +30,7 @@ struct SendOperation: Sendable {
         }
         return FileSender(
           transfer, folders: folders, work: work, features: session.core.features, removal: removal,
-          stream: proposal.kind == .file ? stream : nil)
+          reader: broadcastPeer?.reader, stream: proposal.kind == .file ? stream : nil)
       }
       var noted = plan
       noted.features = session.core.features

@@ -44,6 +44,10 @@ public struct SendOptions: Sendable {
   public var keepsNewer = false
   /// Removes each file and link here once the peer has flushed it, unless it has changed since. Folders stay.
   public var removesSources = false
+  /// Lands in a new dated folder, in the receiver's or in `folder`. To remove older ones needs its permission to delete.
+  public var snapshots: Snapshots?
+  /// Changes nothing, and instead reads both sides from their disks. Each entry that `differs` is reported.
+  public var verifies = false
   private(set) var compiledExcludes: Excludes?
   private(set) var sharedRemoval: SourceRemoval?
 
@@ -64,7 +68,9 @@ public struct SendOptions: Sendable {
 
   var safeguards: Safeguards {
     var safeguards = Safeguards()
-    (safeguards.allowsEmpty, safeguards.setsModes) = (allowsEmpty && deletes, setsModes)
+    (safeguards.allowsEmpty, safeguards.setsModes) = (
+      allowsEmpty && (deletes || snapshots != nil) || verifies, setsModes
+    )
     (safeguards.isTypedForRsync, safeguards.leftAlone) = (isTypedForRsync, leftAlone)
     return safeguards
   }
@@ -77,7 +83,9 @@ public struct SendOptions: Sendable {
   var walk: WalkOptions {
     var walk = WalkOptions()
     (walk.followsLinks, walk.staysOnVolume, walk.readsIgnoreFiles) = (followsLinks, staysOnVolume, honoursGitignore)
-    (walk.namesAccounts, walk.minimumAge) = (!usesNumericIDs, minimumAge.flatMap { $0 > .zero ? $0 : nil })
+    (walk.namesAccounts, walk.minimumAge) = (
+      !usesNumericIDs, minimumAge.flatMap { $0 > .zero ? $0 : removesSources ? .zero : nil }
+    )
     return walk
   }
 
@@ -86,6 +94,14 @@ public struct SendOptions: Sendable {
     (sync.archives, sync.deletes, sync.keepsNewer) = (archives, deletes, keepsNewer)
     sync.mostDeletions = deletes ? maximumDeletions.map { min(max($0, 0), Int(Limits.number)) } : nil
     sync.removesSources = removesSources
+    // A snapshot holds only what is sent.
+    if let snapshots {
+      (sync.aim, sync.deletes, sync.mostDeletions) = (.snapshot(keeping: snapshots.keepRules), false, nil)
+    }
+    if verifies {
+      sync = SyncOptions()
+      (sync.aim, sync.archives, sync.deletes) = (.verification, archives, true)
+    }
     return sync
   }
 

@@ -23,7 +23,7 @@ struct SendPlan: Sendable {
 
   let options: SendOptions
   let folder: [Name]
-  private(set) var files: Walk.Plan?
+  var files: Walk.Plan?
   private(set) var streams: [(Stream, Name)] = []
   private var taken: [Name: Identity] = [:]
 
@@ -72,6 +72,12 @@ struct SendPlan: Sendable {
         _ = try take(name, for: .file(try? root.status(of: name.path, following: follows)?.identity))
       }
     }
+    if options.verifies, let (_, name) = streams.first {
+      throw Fault(.invalidArgument, "\"\(name)\" is a pipe or a URL, and cannot be verified")
+    }
+    if options.snapshots != nil, streams.count + (sources.isEmpty && list.isEmpty ? 0 : 1) > 1 {
+      throw Fault(.invalidArgument, "a pipe or a URL can be in a snapshot only by itself")
+    }
     guard !sources.isEmpty || !list.isEmpty || streams.isEmpty else { return }
     var plan = Walk.Plan(sources: sources, list: list, prefix: folder, excludes: excludes)
     (plan.options, plan.sync, plan.hasStreams) = (options.walk, options.sync, !streams.isEmpty)
@@ -115,7 +121,7 @@ struct SendPlan: Sendable {
 
   func proposal(forStream name: Name) -> Proposal {
     var proposal = completed(Proposal(kind: .stream, names: [name]))
-    proposal.sync.keepsNewer = options.keepsNewer
+    (proposal.sync.keepsNewer, proposal.sync.aim) = (options.keepsNewer, options.sync.aim)
     return proposal
   }
 

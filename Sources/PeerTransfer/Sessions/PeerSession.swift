@@ -40,7 +40,11 @@ public final class PeerSession: Sendable {
   let options: PeerOptions
   let receives: ActiveReceives
 
-  init(_ peerState: PeerState, _ options: PeerOptions, receives: ActiveReceives) {
+  /// Set if the other end is a folder on this machine.
+  let localFolder: BytePath?
+
+  init(_ peerState: PeerState, _ options: PeerOptions, receives: ActiveReceives, localFolder: BytePath? = nil) {
+    self.localFolder = localFolder
     (self.peerState, self.options, self.receives) = (peerState, options, receives)
   }
 

@@ -44,6 +44,27 @@ public struct EntryReport: Sendable {
     case deleted
     /// It has arrived, as an earlier report says, and the sender has removed its source. In a dry run: it would.
     case removed
+    /// A verification has found the `difference`.
+    case differs
+  }
+
+  /// In what a copy is not its source.
+  @nonexhaustive public enum Difference: String, Sendable {
+    /// The copy lacks it.
+    case missing
+    /// The source lacks it.
+    case extra
+    /// Its bytes, or where a link leads.
+    case contents
+    /// One is a file and the other a folder, or the like.
+    case kind
+    /// Its time, mode, owner or extended attributes.
+    case attributes
+  }
+
+  /// Only for `differs`.
+  public var difference: Difference? {
+    if case .differs(let difference, _) = entry.outcome { Difference(rawValue: "\(difference)") } else { nil }
   }
 
   /// Relative to the receiver's folder.
@@ -71,7 +92,7 @@ public struct EntryReport: Sendable {
   public let status: Status
   /// Why, in words that are safe to show.
   public let reason: String?
-  fileprivate let entry: SettledEntry
+  let entry: SettledEntry
 
   static func forEach(about entry: SettledEntry, _ body: (Self) -> Void) {
     func add(_ status: Status, _ reason: String? = nil) { body(Self(status: status, reason: reason, entry: entry)) }
@@ -90,6 +111,7 @@ public struct EntryReport: Sendable {
     case .conflict: add(.skipped, "a different file has that name, and the receiver keeps it")
     case .failed(let reason): add(.failed, reason)
     case .deleted: add(.deleted)
+    case .differs(_, let reason): add(.differs, reason)
     case .passed: break
     }
   }
@@ -111,6 +133,10 @@ public struct TransferSummary: Sendable {
   public var deleted: Int { counts.deleted }
   /// The sources that the sender has removed. Only the sender knows.
   public var removed: Int { counts.removed }
+  /// What a verification has found.
+  public var differences: Int { counts.differences }
+  /// The name of the snapshot that has been made. In a dry run: that would be.
+  public var snapshot: RawPath? { counts.snapshot.map { RawPath(path: $0.path) } }
   /// The size of the files that have arrived.
   public var bytes: Int { counts.bytes }
   /// How much of that an earlier run had brought.
@@ -131,7 +157,7 @@ public struct TransferSummary: Sendable {
   public var forwardedBytes: Int { counts.forwardedBytes }
   /// The data that has crossed the link, before compression: no holes, and nothing that the receiver had already.
   package var carriedBytes: Int { counts.carriedBytes }
-  /// False if an entry has failed, or was skipped because a different file has its name.
+  /// False if an entry has failed or differs, or was skipped because a different file has its name.
   public var isComplete: Bool { counts.isComplete }
   /// Whether all that has arrived is flushed to the receiver's disk.
   public var isDurable: Bool { counts.isDurable }

@@ -6,7 +6,7 @@ extension Command {
       "send", "Send files, folders, standard input or URLs",
       operands: Operands(synopsis: "SOURCE... --to PEER", count: 0...Int.max, completion: .file),
       options: [.to, .peersFrom, .noForward, .senderKey, .as, .into, .exec] + choosing + [
-        .removeSource, .backupDir, .remoteConflict,
+        .backupDir, .remoteConflict,
       ] + tuning
         + reaching + showing, run: Send.run),
     Command(
@@ -23,15 +23,29 @@ extension Command {
       operands: Operands(synopsis: "[DIR]", count: 0...1, completion: .folder),
       options: [.dir, .mkpath] + listening + [
         .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout, .noSync, .share,
+        .snapshot, .keep,
       ] + sharing + browsers + showing, run: Listen.receive),
     Command(
       "share", "Let peers list and fetch files, until stopped",
       operands: Operands(synopsis: "PATH...", count: 1...Int.max, completion: .file),
-      options: listening + sharing + browsers + showing, run: Listen.share),
+      options: listening + sharing + [.allow] + browsers + showing, run: Listen.share),
     Command(
-      SSHSetup.newestCommand, "Confine an ssh key to one folder, in authorized_keys",
+      "verify", "Compare a copy with its source, reading both from the disk",
+      operands: Operands(synopsis: "SOURCE... DEST", count: 0...Int.max, completion: .file),
+      options: [
+        .to, .source, .dir, .senderKey, .as, .into, .exclude, .excludeFrom, .include, .gitignore, .filesFrom, .null,
+        .minAge, .oneFileSystem, .followLinks, .perms, .archive, .numericIDs, .delete, .checksum, .checksums,
+        .snapshot, .keep,
+      ] + reaching + showing, run: Verify.run),
+    Command(
+      SSHSetup.newestCommand, "List the snapshots in a folder",
+      operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder), options: reaching + [.json],
+      run: SnapshotList.run),
+    Command(
+      "serve-ssh", "Confine an ssh key to one folder, in authorized_keys",
       operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder),
-      options: [.readOnly, .writeOnly, .allow, .conflict, .backupDir, .chmod, .maxSize], run: ServeSSH.run),
+      options: [.readOnly, .writeOnly, .allow, .conflict, .backupDir, .chmod, .maxSize, .snapshot, .keep],
+      run: ServeSSH.run),
     Command("peers", "List nearby and paired peers", options: [.wait, .watch, .interface, .json], run: Peers.run),
     Command("id", "Print the fingerprint of this machine", run: Trust.showIdentity),
     Command(
@@ -64,7 +78,8 @@ extension Command {
 
   private static let choosing: [Option] = [
     .exclude, .excludeFrom, .include, .gitignore, .filesFrom, .null, .minAge, .oneFileSystem, .followLinks, .checksum,
-    .update, .perms, .archive, .numericIDs, .delete, .maxDelete, .allowEmpty, .mkpath, .dryRun,
+    .update, .perms, .archive, .numericIDs, .delete, .maxDelete, .allowEmpty, .mkpath, .dryRun, .snapshot, .keep,
+    .checksums, .removeSource,
   ]
   private static let tuning: [Option] = [.limit, .streams, .chunkSize, .compress]
   private static let reaching: [Option] = [
@@ -81,9 +96,10 @@ extension Command {
 
   /// The command that a line in scp's spelling stands for, if it is one.
   static func implied(by words: [BytePath]) -> Command? {
-    guard !all.contains(where: { BytePath($0.name) == words.first }), words.contains(where: \.isRemotePath),
+    guard !all.contains(where: { BytePath($0.name) == words.first }),
       !words.contains(where: { $0 == "--to" || $0 == "--from" })
     else { return nil }
+    guard words.contains(where: \.isRemotePath) else { return isLocalCopy(words) ? try? named("send") : nil }
     let parsed = ["get", "send"].lazy.compactMap { try? Arguments(typed: words[...], for: named($0), isSCP: true) }
       .first
     let operands = parsed?.operands ?? words.filter { $0.bytes.first != .dash }
@@ -94,20 +110,36 @@ extension Command {
     return try? named(fetches ? "get" : "send")
   }
 
+  /// A first word that could be a command is a source only if it exists, and a command may also follow its options.
+  private static func isLocalCopy(_ words: [BytePath]) -> Bool {
+    let parsed = try? Arguments(typed: words[...], for: named("send"), isSCP: true)
+    let operands = parsed?.operands ?? words.filter { $0.bytes.first != .dash }
+    let hasOtherSource = parsed?.has(.filesFrom) == true || parsed?.has(.exec) == true
+    guard let first = operands.first, operands.count > 1 || hasOtherSource else { return false }
+    let mayBeCommand = !first.isEmpty && first.description.allSatisfy(\.isLetter) && !hasOtherSource
+    return !mayBeCommand || first.exists || first != words[0] && likeliest(for: first) == nil
+  }
+
+  /// The command that a word which is none was most likely meant as.
+  static func likeliest(for word: BytePath) -> String? {
+    let synonyms = ["receive": "recv", "fetch": "get", "pull": "get", "list": "ls", "serve": "share"]
+    return nearest(to: word.description, among: listed.map(\.name) + Array(synonyms.keys)).map { synonyms[$0] ?? $0 }
+  }
+
   static func named(_ word: BytePath) throws(Failure) -> Command {
     if let command = all.first(where: { BytePath($0.name) == word }) { return command }
     guard word.bytes.first != .dash else {
       throw .usage(
-        "a command must come before \(word), unless one end of the copy is host:path",
+        "a command must come before \(word), unless the line has a source and a destination",
         hint: "`p2pcp help` lists the commands.")
     }
-    let message = "there is no command \"\(word)\""
     guard !word.exists else {
-      throw .usage(message, hint: "To copy it, write `p2pcp send FILE --to PEER`, or `p2pcp FILE host:dir`.")
+      throw .usage(
+        "there is no command \"\(word)\"",
+        hint: "To copy it, write `p2pcp send FILE --to PEER`, `p2pcp FILE host:dir` or `p2pcp FILE DIR`.")
     }
-    let synonyms = ["receive": "recv", "fetch": "get", "pull": "get", "list": "ls", "serve": "share"]
-    let guess = nearest(to: word.description, among: listed.map(\.name) + Array(synonyms.keys))
     throw .usage(
-      message, hint: guess.map { "Did you mean `p2pcp \(synonyms[$0] ?? $0)`?" } ?? "`p2pcp help` lists the commands.")
+      "there is no command \"\(word)\", and no file of that name",
+      hint: likeliest(for: word).map { "Did you mean `p2pcp \($0)`?" } ?? "`p2pcp help` lists the commands.")
   }
 }

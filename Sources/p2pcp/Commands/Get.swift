@@ -15,6 +15,7 @@ struct Get {
   private var options: SendOptions
   private let receiving: ReceiveOptions
   private let hook: ReceiveHook?
+  private let checksums: ChecksumList?
   private var caller: Caller
   private var console: Console { caller.console }
 
@@ -46,7 +47,7 @@ struct Get {
       codes.append(await get.transfer(source.paths, on: route))
     }
     await get.hook?.finish()
-    return ExitCode(combining: codes)
+    return await get.checksums?.write(after: ExitCode(combining: codes)) ?? ExitCode(combining: codes)
   }
 
   private func transfer(_ paths: [BytePath], on route: NamedPeer) async -> ExitCode {
@@ -59,7 +60,7 @@ struct Get {
         try await caller.withReadingSession(on: route, whileSlow: { report.showStatus("connecting…") }) {
           session, reply in
           try await report.following(session) {
-            try await report.part(title, isDryRun: options.isDryRun) {
+            try await report.part(title, options) {
               try await fetch(paths, on: route, over: session, reply, report, arrivals, target)
             }
           }
@@ -70,7 +71,7 @@ struct Get {
     if case .failure(let error) = outcome { failure = Failure(error) }
     if failure?.isInterruption == true, folder != nil { failure?.hint = Hint.resume }
     let code = report.finish(failure)
-    guard let folder = target.value, !options.isDryRun else { return code }
+    guard let folder = target.value, !options.isDryRun, !options.verifies else { return code }
     if let arrivals { hook?.run(for: arrivals, from: route.name, in: folder, endingWith: code) }
     if failure == nil, route.ssh != nil, !options.followsLinks, !options.archives, !keepsFolders {
       console.tellOfLinks(among: paths.compactMap(\.components.last).map { folder.appending(name ?? $0) })
@@ -110,10 +111,14 @@ struct Get {
       if receiving.foldersToMake < .max { receiving.foldersToMake -= 1 }
     }
     target.value = options.folder.map { folder.appending($0.path) } ?? folder
-    return try await session.fetch(
+    let summary = try await session.fetch(
       order, into: RawPath(path: folder), options: options, receiving: receiving,
-      onEntry: report.onEntry(noting: arrivals?.note),
-      progress: report.onProgress)
+      onEntry: report.onEntry { [checksums] entry in
+        arrivals?.note(entry)
+        checksums?.note(entry)
+      }, progress: report.onProgress)
+    arrivals?.snapshot.value = summary.snapshot?.path
+    return summary
   }
 
   private func isOneFile(_ path: BytePath, at session: PeerSession, _ reply: SSHSetup.Reply?) async throws -> Bool {
@@ -168,9 +173,10 @@ struct Get {
       throw .usage("several hosts would fetch into one place", hint: "--per-host gives each host a folder of its own.")
     }
     hook = arguments[.onReceive].map { ReceiveHook($0, console: console) }
+    checksums = try ChecksumList(arguments, console)
     mayNameFile =
       arguments.isSCP && operands.count == 1 && name == nil && !isPerHost && local?.isFolder != true
-      && local?.bytes.last != .slash
+      && local?.bytes.last != .slash && !arguments.has(.snapshot)
     if mayNameFile { try local?.refuseLinkOrDevice(hint: "Name an ordinary file, or use --stdout.") }
 
     guard local != "-" else { throw .usage("- is no folder", hint: "--stdout writes a file to standard output.") }
@@ -187,6 +193,8 @@ struct Get {
     }
     guard folder == nil else { return }
     guard operands.count <= 1, !keepsFolders else { throw .usage("--stdout takes a single file") }
-    try arguments.refuseWithStdout([.dryRun, .delete, .as, .into, .exclude, .excludeFrom, .include, .minAge, .perHost])
+    try arguments.refuseWithStdout([
+      .dryRun, .delete, .as, .into, .exclude, .excludeFrom, .include, .minAge, .perHost, .removeSource,
+    ])
   }
 }

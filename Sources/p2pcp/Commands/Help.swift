@@ -19,6 +19,8 @@ enum Help {
 
       through ssh:     p2pcp notes.txt host:docs/      p2pcp host:log .
 
+      to a disk:       p2pcp photos /mnt/usb/          p2pcp verify photos /mnt/usb/
+
     Commands:
     \(columns(Command.listed.map { [$0.name, $0.summary ?? ""] }, indent: 2).joined(separator: "\n"))
 

@@ -107,6 +107,12 @@ struct Listen {
     listener.refusesPairing = choice == .noPair
     listener.allowedPeers =
       arguments.has(.from) ? try arguments.all(.from).map { try $0.text(for: .from).trimmed } : nil
+    let rights = try arguments.rights()
+    guard receives || rights.isSubset(of: [.remove]) else { throw Failure.usage("share has only --allow remove") }
+    listener.allowsRemoving = rights.contains(.remove)
+    guard !listener.allowsRemoving || !shares.isEmpty && !arguments.has(.snapshot) else {
+      throw Failure.usage("--allow remove is for what is shared, and does not go with --snapshot")
+    }
     guard !shares.isEmpty else { return }
 
     listener.shares = shares.map { RawPath(path: $0.expandingHome) }

@@ -7,6 +7,7 @@ struct Send {
   private var sources: SendSources
   private var routes: [NamedPeer] = []
   private var caller: Caller
+  private let checksums: ChecksumList?
   private var console: Console { caller.console }
 
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
@@ -14,6 +15,9 @@ struct Send {
     do {
       try await send.sources.load(arguments, console)
       try send.sources.check(peerCount: send.routes.count)
+      if send.checksums != nil, let stream = send.sources.firstStream {
+        throw Failure.usage("--checksums reads each file again, which \(stream) cannot be")
+      }
       try await send.caller.loadKey(arguments, for: send.routes)
     } catch {
       let code = console.report(Failure(error))
@@ -21,7 +25,8 @@ struct Send {
       return code
     }
     if send.routes.isEmpty { send.routes = [try await send.caller.pick(for: .to)] }
-    return await send.transferToAll(forwarding: !arguments.has(.noForward))
+    let code = await send.transferToAll(forwarding: !arguments.has(.noForward))
+    return await send.checksums?.write(after: code) ?? code
   }
 
   private func transferToAll(forwarding: Bool) async -> ExitCode {
@@ -46,10 +51,11 @@ struct Send {
         try await caller.withSession(on: route, whileSlow: { report.showStatus("connecting…") }) { session, reply in
           isReached.value = true
           try await report.following(session) {
-            try await report.part(sources.title, isDryRun: sources.options.isDryRun) {
+            try await report.part(sources.title, sources.options) {
               try await broadcast.send(
                 resources(for: route, reply), to: session,
-                under: reply?.folderUnderTop.flatMap(BytePath.init(hex:)) ?? "", onEntry: report.onEntry,
+                under: reply?.folderUnderTop.flatMap(BytePath.init(hex:)) ?? "",
+                onEntry: report.onEntry(noting: route.key == routes[0].key ? checksums.map { $0.note } : nil),
                 progress: report.onProgress, onAlteredData: report.showAlteration)
             }
           }
@@ -69,6 +75,7 @@ struct Send {
 
   /// As for scp, a path that is no folder at the peer is the new name of a single file.
   private func resources(for route: NamedPeer, _ reply: SSHSetup.Reply?) -> [Resource] {
+    if let name = route.local?.fileName, let file = sources.onlyFile { return [file.renamed(name)] }
     guard let ssh = route.ssh, ssh.mayNameFile, reply?.hasFolder == false, let file = sources.onlyFile,
       let name = ssh.target.folder.components.last
     else { return sources.resources }
@@ -77,13 +84,13 @@ struct Send {
 
   /// Whoever is used to scp has meant the path as a new name.
   private func tellOfNewFolder(_ route: NamedPeer, _ reply: SSHSetup.Reply?) {
-    guard let ssh = route.ssh, reply?.hasFolder == false, !ssh.mayNameFile,
-      ssh.target.folder.bytes.last != .slash, let name = sources.onlyName, !sources.options.isDryRun
+    let isNew = route.local.map { $0.isNew && $0.fileName == nil } ?? (reply?.hasFolder == false)
+    guard isNew, route.ssh?.mayNameFile != true, let folder = route.local?.folder ?? route.ssh?.target.plainFolder,
+      folder.bytes.last != .slash, let name = sources.onlyName, !sources.options.isDryRun, !sources.options.verifies
     else { return }
-    let folder = ssh.target.plainFolder
-    let option = sources.onlyFile == nil ? "add --as ." : "use --as."
+    let option = sources.onlyFile == nil ? "add `--as .`" : "use --as."
     console.say(
-      "\"\(folder)\" is a new folder there, so it has landed as \(folder.appending(name)). To rename it instead, \(option)"
+      "\"\(folder)\" is a new folder\(route.ssh == nil ? "" : " there"), so it has landed as \(folder.appending(name)). To rename it instead, \(option)"
     )
   }
 
@@ -99,8 +106,12 @@ struct Send {
       peers = [arguments.operands.removeLast()]
     }
     if arguments.isSCP { try AmbiguousLines(arguments).checkDestinationIsSingle(peers.first) }
+    if arguments.isSCP, peers.isEmpty, !arguments.has(.peersFrom), let last = arguments.operands.popLast() {
+      try AmbiguousLines(arguments).checkIsNoPeer(last)
+      routes = [try NamedPeer(folder: last, arguments)]
+    }
     sources = try SendSources(arguments)
-    caller = try Caller(arguments, console)
+    (caller, checksums) = (try Caller(arguments, console), try ChecksumList(arguments, console))
     if arguments.has(.peersFrom) { peers = try await offload("list") { [arguments] in try arguments.peers() } }
     var seen: Set<BytePath> = []
     for word in peers {
@@ -117,10 +128,12 @@ struct Send {
       let names = folder.components.dropFirst(routes[0].ssh?.target.isAtOtherHome == true ? 1 : 0)
       routes[0].ssh?.mayNameFile = names.last.flatMap { Name($0) } != nil
     }
+    if arguments.isSCP, sources.onlyFile != nil, !routes.isEmpty { try routes[0].local?.takeAsFileName() }
+    for route in routes { try route.local?.checkIsNoFile() }
     for option in [Option.remoteConflict, .backupDir] where arguments.has(option) {
-      guard routes.isEmpty || routes.contains(where: { $0.ssh == nil }) else { continue }
+      guard routes.isEmpty || routes.contains(where: \.isReceiver) else { continue }
       throw Failure.usage(
-        "\(option.flag) applies only to ssh peers (host:dir, ssh://…)",
+        "\(option.flag) applies only to ssh peers (host:dir, ssh://…) and to folders here",
         hint: "Other receivers choose: `p2pcp recv \(option.flag)`.")
     }
   }

@@ -13,6 +13,10 @@ struct SendSources {
   private(set) var onlyName: BytePath?
   private var operands: [BytePath]
 
+  var firstStream: String? {
+    readOnce ?? (operands.contains { $0.hasScheme("http") || $0.hasScheme("https") } ? "a URL" : nil)
+  }
+
   /// Set if that source is no folder.
   var onlyFile: Resource? {
     let kind = operands.first?.fileKind(following: options.followsLinks)
@@ -53,7 +57,9 @@ struct SendSources {
       let name = arguments[.as] ?? (arguments.isSCP && operand.meansContents ? "." : nil)
       let ownName = try add(operand, as: name)
       if title.isEmpty { title = (name == "." ? nil : name)?.description ?? ownName.description }
-      if operands.count == 1, lists.isEmpty, name == nil, !arguments.has(.into) { onlyName = ownName }
+      if operands.count == 1, lists.isEmpty, name == nil, !arguments.has(.into), !arguments.has(.snapshot) {
+        onlyName = ownName
+      }
     }
     if operands.isEmpty { title = "files" }
     if operands.count > 1 { title += " +\(operands.count - 1)" }

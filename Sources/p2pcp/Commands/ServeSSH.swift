@@ -25,7 +25,7 @@ struct ServeSSH {
     }
     let request = try await SSHSetup.Request.receive()
     var listener = try server.listener(for: request)
-    listener.privateFiles = server.privateFiles
+    (listener.privateFiles, listener.allowsRemoving) = (server.privateFiles, try arguments.rights().contains(.remove))
     try await listener.run(console)
     return .success
   }
@@ -34,7 +34,12 @@ struct ServeSSH {
     guard !arguments.has(.readOnly) || !arguments.has(.writeOnly) else {
       throw Failure.usage("--read-only and --write-only do not go together")
     }
-    (self.arguments, top, receiving) = (arguments, arguments.operands[0].expandingHome, try ReceiveOptions(arguments))
+    guard try !arguments.rights().contains(.remove) || !arguments.has(.readOnly) && !arguments.has(.snapshot) else {
+      throw Failure.usage("--allow remove does not go with --read-only or --snapshot")
+    }
+    var receiving = try ReceiveOptions(arguments)
+    receiving.snapshots = try arguments.snapshots()
+    (self.arguments, top, self.receiving) = (arguments, arguments.operands[0].expandingHome, receiving)
     var options = PeerOptions()
     options.privateFiles = [arguments.path(.backupDir)].compactMap { $0 }
     privateFiles = options.privateFiles
@@ -76,20 +81,23 @@ struct ServeSSH {
     guard request.level != nil || names.isEmpty else {
       throw Failure.usage("the sender's p2pcp is too old to name a folder under this key's. Upgrade it")
     }
-    let missing = try countMissing(of: names, mayEndInFile: request.mayNameFile == true)
+    // Snapshots always go into a folder.
+    let mayNameFile = request.mayNameFile == true && receiving.snapshots == nil
+    let missing = try countMissing(of: names, mayEndInFile: mayNameFile)
     guard missing <= 1 || request.makesPath != false else {
       throw Failure.usage("there is no folder \"\(request.path.folder)\". --mkpath makes all that is missing")
     }
-    if request.mayNameFile == true, missing > 0 { names.removeLast() }
+    if mayNameFile, missing > 0 { names.removeLast() }
     return OneTimeListener(
-      request: request, role: .receive(into: top, receiving), hasFolder: missing == 0,
+      request: request, role: .receive(into: top, receiving), hasFolder: missing == 0 || receiving.snapshots != nil,
       folderUnderTop: names.reduce("") { $0.appending($1) })
   }
 
   /// How many names at the end of the path are no folders yet.
   private func countMissing(of names: [BytePath], mayEndInFile: Bool) throws -> Int {
     var inner = try LinuxHandle.workingFolder.open(top, .passage)
-    for (index, name) in names.enumerated() {
+    for (index, spelled) in names.enumerated() {
+      let name = inner.snapshot(linkedAs: spelled)?.path ?? spelled
       let kind = try inner.status(of: name)?.kind
       if kind == nil || kind == .file && mayEndInFile && index == names.count - 1 { return names.count - index }
       guard kind == .folder else { throw Failure.usage("\"\(name)\" is no folder, and no link is followed") }

@@ -39,7 +39,7 @@ struct Caller {
 
   /// An ssh peer gets a key of its own, and so needs no key file.
   mutating func loadKey(_ arguments: Arguments, for routes: [NamedPeer]) async throws {
-    guard routes.isEmpty || routes.contains(where: { $0.ssh == nil }) else { return }
+    guard routes.isEmpty || routes.contains(where: \.isReceiver) else { return }
     options.sharedKey = try await arguments.sharedKey(.senderKey)
   }
 
@@ -57,6 +57,7 @@ struct Caller {
     async throws
   {
     if let ways { return try await ways.withSession(options: options, console: console, body) }
+    if let local = route.local { return try await local.withSession(options: options, body) }
     if var ssh = route.ssh {
       (ssh.reads, ssh.isOneOfMany, ssh.login.sharedKeyboard) = (reads, dialsSeveral, sharedKeyboard)
       return try await ssh.withSession(options: options, patience: patience, console: console, body)

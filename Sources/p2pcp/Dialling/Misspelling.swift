@@ -34,7 +34,7 @@ struct Misspelling {
   private var spelling: String? {
     let shown = printable(name.utf8)
     if shown.hasPrefix("/") || shown.hasPrefix("./") || shown.hasPrefix("../") || shown.hasPrefix("~") {
-      return "That is a path on this machine, and p2pcp copies only between machines. Use cp -a, or HOST:\(shown)."
+      return "That is a path on this machine. To copy from it, write `p2pcp SOURCE... DIR`."
     }
     if let slash = shown.firstIndex(of: "/") {
       let (peer, folder) = (shown[..<slash], shown[slash...].dropFirst())

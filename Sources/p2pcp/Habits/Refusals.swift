@@ -17,6 +17,7 @@ extension Command {
     ("--compress-level --zl --compress-choice --zc", "Use --compress LEVEL; it is always zstd."),
     ("--min-size --max-size", "Pipe `find -size … -print0` into --files-from - -0."),
     ("--append --append-verify --partial-dir", "What is unfinished is always kept, and resumed."),
+    ("--link-dest", "Use --snapshot."),
     ("--fsync", "Every file is flushed anyway."), ("--info", "Of its values, only progress2 is."),
     ("-3", "Use --no-direct."), ("-O -T -s", "Leave it out."),
   ]
@@ -26,7 +27,7 @@ extension Command {
     address atimes block-size blocking-io cc checksum-choice checksum-seed chmod chown compare-dest copy-as copy-dest \
     copy-devices copy-dirlinks copy-unsafe-links crtimes daemon debug delay-updates delete-excluded \
     delete-missing-args dirs early-input executability existing fake-super fuzzy groupmap iconv ignore-errors \
-    ignore-missing-args ignore-non-existing inplace keep-dirlinks link-dest log-file log-file-format max-alloc \
+    ignore-missing-args ignore-non-existing inplace keep-dirlinks log-file log-file-format max-alloc \
     modify-window munge-links old-args old-dirs omit-dir-times omit-link-times only-write-batch open-noatime \
     out-format outbuf password-file preallocate protect-args protocol prune-empty-dirs read-batch remote-option \
     safe-links secluded-args size-only skip-compress sockopts stderr stop-after stop-at super temp-dir trust-sender \

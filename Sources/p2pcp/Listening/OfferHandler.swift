@@ -1,5 +1,6 @@
 import P2PSystem
 import P2PWeb
+import P2PWire
 import PeerTransfer
 
 /// What a receiver does with each sender that the listener has admitted, and with each upload from a browser.
@@ -27,7 +28,7 @@ final class OfferHandler: Sendable {
     folder = arguments.has(.stdout) ? nil : arguments.path(.dir) ?? arguments.operands.first?.expandingHome ?? "."
     guard folder != "" else { throw .usage("the folder to receive into is empty", hint: "Is a variable not set?") }
     var options = try ReceiveOptions(arguments)
-    isPerSender = arguments.has(.perSender)
+    (isPerSender, options.snapshots) = (arguments.has(.perSender), try arguments.snapshots())
     options.isFolderUnnamed = arguments.operands.isEmpty && !arguments.has(.dir) && !isPerSender
     self.options = options
     hook = arguments[.onReceive].map { ReceiveHook($0, console: tracker.console) }
@@ -124,8 +125,10 @@ final class OfferHandler: Sendable {
       }
       taken += 1
       do {
-        try await report.part(offer.title, isDryRun: offer.isDryRun, canResume: folder != nil && offer.kind != .stream)
-        {
+        try await report.part(
+          offer.title, isDryRun: offer.isDryRun, verifies: offer.proposal.sync.aim == .verification,
+          canResume: folder != nil && offer.kind != .stream
+        ) {
           noting(try await accept(offer, into: folder, report, arrivals))
         }
         loss = nil
@@ -148,9 +151,11 @@ final class OfferHandler: Sendable {
         writingTo: Descriptor.standardOutput.number, options: options, progress: report.onProgress)
     }
     if !offer.isDryRun { try makeSenderFolder(folder) }
-    return try await offer.accept(
+    let summary = try await offer.accept(
       into: RawPath(path: folder), options: options, onEntry: report.onEntry(noting: arrivals?.note),
       progress: report.onProgress)
+    arrivals?.snapshot.value = summary.snapshot.map { BytePath(offer.proposal.folder).appending($0.path) }
+    return summary
   }
 
   private func objection(to offer: Offer, from session: PeerSession, afterTaking taken: Int) async throws -> String? {

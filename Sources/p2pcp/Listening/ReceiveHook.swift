@@ -8,6 +8,9 @@ final class ReceiveHook: Sendable {
   final class Arrivals: Sendable {
     fileprivate let paths = Locked<Result<Spool, any Error>>(.success(Spool()))
 
+    /// The folder, under the receiver's, that they are relative to.
+    let snapshot = Locked<BytePath?>(nil)
+
     @Sendable func note(_ entry: EntryReport) {
       guard entry.status == .transferred else { return }
       paths.withLock { paths in
@@ -23,6 +26,7 @@ final class ReceiveHook: Sendable {
   init(_ command: BytePath, console: Console) { (self.command, self.console) = (command, console) }
 
   func run(for arrivals: Arrivals, from peer: String, in folder: BytePath, endingWith code: ExitCode) {
+    let folder = arrivals.snapshot.value.map(folder.appending) ?? folder
     let variables = [
       "P2PCP_PEER": BytePath(peer), "P2PCP_DIR": (try? folder.resolved()) ?? folder,
       "P2PCP_EXIT": BytePath("\(code.rawValue)"),

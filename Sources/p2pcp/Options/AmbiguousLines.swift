@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -78,10 +79,20 @@ struct AmbiguousLines {
   }
 
   func check(localDestination folder: BytePath) throws(Failure) {
-    guard !folder.isEmpty else { throw .usage("the folder to fetch into is empty", hint: "Is a variable not set?") }
+    guard !folder.isEmpty else { throw .usage("the destination is empty", hint: "Is a variable not set?") }
     let isHome = Machine.home.map { folder.bytes == $0.bytes + [.slash] } == true
     guard arguments.has(.delete), !arguments.has(.into), folder == "/" || isHome else { return }
     throw Self.unnamed(folder, meaning: isHome ? "the home folder" : "the root folder", spelled: "\(folder).")
+  }
+
+  /// For the last operand of a line that names neither a command nor a host.
+  func checkIsNoPeer(_ word: BytePath) throws(Failure) {
+    guard !word.exists, !word.bytes.contains(.slash), case let name = word.description,
+      name.contains("@") || (try? PairedPeer.all())?.contains(where: { PeerName.same($0.name, name) }) == true
+    else { return }
+    throw .usage(
+      "\"\(word)\" is nothing on this machine, and may be meant as a peer",
+      hint: "Write \(word): to go through ssh, `send --to \(word)` for a receiver, or ./\(word) to copy it here.")
   }
 
   /// What comes from one host must not replace, delete or pass for what comes from another.

@@ -8,8 +8,10 @@ struct Arguments {
   private(set) var given: [(option: Option, value: BytePath)] = []
   var operands: [BytePath] = []
   /// The line named no command, and the last operand means what it does to scp.
-  let isSCP: Bool
+  var isSCP: Bool
   var borrowed = BorrowedOptions()
+  /// The line is that of a copy, which is to be checked and not made.
+  var verifies = false
   /// For each `--exclude` whose value is a word of its own: that word and all that follow.
   private(set) var wordsAfterExcludes: [ArraySlice<BytePath>] = []
 

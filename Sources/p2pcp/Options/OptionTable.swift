@@ -7,7 +7,7 @@ extension Option {
   static let json = Option("json", "Write events as JSON, one a line")
   static let interface = Option("interface", value: "NAME", "Use only this network interface; repeatable")
 
-  static let to = Option("to", value: "PEER", completing: .peer, "A name, host[:port] or host:dir; repeatable")
+  static let to = Option("to", value: "PEER", completing: .peer, "A name, host[:port], host:dir, ./dir; repeatable")
   static let peersFrom = Option("peers-from", value: "FILE", completing: .file, "Read such peers, one a line")
   static let noForward = Option("no-forward", "Send every byte to every peer from here")
   static let senderKey = Option("key-file", value: "FILE", completing: .file, "Authenticate with this shared key")
@@ -24,6 +24,7 @@ extension Option {
     "files-from", value: "FILE", completing: .file, "Copy the paths listed; - is standard input")
   static let null = Option("null", letter: "0", "The list of --files-from is separated by NULs")
   static let checksum = Option("checksum", letter: "c", "Compare contents even where size and time agree")
+  static let checksums = Option("checksums", value: "FILE", completing: .file, "Write the SHA-256 of each file there")
   static let followLinks = Option("follow-links", letter: "L", "Copy what links point to")
   static let dryRun = Option("dry-run", letter: "n", "List what would be copied, and change nothing")
   static let limit = Option("limit", value: "RATE", "At most this to each peer: 10M, 1.5MiB/s, 100Mbit")
@@ -39,7 +40,7 @@ extension Option {
   static let noDirect = Option("no-direct", "Keep the data inside the ssh connection")
   static let remotePort = Option("remote-port", value: "N", "Where ssh peers listen for direct connections")
   static let remoteConflict = Option(
-    "on-conflict", value: "POLICY", completing: policies, "For ssh peers: backup, overwrite, rename or skip")
+    "on-conflict", value: "POLICY", completing: policies, "Here or via ssh: backup, overwrite, rename, skip")
 
   static let exec = Option("exec", value: "COMMAND", "Send the output of a shell command; needs --as")
   static let minAge = Option("min-age", value: "SECONDS", "Leave out files modified more recently")
@@ -52,6 +53,8 @@ extension Option {
   static let oneFileSystem = Option("one-file-system", letter: "x", "Do not cross into other mounts")
   static let gitignore = Option("gitignore", "Leave out what git ignores")
   static let removeSource = Option("remove-source", "Remove each file once every peer has flushed it")
+  static let snapshot = Option("snapshot", "Land in a new dated folder")
+  static let keep = Option("keep", value: "RULES", "Then keep: last=3,daily=7,weekly=4,monthly=12")
   static let backupDir = Option(
     "backup-dir", value: "FOLDER", completing: .folder, "Keep what is replaced or deleted there")
 
@@ -89,7 +92,7 @@ extension Option {
   static let with = Option("with", value: "NAME", completing: .peer, "Let this paired peer read; repeatable")
   static let allow = Option(
     "allow", value: "RIGHTS", completing: .oneOf(Right.allCases.map(\.rawValue)),
-    "Let senders: delete, owners, forward; repeatable")
+    "Permit delete, owners, forward, remove; repeatable")
   static let perSender = Option("per-sender", "Give each sender a folder of its own")
   static let chmod = Option("chmod", value: "MODES", "For all files and folders, as in 664,2775")
   static let onReceive = Option("on-receive", value: "COMMAND", "Run this shell command after each transfer")
@@ -113,4 +116,4 @@ extension Option {
 }
 
 /// What `--allow` can give a sender.
-enum Right: String, CaseIterable { case delete, owners, forward }
+enum Right: String, CaseIterable { case delete, owners, forward, remove }

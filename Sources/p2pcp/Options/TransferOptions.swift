@@ -1,3 +1,4 @@
+import P2PStorage
 import P2PSystem
 import PeerTransfer
 
@@ -5,7 +6,8 @@ extension SendOptions {
   /// All but the lists, which take reading.
   init(_ arguments: Arguments) throws(Failure) {
     self.init()
-    var needs = [(Option.null, Option.filesFrom), (.maxDelete, .delete), (.allowEmpty, .delete)]
+    var needs = [(Option.null, Option.filesFrom), (.maxDelete, .delete)]
+    if !arguments.has(.snapshot) { needs.append((.allowEmpty, .delete)) }
     if !arguments.archives { needs.append((.numericIDs, .archive)) }
     for (option, needed) in needs where arguments.has(option) && !arguments.has(needed) {
       throw .usage("\(option.spellings[0]) applies only to \(needed.flag)")
@@ -13,9 +15,14 @@ extension SendOptions {
     guard !arguments.has(.delete) || !arguments.has(.removeSource) else {
       throw .usage("--delete and --remove-source do not go together: a rerun would delete what was moved")
     }
-    folder = arguments[.into].map(RawPath.init(path:))
+    (folder, snapshots, verifies) = (
+      arguments[.into].map(RawPath.init(path:)), try arguments.snapshots(), arguments.verifies
+    )
+    if verifies, snapshots.take() != nil {
+      folder = RawPath(path: (arguments[.into] ?? "").appending(Name.latestSnapshot.path))
+    }
     (followsLinks, comparesContents, isDryRun) = (
-      arguments.has(.followLinks), arguments.has(.checksum), arguments.has(.dryRun)
+      arguments.has(.followLinks), arguments.has(.checksum) || arguments.has(.checksums), arguments.has(.dryRun)
     )
     (staysOnVolume, honoursGitignore) = (arguments.has(.oneFileSystem), arguments.has(.gitignore))
     (archives, usesNumericIDs, deletes) = (arguments.archives, arguments.has(.numericIDs), arguments.has(.delete))

@@ -8,10 +8,14 @@ extension TransferSummary {
     let carried = isDryRun ? bytes : min(carriedBytes, bytes)
     let (part, whole) = (Format.size(carried), Format.size(bytes))
     let amount = "\(Format.count(files, "file")) (\(part == whole ? whole : "\(part) of \(whole)"))"
-    let what = (files == 0 && bytes == 0 ? "nothing" : amount) + (role.sends ? " to " : " from ") + peer
+    let what =
+      (files == 0 && bytes == 0 ? "nothing" : amount) + (role.sends ? " to " : " from ") + peer
+      + (snapshot.map { " for the snapshot \($0)" } ?? "")
+    let older = snapshot == nil ? "" : deleted == 1 ? "older snapshot " : "older snapshots "
     let others = [
-      (unchanged, "unchanged"), (backedUp, "backed up"), (deleted, isDryRun ? "to delete" : "deleted"),
-      (removed, isDryRun ? "to remove here" : "removed here"), (skipped, "skipped"), (failed, "failed"),
+      (unchanged, "unchanged"), (backedUp, "backed up"), (deleted, older + (isDryRun ? "to delete" : "deleted")),
+      (removed, (isDryRun ? "to remove" : "removed") + (role.sends ? " here" : " there")), (skipped, "skipped"),
+      (failed, "failed"),
     ]
     .filter { $0.0 > 0 }.map { "\(Format.count($0)) \($1)" }
     let rest = others.isEmpty ? "." : "; \(others.joined(separator: ", "))."
@@ -19,7 +23,7 @@ extension TransferSummary {
 
     let seconds = duration / .seconds(1)
     var text = "\(role.sends ? "Sent" : "Received") \(what) in \(Format.duration(duration))"
-    if files == 0, deleted == 0, isComplete, unchanged > 0 {
+    if files == 0, deleted == 0, isComplete, unchanged > 0, snapshot == nil {
       text = "Already up to date \(role.sends ? "at" : "with") \(peer)"
     }
     // The rate of a few bytes says nothing of the link.
@@ -32,6 +36,13 @@ extension TransferSummary {
     if !keptTimes { text += " The receiver's volume refused to set modification times." }
     if let losses = losses(among: notKept) { text += " " + losses }
     return isDurable ? text : text + " Not flushed to disk."
+  }
+
+  /// As in "Compared with beta: 1,204 the same, 2 differences."
+  func verdict(peer: String) -> String {
+    let others = [(skipped, "skipped"), (failed, "failed")].filter { $0.0 > 0 }.map { ", \(Format.count($0)) \($1)" }
+    let found = differences == 0 ? "no difference" : Format.count(differences, "difference")
+    return "Compared with \(peer): \(Format.count(unchanged, "file")) the same, \(found)\(others.joined())."
   }
 
   /// What is said even with `-q`. That an ordinary user keeps no owners would be news every night.

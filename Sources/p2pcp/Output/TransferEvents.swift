@@ -12,6 +12,12 @@ extension Event {
     add(["grew": entry.grew])
   }
 
+  init(_ difference: EntryReport.Difference, of entry: EntryReport, peer: String) {
+    self.init("difference", peer: peer, [:])
+    add(path: entry.path.bytes)
+    add(["kind": difference.rawValue, "reason": entry.reason])
+  }
+
   /// Counts on from the parts of the transfer that have `ended`.
   init(_ progress: TransferProgress, after ended: TransferSummary, peer: String) {
     func sum(_ first: Int, _ second: Int) -> Int { Int(clamping: Int128(first) + Int128(second)) }
@@ -35,7 +41,8 @@ extension Event {
         "streams": link?.streams ?? 0, "rtt_ms": link.map { $0.roundTrip / .milliseconds(1) },
         "limited_by": summary.limitedBy?.rawValue, "error": error, "deleted": summary.deleted,
         "removed": summary.removed, "forwarded_bytes": summary.forwardedBytes, "reused_bytes": summary.reusedBytes,
-        "not_kept": summary.notKept, "links": link?.interfaces ?? [],
+        "not_kept": summary.notKept, "links": link?.interfaces ?? [], "snapshot": summary.snapshot?.description,
+        "differences": summary.differences,
       ])
   }
 }

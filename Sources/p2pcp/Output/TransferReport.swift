@@ -17,6 +17,8 @@ final class TransferReport: Sendable {
   private struct State {
     var title = ""
     var isDryRun = false
+    var verifies = false
+    var hasFoundCopy = false
     var canResume = true
     var session: PeerSession?
     /// The parts that have ended, and what is known of the running one, for the case that it fails.
@@ -55,15 +57,24 @@ final class TransferReport: Sendable {
   }
 
   /// Adds one part to the transfer. `body` passes `onEntry` and `onProgress` to the library.
-  func part(_ title: String, isDryRun: Bool, canResume: Bool = true, _ body: () async throws -> TransferSummary)
+  func part(
+    _ title: String, isDryRun: Bool, verifies: Bool = false, canResume: Bool = true,
+    _ body: () async throws -> TransferSummary
+  )
     async rethrows
   {
     state.withLock {
       ($0.title, $0.isDryRun, $0.canResume, $0.running) = (label + title, isDryRun, canResume, TransferSummary())
+      $0.verifies = verifies
     }
     defer { removeRow() }
     let summary = try await body()
     state.withLock { ($0.ended, $0.running) = ($0.ended + summary, TransferSummary()) }
+  }
+
+  /// For a transfer that this end has asked for.
+  func part(_ title: String, _ options: SendOptions, _ body: () async throws -> TransferSummary) async rethrows {
+    try await part(title, isDryRun: options.isDryRun || options.verifies, verifies: options.verifies, body)
   }
 
   /// Whether a rerun would go on from what has arrived of the last part.
@@ -105,6 +116,17 @@ final class TransferReport: Sendable {
     var failure = failure
     if failure != nil {
       summary.noteFailure(after: .now - start)
+    } else if state.verifies || summary.differences > 0 {
+      console.say(summary.verdict(peer: printable(peer.utf8)))
+      if !summary.isComplete {
+        failure = .incomplete(summary.differences > 0 ? "the copy differs" : "some entries could not be compared")
+        if summary.differences > 0, role.leads {
+          failure?.hint =
+            state.hasFoundCopy
+            ? "If the source is the right one, copy it again with -c."
+            : "Give the operands of the copy, and --snapshot for the latest of its snapshots."
+        }
+      }
     } else {
       for path in state.firstArrivals where state.firstArrivals.count <= Self.few {
         console.say("\(label)received \(path)")
@@ -145,6 +167,10 @@ final class TransferReport: Sendable {
     }
     // Nothing happens at a listener in a dry run, and its log must not say otherwise.
     guard let (isDryRun, backups) = found, role.leads || !isDryRun else { return }
+    if entry.status == .unchanged || entry.status == .differs && entry.difference != .missing {
+      state.withLock { $0.hasFoundCopy = true }
+    }
+    if let difference = entry.difference { return show(difference, of: entry) }
     let isNews = isDryRun || entry.grew || entry.reason != nil
     let isRoutine =
       entry.status == .unchanged || (entry.status == .transferred && role.sends && !isNews)
@@ -164,6 +190,14 @@ final class TransferReport: Sendable {
       let status = entry.status == .backedUp ? "backed up" : entry.isCorrected ? "corrected" : entry.status.rawValue
       console.say("\(label)\(status) \(path)" + (entry.reason.map { ": " + printable($0.utf8) } ?? ""), at: level)
     }
+  }
+
+  private func show(_ difference: EntryReport.Difference, of entry: EntryReport) {
+    console.waitForRoom()
+    guard !console.style.writesJSON else { return emit(Event(difference, of: entry, peer: peer)) }
+    let isPlain = difference == .missing || difference == .extra && entry.path != "."
+    let reason = isPlain ? "" : ": " + printable((entry.reason ?? "").utf8)
+    console.list("\(label)\(difference.rawValue) \(entry.path)\(reason)")
   }
 
   private func show(_ progress: TransferProgress) {

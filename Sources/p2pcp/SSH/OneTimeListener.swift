@@ -17,6 +17,7 @@ struct OneTimeListener {
   var hasFolder = true
   var folderUnderTop: BytePath?
   var privateFiles: [BytePath] = []
+  var allowsRemoving = true
 
   /// `whenListening` gets the port.
   func run(_ console: Console, whenListening: @escaping @Sendable (UInt16) -> Void = { _ in }) async throws {
@@ -26,7 +27,7 @@ struct OneTimeListener {
     var listener = PeerListener(options: options)
     (listener.port, listener.address) = (request.port ?? 0, request.isHidden == true ? "127.0.0.1" : nil)
     (listener.advertises, listener.admitsPairedPeers, listener.refusesPairing) = (false, false, true)
-    if case .share(let share) = role { listener.loginShare = share }
+    if case .share(let share) = role { (listener.loginShare, listener.allowsRemoving) = (share, allowsRemoving) }
     let port = Promise<UInt16>()
     listener.onEvent = { if case .listening(let endpoint) = $0 { port.resolve(.success(endpoint.port)) } }
 

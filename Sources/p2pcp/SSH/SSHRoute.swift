@@ -30,11 +30,11 @@ struct SSHRoute {
     }
     // Release 1.1 lacks some of these, and cannot do the others safely in every case.
     let demanding: [Option] = [
-      .sudo, .noDirect, .remotePort, .removeSource, .delete, .update, .exclude, .excludeFrom, .include,
+      .sudo, .noDirect, .remotePort, .removeSource, .delete, .update, .exclude, .excludeFrom, .include, .snapshot,
     ]
     login.prefersOwnRelease =
       demanding.contains(where: arguments.has) || onConflict == .rename || target.isAtOtherHome
-      || !arguments.leftAlone.isEmpty
+      || !arguments.leftAlone.isEmpty || arguments.verifies
   }
 
   func withSession(options: PeerOptions, patience: Duration?, console: Console, _ body: @escaping Body) async throws {

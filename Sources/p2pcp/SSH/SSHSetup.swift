@@ -12,7 +12,7 @@ enum SSHSetup {
   /// Rises with each release that adds fields. Releases 1.0 and 1.1 give none.
   static let level = 2
   /// A p2pcp that has this command has that level.
-  static let newestCommand = "serve-ssh"
+  static let newestCommand = "snapshots"
   static let longestLine = 16 << 20
 
   /// On the receiver's standard input, where no other user can see the key and no shell reads the folder.
@@ -54,6 +54,7 @@ enum SSHSetup {
     /// As in `BorrowedOptions`.
     let isRsync: Bool
     let archiveParts: UInt64
+    var verifies: Bool?
     /// Where the source can call the destination.
     var addresses: [String]?
   }

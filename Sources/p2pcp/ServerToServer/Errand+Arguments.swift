@@ -22,7 +22,7 @@ extension SSHSetup.Errand {
     words += (["--"] + arguments.operands.dropLast()).map { Array($0.bytes) }
     self.init(
       words: words.map(\.hex), isRsync: arguments.borrowed.isRsync,
-      archiveParts: arguments.borrowed.archiveParts.rawValue)
+      archiveParts: arguments.borrowed.archiveParts.rawValue, verifies: arguments.verifies)
   }
 
   /// For the source, which calls the destination at one of `addresses`.
@@ -30,13 +30,14 @@ extension SSHSetup.Errand {
     let starts = Self.destinationsOwn.map { "\($0.flag)=".utf8.hex }
     return Self(
       words: words.filter { !starts.contains(where: $0.hasPrefix) }, isRsync: isRsync, archiveParts: archiveParts,
-      addresses: addresses)
+      verifies: verifies, addresses: addresses)
   }
 
   /// With the sources as the only operands.
   func arguments(as get: Command) throws(Failure) -> Arguments {
     var arguments = try Arguments(parsing: words.compactMap(BytePath.init(hex:))[...], for: get, isSCP: true)
     arguments.borrowed = BorrowedOptions(isRsync: isRsync, archiveParts: NotKept(rawValue: archiveParts))
+    arguments.verifies = verifies == true
     return arguments
   }
 

@@ -19,7 +19,7 @@ struct ServerCopy {
     guard arguments.isSCP, !arguments.has(.dir), arguments.operands.count > 1,
       arguments.operands.allSatisfy(\.isRemotePath), let last = arguments.operands.last
     else { return nil }
-    if let option = [Option.stdout, .interface, .perHost, .filesFrom].first(where: arguments.has) {
+    if let option = [Option.stdout, .interface, .perHost, .filesFrom, .checksums].first(where: arguments.has) {
       throw .usage("\(option.flag) does not apply to a copy between two servers")
     }
     guard !last.exists else {

@@ -13,6 +13,8 @@ extension Hint {
     addToAllowed: "Add it to --from at the receiver.",
     addToReaders: "Add its name to --with there.",
     allowDeleting: "Start the receiver, recv or serve-ssh, with --allow delete.",
+    allowEmptySnapshot: "Is its disk mounted? If it is meant to be empty, give --snapshot --allow-empty.",
+    allowRemoving: "Start share or serve-ssh there with --allow remove.",
     askForCode: "Run this on a terminal, or put the code that the receiver shows in P2PCP_CODE.",
     checkAddress: "Check --bind and --port.",
     checkFolder: "Check --dir.",

@@ -32,9 +32,9 @@ import Testing
     ("-avi key file beta:", "ssh -i key"), ("-S /usr/bin/ssh file beta:", "--ssh"), ("-rlt tree/ beta:", "tree/."),
     ("-aF tree beta:", "--exclude"), ("-a --inplace tree beta:", "not supported"), ("-aR tree beta:", "--files-from"),
     ("--include-from=x tree beta:", "--include"), ("--min-size=1 tree beta:", "find -size"),
-    ("tree beta:dir --bogus", "no option --bogus"), ("--remove-source-files beta:a .", "not supported"),
+    ("tree beta:dir --bogus", "no option --bogus"),
     ("--info=name file beta:", "progress2"), ("tree web{1..2}:/srv", "send tree --to web1:/srv --to web2:/srv"),
-    ("send file --to /mnt/usb", "path on this machine"), ("--delete tree beta:~ada/", "names no folder"),
+    ("get file --from ./usb", "path on this machine"), ("--delete tree beta:~ada/", "names no folder"),
   ])
   func whatIsNotCertainOrNotSupportedIsRefused(line: String, saying: String) async throws {
     let outcome = try await site.run("p2pcp " + line).expect(2, saying: saying)

@@ -97,7 +97,7 @@ import Testing
   }
 
   @Test func anInstalledProgramIsPassedOverOnlyIfItIsTooOld() async throws {
-    try await replace("p2pcp", with: "[ \"$2\" != serve-ssh ] && echo $1 >> ~/used && exec \(Program.path) \"$@\"")
+    try await replace("p2pcp", with: "[ \"$2\" != snapshots ] && echo $1 >> ~/used && exec \(Program.path) \"$@\"")
     try await run("p2pcp tree beta:").expect(0)
     #expect(try site.files.text("beta/used") == "help\nssh-receiver\n" && !site.files.exists("beta/.cache"))
     try await run("p2pcp tree beta: --on-conflict rename").expect(0, saying: Self.notice)

@@ -68,6 +68,9 @@ enum StoredFrames {
     "messages-read": .messagesRead(300),
     "request": .toSharer(2, .request(request)),
     "request-guarded": .toSharer(2, .request(with(request) { $0.safeguards = safeguards })),
+    "request-verification": .toSharer(2, .request(with(request) { $0.sync.aim = .verification })),
+    "removal": .toReader(2, .removal(of: "a/b", size: 300, objection: nil)),
+    "removal-refused": .toReader(2, .removal(of: "a/b", size: 300, objection: .skipped("no"))),
     "page-read": .toSharer(2, .pageRead),
     "cancel": .toSharer(2, .cancel),
     "page": .toReader(2, .page([ListedItem("a/b", .link, size: 300, modified: time)])),
@@ -101,6 +104,9 @@ enum StoredFrames {
     "offer-context": offer(Proposal(kind: .stream, names: [a])) { $0.context = [1, 2] },
     "offer-extended": offer(Proposal(kind: .files, names: [a])) { ($0.request, $0.sync) = (3, sync) },
     "offer-guarded": offer(Proposal(kind: .files, names: [a])) { ($0.time, $0.safeguards) = (time, safeguards) },
+    "offer-snapshot": offer(Proposal(kind: .files, names: [a])) {
+      ($0.time, $0.sync.aim) = (time, .snapshot(keeping: KeepRules(last: 3, daily: 7, weekly: 4, monthly: 300)))
+    },
     "entries-guarded": .entries([
       .note(.seenAs(path: "a/b", areHidden: true)), .note(.original(b)),
       .extended(.file(a, with(info) { $0.changed = time }), block: with(Extras()) { $0.mayBeView = true }.block),
@@ -111,6 +117,7 @@ enum StoredFrames {
         .source(
           place: Checksum(high: 1, low: 2), identity: Checksum(high: 3, low: 4), selection: Checksum(high: 5, low: 6)))
     ]),
+    "entries-contents": .entries([.note(.contents(of: Attributes(mode: 0o700, modified: time)))]),
     "entries-left-out": .entries([.note(.leftOutFolder(b))]),
     "looked-for": .lookedFor(isAbsent: true),
     "entries-notes": .entries([
@@ -154,6 +161,10 @@ enum StoredFrames {
       Settlement(0, .replaced(backup: BackupPlace(b, in: "a", depth: 1))), Settlement(1, .renamed(to: b, isNew: true)),
       Settlement(2, .corrected("no")),
     ]),
+    "settled-differences": .settled([
+      Settlement(0, .differs(.missing, "no")), Settlement(1, .differs(.attributes, "no")),
+    ]),
+    "snapshot": .snapshot(b),
     "look-for": .lookFor(b, beside: 7),
     "spared": .alreadyPresent(300),
     "consumed": .consumed(300),

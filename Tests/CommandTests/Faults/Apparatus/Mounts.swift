@@ -57,6 +57,12 @@ final class Mounts: Sendable {
   /// Only once nothing uses the volume any more.
   func restorePower() async throws { try await shell("umount disk; mount -o loop image disk") }
 
+  /// Makes the loop device fail every read and write, without a word to the volume.
+  func pullDisk() async throws {
+    try await shell(
+      "mv image pulled; cp --sparse=always pulled image; : >pulled; losetup -c $(findmnt -no SOURCE disk)")
+  }
+
   /// Mounts a new exFAT volume on `disk`, and returns the daemon that serves it.
   func makeExFAT() async throws -> Child {
     // A loop device that is detached while it is open goes with its last user.

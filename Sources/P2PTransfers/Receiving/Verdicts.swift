@@ -1,0 +1,61 @@
+import P2PStorage
+import P2PSystem
+import P2PWire
+
+/// What a verification says of each entry.
+extension Outcome {
+  /// Nil if what has the name is of that kind.
+  init?(expecting kind: FileStatus.Kind, finding existing: FileStatus?) {
+    guard let existing else {
+      self = .differs(.missing, "the copy lacks it")
+      return
+    }
+    guard existing.kind != kind else { return nil }
+    self = .differs(.kind, "the source has a \(kind.word), and the copy a \(existing.kind.word)")
+  }
+
+  init(copyIsUnreadable error: SystemError) {
+    let reason = "the copy cannot be read: \(error)"
+    self = error == .inputOutput ? .differs(.contents, reason) : .failed(reason)
+  }
+
+  static let otherAttributes = Outcome.differs(.attributes, "its mode, owner or attributes differ")
+  static let otherTime = Outcome.differs(.attributes, "its time differs, and its contents are the same")
+}
+
+extension FileStatus.Kind {
+  fileprivate var word: String { self == .special ? "special file" : "\(self)" }
+}
+
+extension FilePlanner {
+  /// Nil until the contents have been compared.
+  func verdict(on request: FileRequest, over existing: FileStatus?) throws -> Outcome? {
+    if let outcome = Outcome(expecting: .file, finding: existing) { return outcome }
+    let (location, info, existing) = (request.location, request.info, existing!)
+    guard existing.size == info.size else { return .differs(.contents, "the two have different sizes") }
+    guard let isSame = info.size == 0 ? true : request.compared?.isSame else { return nil }
+    // Volumes such as exFAT round times, and have no modes.
+    let isNative = location.folder.target.traits.isNative
+    let tolerance = isNative ? Duration.zero : .seconds(2)
+    let hasSameTime = (.zero - tolerance...tolerance).contains(existing.modified - info.attributes.modified)
+    guard isSame else {
+      return .differs(
+        .contents,
+        hasSameTime
+          ? "its size and time are the same, so one of the two may be damaged" : "one of the two has been modified")
+    }
+    guard hasSameTime else { return .otherTime }
+    guard isNative else { return .unchanged }
+    // A copy without -p or -a may have got fewer rights for others.
+    let modes = [info.attributes, context.destination.attributes(info.attributes, over: nil)]
+    return try modes.contains { try location.isExact(existing, $0, in: context.destination) }
+      ? .unchanged : .otherAttributes
+  }
+}
+
+extension TargetFolder {
+  var verdict: Outcome {
+    if isNew { return Outcome(expecting: .folder, finding: displaced?.status) ?? .passed }
+    return wouldChange && traits.isNative ? .otherAttributes : .passed
+  }
+}

@@ -1,0 +1,15 @@
+import P2PSystem
+
+/// `p2pcp verify`: the line of a copy, in either direction and either spelling.
+enum Verify {
+  static func run(_ typed: Arguments, _ console: Console) async throws -> ExitCode {
+    var arguments = typed
+    (arguments.verifies, arguments.isSCP) = (true, ![Option.to, .source, .dir].contains(where: typed.has))
+    guard !arguments.isSCP || arguments.operands.count > (arguments.has(.filesFrom) ? 0 : 1) else {
+      throw Failure.usage("an argument is missing", hint: "usage: p2pcp verify SOURCE... DEST [OPTION...]")
+    }
+    let isRemote = arguments.operands.dropLast(arguments.isSCP ? 1 : 0).contains { $0.isRemotePath && !$0.exists }
+    let fetches = !arguments.has(.to) && (isRemote || !arguments.isSCP)
+    return try await fetches ? Get.run(arguments, console) : Send.run(arguments, console)
+  }
+}
