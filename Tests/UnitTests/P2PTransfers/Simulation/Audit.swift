@@ -2,7 +2,7 @@ import P2PStorage
 import P2PSystem
 
 /// The promises, as checks of the receiver's disk against all that the sender's has held.
-final class Audit {
+final class Audit: FileRun.Watch {
   private let world: World
   private let scheduler: Scheduler
   /// The earliest version that each acknowledged name may still hold.

@@ -14,12 +14,39 @@ final class FileRun {
     case sourceError
   }
 
+  /// Is told of each step that a promise is about.
+  protocol Watch: AnyObject {
+    var hasFailedRead: Bool { get set }
+    func checkPublished(_ path: String, _ inode: Inode)
+    func checkAcknowledged(_ path: String)
+    func checkMoved(_ path: String, _ source: Inode)
+  }
+
   struct Script {
     var weather = SimulatedLink.Weather()
     var mishap: Mishap?
     /// It strikes at the receiver's so-manieth disk call of this kind, or of any.
     var trigger: (call: Program.Call?, count: Int) = (nil, 1)
     var edits = 0
+
+    /// Nothing in it is beyond what a session mends by itself.
+    static func calm(_ dice: Dice, rehashesDamage: Bool = false) -> Self {
+      Self(weather: .init(accidents: dice.pick([0, 2, 6]), rehashesDamage: rehashesDamage))
+    }
+
+    static func troubled(_ dice: Dice, rehashesDamage: Bool = false) -> Self {
+      var script = calm(dice, rehashesDamage: rehashesDamage)
+      script.edits = dice.pick([0, 0, 0, 1, 2, 8])
+      script.mishap = dice.pick([
+        nil, .sourceError, .senderKilled, .senderKilled, .receiverKilled, .receiverKilled, .powerCut, .powerCut,
+        .diskError(ENOSPC), .diskError(EIO),
+      ])
+      script.trigger = dice.pick([
+        (nil, dice.number(1...250)), (.write, dice.number(1...20)), (.flush, dice.magnitude(upTo: 12)),
+        (dice.pick(Program.Call.allCases), dice.magnitude(upTo: 12)),
+      ])
+      return script
+    }
   }
 
   let link: SimulatedLink
@@ -33,13 +60,13 @@ final class FileRun {
   let receiverProgram = Program()
   private let senderProgram = Program()
   private let world: World
-  private let audit: Audit
+  private let audit: any Watch
   private let scheduler: Scheduler
   private var script: Script
 
   private var dice: Dice { scheduler.dice }
 
-  init(_ script: Script, _ world: World, _ audit: Audit, _ scheduler: Scheduler) throws {
+  init(_ script: Script, _ world: World, _ audit: any Watch, _ scheduler: Scheduler) throws {
     (self.script, self.world, self.audit, self.scheduler) = (script, world, audit, scheduler)
     link = SimulatedLink(scheduler, weather: script.weather)
     try startSender()
@@ -99,17 +126,18 @@ final class FileRun {
     link.receiver.incoming.install(receiver)
     receiving = transfer
     do {
-      let destination = try Destination(root: world.destination.open(for: receiverProgram), rules: world.rules)
       var terms = ReceiveTerms()
       (terms.sync, terms.features, terms.tops) = (world.sync, .supported, [[Name(known: World.top)]])
       terms.comparesContents = world.sync.removesSources || dice.chance(0.1)
+      let destination = try world.openDestination(for: receiverProgram, &terms)
       let workers = receiver.makeWorkers(in: destination, terms)
       for worker in workers.all { add(worker, transfer, receiverProgram) }
-      scheduler.add("publish", for: self) { [self] in
+      scheduler.add("publish", for: self) { [self, snapshot = terms.snapshot] in
         guard transfer.isOver, !hasWoundDown, !["plan", "check", "scan"].contains(where: scheduler.isBusy),
           receiver.state.withLock(\.writers) == 0
         else { return false }
         workers.publisher.windDown()
+        snapshot?.leave()
         hasWoundDown = true
         return true
       }

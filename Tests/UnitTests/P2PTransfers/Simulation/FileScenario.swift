@@ -1,4 +1,3 @@
-import Glibc
 import P2PSystem
 import P2PWire
 
@@ -24,7 +23,7 @@ struct FileScenario {
 
   mutating func play() throws {
     for _ in 0..<dice.number(1...4) {
-      try run(troubledScript())
+      try run(.troubled(dice, rehashesDamage: rehashesDamage))
       guard lingering == nil else { continue }
       if dice.chance(0.15) { try cutPower() }
       if dice.chance(0.3), world.damageStage() { scheduler.note("damaged stage") }
@@ -39,24 +38,7 @@ struct FileScenario {
     try scheduler.verdict()
   }
 
-  /// Nothing in it is beyond what a session mends by itself.
-  private func calmScript() -> FileRun.Script {
-    FileRun.Script(weather: .init(accidents: dice.pick([0, 2, 6]), rehashesDamage: rehashesDamage))
-  }
-
-  private func troubledScript() -> FileRun.Script {
-    var script = calmScript()
-    script.edits = dice.pick([0, 0, 0, 1, 2, 8])
-    script.mishap = dice.pick([
-      nil, .sourceError, .senderKilled, .senderKilled, .receiverKilled, .receiverKilled, .powerCut, .powerCut,
-      .diskError(ENOSPC), .diskError(EIO),
-    ])
-    script.trigger = dice.pick([
-      (nil, dice.number(1...250)), (.write, dice.number(1...20)), (.flush, dice.magnitude(upTo: 12)),
-      (dice.pick(Program.Call.allCases), dice.magnitude(upTo: 12)),
-    ])
-    return script
-  }
+  private func calmScript() -> FileRun.Script { .calm(dice, rehashesDamage: rehashesDamage) }
 
   /// Returns how many bytes of contents were sent.
   @discardableResult

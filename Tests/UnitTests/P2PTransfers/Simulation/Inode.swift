@@ -24,6 +24,8 @@ final class Inode {
   private(set) var flushedNames: [String: Inode] = [:]
   private var dirty = RangeSet()
   private var journal: [Change] = []
+  /// A folder that has moved between this one and another is found in just one of them, whenever the power goes.
+  private var partners: [Inode] = []
 
   init(number: UInt64, kind: FileStatus.Kind, mode: UInt16, now: Timestamp) {
     (self.number, self.kind, self.mode, modified, changed) = (number, kind, mode, now, now)
@@ -77,10 +79,22 @@ final class Inode {
   func flush(includingData: Bool = true) {
     flushedAttributes = attributes
     (flushedNames, journal) = (names, [])
+    for partner in exchange(&partners, with: []) where !partner.partners.isEmpty { partner.flush() }
     guard includingData else { return }
     if flushedBytes.count != bytes.count { flushedBytes.resize(to: bytes.count) }
     for range in dirty.ranges { Self.copy(range, from: bytes, to: &flushedBytes) }
     dirty = RangeSet()
+  }
+
+  func flushesTogether(with other: Inode) {
+    partners.append(other)
+    other.partners.append(self)
+  }
+
+  /// Comes before `losePower`, and with the same answer for every folder.
+  func settleMovedFolders(keeping: Bool) {
+    guard !partners.isEmpty else { return }
+    if keeping { flush() } else { (journal, partners) = ([], []) }
   }
 
   /// As Linux does when a write-back fails: the pages count as clean, so the next flush succeeds without them. Until

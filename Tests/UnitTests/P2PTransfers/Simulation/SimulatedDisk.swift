@@ -56,6 +56,8 @@ final class SimulatedDisk {
   func flush() { for inode in inodes { inode.flush() } }
 
   func losePower(_ dice: Dice) {
+    let keepsMoves = inodes.count.isMultiple(of: 2)
+    for inode in inodes { inode.settleMovedFolders(keeping: keepsMoves) }
     for inode in inodes {
       inode.losePower(dice)
       inode.links = 0
@@ -75,10 +77,14 @@ final class SimulatedDisk {
   }
 
   /// What the path leads to if a power cut takes every name that is not flushed.
-  func flushed(_ path: String) -> Inode? { path.split(separator: "/").reduce(root) { $0?.flushedNames[String($1)] } }
+  func flushed(_ path: String, under folder: Inode? = nil) -> Inode? {
+    path.split(separator: "/").reduce(folder ?? root) { $0?.flushedNames[String($1)] }
+  }
 
   /// Everything under the root, each folder before what it holds.
-  var tree: [(path: String, inode: Inode)] {
+  var tree: [(path: String, inode: Inode)] { Self.tree(under: root) }
+
+  static func tree(under root: Inode) -> [(path: String, inode: Inode)] {
     func under(_ folder: Inode, _ prefix: String) -> [(path: String, inode: Inode)] {
       folder.listing.flatMap { [(prefix + $0.key, $0.value)] + under($0.value, prefix + $0.key + "/") }
     }

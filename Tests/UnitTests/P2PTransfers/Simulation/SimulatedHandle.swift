@@ -122,6 +122,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
 
   func startWriteBack() {}
   func dropFromCache() {}
+  func fetchAnew() {}
   func reserve(_ range: Range<UInt64>) {}
 
   func lock(byte: UInt64, _ kind: LockKind, wait: Bool) throws(SystemError) -> Bool {
@@ -227,6 +228,7 @@ final class SimulatedHandle: Handle, @unchecked Sendable {
     } else {
       disk.change(inode, [(name.text, nil)])
       disk.change(target.inode, [(newName.text, moved)])
+      if moved.kind == .folder { inode.flushesTogether(with: target.inode) }
     }
     program.onRename(target.path + newName.text, moved)
     target.meanwhile()

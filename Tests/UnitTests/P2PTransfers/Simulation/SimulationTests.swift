@@ -72,6 +72,13 @@ import Testing
     #expect(expected.filter { events[$0] == nil } == [], "the scenarios no longer reach these")
   }
 
+  @Test func aSnapshotIsWholeOrAbsent() async throws {
+    let events = try await Self.playAll { try SnapshotScenario($0).play() }
+    guard try Self.seeds().count >= Self.usualSeeds.count else { return }
+    let expected = ["receiverKilled", "powerCut", "resume", "delta", "shared file", "pruning", "rot"]
+    #expect(expected.filter { events[$0] == nil } == [], "the scenario no longer reaches these")
+  }
+
   @Test func streamsSurviveTheLink() async throws { _ = try await Self.playAll { try StreamScenario($0).play() } }
 
   @Test func messagesSurviveTheLinkAndBothEndsClose() async throws {

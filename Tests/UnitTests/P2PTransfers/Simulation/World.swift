@@ -2,6 +2,8 @@ import P2PStorage
 import P2PSystem
 import P2PWire
 
+@testable import P2PTransfers
+
 /// The disks of both machines, and all that happens to them apart from the transfer.
 final class World {
   struct Version {
@@ -15,7 +17,7 @@ final class World {
   let source = SimulatedDisk()
   private(set) lazy var destination = SimulatedDisk(clock: source.clock)
   var rules = Destination.Rules()
-  private(set) var sync = SyncOptions()
+  var sync = SyncOptions()
   /// What a mirror is told to leave alone.
   static let excluded = "excluded"
   /// What only the receiver has, in the folder that is sent.
@@ -54,6 +56,33 @@ final class World {
     for (index, size) in sizes.enumerated() {
       let path = "\(Self.top)/\(index)"
       remember(source.add(.file, at: path, bytes: dice.bytes(size)), at: path)
+    }
+  }
+
+  /// For snapshots: a tree, and an empty receiver.
+  init(_ dice: Dice, keeping keepRules: KeepRules?) {
+    self.dice = dice
+    (sync.archives, sync.aim, rules.opensFolders) = (dice.chance(0.5), .snapshot(keeping: keepRules), true)
+    plant()
+    addFile(at: Self.top + "/first", size: 600)
+    for (path, inode) in source.tree where inode.kind != .folder { remember(inode, at: path) }
+  }
+
+  /// A verification is of the latest snapshot.
+  func openDestination(for program: Program, _ terms: inout ReceiveTerms) throws -> Destination {
+    var (root, rules) = (destination.open(for: program), rules)
+    switch sync.aim {
+    case .copy: return try Destination(root: root, rules: rules)
+    case .verification:
+      (rules.isDryRun, rules.setsModes) = (true, true)
+      root = try root.open(root.readLink("latest"), .folder(following: false))
+      return try Destination(root: root, rules: rules)
+    case .snapshot(let keepRules):
+      var own = NewSnapshot.Terms()
+      (own.keepRules, own.allowsEmpty) = (keepRules, true)
+      let snapshot = NewSnapshot(own, clock: destination.now)
+      (terms.snapshot, terms.tops) = (snapshot, [])
+      return try snapshot.begin(in: Destination(root: root, rules: rules))
     }
   }
 
