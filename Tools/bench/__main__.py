@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import backups
 import chart
 import fetching
 import fleet
@@ -26,9 +27,9 @@ import web
 from course import measure
 from data import LARGE_MEBIBYTES, Store
 from hosts import BenchError
-from workloads import OPTIONAL, RIVALS, UDPCAST, WORKLOADS
+from workloads import OPTIONAL, RIVALS, RSNAPSHOT, UDPCAST, WORKLOADS
 
-TOOLS = [*RIVALS, UDPCAST]
+TOOLS = [*RIVALS, "cp", RSNAPSHOT, UDPCAST]
 
 
 def count(text: str) -> int:
@@ -96,6 +97,7 @@ def parse_arguments() -> argparse.Namespace:
     pulls = commands.add_parser("get", parents=[timing], help="measure get beside send, rsync and scp (needs root)")
     pulls.add_argument("--only", choices=fetching.WORKLOAD_NAMES, help="default: all")
     commands.add_parser("many", parents=[timing], help="measure a million files: sent, mirrored, listed (needs root)")
+    commands.add_parser("backups", parents=[timing], help="measure the space and memory of snapshots (needs root)")
     commands.add_parser("links", parents=[timing], help="measure two links beside one, and a cut (needs root)")
     many = commands.add_parser(
         "fleet", parents=[timing], help="measure 16 receivers beside one, and faults (needs root)"
@@ -181,6 +183,10 @@ def main() -> int:
         if subject := {"links": links.measure, "many": many.measure}.get(options.command):
             with store_in_memory() as store:
                 print(subject(options.p2pcp.resolve(strict=True), store, options.disk, runs=options.runs))
+            return 0
+        if options.command == "backups":
+            with store_in_memory() as store:
+                print(backups.measure(options.p2pcp.resolve(strict=True), store, options.disk))
             return 0
         if options.command == "web":
             binary = options.p2pcp.resolve(strict=True)

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from data import Store
 from hosts import BenchError, Host, connect, listening
 from results import BASELINE, OURS, Result
-from workloads import RIVALS, WDT, WORKLOADS, Workload
+from workloads import LOCAL_JOBS, RIVALS, WDT, WORKLOADS, Workload
 
 # One each, since the receiver of a failed run may stay behind.
 PORTS = {OURS: 7878, BASELINE: 7879}
@@ -27,6 +27,14 @@ TIME_LIMIT = 300
 PAUSE_SECONDS = 3
 # A wrapper of its own, because a process inherits its parent's peak and Python's would hide a small one.
 METERED = "command time --quiet --format %M --output $HOME/peak-kib"
+
+
+EVICT = """
+import os, sys
+for path in sys.argv[1:]:
+    with open(path) as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+"""
 
 
 def peak_mib(host: Host) -> float:
@@ -99,7 +107,10 @@ class Course:
 
     def run(self, tool: str) -> float:
         self.reset()
-        if tool in PORTS and self.workload.through_ssh:
+        if self.workload.job:
+            seconds = self.time(LOCAL_JOBS[self.workload.job][tool])
+            self.compare(inside="latest" if self.workload.job == "snapshot" else "")
+        elif tool in PORTS and self.workload.through_ssh:
             seconds = self.time(f'$HOME/{tool} -F "$SSH_CONFIG" data "beta:$INBOX/"')
             self.compare()
         elif tool in PORTS:
@@ -140,7 +151,16 @@ class Course:
         self.inbox.mkdir()
         if self.workload.already_there:
             subprocess.run(["cp", "-a", self.store.folder(self.workload.already_there), self.inbox], check=True)
+        if self.workload.job == "snapshot":
+            last = self.inbox / time.strftime("%Y-%m-%dT%H%M%SZ", time.gmtime())
+            last.mkdir()
+            (self.inbox / "data").rename(last / "data")
+            (self.inbox / "latest").symlink_to(last.name)
         self.flush()
+        if self.workload.job == "verify":
+            # rsync would otherwise prove only the cache.
+            evict = ["find", str(self.inbox), "-type", "f", "-exec", sys.executable, "-c", EVICT, "{}", "+"]
+            subprocess.run(evict, check=True)
         if self.workload.repeats == 1:
             time.sleep(PAUSE_SECONDS)
 
@@ -173,9 +193,9 @@ class Course:
     def flush(self) -> None:
         subprocess.run(["sync", "--file-system", self.inbox], check=True)
 
-    def compare(self, *, follows_links: bool = False) -> None:
+    def compare(self, *, follows_links: bool = False, inside: str = "") -> None:
         links = [] if follows_links else ["--no-dereference"]
-        command = ["diff", "--recursive", "--brief", *links, str(self.source), str(self.inbox / "data")]
+        command = ["diff", "--recursive", "--brief", *links, str(self.source), str(self.inbox / inside / "data")]
         if (found := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
             raise BenchError(f"a wrong copy: {(found.stdout + found.stderr)[:500].strip()}")
 
@@ -234,7 +254,7 @@ def measure(
     """Of `rivals`, those run that suit the workload."""
     workload = WORKLOADS[name]
     runs *= workload.repeats
-    tools = [*binaries, *(tool for tool in workload.rivals if tool in rivals)]
+    tools = [*([OURS] if workload.job else binaries), *(tool for tool in workload.rivals if tool in rivals)]
     with lay_course(workload, binaries, store, disk) as course:
         if workload.has_other_openssl and openssl:
             course.use_openssl(openssl)

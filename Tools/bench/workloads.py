@@ -8,8 +8,9 @@ from hosts import Link
 
 WDT = "wdt"
 SYQ = "syq"
+RSNAPSHOT = "rsnapshot"
 # These take part if they are on PATH.
-OPTIONAL = (WDT, SYQ)
+OPTIONAL = (WDT, SYQ, RSNAPSHOT)
 # Only for many receivers, where `fleet.py` runs it.
 UDPCAST = "udpcast"
 
@@ -30,6 +31,22 @@ RIVALS = {
     SYQ: 'SYQ_NO_UPDATE_CHECK=1 syq cp -q --preserve=permissions --rsh "$SSH" --syq-path "$(command -v syq)"'
     ' data --to beta --into "$INBOX"',
     WDT: 'wdt -directory data -progress_report_interval_millis 0 - < "$WDT_URL"',
+}
+
+# What each tool runs for a job that needs no second host. The last snapshot is $INBOX/latest.
+LOCAL_JOBS = {
+    "copy": {"p2pcp": '$P2PCP data "$INBOX/" -a', "cp": 'cp -a data "$INBOX/"', "rsync": 'rsync -a data "$INBOX/"'},
+    "snapshot": {
+        "p2pcp": '$P2PCP data "$INBOX/" -a --snapshot',
+        "rsync": 'rsync -a --link-dest="$INBOX/latest/" data "$INBOX/new/" && ln -sfn new "$INBOX/latest"',
+        RSNAPSHOT: r"""{
+            mv "$INBOX"/*Z "$INBOX/night.0" && ln -sfn night.0 "$INBOX/latest"
+            printf '%s\t%b\n' config_version 1.2 snapshot_root "$INBOX/" cmd_cp /bin/cp cmd_rsync /usr/bin/rsync \
+                retain 'night\t2' rsync_long_args --delete backup "$PWD/data/\tdata/" > "$HOME/rsnapshot.conf"
+            rsnapshot -c "$HOME/rsnapshot.conf" night
+        }""",
+    },
+    "verify": {"p2pcp": '$P2PCP verify -a data "$INBOX/"', "rsync": 'rsync -nac data "$INBOX/"'},
 }
 
 UNLIMITED = Link()
@@ -55,6 +72,8 @@ class Workload:
     # p2pcp logs in as the rivals do, to a host that has only the helper.
     through_ssh: bool = False
     has_firewall: bool = False
+    # One of LOCAL_JOBS.
+    job: str | None = None
     receivers: int = 1
     # Multiplies the number of runs, where one is so short that it varies much.
     repeats: int = 1
@@ -66,6 +85,11 @@ class Workload:
 
 def mirror(about: str, source: DataSet, already_there: DataSet, link: Link = UNLIMITED) -> Workload:
     return Workload(about, source, link, rivals=("rsync-delete",), already_there=already_there, mirrors=True)
+
+
+def local(about: str, job: str, source: DataSet, already_there: DataSet | None = None) -> Workload:
+    rivals = tuple(tool for tool in LOCAL_JOBS[job] if tool != "p2pcp")
+    return Workload(about, source, rivals=rivals, already_there=already_there, onto_disk=True, job=job)
 
 
 WORKLOADS = {
@@ -126,5 +150,9 @@ WORKLOADS = {
     "ssh-disk": Workload(
         "As big-disk, through ssh", data.large_noise, rivals=SSH_RIVALS, onto_disk=True, through_ssh=True
     ),
+    "copy-big": local("2 GiB of random bytes, a local copy", "copy", data.large_noise),
+    "copy-tree": local("Linux tree, a local copy", "copy", data.kernel_tree),
+    "snapshot": local("Linux tree, 1% changed, a snapshot", "snapshot", data.changed_kernel_tree, data.kernel_tree),
+    "verify": local("Linux tree, compared with its copy on disk", "verify", data.kernel_tree, data.kernel_tree),
     "by-name": Workload("One small file to a paired peer, by name", data.greeting, rivals=(), by_name=True, repeats=5),
 }
