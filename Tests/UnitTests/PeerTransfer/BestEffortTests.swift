@@ -67,7 +67,8 @@ extension Library {
         try await waitUntil("the latest values") { try Set(arrived.numbers()).isSuperset(of: [538, 539]) }
         try await alpha.send(-2)
         try await waitUntil("what was behind them") { try arrived.numbers().contains(-2) }
-        #expect(try arrived.numbers().filter { $0 >= 0 }.sorted() == [538, 539])
+        let numbers = try arrived.numbers().filter { $0 >= 0 }.sorted()
+        #expect(numbers == [538, 539])
       }
     }
 
