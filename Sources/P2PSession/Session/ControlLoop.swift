@@ -15,10 +15,13 @@ struct ControlLoop {
   private var lastHeartbeat = Instant.longAgo
   private var framesReported: UInt64 = 0
   private var bytesHeard: Int
+  private var bytesReported = 0
   private var isBackedUp = false
 
   /// How often the ends report to each other while a transfer runs.
   static let tick = Duration.milliseconds(100)
+  /// The peer keeps every frame until it is counted, and gives up a session that holds too many.
+  private static let mostUnreported = 4 << 20
 
   private var core: SessionCore { session.core }
 
@@ -106,10 +109,11 @@ struct ControlLoop {
   private mutating func nextFrame(now: Instant) -> [UInt8]? {
     let received = core.framesReceived
     let interval = received != framesReported || !core.transfers.isEmpty ? Self.tick : Limits.heartbeatInterval
-    guard now - lastHeartbeat >= interval || session.isClosing && received != framesReported else {
+    let isUrgent = session.isClosing || connection.tls.bytesReceived - bytesReported >= Self.mostUnreported
+    guard now - lastHeartbeat >= interval || isUrgent && received != framesReported else {
       return lane.takeFrames(at: now) ?? core.control.state.withLock { $0.log.nextToSend() }
     }
-    (lastHeartbeat, framesReported) = (now, received)
+    (lastHeartbeat, framesReported, bytesReported) = (now, received, connection.tls.bytesReceived)
     let heartbeat = session.monitor.heartbeat(framesReceived: received, standstill: core.outgoing.standstill)
     return ControlFrame.heartbeat(heartbeat).encoded
   }
