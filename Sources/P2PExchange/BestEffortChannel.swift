@@ -48,7 +48,10 @@ package final class BestEffortChannel: Sendable {
     guard let stamp = clock.stamp(at: now) else { return [] }
     return state.withLock { state in
       var frames: [Transient] = []
-      while let (bytes, time) = state.unsent.popFirst() { frames.append(.message(stamp: stamp - (now - time), bytes)) }
+      while let (bytes, time) = state.unsent.popFirst() {
+        // A stamp cannot show a wait that began before this connection did.
+        if now - time <= PeerClock.freshness { frames.append(.message(stamp: stamp - (now - time), bytes)) }
+      }
       for (key, value) in state.untaken.entries where value.due <= now {
         frames.append(.value(stamp: stamp, serial: value.serial, key: key, value.bytes))
         let pause = (clock.roundTrip ?? .zero) + .milliseconds(100 << min(value.tries, 4))

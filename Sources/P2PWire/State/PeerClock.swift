@@ -13,7 +13,7 @@ package struct PeerClock: Sendable {
   /// The best of so many counts, since a thread that wakes late only ever adds to a delay.
   private static let samples = 3
   /// How long a best-effort message may have waited, besides the round trip.
-  private static let freshness = Duration.milliseconds(500)
+  package static let freshness = Duration.milliseconds(500)
 
   package init(start: Instant) { self.start = start }
 

@@ -23,6 +23,16 @@ struct BestEffortChannelTests {
     #expect(near.isFresh(stamp, at: .at(3.5)) && !near.isFresh(stamp, at: .at(3.75)))
   }
 
+  @Test func aMessageThatHasWaitedForANewConnectionIsDropped() {
+    let (channel, start) = (BestEffortChannel {}, Instant.now)
+    let now = start + .seconds(2)
+    var clock = PeerClock(start: now)
+    clock.note(reading: .zero, stamp: nil, at: now)
+    channel.send([1], at: start)
+    channel.send([2], at: now)
+    #expect(channel.takeDue(at: now, by: clock) == [.message(stamp: .zero, [2])])
+  }
+
   @Test func aValueIsRepeatedUntilTheLatestIsTaken() {
     #expect(channel.send([1], key: [7]) && channel.takeDue(at: .at(0), by: clock).count == 1)
     #expect(channel.send([2], key: [7]) && channel.send([3], key: [7]))
