@@ -55,6 +55,9 @@ extension Metadata {
 extension UInt16 {
   /// As a mode: without what the group may do and others may not.
   var groupAsOthers: UInt16 { self & (0o7707 | (self & 7) << 3) }
+
+  /// As the mode of a folder.
+  package var keepsSomebodyOut: Bool { self & 0o055 != 0o055 }
 }
 
 extension FileStatus {

@@ -18,9 +18,12 @@ final class ExtrasReader {
 
   /// Nil if the transfer has no extras.
   init?(_ sync: SyncOptions, _ options: WalkOptions, leftAlone: NotKept = []) {
-    guard sync.archives || sync.removesSources else { return nil }
+    guard sync.hasExtras else { return nil }
     (self.sync, self.options, self.leftAlone) = (sync, options, leftAlone)
   }
+
+  /// The verification of a plain copy needs one only to know that setuid or setgid is the source's own.
+  func hasBlock(for status: FileStatus) -> Bool { sync.archives || sync.removesSources || status.mode & 0o6000 != 0 }
 
   /// Attributes are left out as far as it takes to fit `room`.
   func block(of path: BytePath, in parent: any Handle, _ status: FileStatus, room: Int) -> [UInt8] {
@@ -30,7 +33,8 @@ final class ExtrasReader {
       && (try? parent.metadata(of: path, following: options.followsLinks).attributeNames().isEmpty) == true
     if isOrdinary, let last, last.owner == status.owner, last.group == status.group { return last.block }
     var extras = Extras()
-    extras.ownership = sync.archives ? ownership(of: path, in: parent, status, room: room) : nil
+    extras.ownership =
+      sync.archives || sync.aim == .verification ? ownership(of: path, in: parent, status, room: room) : nil
     extras.hardLinkGroup = isLinked ? Extras.HardLinkGroup(key: status.linkKey, count: status.links) : nil
     if sync.removesSources {
       let device = status.identity.device

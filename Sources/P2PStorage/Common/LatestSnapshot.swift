@@ -3,6 +3,8 @@ import P2PWire
 
 extension Name {
   package static let latestSnapshot = Name(known: "latest")
+  /// Every folder of snapshots has this file. It is no reserved name, so that a copy of that folder has it too.
+  static let snapshotSources = Name(known: ".snapshot-sources")
 }
 
 extension BytePath {
@@ -10,14 +12,18 @@ extension BytePath {
   package var enclosingSnapshot: Name? {
     var way: BytePath = "/"
     for name in nearestExisting?.components ?? [] {
-      if let date = Name(name).flatMap(SnapshotDate.init),
-        (try? LinuxHandle.workingFolder.open(way, .passage))?.snapshot(linkedAs: Name.latestSnapshot.path) != nil
-      {
+      if let date = Name(name).flatMap(SnapshotDate.init), way.appending(Name.latestSnapshot.path).isLatestSnapshot {
         return date.name
       }
       way = way.appending(name)
     }
     return nil
+  }
+
+  /// Whether it is a folder's link to its latest snapshot. It looks at the disk.
+  package var isLatestSnapshot: Bool {
+    components.last == Name.latestSnapshot.path
+      && (try? LinuxHandle.workingFolder.open(folder, .passage))?.snapshot(linkedAs: Name.latestSnapshot.path) != nil
   }
 
   /// This path without links, or else that of the last thing on the way to it that is there.
@@ -30,6 +36,8 @@ extension BytePath {
 }
 
 extension Handle {
+  var holdsSnapshots: Bool { (try? status(of: Name.snapshotSources.path)) != nil }
+
   /// The snapshot that a name stands for, if it is this folder's link to the latest. Where no other link is followed,
   /// this one can be, since it leads only to the folder beside it.
   package func snapshot(linkedAs name: BytePath) -> Name? {

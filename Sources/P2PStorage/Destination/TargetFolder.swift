@@ -21,6 +21,7 @@ package final class TargetFolder: FolderNode, @unchecked Sendable {
 
   /// Tells it from the other folders of this machine.
   package var key: Checksum? { status?.identity.key }
+  package var modified: Timestamp? { status?.modified }
   package var traits: VolumeTraits { volume.traits }
 
   init(

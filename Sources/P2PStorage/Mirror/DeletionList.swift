@@ -27,7 +27,10 @@ package final class DeletionList {
       let handle = try destination.folders.open(folder)
       try noteProgress()
       let filter = listing.filter
+      var isSpared: Bool? = listing.contains(.snapshotSources) ? false : nil
       try listing.forEachSurplusName(in: handle) {
+        isSpared = isSpared ?? sparesSnapshots(in: handle, at: way)
+        guard isSpared == false else { return }
         _ = try add(way + [$0], in: handle, status, filter: filter, isOutermost: true, noteProgress)
       }
     }
@@ -77,6 +80,7 @@ package final class DeletionList {
         guard path.count <= Limits.depth else { throw SystemError.nameTooLong }
         let folder = try FolderEdit(name, in: home, needing: destination.rules.isDryRun ? 0 : 0o500)
         defer { folder.lock() }
+        guard !sparesSnapshots(in: folder.handle, at: path) else { return }
         let (inner, earlierRemarks) = (filter.entering(name), remarks.count)
         var isEmptied = true
         while case let names = try folder.handle.nextNames(), !names.isEmpty {
@@ -98,6 +102,15 @@ package final class DeletionList {
       (count, willGo) = (count + 1, true)
     }
     return willGo
+  }
+
+  /// For a folder whose source holds no snapshots. It is far more likely that an option has been forgotten, than that all
+  /// the history is meant to go.
+  private func sparesSnapshots(in folder: any Handle, at path: [Name]) -> Bool {
+    guard folder.holdsSnapshots else { return false }
+    let reason = "it holds snapshots, and its source does not, so nothing is deleted in it. To make one, add --snapshot"
+    remarks.append(LateResult(path.isEmpty ? "." : BytePath(path), .failed(reason)))
+    return true
   }
 
   private func attempt(_ path: [Name], _ body: () throws -> Void) throws {

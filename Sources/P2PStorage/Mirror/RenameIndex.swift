@@ -64,11 +64,11 @@ package final class RenameIndex {
     unread.append(node)
   }
 
-  /// A small file is looked for only if its whole folder is new, or it `hasOtherNames`, which may be there.
+  /// A small file is looked for only if its whole folder is new, or it `isLikelyThere`.
   package func candidates(
-    for name: Name, in folder: TargetFolder, _ info: FileInfo, hasOtherNames: Bool, noteProgress: () throws -> Void
+    for name: Name, in folder: TargetFolder, _ info: FileInfo, isLikelyThere: Bool, noteProgress: () throws -> Void
   ) throws -> [LocalCopy] {
-    let mayBeRenamed = info.size >= Limits.largeFile || hasOtherNames
+    let mayBeRenamed = info.size >= Limits.largeFile || isLikelyThere
     guard info.size >= Self.smallest, mayBeRenamed || folder.isNew else { return [] }
     guard !begun.isEmpty || !unread.isEmpty else { return [] }
     allowance = min(allowance + Int(info.size / Self.bytesPerLook), 1 << 40)

@@ -82,7 +82,7 @@ extension Shares {
   {
     let node = folder(at: outer)
     guard let handle = try? folders.open(node) else { return }
-    let latest = isConfined ? handle.snapshot(linkedAs: pattern.text) : nil
+    let latest = isConfined || matchingWildcards ? handle.snapshot(linkedAs: pattern.text) : nil
     let rules =
       folders.hidden?.homes.contains(outer.status.identity) == true ? outer.filter.hidingDotNames : outer.filter
     func spot(_ path: BytePath) -> Spot? {

@@ -13,6 +13,8 @@ package final class NewSnapshot: @unchecked Sendable {
     package var keepRules: KeepRules?
     /// The first few of the sources, unless only their contents are sent.
     package var names: [Name] = []
+    /// As in `Proposal`.
+    package var sourceKeys: [Checksum] = []
     /// Whether they may turn out empty where the last snapshot has files, as a disk that is not mounted does.
     package var allowsEmpty = false
 
@@ -58,8 +60,9 @@ package final class NewSnapshot: @unchecked Sendable {
     let folder = try outer.open(home)
     let series = isDryRun ? nil : try SnapshotSeries(in: folder, noteProgress)
     do {
-      (place, history, date) = (home.key, try SnapshotHistory(in: folder), try freeDate(in: folder))
-      if let newest = history?.last(before: date, holding: terms.names) {
+      history = try SnapshotHistory(in: folder, before: terms.sourceKeys)
+      (place, date) = (home.key, try freeDate(in: folder))
+      if let newest = history?.last(before: date) {
         last = try? folder.open(newest.name.path, .folder(following: false))
         try last.map { try compare(with: $0, begunBy: newest.time) }
       }
@@ -72,13 +75,17 @@ package final class NewSnapshot: @unchecked Sendable {
     }
   }
 
-  /// For each name directly in the new folder.
-  package func note(top name: Name) { if terms.keepRules != nil { history?.note(name) } }
-
   private func enterWay(in outer: Destination) throws -> TargetFolder {
     try terms.way.reduce(outer.root) { parent, name in
-      guard SnapshotDate(name) == nil, name != .latestSnapshot else {
+      guard SnapshotDate(name) == nil, name != .latestSnapshot, name != .snapshotSources else {
         throw Fault(.declined, "nothing can be added to the snapshot \"\(name)\"")
+      }
+      if let outer = try? outer.open(parent), outer.holdsSnapshots,
+        outer.holdsFile(at: name.path, countingSnapshots: false)
+      {
+        throw Fault(
+          .declined, "\"\(parent.path(of: name))\" may be a snapshot that has been renamed, so nothing is added to it",
+          hint: "Name a new or empty folder.")
       }
       do {
         let folder = try outer.enter(name, in: parent, nil)
@@ -130,11 +137,11 @@ package final class NewSnapshot: @unchecked Sendable {
   /// Once every entry has arrived and is flushed, and the transfer has left its stage. Returns the new name, and what
   /// has become of older snapshots.
   package func finish(_ noteProgress: () throws -> Void) throws -> (name: Name, results: [LateResult]) {
-    let (own, others) = (terms.keepRules == nil ? nil : history?.sorted()) ?? ([], 0)
-    let expired = terms.keepRules?.expired(among: own, newest: date) ?? []
+    let expired = terms.keepRules?.expired(among: history?.own ?? [], newest: date) ?? []
+    let others = terms.keepRules == nil ? 0 : history?.otherCount ?? 0
     let reason = "the snapshots of other sources (\(others)) are neither counted nor removed"
     var results = others > 0 ? [LateResult(".", .skipped(reason))] : []
-    guard let (series, number, folder) = run else {
+    guard let (series, number, folder) = run, let history else {
       return (date.name, results + expired.map { LateResult($0.name.path, .deleted) })
     }
     let guarded = terms.allowsEmpty ? [] : terms.names.map(\.path) + ["."]
@@ -147,7 +154,7 @@ package final class NewSnapshot: @unchecked Sendable {
       try folder.removeTree(Name.stage, noteProgress)
       try modified.value.map(folder.setModified)
       try folder.flush()
-      try series.name(run: number, date)
+      try series.name(run: number, date, after: history)
     } catch { throw Fault(writing: "the snapshot \"\(date.name)\"", error) }
     results += expired.map { date in
       do { try series.retire(date) } catch {

@@ -2,49 +2,54 @@ import P2PSystem
 import P2PWire
 
 /// The snapshots that a folder has had before a new one. Several jobs may use one folder, and none must push out
-/// another's: a snapshot is of other sources if it has names, and shares none with the new one.
-final class SnapshotHistory: Sendable {
-  private let folder: any Handle
+/// another's, so `.snapshot-sources` has the `Proposal.sourceKeys` of each:
+///
+///     p2pcp snapshot-sources 1
+///     DATE KEY...
+struct SnapshotHistory: Sendable {
   private let dates: [SnapshotDate]
-  private let unrelated: Locked<(dates: [SnapshotDate], looks: Int)>
+  private let keys: [SnapshotDate: [String]]
+  private let newKeys: [String]
 
-  /// After so many, the rest count as those of other sources.
-  private static let mostLooks = 100_000
+  private static let heading = "p2pcp snapshot-sources 1"
 
-  init(in folder: any Handle) throws {
-    (self.folder, dates) = (folder, try SnapshotDate.all(in: folder))
-    unrelated = Locked((dates, 0))
+  init(in folder: any Handle, before sourceKeys: [Checksum]) throws {
+    (dates, keys, newKeys) = (
+      try SnapshotDate.all(in: folder), try Self.readKeys(in: folder), sourceKeys.map(\.bytes.hex)
+    )
   }
 
-  /// The one to compare with. It is later than `date` only if all are.
-  func last(before date: SnapshotDate, holding names: [Name]) -> SnapshotDate? {
-    let older = dates.filter { $0 < date }
-    return older.last { candidate in names.contains { holds(candidate, $0) } } ?? older.last ?? dates.last
-  }
-
-  /// For each name directly in the new snapshot.
-  func note(_ name: Name) {
-    unrelated.withLock { unrelated in
-      guard unrelated.looks < Self.mostLooks else { return }
-      unrelated.looks += unrelated.dates.count
-      unrelated.dates.removeAll { holds($0, name) }
+  private static func readKeys(in folder: any Handle) throws -> [SnapshotDate: [String]] {
+    guard let status = try folder.status(of: Name.snapshotSources.path) else { return [:] }
+    let unreadable = Fault(
+      .destination, "the receiver's \(Name.snapshotSources) is damaged, or from a newer p2pcp",
+      hint: "Without that file, all the snapshots there count as those of the next source.")
+    guard status.kind == .file, status.size < 64 << 20,
+      let text = try? TextLines(
+        folder.open(Name.snapshotSources.path, .read(following: false)).read(Int(status.size), at: 0))
+    else { throw unreadable }
+    let lines = text.map { printable($0.text.trimmed(while: \.isBlank)) }.filter { !$0.isEmpty }
+    guard lines.first == heading else { throw unreadable }
+    return try lines.dropFirst().reduce(into: [:]) { keys, line in
+      let words = line.split(separator: " ").map(String.init)
+      guard let date = Name(BytePath(words[0])).flatMap(SnapshotDate.init) else { throw unreadable }
+      keys[date] = Array(words.dropFirst())
     }
   }
 
-  /// Those of the same sources, and how many others there are.
-  func sorted() -> (own: [SnapshotDate], others: Int) {
-    let others = Set(
-      unrelated.value.dates.filter {
-        (try? open($0).nextNames().isEmpty) != true
-      })
-    return (dates.filter { !others.contains($0) }, others.count)
+  /// Those that share a source with the new one, or of which nothing is known.
+  var own: [SnapshotDate] { dates.filter { keys[$0]?.contains(where: newKeys.contains) != false } }
+  var otherCount: Int { dates.count - own.count }
+
+  /// The one to compare with. It is later than `date` only if all are.
+  func last(before date: SnapshotDate) -> SnapshotDate? {
+    own.last { $0 < date } ?? dates.last { $0 < date } ?? dates.last
   }
 
-  private func open(_ date: SnapshotDate) throws -> any Handle {
-    try folder.open(date.name.path, .folder(following: false))
-  }
-
-  private func holds(_ date: SnapshotDate, _ name: Name) -> Bool {
-    (try? open(date).status(of: name.path)) != nil
+  /// What the file holds once the new snapshot is there.
+  func text(adding date: SnapshotDate) -> [UInt8] {
+    let known = dates.compactMap { date in keys[date].map { (date, $0) } } + [(date, newKeys)]
+    let lines = [Self.heading] + known.map { ([$0.name.description] + $1).joined(separator: " ") }
+    return lines.flatMap { Array($0.utf8) + [.newline] }
   }
 }

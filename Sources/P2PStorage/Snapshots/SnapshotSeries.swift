@@ -5,10 +5,10 @@ import P2PWire
 ///
 ///     2026-12-30T023000Z/           whole and flushed, and never changed again
 ///     latest                        a link to the last that was made
+///     .snapshot-sources             as in `SnapshotHistory`
 ///     .p2pcp-unfinished/N/          what the Nth run since then has brought
 ///     .p2pcp-unfinished/DATE/       a snapshot that is being removed
 final class SnapshotSeries: Sendable {
-
   let folder: any Handle
   let unfinished: any Handle
   /// Whether files can share blocks there. If not, they can have several names.
@@ -69,8 +69,12 @@ final class SnapshotSeries: Sendable {
   }
 
   /// For a run whose files are all flushed.
-  func name(run: Int, _ date: SnapshotDate) throws {
-    let link = stage.temporaryFile()
+  func name(run: Int, _ date: SnapshotDate, after history: SnapshotHistory) throws {
+    let (sources, link) = (stage.temporaryFile(), stage.temporaryFile())
+    let file = try sources.folder.open(sources.path, .create(mode: 0o644))
+    try file.write(history.text(adding: date), at: 0)
+    try file.flush()
+    try sources.folder.rename(sources.path, to: Name.snapshotSources.path, in: folder, replacing: true)
     try link.folder.makeLink(link.path, to: date.name.path)
     // A link cannot be flushed by itself.
     try folder.flushVolume()

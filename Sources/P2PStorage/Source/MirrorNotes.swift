@@ -62,8 +62,11 @@ struct MirrorNotes {
   }
 
   /// For a source whose contents are sent without it.
-  mutating func describeContents(of attributes: Attributes) {
-    if plan.features.contains(.backups) { pending.append(.contents(of: attributes)) }
+  mutating func describeContents(of attributes: Attributes) throws {
+    guard !plan.features.contains(.backups) else { return pending.append(.contents(of: attributes)) }
+    guard attributes.mode.keepsSomebodyOut, !plan.prefix.isEmpty else { return }
+    throw Fault.peerIsTooOld(
+      to: "keep a new folder as private as its source", hint: "Upgrade it, or send the folder itself under that name.")
   }
 
   /// For a folder that has turned out to hold no file. A receiver with `Features.safeguards` sees that itself, and knows

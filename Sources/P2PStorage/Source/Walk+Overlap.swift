@@ -29,7 +29,8 @@ extension Walk.Plan {
       }
       if let existing { targets[existing.identity] = (target, source.path) }
     }
-    for path in sources.map(\.path) + targets.values.map(\.source) {
+    let named = sources.map(\.path)
+    for path in named + Set(targets.values.map(\.source)).subtracting(named) {
       try checkIsNotChanged(path, by: targets, in: base)
     }
   }

@@ -45,6 +45,10 @@ extension Walk {
       }
       var proposal = Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size)
       (proposal.folder, proposal.sync, proposal.safeguards) = (prefix, sync, safeguards)
+      let paths =
+        sources.prefix(Proposal.namesShown).map(\.wholePath)
+        + (list.isEmpty ? [] : names.isEmpty ? ["."] : proposal.names.map(\.path))
+      proposal.sourceKeys = paths.prefix(Proposal.namesShown).map(Checksum.init(ofSourceAt:))
       return proposal
     }
 
@@ -55,8 +59,9 @@ extension Walk {
           .invalidArgument, "the patterns match \"\(folder)\" itself, so rsync would send nothing",
           hint: "To apply them only to what it holds, write \(folder)/. and end the destination in /\(folder).")
       }
-      guard sync.deletes else { return }
       func refuse(_ text: String) -> Fault { Fault(.invalidArgument, text) }
+      if case .snapshot = sync.aim, options.leastAge != nil { throw refuse("a snapshot cannot leave out recent files") }
+      guard sync.deletes else { return }
       if sync.removesSources { throw refuse("to delete and to remove the sources would leave a rerun no copy") }
       if excludes.text == nil { throw refuse("a transfer that deletes has at most 2 MiB of patterns") }
       let sendsContents = sources.contains(where: \.names.isEmpty) || list.sources.contains(where: \.names.isEmpty)

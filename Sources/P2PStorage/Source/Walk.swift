@@ -150,8 +150,7 @@ package final class Walk {
       guard try enter(node, handle, status, source: source, isLinked: false, extrasSize: 0) else {
         throw Fault(.source, "git ignores \"\(source.path)\", so there is nothing to send")
       }
-      let mode = status.groupBitsMayBeMask ? handle.metadata.modeWithoutAccessList(status.mode) : status.mode
-      notes.describeContents(of: Attributes(mode: mode, modified: status.modified))
+      try notes.describeContents(of: attributes(of: ".", in: handle, status, withAccessList: false))
       return nil
     } catch let error as SystemError {
       throw Fault(.source, "the sender cannot list \"\(source.path)\": \(error)")
@@ -306,8 +305,10 @@ package final class Walk {
   private func keeps(_ part: NotKept) -> Bool { plan.sync.archives && !plan.safeguards.leftAlone.contains(part) }
 
   /// Where no ACL goes along, the group gets its own rights, and not all that the ACL's mask allows to anybody.
-  private func attributes(of path: BytePath, in parent: any Handle, _ status: FileStatus) -> Attributes {
-    guard !keeps(.accessLists), status.groupBitsMayBeMask else { return Attributes(status) }
+  private func attributes(of path: BytePath, in parent: any Handle, _ status: FileStatus, withAccessList: Bool = true)
+    -> Attributes
+  {
+    guard !withAccessList || !keeps(.accessLists), status.groupBitsMayBeMask else { return Attributes(status) }
     let metadata = parent.metadata(of: path, following: folders.followsLinks)
     return Attributes(mode: metadata.modeWithoutAccessList(status.mode), modified: status.modified)
   }
@@ -315,7 +316,7 @@ package final class Walk {
   private func extended(_ entry: Entry, _ path: BytePath, in parent: any Handle, _ status: FileStatus, room: Int? = nil)
     -> Entry
   {
-    guard let extras else { return entry }
+    guard let extras, extras.hasBlock(for: status) else { return entry }
     let room = room ?? min(Limits.entryExtension, Self.extrasOnOnePath - (levels.last?.extrasSize ?? 0))
     return .extended(entry, block: extras.block(of: path, in: parent, status, room: room))
   }

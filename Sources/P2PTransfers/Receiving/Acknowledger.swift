@@ -24,8 +24,10 @@ struct Acknowledger {
   mutating func add(_ location: EntryLocation, _ outcome: Outcome, size: UInt64, isFolder: Bool) {
     settlements.append(Settlement(location.id, outcome.told(to: features)))
     var report = SettledEntry(outcome, size: size, isFolder: isFolder) { location.path }
-    if outcome.hasArrived, !isFolder {
+    let difference: Difference? = if case .differs(let kind, _) = outcome { kind } else { nil }
+    if outcome.hasArrived || difference != nil, !isFolder {
       report.read = { [destination] body in
+        guard difference == nil || difference == .attributes else { throw SystemError.notFound }
         let name = if case .renamed(let other, _) = outcome { other } else { location.name }
         guard let status = try destination.lookUp(name, in: location.folder.target) else { throw SystemError.notFound }
         if status.kind == .file { try body(destination.open(existing: name, in: location.folder.target)) }

@@ -20,8 +20,9 @@ final class Deleter {
 
   func survey(_ folder: OpenFolder, _ noteProgress: () throws -> Void) throws {
     guard let listing = folder.listing else { return }
-    folder.extraEntries.add(
-      listed: try deletion.list.survey(folder.target, against: listing, noteProgress: noteProgress))
+    let count = try deletion.list.survey(folder.target, against: listing, noteProgress: noteProgress)
+    folder.extraEntries.add(listed: count)
+    if count > 0 { folder.holdsDifference = true }
     if !folder.sourceHoldsFile, !context.terms.safeguards.allowsEmpty {
       deletion.emptySources.judge(folder.target.names, &folder.extraEntries, isSource: listing.isTop)
     }

@@ -96,6 +96,7 @@ final class OpenFolder: @unchecked Sendable {
   var settledEntries = 0
   var finalEntries: Int?
   var wasWritten = false
+  var holdsDifference = false
   var extraEntries = EmptySources.Tally()
 
   init(_ target: TargetFolder, location: EntryLocation? = nil, attributes: Attributes? = nil, refusal: Outcome? = nil) {

@@ -73,15 +73,12 @@ final class EntryReader {
     if isFolder != true { original = nil }
     if isFolder == false { folder.sourceHoldsFile = true }
     folder.listing?.add(name)
-    guard sync.archives || sync.removesSources, let block = entry.block else { return (nil, inside) }
+    guard sync.hasExtras, let block = entry.block else { return (nil, inside) }
     if let last, last.block == block { return (last.extras, inside) }
     let sent = try Extras(block: block)
     let extras = EntryExtras(
       archiveMetadata: context.archive.flatMap { policy in sent.ownership.map { ArchiveMetadata($0, policy) } },
-      origin: sent.origin,
-      mayBeMoved: sent.mayBeMoved,
-      hardLinkGroup: sync.archives && isFolder == false && !context.terms.verifies
-        ? sent.hardLinkGroup.map { join($0, as: id) } : nil)
+      of: sent, hardLinkGroup: sync.archives && isFolder == false ? sent.hardLinkGroup.map { join($0, as: id) } : nil)
     if sent.hardLinkGroup == nil { last = (block, extras) }
     return (extras, inside)
   }
@@ -107,11 +104,11 @@ final class EntryExtras: Sendable {
   let archiveMetadata: ArchiveMetadata?
   let origin: Checksum?
   let mayBeMoved: Bool
+  let specialBits: UInt16
   let hardLinkGroup: HardLinkGroup?
 
-  init(archiveMetadata: ArchiveMetadata?, origin: Checksum?, mayBeMoved: Bool, hardLinkGroup: HardLinkGroup?) {
-    (self.archiveMetadata, self.origin, self.mayBeMoved, self.hardLinkGroup) = (
-      archiveMetadata, origin, mayBeMoved, hardLinkGroup
-    )
+  init(archiveMetadata: ArchiveMetadata?, of sent: Extras, hardLinkGroup: HardLinkGroup?) {
+    (self.archiveMetadata, self.hardLinkGroup) = (archiveMetadata, hardLinkGroup)
+    (origin, mayBeMoved, specialBits) = (sent.origin, sent.mayBeMoved, sent.ownership?.specialBits ?? 0)
   }
 }

@@ -26,9 +26,9 @@ extension FilePlanner {
   private func findEarlier(_ request: inout FileRequest, in snapshot: NewSnapshot) -> [LocalCopy] {
     let (name, info) = (request.location.name, request.info)
     var doubtful: [LocalCopy] = []
-    for (earlier, folder) in zip(snapshot.earlier, request.location.folder.earlier) where !folder.isNew {
-      guard let status = try? earlier.tree.lookUp(name, in: folder), status.kind == .file else { continue }
-      let file = LocalCopy(name, in: folder, status, of: earlier.tree)
+    for (earlier, folder) in zip(snapshot.earlier, request.location.folder.earlier) {
+      guard let file = earlier.tree.version(of: name, in: folder), case let status = file.status, status.kind == .file
+      else { continue }
       if request.older == nil { request.older = file }
       guard status.size == info.size else { continue }
       let isKnown =
@@ -49,6 +49,12 @@ extension FilePlanner {
   }
 }
 
+extension Destination {
+  fileprivate func version(of name: Name, in folder: TargetFolder) -> LocalCopy? {
+    folder.isNew ? nil : (try? lookUp(name, in: folder)).map { LocalCopy(name, in: folder, $0, of: self) }
+  }
+}
+
 extension NewSnapshot {
   /// What each earlier tree has in the place of a folder. Where it has none, that `isNew`.
   func counterparts(of name: Name, in parents: [TargetFolder]) -> [TargetFolder] {
@@ -59,8 +65,7 @@ extension NewSnapshot {
 
   /// What the last snapshot has in the place of an entry.
   func lastVersion(of location: EntryLocation) -> LocalCopy? {
-    guard let tree = earlier.first?.tree, let folder = location.folder.earlier.first, !folder.isNew else { return nil }
-    return (try? tree.lookUp(location.name, in: folder)).map { LocalCopy(location.name, in: folder, $0, of: tree) }
+    location.folder.earlier.first.flatMap { earlier.first?.tree.version(of: location.name, in: $0) }
   }
 
   func close(_ counterparts: [TargetFolder]) {

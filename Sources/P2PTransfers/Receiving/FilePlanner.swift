@@ -144,7 +144,7 @@ struct FilePlanner {
     return try context.renames?.withLock {
       try $0.candidates(
         for: location.name, in: location.folder.earlier.first ?? location.folder.target, info,
-        hasOtherNames: mayBeThere,
+        isLikelyThere: mayBeThere,
         noteProgress: noteProgress)
     } ?? []
   }

@@ -62,7 +62,8 @@ struct NodePlanner {
     guard location.folder.target.traits.isNative else { return .unchanged }
     let wanted = attributes(beside: existing)
     guard wanted.modified == existing.modified else { return .otherTime }
-    return try location.isExact(existing, wanted, in: destination) ? .unchanged : .otherAttributes
+    guard try location.isExact(existing, wanted, in: destination) else { return .otherAttributes }
+    return location.verdict(onNamesOf: existing, in: context)
   }
 
   private func isSame(_ existing: FileStatus) -> Bool {

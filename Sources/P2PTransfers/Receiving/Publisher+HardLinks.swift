@@ -20,6 +20,10 @@ final class HardLinkGroup: @unchecked Sendable {
   let leader: EntryID
   /// The names that the source has given to other files while they were being sent.
   let strangers = Locked<Set<EntryID>>([])
+  /// In a verification: the copy of the first name that has been found right.
+  let verifiedCopy = Locked<FileIdentity?>(nil)
+  /// In a snapshot: the file that the last one has under the leading name, if that has not changed.
+  fileprivate var unchangedFile: FileIdentity?
   fileprivate var original: Original
   fileprivate var waiting: [Member] = []
 
@@ -35,7 +39,7 @@ extension Publisher {
       group.original = .awaited(member.location.id)
     case .named, .staged:
       let action: PublishAction?
-      do { action = try self.action(for: member, linkingTo: group.original) } catch {
+      do { action = try self.action(for: member, in: group) } catch {
         action = try .failure(error, at: member.location, size: member.entry.size)
       }
       if let action {
@@ -57,27 +61,30 @@ extension Publisher {
       group.original =
         staged ?? (try? destination.lookUp(name, in: folder)).map { .named(name, folder, $0) } ?? .missing
     }
+    group.unchangedFile =
+      outcome == .unchanged ? context.terms.snapshot?.lastVersion(of: location)?.status.identity : nil
     for member in exchange(&group.waiting, with: []) { try link(member, to: group) }
   }
 
   /// Nil where the volume cannot link, so that the name needs a copy.
-  private func action(for member: HardLinkGroup.Member, linkingTo original: HardLinkGroup.Original) throws
-    -> PublishAction?
-  {
+  private func action(for member: HardLinkGroup.Member, in group: HardLinkGroup) throws -> PublishAction? {
     let (location, size) = (member.location, member.entry.size)
     let existing = try location.inspect(in: context, modified: member.entry.modified)
     var (place, known): ((folder: any Handle, path: BytePath)?, FileStatus?)
-    if case .named(let name, let folder, let status) = original {
+    let isUnchanged =
+      group.unchangedFile.map { context.terms.snapshot?.lastVersion(of: location)?.status.identity == $0 } == true
+    if case .named(let name, let folder, let status) = group.original {
       if let existing, existing.identity == status.identity { return .present(location, size: existing.contentSize) }
-      if let older = context.terms.snapshot?.lastVersion(of: location), older.status.identity == status.identity,
-        older.link(as: location.name, in: location.folder.target, of: destination)
+      if isUnchanged, !destination.rules.isDryRun,
+        LocalCopy(name, in: folder, status, of: destination).link(
+          as: location.name, in: location.folder.target, of: destination)
       {
         return .present(location, size: size)
       }
       // That folder has its final mode by now, which may keep the receiver out.
       guard let home = try? destination.open(folder) else { return nil }
       (place, known) = ((home, name.path), status)
-    } else if case .staged(let file) = original {
+    } else if case .staged(let file) = group.original {
       place = file?.place
     }
     guard !destination.rules.isDryRun, let (home, path) = place else {

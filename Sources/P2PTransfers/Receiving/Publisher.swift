@@ -244,6 +244,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     if case .failed = outcome, !isOmitted || (try? destination.inspect(name, in: folder.target)) == nil {
       deleter?.spare(around: folder)
     }
+    if case .differs = outcome { folder.holdsDifference = true }
     write.add(namesIn: folder.target)
     acknowledger.add(location, outcome, size: size, isFolder: isFolder)
     try releaseFurtherNames(of: location, outcome, staged: staged)
@@ -263,7 +264,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     try settle(location, size: 0, isFolder: true) {
       let isEmpty = folder.settledEntries == 0
       if let refusal = folder.refusal { return isEmpty || folder.isHeldBack ? refusal : .passed }
-      if context.terms.verifies { return folder.target.verdict }
+      if context.terms.verifies { return folder.verdict(isArchive: context.terms.sync.archives) }
       if folder.target.isNew { (location.folder.wasWritten, folder.wasWritten) = (true, true) }
       if folder.target.wouldChange { return .transferred }
       if let attributes = folder.attributes {

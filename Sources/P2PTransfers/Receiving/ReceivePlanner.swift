@@ -68,6 +68,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       if case .contents(let attributes) = note {
         try destination.narrow(parent.target, to: attributes.mode)
         if parent.target === destination.root { context.terms.snapshot?.modified.value = attributes.modified }
+      } else if case .top = note, parent.attributes == nil, !context.terms.features.contains(.backups) {
+        // Such a sender does not say how private the source is.
+        try destination.narrow(parent.target, to: 0o700)
       }
       return .settle(.note(weight: entry.weight))
     }
@@ -81,7 +84,6 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       id: nextID.takeNext(), weight: entry.weight, folder: parent, name: name, extras: extras,
       history: info.flatMap(context.changeCheck.record), ordered: info == nil ? nil : orderedFiles.popFirst())
     parent.announcedEntries += 1
-    if parent.target === destination.root { context.terms.snapshot?.note(top: name) }
     do {
       if try parent.listing?.respell(name, in: parent.target, of: destination) == true { parent.wasTouched = true }
     } catch {
@@ -95,7 +97,7 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       reader.prepare(folders[folders.count - 1], in: parent, expecting: expectation)
       return nil
     }
-    if let group = extras?.hardLinkGroup, group.leader != location.id {
+    if let group = extras?.hardLinkGroup, group.leader != location.id, !context.terms.verifies {
       return .settle(.furtherName((location, plain), of: group))
     }
     return try planner.plan(plain, at: location)

@@ -48,14 +48,34 @@ extension FilePlanner {
     guard isNative else { return .unchanged }
     // A copy without -p or -a may have got fewer rights for others.
     let modes = [info.attributes, context.destination.attributes(info.attributes, over: nil)]
-    return try modes.contains { try location.isExact(existing, $0, in: context.destination) }
-      ? .unchanged : .otherAttributes
+    guard try modes.contains(where: { try location.isExact(existing, $0, in: context.destination) }),
+      existing.mode & 0o6000 & ~(location.extras?.specialBits ?? 0) & ~modes[1].mode == 0
+    else { return .otherAttributes }
+    return location.verdict(onNamesOf: existing, in: context)
   }
 }
 
-extension TargetFolder {
-  var verdict: Outcome {
-    if isNew { return Outcome(expecting: .folder, finding: displaced?.status) ?? .passed }
-    return wouldChange && traits.isNative ? .otherAttributes : .passed
+extension EntryLocation {
+  /// For a copy that is right in all else. It may have further names outside what is verified, as in a snapshot.
+  func verdict(onNamesOf copy: FileStatus, in context: ReceiveContext) -> Outcome {
+    let first = extras?.hardLinkGroup?.verifiedCopy.withLock { first in
+      defer { first = first ?? copy.identity }
+      return first
+    }
+    if let first {
+      return first == copy.identity ? .unchanged : .differs(.attributes, "it is a hard link only at the source")
+    }
+    return context.claim(copy) ? .unchanged : .differs(.attributes, "it is a hard link only in the copy")
+  }
+}
+
+extension OpenFolder {
+  /// Only an archive's time counts, and only where no difference in the folder accounts for it.
+  func verdict(isArchive: Bool) -> Outcome {
+    if target.isNew { return Outcome(expecting: .folder, finding: target.displaced?.status) ?? .passed }
+    guard target.traits.isNative else { return .passed }
+    if target.wouldChange { return .otherAttributes }
+    guard isArchive, !holdsDifference, let attributes, attributes.modified != target.modified else { return .passed }
+    return .otherTime
   }
 }

@@ -52,6 +52,8 @@ package struct Proposal: Equatable, Sendable {
   package var safeguards = Safeguards()
   /// The sender's clock at the time of the offer. `safeguards` travel only with it.
   package var time: Timestamp?
+  /// For the first few sources: the same whenever that machine sends that path. Needs `Features.backups`.
+  package var sourceKeys: [Checksum] = []
 
   package var streamPath: BytePath { BytePath(folder + names) }
 
@@ -107,7 +109,8 @@ extension SenderMessage: Field {
       (proposal.request, proposal.sync) = try (reader.take(), reader.take())
       proposal.context = Array(try reader.takeBytes(atMost: Limits.context))
       if tag >= 25 { (proposal.time, proposal.safeguards) = try (reader.take(Timestamp.self), reader.take()) }
-      if tag == 27 { proposal.sync.aim = try reader.take() }
+      if tag == 27 { (proposal.sync.aim, proposal.sourceKeys) = try (reader.take(), reader.take()) }
+      try demand(proposal.sourceKeys.count <= Proposal.namesShown, else: "an offer has too many keys")
       self = .offer(proposal)
     case 23:
       let context = Array(try reader.takeBytes(atMost: Limits.context))
@@ -126,10 +129,10 @@ extension SenderMessage: Field {
   func write(to writer: inout FieldWriter) {
     switch self {
     case .offer(let proposal) where proposal.request != nil || !proposal.sync.isPlain || proposal.time != nil:
-      let tag: UInt8 = proposal.time == nil ? 13 : proposal.sync.aim == .copy ? 25 : 27
+      let tag: UInt8 = proposal.time == nil ? 13 : proposal.sync.aim == .copy && proposal.sourceKeys.isEmpty ? 25 : 27
       writer.put(tag: tag, proposal, proposal.request, proposal.sync, proposal.context)
       if let time = proposal.time { writer.put(time, proposal.safeguards) }
-      if tag == 27 { writer.put(proposal.sync.aim) }
+      if tag == 27 { writer.put(proposal.sync.aim, proposal.sourceKeys) }
     case .offer(let proposal) where !proposal.context.isEmpty: writer.put(tag: 23, proposal.context, proposal)
     case .offer(let proposal): writer.put(tag: 1, proposal)
     case .entries(let entries): writer.put(tag: 2, entries)

@@ -16,6 +16,7 @@ package struct SyncOptions: Equatable, Sendable, Field {
   package init() {}
 
   package var isPlain: Bool { self == SyncOptions() }
+  package var hasExtras: Bool { archives || removesSources || aim == .verification }
 
   init(from reader: inout FieldReader) throws(Fault) {
     (archives, deletes, mostDeletions) = try (reader.take(), reader.take(), reader.take())

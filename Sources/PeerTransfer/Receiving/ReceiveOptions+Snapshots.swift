@@ -1,3 +1,4 @@
+import P2PCodec
 import P2PStorage
 import P2PSystem
 import P2PWire
@@ -27,6 +28,9 @@ extension ReceiveOptions {
       terms.keepRules = own
     }
     (terms.way, terms.names, terms.allowsEmpty) = (proposal.folder, proposal.names, proposal.safeguards.allowsEmpty)
+    // An older sender tells only the names.
+    let tops = proposal.names.isEmpty ? ["."] : proposal.names.map(\.path)
+    terms.sourceKeys = proposal.sourceKeys.isEmpty ? tops.map { Checksum(of: Array($0.bytes)) } : proposal.sourceKeys
     return terms
   }
 }

@@ -38,8 +38,8 @@ public struct ReceiveOptions: Sendable {
   /// Takes the place of `.p2pcp-backups`, and is used whatever `onConflict` says, also for what a mirror deletes.
   public var backupFolder: RawPath?
 
-  /// Makes every transfer a snapshot, so that no sender can change or remove what has arrived before. Its rules then also
-  /// keep the newest of `last` days, and of at least two.
+  /// Makes every transfer a snapshot, so that no sender can change what has arrived before. Its rules then also keep the
+  /// newest of `last` days, and of at least two, so that a flood of new ones takes only today's place.
   public var snapshots: Snapshots?
 
   /// Where dot names may go directly into a home folder.

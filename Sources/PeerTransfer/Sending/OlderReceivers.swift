@@ -5,7 +5,10 @@ extension Proposal {
   /// As it can be made to a receiver with these features. Throws for what that one would not do, or not do safely.
   func suited(to features: Features, patternsNeedSafeguards: Bool) throws -> Proposal {
     var proposal = self
-    if !features.contains(.backups), let fault = sync.objectionWithoutBackups { throw fault }
+    if !features.contains(.backups) {
+      if let fault = sync.objectionWithoutBackups { throw fault }
+      proposal.sourceKeys = []
+    }
     guard !features.contains(.safeguards) else {
       proposal.time = .now
       return proposal

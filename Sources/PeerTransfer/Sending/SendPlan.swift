@@ -44,7 +44,9 @@ struct SendPlan: Sendable {
     for resource in resources {
       switch resource.origin {
       case .file(let path):
-        let source = try Source(path, as: resource.name, followsLinks: follows, from: root, postponing: postponed)
+        // Among several, a wildcard may have named that link beside its snapshot.
+        let typed = resources.count == 1 && path.isLatestSnapshot ? BytePath(path.bytes + [.slash]) : path
+        let source = try Source(typed, as: resource.name, followsLinks: follows, from: root, postponing: postponed)
         if source.names.isEmpty, resources.count > 1 { try takeContents(of: source, leavingOut: excludes) }
         if let name = source.names.first, try !take(name, for: .file(source.identity)) { continue }
         if let name = source.names.first, let pipe = PipeSource(source.path, followsLinks: follows) {
@@ -122,6 +124,7 @@ struct SendPlan: Sendable {
   func proposal(forStream name: Name) -> Proposal {
     var proposal = completed(Proposal(kind: .stream, names: [name]))
     (proposal.sync.keepsNewer, proposal.sync.aim) = (options.keepsNewer, options.sync.aim)
+    proposal.sourceKeys = [Checksum(ofSourceNamed: name)]
     return proposal
   }
 

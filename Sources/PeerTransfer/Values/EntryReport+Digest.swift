@@ -8,7 +8,7 @@ extension EntryReport {
   /// Reads this end's file, in the version that the report is about. Call it from `onEntry`.
   ///
   /// - Returns: Nil for all but a regular file that has arrived, or has been verified.
-  /// - Throws: `PeerError`, if the file has changed since or cannot be read.
+  /// - Throws: `PeerError`, if the file has changed since or cannot be read, or is a copy that differs from its source.
   public func sha256() throws -> [UInt8]? {
     guard [.transferred, .unchanged, .differs].contains(status), let read = entry.read else { return nil }
     var digest: [UInt8]?

@@ -45,7 +45,7 @@ final class ChecksumList: Sendable {
       }
     } catch {
       isComplete.value = false
-      console.report(.incomplete("\(entry.path) has no checksum: it has changed or cannot be read"))
+      console.report(.incomplete("\(entry.path) has no checksum: it differs, has changed or cannot be read"))
     }
   }
 

@@ -36,7 +36,7 @@ extension Command {
         .to, .source, .dir, .senderKey, .as, .into, .exclude, .excludeFrom, .include, .gitignore, .filesFrom, .null,
         .minAge, .oneFileSystem, .followLinks, .perms, .archive, .numericIDs, .delete, .checksum, .checksums,
         .snapshot, .keep,
-      ] + reaching + showing, run: Verify.run),
+      ] + reaching + showing, ownHelp: Verify.help, run: Verify.run),
     Command(
       SSHSetup.newestCommand, "List the snapshots in a folder",
       operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder), options: reaching + [.json],

@@ -95,7 +95,9 @@ enum Completions {
     let cases = Command.listed.map { command in
       let options = command.options.flatMap { option in
         let value = option.placeholder.map { ":\($0):\(offer(option.completion))" }
-        return option.spellings.map { "'*\($0)\(value == nil ? "" : "=")[\(escaped(option.help))]\(value ?? "")'" }
+        return option.spellings.map {
+          "'*\($0)\(value == nil ? "" : "=")[\(escaped(command.help(for: option)))]\(value ?? "")'"
+        }
       }
       let most = command.operands.count.upperBound
       let operands = most == 0 ? [] : ["'\(most > 1 ? "*" : ""):argument:\(offer(command.operands.completion))'"]
@@ -146,7 +148,7 @@ enum Completions {
         + command.options.map { option in
           let letter = option.letter.map { " -s \($0)" } ?? ""
           let value = option.placeholder == nil ? "" : " -r \(offer(option.completion))"
-          return "\(start) -l \(option.name)\(letter)\(value) -d '\(option.help)'"
+          return "\(start) -l \(option.name)\(letter)\(value) -d '\(command.help(for: option))'"
         }
     }
     return """

@@ -30,7 +30,7 @@ enum Help {
   }
 
   static func page(for command: Command) -> String {
-    let rows = command.options.map { [($0.letter == nil ? "    " : "") + $0.synopsis, $0.help] }
+    let rows = command.options.map { [($0.letter == nil ? "    " : "") + $0.synopsis, command.help(for: $0)] }
     return """
       Usage: \(command.synopsis)\(command.options.count > 1 ? " [OPTION...]" : "")
 

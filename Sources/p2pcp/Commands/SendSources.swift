@@ -1,3 +1,4 @@
+import P2PStorage
 import P2PSystem
 import PeerTransfer
 
@@ -121,7 +122,7 @@ extension BytePath {
 extension Console {
   /// scp follows a link that is named.
   func tellOfLinks(among paths: [BytePath]) {
-    let links = paths.filter { $0.fileKind() == .link }
+    let links = paths.filter { $0.fileKind() == .link && !(paths.count == 1 && $0.isLatestSnapshot) }
     guard let first = links.first else { return }
     say("\(first)\(links.count > 1 ? " and \(links.count - 1) more" : ""): sent as a link; -L sends its contents.")
   }

@@ -2,6 +2,12 @@ import P2PSystem
 
 /// `p2pcp verify`: the line of a copy, in either direction and either spelling.
 enum Verify {
+  private static let unused = "No effect, so that the line of the copy can stay"
+  static let help = [
+    "snapshot": "Compare with the latest snapshot", "perms": "Expect exactly the modes of the source",
+    "dir": "The folder that was fetched into (.)", "delete": unused, "keep": unused, "checksum": unused,
+  ]
+
   static func run(_ typed: Arguments, _ console: Console) async throws -> ExitCode {
     var arguments = typed
     (arguments.verifies, arguments.isSCP) = (true, ![Option.to, .source, .dir].contains(where: typed.has))

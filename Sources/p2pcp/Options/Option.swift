@@ -41,16 +41,20 @@ struct Command {
   let summary: String?
   let operands: Operands
   let options: [Option]
+  /// By name, for the options that mean something else here.
+  private let ownHelp: [String: String]
   let run: @Sendable (Arguments, Console) async throws -> ExitCode
 
   init(
     _ name: String, _ summary: String?, operands: Operands = Operands(), options: [Option] = [],
-    run: @escaping @Sendable (Arguments, Console) async throws -> ExitCode
+    ownHelp: [String: String] = [:], run: @escaping @Sendable (Arguments, Console) async throws -> ExitCode
   ) {
     (self.name, self.summary, self.operands) = (name, summary, operands)
     self.options = options + [.help]
-    self.run = run
+    (self.ownHelp, self.run) = (ownHelp, run)
   }
+
+  func help(for option: Option) -> String { ownHelp[option.name] ?? option.help }
 
   var synopsis: String { "p2pcp \(name)" + (operands.synopsis.isEmpty ? "" : " " + operands.synopsis) }
 }

@@ -1,3 +1,4 @@
+import P2PStorage
 import P2PSystem
 import PeerTransfer
 
@@ -15,6 +16,8 @@ struct SSHRoute {
   private let onConflict: ConflictPolicy?
   private let (makesPath, deletes): (Bool, Bool)
   private let backupFolder: BytePath?
+  /// The sources of which only the contents may go.
+  private let contents: [BytePath]
 
   var target: SSHTarget { login.target }
 
@@ -28,13 +31,16 @@ struct SSHRoute {
     if !allowsDirect, let other = [Option.remotePort, .interface].first(where: arguments.has) {
       throw .usage("\(other.flag) is for direct connections, and does not go with --no-direct")
     }
+    contents =
+      arguments.operands.filter { arguments[.as]?.names == [] || $0.meansContents }
+      + (arguments.has(.filesFrom) ? ["."] : [])
     // Release 1.1 lacks some of these, and cannot do the others safely in every case.
     let demanding: [Option] = [
       .sudo, .noDirect, .remotePort, .removeSource, .delete, .update, .exclude, .excludeFrom, .include, .snapshot,
     ]
     login.prefersOwnRelease =
       demanding.contains(where: arguments.has) || onConflict == .rename || target.isAtOtherHome
-      || !arguments.leftAlone.isEmpty || arguments.verifies
+      || !arguments.leftAlone.isEmpty || arguments.verifies || !contents.isEmpty
   }
 
   func withSession(options: PeerOptions, patience: Duration?, console: Console, _ body: @escaping Body) async throws {
@@ -104,6 +110,12 @@ struct SSHRoute {
     if target.isAtOtherHome { return tooOld("for ~user") }
     if request.errand != nil { return tooOld("for a copy between two servers") }
     guard !reads else { return nil }
+    func isPrivate(_ folder: BytePath) -> Bool {
+      (try? LinuxHandle.workingFolder.status(of: folder, following: true))?.mode.keepsSomebodyOut == true
+    }
+    if reply.hasFolder == false, contents.contains(where: isPrivate) {
+      return tooOld("to keep a new folder as private as its source", hint: "Upgrade it, or make the folder first.")
+    }
     if onConflict == .rename { return tooOld("for --on-conflict rename") }
     if onConflict == .backup, deletes, backupFolder == nil { return tooOld("for --on-conflict backup with --delete") }
     guard reply.hasFolder == false, !makesPath, !mayNameFile, target.folder.components.count > 1 else { return nil }

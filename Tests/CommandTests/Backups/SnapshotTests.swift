@@ -29,7 +29,9 @@ import Testing
     #expect(try Tree(site.files["\(folder)/\(dated[0])/tree"]).differences(from: before) == [])
     try expectSame(site.files["\(folder)/latest/tree"], as: site.files["tree"])
     try await site.shell("cd \(folder); test \(dated[0])/tree/large -ef latest/tree/sub/renamed")
-    #expect(try await site.shell("ls -A \(folder)") == (dated + ["latest", ""]).joined(separator: "\n"))
+    #expect(
+      try await site.shell("LC_ALL=C ls -A \(folder)")
+        == ([".snapshot-sources"] + dated + ["latest", ""]).joined(separator: "\n"))
     try await site.run(
       "ln -s a tree/link; ln tree/c tree/twin; p2pcp -a --snapshot \(line) && p2pcp verify -a --snapshot \(line)"
     ).expect(0)
@@ -107,15 +109,67 @@ import Testing
     try site.expectCopy(of: "tree", as: "latest/tree")
   }
 
-  @Test(arguments: ["", "/."]) func twoJobsInOneFolderKeepTheirOwn(contents: String) async throws {
-    try site.write("other/c")
-    for source in ["tree", "other", "tree"] {
-      try await site.run("p2pcp --snapshot --keep last=1 \(source)\(contents) inbox/").expect(0)
+  @Test(arguments: [("", ""), ("", "/."), ("beta:../", "/.")])
+  func twoJobsInOneFolderKeepTheirOwn(host: String, contents: String) async throws {
+    try site.write("other/tree/a")
+    for source in ["tree", "other/tree", "./tree"] {
+      try await site.run("p2pcp --snapshot --keep last=1 \(host)\(source)\(contents) inbox/").expect(0)
     }
     let dated = try await names()
     try #require(dated.count == 2)
-    try site.expectCopy(of: "other", as: dated[0] + (contents.isEmpty ? "/other" : ""))
+    try site.expectCopy(of: "other/tree", as: dated[0] + (contents.isEmpty ? "/tree" : ""))
     try site.expectCopy(of: "tree", as: dated[1] + (contents.isEmpty ? "/tree" : ""))
+  }
+
+  @Test func aJobStaysTheSameWhenAllItsNamesChange() async throws {
+    for night in 1...2 {
+      try await site.shell("rm -rf dumps; mkdir dumps; echo rows > dumps/\(night).sql")
+      try await site.run("p2pcp --snapshot --keep last=1 dumps/. inbox/").expect(0)
+    }
+    #expect(try await names().count == 1)
+  }
+
+  @Test(arguments: ["tree/. disk/series/", "tree/. disk/", "tree/. beta:../disk/series/"])
+  func aMirrorDeletesNoSnapshots(operands: String) async throws {
+    try await site.run("mkdir disk; p2pcp --snapshot tree/. disk/series/").expect(0)
+    let before = try site.paths(in: "disk/series")
+    try await site.run("p2pcp --delete " + operands).expect(3, saying: "holds snapshots")
+    #expect(try Set(site.paths(in: "disk/series")).isSuperset(of: before))
+  }
+
+  @Test func aMirrorOfSnapshotsFollowsTheirPruning() async throws {
+    for _ in 1...2 {
+      try await site.run("p2pcp --snapshot --keep last=1 tree series/ && p2pcp -a --delete series inbox/").expect(0)
+    }
+    try site.expectCopy(of: "series")
+  }
+
+  @Test(arguments: ["inbox/latest", "beta:../inbox/latest"]) func latestStandsForItsSnapshot(source: String)
+    async throws
+  {
+    try await site.run("p2pcp --snapshot tree inbox/").expect(0)
+    #expect(try await !site.run("p2pcp \(source) out/").expect(0).errors.contains("as a link"))
+    try expectSame(site.files["out/latest/tree"], as: site.files["tree"])
+  }
+
+  @Test func nothingIsAddedToASnapshotThatHasBeenRenamed() async throws {
+    let receiver = try await site.receiver(["--snapshot"])
+    for words in [[], ["--into", "db/daily"], ["--into", "db/daily"]] {
+      try await site.send(["tree"] + words, to: receiver.address).run().expect(0)
+    }
+    try await site.shell("cd inbox; mv $(readlink latest) kept")
+    try await site.send(["tree", "--into", "kept/tree"], to: receiver.address).run().expect(4, saying: "renamed")
+    try site.expectCopy(of: "tree", as: "kept/tree")
+  }
+
+  @Test(.needsMounts, arguments: ["-n", ""]) func noNameOfAnUnchangedCloneCountsAsSent(option: String) async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.make("xfs")
+    try await site.run("ln tree/a tree/twin; p2pcp -a --snapshot tree inbox/").expect(0)
+    let summary = try await site.run("p2pcp --json -a \(option) --snapshot tree inbox/").expect(0).summary()
+    #expect(["files", "unchanged"].map(summary.number) == [0, 4])
+    try await site.run("p2pcp verify -a --snapshot tree inbox/").expect(0)
+    withExtendedLifetime(mounts) {}
   }
 
   @Test func anotherSourceOfOneNameSizeAndTimeIsNoticed() async throws {
@@ -139,9 +193,17 @@ import Testing
   @Test func theStoredLayoutIsListedAndContinued() async throws {
     try await site.shell("mkdir inbox; cd inbox; sh \(Repository.root)/Fixtures/Snapshots/layout.sh")
     #expect(try await names() == ["2020-01-01T023000Z", "2020-01-02T023000Z"])
-    try await site.run("p2pcp --snapshot tree inbox/").expect(0)
+    try await site.run("p2pcp --snapshot --keep last=1 tree inbox/").expect(0, saying: "other sources (1)")
     try await site.shell("cd inbox; test ! -e .p2pcp-unfinished; grep -q older 2020-01-01T023000Z/tree/a")
+    #expect(try await names().count == 2)
     try site.expectCopy(of: "tree", as: "latest/tree")
+  }
+
+  @Test(arguments: ["p2pcp snapshot-sources 2", "p2pcp snapshot-sources 1\\nlast night"])
+  func aListOfSourcesThatCannotBeReadCostsNoSnapshot(text: String) async throws {
+    try await site.run("p2pcp --snapshot tree inbox/; printf '\(text)' > inbox/.snapshot-sources").expect(0)
+    try await site.run("p2pcp --snapshot --keep last=1 tree inbox/").expect(1, saying: ".snapshot-sources")
+    #expect(try await names().count == 1)
   }
 
   @Test func aSenderPrunesOnlyWhereItMayDelete() async throws {

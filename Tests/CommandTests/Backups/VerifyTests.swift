@@ -54,6 +54,27 @@ import Testing
     #expect(differences(outcome) == Self.all.map { $0 == "extra tree/extra" && !mayDelete ? "extra ." : $0 })
   }
 
+  @Test(arguments: [
+    ("chmod u+s same", "", ["tree/same"]), ("chmod u+s same ../../tree/same", "", []),
+    ("touch sub", "", []), ("touch sub", "-a", ["tree/sub"]),
+    ("cp -p twin new; mv new twin; touch -r ../../tree .", "-a", ["split"]),
+    ("ln -f same alike; touch -r ../../tree .", "-a", ["joined"]),
+  ])
+  func whatOnlyTheInodeShowsIsCompared(change: String, option: String, expected: [String]) async throws {
+    try await site.shell(
+      "ln tree/kind tree/twin; cp -p tree/same tree/alike; cp -a tree inbox/; cd inbox/tree; " + change)
+    let found = differences(try await site.run("p2pcp verify --json \(option) tree inbox/"))
+    let either = ["split": ["tree/kind", "tree/twin"], "joined": ["tree/same", "tree/alike"]]
+    #expect(found.count == expected.count)
+    #expect(Set(found).isSubset(of: expected.flatMap { either[$0] ?? [$0] }.map { "attributes " + $0 }))
+  }
+
+  @Test func aFetchedListOfChecksumsNamesWhatItLacks() async throws {
+    try await damage()
+    try await site.run("p2pcp verify beta:../tree inbox --checksums sums").expect(3, saying: "rotten has no checksum")
+    #expect(try site.files.text("sums").contains("tree/touched") && !site.files.text("sums").contains("rotten"))
+  }
+
   @Test func noContentsCrossTheLink() async throws {
     try site.files.write("tree/large", noise(3.mebibytes))
     try site.files.write("inbox/tree/large", [UInt8](repeating: 1, count: 3.mebibytes))

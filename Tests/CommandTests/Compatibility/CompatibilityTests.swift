@@ -55,6 +55,24 @@ import Testing
     #expect(try site.files.text("inbox/tree/uploads/theirs") == "inbox/tree/uploads/theirs")
   }
 
+  @Test(arguments: Release.ends) func theContentsOfAPrivateFolderStayPrivate(old: Site.End) async throws {
+    try site.write("secret/key")
+    try await site.shell("chmod 700 secret")
+    let receiver = try await Receiver(site.recv().released(if: old == .receiver))
+    let outcome = try await site.send(["secret", "--as", ".", "--into", "new"], to: receiver.address)
+      .released(if: old == .sender).run()
+    if old == .receiver { try outcome.expect(1, saying: "too old") } else { try outcome.expect(0) }
+    #expect(
+      try await site.shell("find inbox -mindepth 1 -maxdepth 1 -name new -printf %m") == (old == .sender ? "700" : ""))
+
+    let sharer = try await Receiver(site.share(["secret"]).released(if: old == .sender))
+    try await site.p2pcp([
+      "get", "secret", "--as", ".", "--dir", "out", "--from", sharer.address, "--key-file", site.keyFile,
+    ])
+    .check()
+    #expect(try await site.shell("stat -c %a out") == "700\n")
+  }
+
   @Test(arguments: Release.ends) func aCodePairsTheTwo(old: Site.End) async throws {
     try site.write("file")
     let receiver = try await Receiver(site.keylessRecv(["--json", "--pair"]).released(if: old == .receiver))
@@ -151,5 +169,9 @@ import Testing
     // It would listen on every address all the same.
     let hidden = [local, "tree", "beta:", "--no-direct", "--ssh", "ssh -F \(settings)", "--remote-p2pcp", remote]
     try await alpha.run(Command(hidden)).expect(1, saying: "too old for --no-direct")
+    try await alpha.run(Command(["chmod", "700", "tree"])).expect(0)
+    let contents = [local, "tree/.", "beta:new", "--ssh", "ssh -F \(settings)", "--remote-p2pcp", remote]
+    try await alpha.run(Command(contents)).expect(1, saying: "too old to keep")
+    #expect(!beta.home.exists("new"))
   }
 }

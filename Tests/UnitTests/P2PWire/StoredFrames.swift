@@ -106,6 +106,7 @@ enum StoredFrames {
     "offer-guarded": offer(Proposal(kind: .files, names: [a])) { ($0.time, $0.safeguards) = (time, safeguards) },
     "offer-snapshot": offer(Proposal(kind: .files, names: [a])) {
       ($0.time, $0.sync.aim) = (time, .snapshot(keeping: KeepRules(last: 3, daily: 7, weekly: 4, monthly: 300)))
+      $0.sourceKeys = [checksum]
     },
     "entries-guarded": .entries([
       .note(.seenAs(path: "a/b", areHidden: true)), .note(.original(b)),

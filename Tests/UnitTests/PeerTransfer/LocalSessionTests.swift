@@ -21,6 +21,12 @@ import Testing
     #expect(try files.text("disk/\(name)/tree/a") == "abc")
     #expect(digests.value.map(\.hex) == ["ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"])
 
+    var partial = options
+    partial.minimumAge = .seconds(60)
+    await #expect(throws: PeerError.self) {
+      try await withLocalSession(into: RawPath(files["disk"])) { try await $0.send([tree], options: partial) }
+    }
+
     try files.write("tree/a", "abd")
     (options.snapshots, options.verifies, options.folder) = (nil, true, name)
     let found = Locked<[EntryReport.Difference?]>([])

@@ -79,7 +79,7 @@ final class World {
       return try Destination(root: root, rules: rules)
     case .snapshot(let keepRules):
       var own = NewSnapshot.Terms()
-      (own.keepRules, own.allowsEmpty) = (keepRules, true)
+      (own.keepRules, own.allowsEmpty, own.sourceKeys) = (keepRules, true, [Checksum(high: 0, low: 0)])
       let snapshot = NewSnapshot(own, clock: destination.now)
       (terms.snapshot, terms.tops) = (snapshot, [])
       return try snapshot.begin(in: Destination(root: root, rules: rules))
