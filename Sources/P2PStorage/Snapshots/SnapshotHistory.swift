@@ -37,8 +37,8 @@ struct SnapshotHistory: Sendable {
     }
   }
 
-  /// Those that share a source with the new one, or of which nothing is known.
-  var own: [SnapshotDate] { dates.filter { keys[$0]?.contains(where: newKeys.contains) != false } }
+  /// Those that have no source which the new one lacks, as far as is known.
+  var own: [SnapshotDate] { dates.filter { keys[$0]?.allSatisfy(newKeys.contains) != false } }
   var otherCount: Int { dates.count - own.count }
 
   /// The one to compare with. It is later than `date` only if all are.

@@ -12,6 +12,7 @@ extension Checksum {
 
   init(ofSourceAt path: BytePath) {
     let start = path.isAbsolute ? [] : (try? BytePath(".").resolved().components) ?? []
-    self.init(of: Self.machine + (start + path.components).flatMap { [.slash] + $0.bytes })
+    let names = path.components.reduce(start) { $1 == ".." ? $0.dropLast() : $0 + [$1] }
+    self.init(of: Self.machine + names.flatMap { [.slash] + $0.bytes })
   }
 }

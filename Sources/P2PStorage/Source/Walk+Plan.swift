@@ -46,8 +46,7 @@ extension Walk {
       var proposal = Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size)
       (proposal.folder, proposal.sync, proposal.safeguards) = (prefix, sync, safeguards)
       let paths =
-        sources.prefix(Proposal.namesShown).map(\.wholePath)
-        + (list.isEmpty ? [] : names.isEmpty ? ["."] : proposal.names.map(\.path))
+        sources.prefix(Proposal.namesShown).map(\.wholePath) + list.sources.prefix(Proposal.namesShown).map(\.path)
       proposal.sourceKeys = paths.prefix(Proposal.namesShown).map(Checksum.init(ofSourceAt:))
       return proposal
     }
@@ -61,11 +60,15 @@ extension Walk {
       }
       func refuse(_ text: String) -> Fault { Fault(.invalidArgument, text) }
       if case .snapshot = sync.aim, options.leastAge != nil { throw refuse("a snapshot cannot leave out recent files") }
+      for source in sources where sync.removesSources {
+        guard let snapshot = source.wholePath.enclosingSnapshot else { continue }
+        throw refuse("a move would change the snapshot \(snapshot), so copy from it instead")
+      }
       guard sync.deletes else { return }
       if sync.removesSources { throw refuse("to delete and to remove the sources would leave a rerun no copy") }
       if excludes.text == nil { throw refuse("a transfer that deletes has at most 2 MiB of patterns") }
       let sendsContents = sources.contains(where: \.names.isEmpty) || list.sources.contains(where: \.names.isEmpty)
-      if sendsContents, hasStreams || sources.count + (list.isEmpty ? 0 : 1) > 1 {
+      if sendsContents, sync.aim != .verification, hasStreams || sources.count + (list.isEmpty ? 0 : 1) > 1 {
         throw refuse("a folder's contents can be mirrored only by themselves, without other sources")
       }
     }

@@ -123,7 +123,7 @@ final class TransferReport: Sendable {
         if summary.differences > 0, role.leads {
           failure?.hint =
             state.hasFoundCopy
-            ? "If the source is the right one, copy it again with -c."
+            ? "If the source is the right one, copy it again with -c, and for attributes with -a."
             : "Give the operands of the copy, and --snapshot for the latest of its snapshots."
         }
       }

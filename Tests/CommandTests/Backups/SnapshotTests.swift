@@ -121,6 +121,13 @@ import Testing
     try site.expectCopy(of: "tree", as: dated[1] + (contents.isEmpty ? "/tree" : ""))
   }
 
+  @Test(arguments: [["tree/a tree/sub", "tree/large tree/sub"], ["--files-from one", "--files-from two"]])
+  func jobsThatOverlapKeepTheirOwn(jobs: [String]) async throws {
+    try await site.shell("echo tree/a > one; echo tree/sub > two")
+    for job in jobs { try await site.run("p2pcp --snapshot --keep last=1 \(job) inbox/").expect(0) }
+    #expect(try await names().count == 2)
+  }
+
   @Test func aJobStaysTheSameWhenAllItsNamesChange() async throws {
     for night in 1...2 {
       try await site.shell("rm -rf dumps; mkdir dumps; echo rows > dumps/\(night).sql")
@@ -180,7 +187,8 @@ import Testing
 
   @Test(arguments: [
     ("--delete tree/sub/. inbox/latest/", 4), ("--snapshot tree inbox/latest/new", 4),
-    ("tree/a beta:../inbox/latest", 4),
+    ("tree/a beta:../inbox/latest", 4), ("--remove-source inbox/latest out/", 2),
+    ("--remove-source beta:../inbox/latest/tree out/", 2),
     ("--snapshot --keep last=1 --exclude a inbox/latest/tree inbox/", 2),
   ])
   func aSlipHarmsNoSnapshot(line: String, code: Int) async throws {

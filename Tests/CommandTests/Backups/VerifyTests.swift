@@ -75,6 +75,12 @@ import Testing
     #expect(try site.files.text("sums").contains("tree/touched") && !site.files.text("sums").contains("rotten"))
   }
 
+  @Test func theContentsOfTwoFoldersAreVerifiedTogether() async throws {
+    try site.write("other/more")
+    try await site.run("p2pcp tree/. other/. out/ && p2pcp verify tree/. other/. out/").expect(0)
+    #expect(differences(try await site.run("touch out/x; p2pcp verify --json tree/. other/. out/")) == ["extra x"])
+  }
+
   @Test func noContentsCrossTheLink() async throws {
     try site.files.write("tree/large", noise(3.mebibytes))
     try site.files.write("inbox/tree/large", [UInt8](repeating: 1, count: 3.mebibytes))
