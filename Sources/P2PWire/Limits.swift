@@ -16,6 +16,7 @@ package enum Limits {
   static let linkTarget = 4095
   /// Small enough for one such entry to fit the first credit beside the deepest path.
   package static let entryExtension = 16 << 10
+  package static let renamedPath = 4096
   /// The scale of the bounds on patterns: a receiver holds twice this for a mirrored folder and those above it.
   package static let patterns = 4 << 20
   /// The deepest path with the longest names.

@@ -39,7 +39,7 @@ package final class Destination: Sendable {
 
   package let root: TargetFolder
   package let rules: Rules
-  let hasMadeRoot: Bool
+  private let hasMadeRoot: Bool
   let backupTree: BackupTree
   /// In a mirror without backups, a file that has made way for a folder waits here until the deleting begins.
   let displacedFiles: BackupTree
@@ -83,6 +83,8 @@ package final class Destination: Sendable {
       throw Fault(writing: "to \"\(folder)\"", error)
     }
   }
+
+  package func hasMade(_ folder: TargetFolder) -> Bool { folder === root ? hasMadeRoot : folder.isNew }
 
   /// A folder that is held open can be moved anywhere. After this call each folder is found anew from the root,
   /// so nothing more is written into a folder that has left its place.

@@ -32,7 +32,7 @@ extension Destination {
 
   /// A folder that has been made for the contents of a source lets in nobody whom that source keeps out.
   package func narrow(_ folder: TargetFolder, to mode: UInt16) throws {
-    guard folder === root ? hasMadeRoot : folder.isNew, folder.status != nil, rules.modes == nil, !rules.isDryRun else {
+    guard hasMade(folder), folder.status != nil, rules.modes == nil, !rules.isDryRun else {
       return
     }
     do {

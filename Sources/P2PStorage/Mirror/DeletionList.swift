@@ -10,6 +10,8 @@ package final class DeletionList {
 
   /// Why some names are not on the list, for the caller to report and clear.
   package var remarks: [LateResult] = []
+  /// A surplus entry that was made since then is not deleted.
+  package var sparesNewerThan: Timestamp?
   private(set) var count = 0
   private let destination: Destination
   private let spool = Spool()
@@ -67,6 +69,7 @@ package final class DeletionList {
     try attempt(path) {
       let name = path[path.count - 1]
       guard let status = try home.status(of: name.path) else { return willGo = true }
+      if isOutermost, let time = sparesNewerThan, (time...max(time, .now)).contains(status.born) { return }
       // What a transfer has left unfinished in a folder goes with that folder.
       if !isOutermost, name == .stage || name.isMark { return willGo = true }
       guard status.mount == outer.mount, destination.rules.forbidden.allows(name, status, inFolder: outer.identity)

@@ -34,6 +34,8 @@ package final class RenameIndex {
   /// By size and time alone.
   private var renamed: [Int: [LocalCopy]] = [:]
   private var renamedCount = 0
+  /// As the sender has told them, by the new path.
+  private var oldPaths: [[Name]: [Name]] = [:]
   /// How many more names may be looked at.
   private var allowance = 1000
   private var missesInNewFolders = 0
@@ -53,21 +55,49 @@ package final class RenameIndex {
 
   /// A folder that is being sent, by its path.
   package func add(top path: [Name]) {
-    guard tops.count < 1024, tops.insert(path).inserted else { return }
-    var (node, identity): (FolderNode, FileIdentity?) = (destination.root, destination.root.status?.identity)
+    guard tops.count < 1024, tops.insert(path).inserted, let (node, _) = folder(at: path[...]) else { return }
+    unread.append(node)
+  }
+
+  package func add(_ old: [Name], renamedTo new: [Name]) {
+    if oldPaths.count < Self.capacity / 4 { oldPaths[new] = old }
+  }
+
+  private func folder(at path: ArraySlice<Name>) -> (node: FolderNode, identity: FileIdentity)? {
+    guard var identity = destination.root.status?.identity else { return nil }
+    var node: FolderNode = destination.root
     for name in path {
-      guard let outer = identity, let status = try? folders.open(node).status(of: name.path), status.kind == .folder,
-        destination.rules.forbidden.allows(name, status, inFolder: outer)
-      else { return }
+      guard let status = try? folders.open(node).status(of: name.path), status.kind == .folder,
+        destination.rules.forbidden.allows(name, status, inFolder: identity)
+      else { return nil }
       (node, identity) = (FolderNode(parent: node, name: name), status.identity)
     }
-    unread.append(node)
+    return (node, identity)
+  }
+
+  private func isInTop(_ path: [Name]) -> Bool { (0...path.count).contains { tops.contains(Array(path.prefix($0))) } }
+
+  private func oldFile(of path: [Name]) -> LocalCopy? {
+    let told = path.indices.reversed().lazy.compactMap { [oldPaths] end in
+      oldPaths[Array(path[...end])].map { $0 + path[(end + 1)...] }
+    }
+    guard let old = told.first, let name = old.last, isInTop(old), let (node, identity) = folder(at: old.dropLast()),
+      let status = try? folders.open(node).status(of: name.path), status.kind == .file,
+      destination.rules.forbidden.allows(name, status, inFolder: identity)
+    else { return nil }
+    return LocalCopy(name, in: node, status, of: destination)
   }
 
   /// A small file is looked for only if its whole folder is new, or it `isLikelyThere`.
   package func candidates(
     for name: Name, in folder: TargetFolder, _ info: FileInfo, isLikelyThere: Bool, noteProgress: () throws -> Void
   ) throws -> [LocalCopy] {
+    if !oldPaths.isEmpty, let old = oldFile(of: folder.names + [name]), old.status.size == info.size,
+      info.size >= Self.smallest,
+      old.status.modified == info.attributes.modified
+    {
+      return [old]
+    }
     let mayBeRenamed = info.size >= Limits.largeFile || isLikelyThere
     guard info.size >= Self.smallest, mayBeRenamed || folder.isNew else { return [] }
     guard !begun.isEmpty || !unread.isEmpty else { return [] }
@@ -89,7 +119,7 @@ package final class RenameIndex {
   private func lookFirst(around folder: TargetFolder) {
     let outer = sequence(first: folder) { $0.parent as? TargetFolder }.first { !$0.isNew }
     guard let outer, let identity = outer.status?.identity, !begun.contains(identity), reading.count < 2,
-      case let names = outer.names, (0...names.count).contains(where: { tops.contains(Array(names.prefix($0))) })
+      isInTop(outer.names)
     else { return }
     begin(outer)
   }

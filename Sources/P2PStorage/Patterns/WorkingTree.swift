@@ -8,13 +8,17 @@ final class WorkingTree {
   private let folder: BytePath
   private var hashes: Set<Int> = []
 
-  /// Nil if the folder is in no working tree. With `isShallow`, only the files directly in it are listed.
-  init?(at typed: BytePath, isShallow: Bool = false) throws {
+  /// Nil if the folder is in no working tree. With `isShallow`, only the files directly in it are listed. If
+  /// there are a few `paths`, it knows only of those and what they hold, which spares git a walk.
+  init?(at typed: BytePath, isShallow: Bool = false, only paths: [[Name]] = []) throws {
     folder = try typed.resolved()
     guard Self.mayHold(folder) else { return nil }
     var unfinished: [UInt8] = []
     let words: [BytePath] = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    let status = try git(words + (isShallow ? ["--", ":(glob)*"] : [])) { bytes in
+    let chosen =
+      paths.count > 100 || paths.contains([])
+      ? [] : paths.map { BytePath(Array(":(literal)".utf8) + BytePath($0).bytes) }
+    let status = try git(words + ["--"] + (isShallow ? [":(glob)*"] : chosen)) { bytes in
       let paths = (unfinished + bytes).split(separator: 0, omittingEmptySubsequences: false)
       unfinished = Array(paths[paths.count - 1])
       for path in paths.dropLast() { add(path) }

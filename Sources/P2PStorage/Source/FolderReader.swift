@@ -13,6 +13,9 @@ struct FolderReader {
     self.handle = handle
   }
 
+  /// Only these, whether they are there or not.
+  init(names: [Name]) { ahead = names }
+
   mutating func next() throws -> Name? {
     if names.isEmpty, !ahead.isEmpty {
       names = ahead.sorted(by: >)

@@ -17,6 +17,10 @@ struct MirrorNotes {
   init(_ plan: Walk.Plan) {
     self.plan = plan
     add(plan.excludes, isIgnoreFile: false)
+    for (old, new) in plan.round?.renames ?? [] {
+      let (old, new) = (BytePath(plan.prefix + old), BytePath(plan.prefix + new))
+      if max(old.length, new.length) <= Limits.renamedPath { pending.append(.renamed(old: old, new: new)) }
+    }
   }
 
   mutating func next() -> FolderNote? { pending.popFirst() }
@@ -26,7 +30,9 @@ struct MirrorNotes {
   /// Ahead of a source's entry. A reader holds what comes against its own patterns, also if it deletes nothing.
   mutating func announce(_ source: Source, through folders: FolderCache) {
     guard hasSafeguards else { return }
-    if !source.isListed || hasReachedList.turnOn(), let identity = source.lastingIdentity(through: folders) {
+    if plan.round?.scope.isWhole != false, !source.isListed || hasReachedList.turnOn(),
+      let identity = source.lastingIdentity(through: folders)
+    {
       let place = BytePath(plan.prefix + (source.isListed ? [] : source.names))
       pending.append(.source(place: Checksum(of: Array(place.bytes)), identity: identity, selection: selection))
     }
@@ -35,7 +41,8 @@ struct MirrorNotes {
   }
 
   /// For a folder that has just been entered. `source` is set if it is one.
-  mutating func describe(_ selection: Selection, of source: Source?, isListed: Bool) throws {
+  mutating func describe(_ selection: Selection, of source: Source?, isListed: Bool, isWhole: Bool) throws {
+    if !isWhole { pending.append(.changesOnly) }
     let outer = deletes ? selection.outerLayers : []
     guard outer.isEmpty || hasSafeguards else {
       throw Fault.peerIsTooOld(to: "keep its own copies of what is hidden or ignored here")

@@ -11,7 +11,7 @@ struct Selection {
   }
 
   /// The user's patterns and the sharer's.
-  private var filter = Filter()
+  private(set) var filter = Filter()
   private var secrets = Filter()
   /// Git's patterns. In a working tree they decide only about the folders in which git lists nothing.
   private var ignored = Filter()
@@ -59,12 +59,14 @@ struct Selection {
   }
 
   /// `isNewPlace` if the folder is a source, or was reached through a link, so that git's last answer does not cover it.
-  mutating func readIgnoreRules(in folder: any Handle, at node: FolderNode, isNewPlace: Bool, _ folders: FolderCache)
+  mutating func readIgnoreRules(
+    in folder: any Handle, at node: FolderNode, isNewPlace: Bool, for scope: Scope, _ folders: FolderCache
+  )
     throws
   {
     guard !isInRepository else { return }
     if try isNewPlace || folder.status(of: Filter.repository.path) != nil {
-      git = try WorkingTree(at: node.sourcePath(of: ".")).map { ($0, "") } ?? (isNewPlace ? nil : git)
+      git = try WorkingTree(at: node.sourcePath(of: "."), only: scope.tips).map { ($0, "") } ?? (isNewPlace ? nil : git)
       if let (tree, path) = git, path.isEmpty {
         ignored = try tree.outerPatterns().reduce(Filter()) { $0.adding($1.excludes, from: .git, at: $1.path) }
         isIgnored = try tree.isIgnored

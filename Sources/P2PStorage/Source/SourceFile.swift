@@ -180,6 +180,13 @@ package final class SourceFile: Sendable {
   }
 }
 
+extension Outcome {
+  static let vanished = Outcome.skipped("it vanished at the sender")
+  package static let postponed = Outcome.skipped("it is being written, and comes in a later round")
+
+  package var isLeftToLaterRound: Bool { self == .vanished || self == .postponed }
+}
+
 extension SourceFile.ReadFailure {
   static let unmeasurableCause =
     "it reports a wrong size, and only \(BufferedFile.budget >> 20) MiB of such files fit at a time; pipe it to `send -`"
@@ -191,7 +198,7 @@ extension SourceFile.ReadFailure {
       case .unreadable(let error) where error.isShortage:
         throw Fault(.limit, "the sender cannot open its files: \(error)")
       case .changed: .failed("it changed at the sender during each of \(Limits.attempts) readings")
-      case .vanished: .skipped("it vanished at the sender")
+      case .vanished: .vanished
       case .unreadable(let error): .failed("the sender cannot read it: \(error)")
       case .unmeasurable: .failed("the sender cannot read it: \(Self.unmeasurableCause)")
       }

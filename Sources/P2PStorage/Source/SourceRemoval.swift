@@ -35,6 +35,7 @@ package final class SourceRemoval: Sendable {
   }
 
   package static let changed = Outcome.skipped("it has changed since it was read, so the sender keeps it")
+  package static let stillOpen = Outcome.skipped("a program is still writing to it, so the sender keeps it")
   private static let mayBeOpen = Outcome.failed(
     "it has arrived, but the sender keeps it, since Linux cannot tell whether a program is still writing to it. To "
       + "move it, give a minimum age (--min-age) that is longer than any writer's pause")
@@ -93,7 +94,7 @@ package final class SourceRemoval: Sendable {
       }
       guard let now = try parent.status(of: source.path, following: folders.followsLinks) else { return nil }
       guard ownRemovals.isUnchanged(now, since: status) else { return Self.changed }
-      if writers == .present { return .skipped("a program is still writing to it, so the sender keeps it") }
+      if writers == .present { return Self.stillOpen }
       if writers == .unknown, !hasMinimumAge { return Self.mayBeOpen }
       if !isDryRun { try ownRemovals.remove(source.path, now, in: parent) }
       return .removed

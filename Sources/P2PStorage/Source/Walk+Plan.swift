@@ -20,6 +20,8 @@ extension Walk {
     var hidden: Hidden?
     /// The receiver's folder, if it is on this machine.
     package var localFolder: BytePath?
+    /// Set for one round of a run that follows changes.
+    package var round: (any RoundGate)?
 
     package init(
       sources: [Source], list: PathList = PathList([]), prefix: [Name] = [], excludes: Excludes = Excludes(lines: [])
@@ -34,7 +36,7 @@ extension Walk {
     }
 
     package var proposal: Proposal {
-      let isOneFile = sources.count == 1 && list.isEmpty && excludes.isEmpty && options.leastAge == nil
+      let isOneFile = round == nil && sources.count == 1 && list.isEmpty && excludes.isEmpty && options.leastAge == nil
       let size = isOneFile && sources[0].names.count == 1 ? sources[0].fileSize : nil
       var seen: Set<Name> = []
       var names = sources.compactMap(\.names.first).filter { seen.insert($0).inserted }
@@ -44,7 +46,8 @@ extension Walk {
         count += 1
       }
       var proposal = Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size)
-      (proposal.folder, proposal.sync, proposal.safeguards) = (prefix, sync, safeguards)
+      (proposal.folder, proposal.sync, proposal.safeguards, proposal.run) = (prefix, sync, safeguards, round?.run)
+      guard round == nil else { return proposal }
       let paths =
         sources.prefix(Proposal.namesShown).map(\.wholePath) + list.sources.prefix(Proposal.namesShown).map(\.path)
       proposal.sourceKeys = paths.prefix(Proposal.namesShown).map(Checksum.init(ofSourceAt:))

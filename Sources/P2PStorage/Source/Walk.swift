@@ -18,12 +18,13 @@ package final class Walk {
   }
 
   /// A folder that is being listed.
-  private struct Level {
+  struct Level {
     /// It has no name if its contents are sent without it.
     let node: FolderNode
     let mount: (UInt64, device: UInt64)
     let modified: Timestamp
     let selection: Selection
+    let scope: Scope
     /// The `Extras` of this folder and those above it, which the receiver holds until they end.
     let extrasSize: Int
     /// Nil for a folder that is not gone into.
@@ -31,10 +32,11 @@ package final class Walk {
     /// A file, link or special file has been found in it or under it.
     var holdsFile: Bool
     let isSpared: Locked<Bool>?
+    var hasClosingNotes = false
   }
 
-  private let plan: Plan
-  private let folders: FolderCache
+  let plan: Plan
+  let folders: FolderCache
   private let top = FolderNode()
   private let sourceSelection: SourceSelection
   private let laterSources: AnyIterator<Source>
@@ -96,7 +98,7 @@ package final class Walk {
 
   private func approachSource() throws -> Step? {
     if let source = upcoming, upcomingVerdict == nil {
-      upcomingVerdict = sourceSelection.verdict(on: source)
+      upcomingVerdict = scope(of: source) == nil ? .excluded : sourceSelection.verdict(on: source)
       if upcomingVerdict == .excluded { advance() }
       return nil
     }
@@ -114,10 +116,17 @@ package final class Walk {
     advance()
     guard let name = source.names.last else { return try enterContents(of: source, as: folder) }
     if case .ambiguous(let reason) = verdict { return Step(entry: .omitted(name, .failed(reason)), folder: folder) }
+    if let round = plan.round,
+      (try? folders.root.status(of: source.path, following: folders.followsLinks))?.kind != .folder
+    {
+      round.approach(source.names, at: source.path)
+    }
     var step = try visit(name, in: folder, source: source)
     step?.isNamed = !source.isListed
     return step
   }
+
+  private func scope(of source: Source) -> Scope? { (plan.round?.scope ?? .whole)[source.names] }
 
   private func advance() { (upcoming, upcomingVerdict, isUpcomingAnnounced) = (laterSources.next(), nil, false) }
 
@@ -163,7 +172,19 @@ package final class Walk {
     do { name = try levels[index].listing?.next() } catch {
       throw Fault(.source, "the sender cannot list \"\(folder.name?.path ?? ".")\": \(error)")
     }
-    if let name { return try visit(name, in: folder, source: nil) }
+    if let name {
+      guard levels[index].scope[name] == nil else { return try visit(name, in: folder, source: nil) }
+      notes.add(.leftOutFolder(name))
+      return nil
+    }
+    if plan.round != nil, !levels[index].hasClosingNotes {
+      for note in closingNotes(for: levels[index]) {
+        notes.add(note)
+        if case .leftOut = note { levels[index].holdsFile = true }
+      }
+      levels[index].hasClosingNotes = true
+      return nil
+    }
     if levels[index].holdsFile {
       if index > 0 { levels[index - 1].holdsFile = true }
     } else if levels[index].listing.take() != nil, try notes.spareEmptyFolder(isSource: index == 0) {
@@ -202,7 +223,10 @@ package final class Walk {
       // No receiver takes these names, and a folder that was received must be fit to be sent on.
       if let use = name.ownUse, source == nil || plan.sources.count > 1 { return omit(.skipped(use)) }
       if status.kind != .folder {
-        if let age = plan.options.leastAge, start - status.modified < age { return leaveOut(name, status) }
+        guard admits(name, in: folder, status, at: path, in: parent) else { return leaveOut(name, status) }
+        if plan.round == nil, let age = plan.options.leastAge, start - status.modified < age {
+          return leaveOut(name, status)
+        }
         if try source.map(sourceSelection.isIgnored) == true { return omit(ignoredSource) }
         if source == nil { levels[levels.count - 1].holdsFile = true }
       }
@@ -248,6 +272,10 @@ package final class Walk {
       if folders.followsLinks, (try? folders.open(home).status(of: path))?.kind == .link {
         return omit(.failed(error == .linkLoop ? Self.loop : "its link leads nowhere: \(error)"))
       }
+      if error == .notFound, plan.round != nil, source == nil || plan.sync.removesSources {
+        notes.add(.leftOutFolder(name))
+        return nil
+      }
       let failure = error == .notFound && source == nil ? SourceFile.ReadFailure.vanished : .unreadable(error)
       let outcome = try folders.outcome(of: failure, in: folder, isNamed: false)
       if case .failed = outcome, !isKnown, source == nil { notes.add(.unlisted) }
@@ -282,20 +310,28 @@ package final class Walk {
       source.map { Selection(for: $0, excluding: plan.excludes) }
       ?? levels[levels.count - 1].selection.entering(node.name!)
     if folders.hidden?.homes.contains(status.identity) == true { selection.hideDotNames() }
+    let scope = source.flatMap(scope) ?? node.name.flatMap { levels.last?.scope[$0] } ?? .whole
+    if let round = plan.round, handle != nil {
+      let mustStay = source != nil || levels[levels.count - 1].mount != (status.mount, status.identity.device)
+      try round.enter(
+        scopePath(of: node), at: node.sourcePath(of: "."), status, mustStay: mustStay, leavingOut: selection.filter)
+    }
     if let handle, plan.options.readsIgnoreFiles {
-      try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, folders)
-      if source != nil, selection.isWhollyIgnored { return false }
+      try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, for: scope, folders)
+      if source != nil, scope.isWhole, selection.isWhollyIgnored { return false }
     }
     if source == nil, let outer = levels.last {
       // A rename moves the folder's change time alone, and the modification time of the folder that it goes into.
       let wasMoved = status.changed != status.modified && status.changed - outer.modified < .milliseconds(20)
       node.moved = [outer.node.moved, wasMoved ? status.changed : nil].compactMap { $0 }.max()
     }
-    let listing = try handle.map(FolderReader.init)
-    try notes.describe(selection, of: source, isListed: handle != nil)
+    let isListed = scope.isWhole || scope.isListed && plan.sync.deletes
+    let listing = try handle.map { isListed ? try FolderReader($0) : FolderReader(names: Array(scope.inner.keys)) }
+    try notes.describe(selection, of: source, isListed: handle != nil && isListed, isWhole: scope.isWhole)
     levels.append(
       Level(
         node: node, mount: (status.mount, status.identity.device), modified: status.modified, selection: selection,
+        scope: scope,
         extrasSize: (levels.last?.extrasSize ?? 0) + extrasSize, listing: listing, holdsFile: false,
         isSpared: plan.sync.deletes && !plan.features.contains(.safeguards) ? Locked(false) : nil))
     if let handle { folders.remember(handle, as: node) }

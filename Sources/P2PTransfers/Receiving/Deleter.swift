@@ -16,6 +16,8 @@ final class Deleter {
     guard context.terms.sync.deletes else { return nil }
     (self.receiver, self.context) = (receiver, context)
     deletion = Deletion(in: context.destination, limit: context.terms.sync.mostDeletions)
+    // A round that overtakes this one brings names that this one has not listed.
+    if context.terms.run != nil { deletion.list.sparesNewerThan = .now }
   }
 
   func survey(_ folder: OpenFolder, _ noteProgress: () throws -> Void) throws {

@@ -51,7 +51,9 @@ final class EntryReader {
       try demand(folder.patternBytes <= 2 * Limits.patterns, else: "there are too many patterns")
       folder.listing?.endOuterPatterns(seeingFolderAs: path, areHidden: areHidden)
     case .original(let name): original = name
-    case .contents: break
+    case .contents, .changesOnly: break
+    case .renamed(let old, let new):
+      if let old = old.names, let new = new.names { context.renames?.withLock { $0.add(old, renamedTo: new) } }
     case .leftOutFolder(let name): folder.listing?.add(name)
     case .source(let place, let identity, let selection):
       context.changeCheck.begin(SourceHistory.Run(source: identity, place: place, selection: selection))

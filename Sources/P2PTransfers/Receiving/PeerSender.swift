@@ -34,7 +34,7 @@ package struct PeerSender: SendingEnd {
 
   /// Adds to the terms what the offer says.
   func makeReceiver(_ terms: inout ReceiveTerms) throws -> FileReceiver {
-    (terms.features, terms.comparesContents) = (core.features, proposal.comparesContents)
+    (terms.features, terms.comparesContents, terms.run) = (core.features, proposal.comparesContents, proposal.run)
     terms.clockOffset = proposal.time.map { Timestamp.now - $0 } ?? .zero
     let receiver = FileReceiver(transfer, from: self)
     if proposal.kind == .stream {

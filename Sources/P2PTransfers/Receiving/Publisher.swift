@@ -131,7 +131,8 @@ final class Publisher: DiskWorker, @unchecked Sendable {
       if let attributes = ready.attributes { try file.finish(size: ready.size, attributes, location.archiveMetadata) }
       if let existing = ready.existing {
         try write.prepare(
-          file, toReplace: existing, named: location.name, in: location.folder.target, isSame: ready.isSame,
+          file, toReplace: existing, named: location.name, in: location.folder.target,
+          isSame: context.isDispensable(replacedBy: ready),
           hasOwnAccess: ready.hasOwnAccess || destination.rules.setsModes && location.ordered == nil, noteProgress)
       }
     } catch {
@@ -206,9 +207,13 @@ final class Publisher: DiskWorker, @unchecked Sendable {
         return OrderedFile.conditionFailed
       }
       folder.wasWritten = true
+      let isDispensable = context.isDispensable(replacedBy: ready)
+      if let own = context.ownVersions, let status = try? file.place.folder.status(of: file.place.path) {
+        own.add(status, at: ready.location.path)
+      }
       let outcome = try context.changeCheck.notePublishing(ready) {
         try write.publish(
-          file, of: partial, as: name, in: folder.target, over: ready.existing, isSame: ready.isSame,
+          file, of: partial, as: name, in: folder.target, over: ready.existing, isSame: isDispensable,
           noteProgress: noteProgress)
       }
       return ready.incoming?.request.isUnchanged == true ? .unchanged : outcome

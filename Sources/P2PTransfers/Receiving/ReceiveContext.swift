@@ -11,6 +11,8 @@ final class ReceiveContext: @unchecked Sendable {
   let renames: Locked<RenameIndex>?
   /// Only the `ReceivePlanner` changes this, until the last entry is settled.
   let changeCheck: ChangeCheck
+  /// Only in a round whose receiver keeps backups.
+  let ownVersions: OwnVersions?
   private let claimedInodes = Locked<Set<Int>>([])
 
   init(_ terms: ReceiveTerms, in destination: Destination) {
@@ -22,6 +24,8 @@ final class ReceiveContext: @unchecked Sendable {
         allowsOwners: terms.allowsOwners, allowsAccessLists: destination.rules.modes == nil,
         leftAlone: terms.safeguards.leftAlone) : nil
     changeCheck = ChangeCheck(in: destination, snapshot: terms.snapshot, clockOffset: terms.clockOffset)
+    ownVersions =
+      destination.rules.keepsBackups && destination.rules.onConflict != .rename ? terms.run.map(OwnVersions.init) : nil
     let searched = terms.snapshot.map(\.earlier.first?.tree) ?? (terms.borrowSource == nil ? destination : nil)
     renames = destination.rules.isDryRun ? nil : searched.map { Locked(RenameIndex(in: $0)) }
     if terms.snapshot != nil { renames?.withLock { $0.add(top: []) } }
@@ -30,6 +34,11 @@ final class ReceiveContext: @unchecked Sendable {
   /// Returns false if an earlier entry of an archive has this inode: the source has split what is linked here.
   func claim(_ existing: FileStatus) -> Bool {
     archive?.leftAlone.contains(.hardLinks) != false || existing.links == 1 || claimAnyway(existing)
+  }
+
+  /// Whether what a file replaces is worth no backup.
+  func isDispensable(replacedBy ready: ReadyFile) -> Bool {
+    ready.isSame || ready.existing.map { ownVersions?.contains($0, at: ready.location.path) == true } == true
   }
 
   func claimAnyway(_ file: FileStatus) -> Bool {

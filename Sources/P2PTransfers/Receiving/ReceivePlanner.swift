@@ -71,6 +71,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
       } else if case .top = note, parent.attributes == nil, !context.terms.features.contains(.backups) {
         // Such a sender does not say how private the source is.
         try destination.narrow(parent.target, to: 0o700)
+      } else if note == .changesOnly, destination.hasMade(parent.target), parent.refusal == nil {
+        let path = parent.target.names
+        receiver.report([LateResult(path.isEmpty ? "." : BytePath(path), .failed("the receiver has lost this folder"))])
       }
       return .settle(.note(weight: entry.weight))
     }

@@ -18,6 +18,8 @@ package struct ReceiveTerms: Sendable {
   /// Whether a verification may tell the names of what the source lacks, or only their number.
   package var namesExtraEntries = true
   var comparesContents = false
+  /// As in `Proposal`.
+  var run: Checksum?
   /// What the sender understands.
   var features = Features.supported
   /// How far this machine's clock is ahead of the sender's. It includes the offer's time on the way, so a source never

@@ -99,6 +99,9 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
     do {
       guard case .changed = failure, next.number < Limits.attempts else { throw failure }
       var current = try file.current(through: sender.folders)
+      guard walk.admits(current, as: item.name, in: item.folder) else {
+        return transfer.tellReceiver(.withdraw(attempt.entry, .postponed))
+      }
       if current.status.size > file.status.size {
         current = try current.proven(through: sender.folders, buffer: buffer, noteProgress: noteProgress)
       }

@@ -28,7 +28,8 @@ package struct WalkTotal {
   /// Unless it `isShown`, it is counted only for a person at the receiver who has yet to accept.
   package static func count(_ plan: Walk.Plan, isShown: Bool, for transfer: Transfer) {
     var plan = plan
-    (plan.sync, plan.features) = (SyncOptions(), [])
+    guard plan.round?.scope.isWhole != false else { return }
+    (plan.sync, plan.features, plan.round) = (SyncOptions(), [], nil)
     try? spawn("count") { [plan] in
       var isNeeded: Bool {
         !transfer.isOver && transfer.tally.withLock { $0.total == nil && (isShown || $0.start == nil) }

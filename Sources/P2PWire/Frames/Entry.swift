@@ -55,6 +55,7 @@ package enum Entry: Equatable, Sendable {
     case .endOfFolder: 0
     case .extended(let entry, let block): entry.weight + UInt64(block.count) / 128
     case .note(.patterns(let text, _)): Self.weight(ofBytes: text.count)
+    case .note(.renamed(let old, let new)): Self.weight(ofBytes: old.length + new.length)
     case .note: 1
     case .folder(let name, _), .special(let name, _, _): Self.weight(ofBytes: name.path.length)
     case .file(let name, let info): Self.weight(ofBytes: name.path.length) + (info.isLarge ? 15 : 0)

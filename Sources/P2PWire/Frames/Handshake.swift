@@ -5,7 +5,9 @@ package struct Features: OptionSet, Sendable, Field {
   package static let safeguards = Features(rawValue: 1 << 7)
   /// Snapshots, verifications, and fetches that remove their sources.
   package static let backups = Features(rawValue: 1 << 8)
-  package static let supported: Features = [.required, .safeguards, .backups]
+  /// Transfers that are rounds of a run which follows changes.
+  package static let rounds = Features(rawValue: 1 << 9)
+  package static let supported: Features = [.required, .safeguards, .backups, .rounds]
 
   package let rawValue: UInt64
 

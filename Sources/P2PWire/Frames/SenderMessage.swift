@@ -54,6 +54,8 @@ package struct Proposal: Equatable, Sendable {
   package var time: Timestamp?
   /// For the first few sources: the same whenever that machine sends that path. Needs `Features.backups`.
   package var sourceKeys: [Checksum] = []
+  /// Set for a round of a run that follows changes, and the same for all its rounds. Needs `Features.rounds`.
+  package var run: Checksum?
 
   package var streamPath: BytePath { BytePath(folder + names) }
 
@@ -104,12 +106,13 @@ extension SenderMessage: Field {
     case 10: self = try .endOfStream(size: reader.take())
     case 11: self = try .bottleneck(reader.take())
     case 12: self = try .abort(reader.take())
-    case let tag where [13, 25, 27].contains(tag):
+    case let tag where [13, 25, 27, 28].contains(tag):
       var proposal = try reader.take(Proposal.self)
       (proposal.request, proposal.sync) = try (reader.take(), reader.take())
       proposal.context = Array(try reader.takeBytes(atMost: Limits.context))
       if tag >= 25 { (proposal.time, proposal.safeguards) = try (reader.take(Timestamp.self), reader.take()) }
       if tag == 27 { (proposal.sync.aim, proposal.sourceKeys) = try (reader.take(), reader.take()) }
+      if tag == 28 { proposal.run = try reader.take(Checksum.self) }
       try demand(proposal.sourceKeys.count <= Proposal.namesShown, else: "an offer has too many keys")
       self = .offer(proposal)
     case 23:
@@ -129,10 +132,12 @@ extension SenderMessage: Field {
   func write(to writer: inout FieldWriter) {
     switch self {
     case .offer(let proposal) where proposal.request != nil || !proposal.sync.isPlain || proposal.time != nil:
-      let tag: UInt8 = proposal.time == nil ? 13 : proposal.sync.aim == .copy && proposal.sourceKeys.isEmpty ? 25 : 27
+      let isCopy = proposal.sync.aim == .copy && proposal.sourceKeys.isEmpty
+      let tag: UInt8 = proposal.time == nil ? 13 : proposal.run != nil ? 28 : isCopy ? 25 : 27
       writer.put(tag: tag, proposal, proposal.request, proposal.sync, proposal.context)
       if let time = proposal.time { writer.put(time, proposal.safeguards) }
       if tag == 27 { writer.put(proposal.sync.aim, proposal.sourceKeys) }
+      if tag == 28, let run = proposal.run { writer.put(run) }
     case .offer(let proposal) where !proposal.context.isEmpty: writer.put(tag: 23, proposal.context, proposal)
     case .offer(let proposal): writer.put(tag: 1, proposal)
     case .entries(let entries): writer.put(tag: 2, entries)

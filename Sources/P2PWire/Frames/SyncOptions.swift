@@ -48,6 +48,10 @@ package enum FolderNote: Equatable, Sendable, Field {
   case source(place: Checksum, identity: Checksum, selection: Checksum)
   /// It gets the contents of a source that has these. Needs `Features.backups`.
   case contents(of: Attributes)
+  /// Only what has changed in it follows, so the receiver should have it already. This and the next need `Features.rounds`.
+  case changesOnly
+  /// What comes under one path has had the other. Both start at the receiver's folder.
+  case renamed(old: BytePath, new: BytePath)
 
   init(from reader: inout FieldReader) throws(Fault) {
     switch try reader.take(UInt8.self) {
@@ -61,6 +65,11 @@ package enum FolderNote: Equatable, Sendable, Field {
     case 7: self = try .leftOutFolder(reader.take())
     case 8: self = try .source(place: reader.take(), identity: reader.take(), selection: reader.take())
     case 9: self = try .contents(of: reader.take())
+    case 10: self = .changesOnly
+    case 11:
+      self = try .renamed(
+        old: BytePath(reader.takeBytes(atMost: Limits.renamedPath)),
+        new: BytePath(reader.takeBytes(atMost: Limits.renamedPath)))
     default: throw reader.unknown(Self.self)
     }
   }
@@ -76,6 +85,8 @@ package enum FolderNote: Equatable, Sendable, Field {
     case .leftOutFolder(let name): writer.put(tag: 7, name)
     case .source(let place, let identity, let selection): writer.put(tag: 8, place, identity, selection)
     case .contents(let attributes): writer.put(tag: 9, attributes)
+    case .changesOnly: writer.put(tag: 10)
+    case .renamed(let old, let new): writer.put(tag: 11, old, new)
     }
   }
 }

@@ -61,6 +61,9 @@ public final class Offer: Sendable {
   /// The sender wants what its folders lack to be deleted here.
   public var deletes: Bool { proposal.sync.deletes && proposal.sync.aim == .copy }
 
+  /// It is a round of a sender that follows changes. Accept such offers side by side, so that saves overtake large files.
+  public var isRound: Bool { proposal.run != nil }
+
   /// Takes it into a folder, which is made if it is missing. Nothing outside that folder can be touched.
   ///
   /// The callbacks are called one at a time, on no particular thread.

@@ -71,10 +71,7 @@ public final class Broadcast: Sendable {
     onAlteredData: (@Sendable () -> Void)?
   ) async throws -> TransferSummary {
     defer { withExtendedLifetime(self) {} }
-    var options = options
-    if !folder.isEmpty {
-      options.folder = RawPath(path: folder.appending(BytePath(try exposed { try options.folderNames() })))
-    }
+    let options = try exposed { try self.options.placed(under: folder) }
     // Receivers that forward to each other must have the same entries, and a network.
     let mayForward = folder.isEmpty && session.localFolder == nil
     if !mayForward { giveUpOnPeer() }

@@ -5,6 +5,7 @@ extension Proposal {
   /// As it can be made to a receiver with these features. Throws for what that one would not do, or not do safely.
   func suited(to features: Features, patternsNeedSafeguards: Bool) throws -> Proposal {
     var proposal = self
+    if run != nil, !features.contains(.rounds) { throw Fault.peerIsTooOld(to: "follow changes") }
     if !features.contains(.backups) {
       if let fault = sync.objectionWithoutBackups { throw fault }
       proposal.sourceKeys = []

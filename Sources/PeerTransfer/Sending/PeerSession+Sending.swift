@@ -37,12 +37,7 @@ extension PeerSession {
     progress: (@Sendable (TransferProgress) -> Void)?
   ) async throws -> TransferSummary {
     try await exposed {
-      let sendPlan = try await offload("check") { [localFolder] in
-        var sendPlan = try SendPlan(resources, options: options)
-        sendPlan.files?.localFolder = localFolder
-        try sendPlan.files?.checkIsApart()
-        return sendPlan
-      }
+      let sendPlan = try await plan(resources, options: options)
       try broadcastPeer?.check(sendPlan)
       let operation = SendOperation(
         peerState: peerState, sendPlan: sendPlan, observer: TransferObserver(reporting: onEntry, progress: progress),
@@ -60,6 +55,15 @@ extension PeerSession {
       // All that a local copy waits for beyond its source is the folder.
       if localFolder != nil, summary.bottleneck == .network { summary.bottleneck = .destination }
       return TransferSummary(summary)
+    }
+  }
+
+  func plan(_ resources: [Resource], options: SendOptions) async throws -> SendPlan {
+    try await offload("check") { [localFolder] in
+      var sendPlan = try SendPlan(resources, options: options)
+      sendPlan.files?.localFolder = localFolder
+      try sendPlan.files?.checkIsApart()
+      return sendPlan
     }
   }
 

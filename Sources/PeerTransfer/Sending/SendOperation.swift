@@ -12,13 +12,17 @@ struct SendOperation: Sendable {
   let observer: TransferObserver
   var broadcastPeer: BroadcastPeer?
 
-  func send(_ plan: Walk.Plan, answering request: RequestID? = nil, showsTotal: Bool = false) async throws
+  func send(
+    _ plan: Walk.Plan, answering request: RequestID? = nil, showsTotal: Bool = false,
+    removal voter: SourceRemoval.Voter? = nil
+  ) async throws
     -> TransferCounts
   {
     var proposal = sendPlan.proposal(for: plan)
     proposal.request = request
     let options = sendPlan.options
-    let removal = plan.sync.removesSources ? (options.sharedRemoval ?? options.makeRemoval(peers: 1)).join() : nil
+    let removal =
+      plan.sync.removesSources ? voter ?? (options.sharedRemoval ?? options.makeRemoval(peers: 1)).join() : nil
     return try await resuming { [proposal] in
       let folders = plan.makeFolderCache(ownRemovals: removal?.ownRemovals)
       let (sender, session) = try await offer(proposal, patterns: plan.excludes) { transfer, session in

@@ -105,6 +105,13 @@ public struct SendOptions: Sendable {
     return sync
   }
 
+  /// For a peer at which all goes into a folder of its own.
+  func placed(under outer: BytePath) throws -> SendOptions {
+    var options = self
+    if !outer.isEmpty { options.folder = RawPath(path: outer.appending(BytePath(try folderNames()))) }
+    return options
+  }
+
   /// The names of `folder`.
   func folderNames() throws -> [Name] {
     guard let names = (folder?.path ?? "").names, names.count < Limits.depth else {

@@ -66,6 +66,7 @@ public final class PeerSession: Sendable {
     }
   }
 
+  var features: Features { peerState.session?.core.features ?? .supported }
   package var hasAskedToRead: Bool { peerState.session?.core.requests.hasBeenAsked == true }
   package var lastHeard: Instant? { peerState.session?.core.lastHeard }
 

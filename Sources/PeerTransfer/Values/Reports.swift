@@ -180,6 +180,13 @@ public struct TransferSummary: Sendable {
   /// These three make a summary of a transfer that fails, and so returns none.
   package mutating func note(_ report: EntryReport) { if report.status != .backedUp { counts.add(report.entry) } }
   package mutating func note(_ progress: TransferProgress) { counts.bytes = progress.bytes }
+  /// As a part of a run in which each failure is tried again.
+  package var asRound: Self {
+    var counts = counts
+    (counts.failed, counts.skipped, counts.isComplete, counts.bottleneck) = (0, 0, true, nil)
+    return Self(counts)
+  }
+  package mutating func forgetUnchanged() { counts.unchanged = 0 }
   package mutating func noteFailure(after duration: Duration) {
     (counts.isDurable, counts.duration) = (false, duration)
   }

@@ -6,7 +6,7 @@ extension Command {
       "send", "Send files, folders, standard input or URLs",
       operands: Operands(synopsis: "SOURCE... --to PEER", count: 0...Int.max, completion: .file),
       options: [.to, .peersFrom, .noForward, .senderKey, .as, .into, .exec] + choosing + [
-        .backupDir, .remoteConflict,
+        .follow, .backupDir, .remoteConflict,
       ] + tuning
         + reaching + showing, run: Send.run),
     Command(

@@ -18,6 +18,9 @@ struct Send {
       if send.checksums != nil, let stream = send.sources.firstStream {
         throw Failure.usage("--checksums reads each file again, which \(stream) cannot be")
       }
+      if arguments.has(.follow), let stream = send.sources.firstStream {
+        throw Failure.usage("--watch is for files and folders, and not for \(stream)")
+      }
       try await send.caller.loadKey(arguments, for: send.routes)
     } catch {
       let code = console.report(Failure(error))
@@ -25,8 +28,22 @@ struct Send {
       return code
     }
     if send.routes.isEmpty { send.routes = [try await send.caller.pick(for: .to)] }
+    if arguments.has(.follow) { return try await send.watch() }
     let code = await send.transferToAll(forwarding: !arguments.has(.noForward))
     return await send.checksums?.write(after: code) ?? code
+  }
+
+  private func watch() async throws -> ExitCode {
+    let followers = try Follower.all(count: routes.count, options: sources.options)
+    return await withTaskGroup(of: ExitCode.self) { group in
+      for (follower, route) in zip(followers, routes) {
+        let loop = WatchLoop(follower: follower, route: route, caller: caller, title: sources.title) {
+          resources(for: route, $0)
+        }
+        group.addTask { await loop.run(report(for: route)) }
+      }
+      return ExitCode(combining: await group.reduce(into: []) { $0.append($1) })
+    }
   }
 
   private func transferToAll(forwarding: Bool) async -> ExitCode {
@@ -109,6 +126,9 @@ struct Send {
     if arguments.isSCP, peers.isEmpty, !arguments.has(.peersFrom), let last = arguments.operands.popLast() {
       try AmbiguousLines(arguments).checkIsNoPeer(last)
       routes = [try NamedPeer(folder: last, arguments)]
+    }
+    if arguments.has(.follow), let other = [Option.dryRun, .snapshot, .checksums].first(where: arguments.has) {
+      throw Failure.usage("\(other.flag) does not go with --watch")
     }
     sources = try SendSources(arguments)
     (caller, checksums) = (try Caller(arguments, console), try ChecksumList(arguments, console))

@@ -23,7 +23,8 @@ struct Caller {
     codes = try CodeSource(keyboard: keyboard)
     patience = try arguments.timeout(.senderTimeout)
     // Somebody who watches can give up themselves, and would rather come back to a finished transfer.
-    options.timeout = patience ?? .seconds(Terminal.isPresent ? 3600 : 60)
+    // One that follows changes dials anew instead, which also finds a server that has restarted.
+    options.timeout = patience ?? .seconds(arguments.has(.follow) ? 30 : Terminal.isPresent ? 3600 : 60)
     options.interfaces = try arguments.interfaces()
     options.streams = try arguments.integer(.streams, in: 1...64)
     options.chunkSize = try arguments.value(.chunkSize, expecting: "a size from 64K (65,536 bytes) to 1M") {

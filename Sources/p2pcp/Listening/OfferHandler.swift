@@ -57,7 +57,8 @@ final class OfferHandler: Sendable {
     try await tracker.attend(session, as: .receiver, takesTurn: first?.isDryRun != true) { [self] report in
       try await takeOffers(of: session, startingWith: first, into: folder, report, arrivals)
     } after: { code in
-      await conclude(with: session, in: folder, first?.isDryRun == false ? arrivals : nil, code)
+      await conclude(
+        with: session, in: folder, first?.isDryRun == false && first?.isRound == false ? arrivals : nil, code)
     }
   }
 
@@ -123,6 +124,10 @@ final class OfferHandler: Sendable {
         offer.decline(reason: reason)
         throw PeerError(.declined, "declined \(offer.title): \(reason)")
       }
+      guard !offer.isRound else {
+        // The hook then runs after each round.
+        return try await takeRounds(startingWith: offer, of: session, into: folder, report)
+      }
       taken += 1
       do {
         try await report.part(
@@ -141,6 +146,25 @@ final class OfferHandler: Sendable {
     try Task.checkCancellation()
     if let loss { throw loss }
     if folder == nil, taken == 0 { throw PeerError(.source, "the sender left without sending anything") }
+  }
+
+  /// Side by side, so that a save overtakes a large file. The sender is told of each failure, and tries again.
+  private func takeRounds(
+    startingWith first: Offer, of session: PeerSession, into folder: BytePath?, _ report: TransferReport
+  ) async throws {
+    @Sendable func take(_ offer: Offer) async {
+      let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
+      let summary = try? await accept(offer, into: folder, report, arrivals)
+      if let summary { report.add(round: summary) }
+      guard let folder, let arrivals, !arrivals.isEmpty else { return }
+      hook?.run(
+        for: arrivals, from: session.name, in: folder, endingWith: summary?.isComplete == true ? .success : .partial)
+    }
+    try await withThrowingDiscardingTaskGroup { group in
+      group.addTask { await take(first) }
+      for try await offer in session.offers { group.addTask { await take(offer) } }
+    }
+    try Task.checkCancellation()
   }
 
   private func accept(

@@ -11,8 +11,13 @@ final class ReceiveHook: Sendable {
     /// The folder, under the receiver's, that they are relative to.
     let snapshot = Locked<BytePath?>(nil)
 
+    private let hasPaths = Locked(false)
+
+    var isEmpty: Bool { !hasPaths.value }
+
     @Sendable func note(_ entry: EntryReport) {
       guard entry.status == .transferred else { return }
+      hasPaths.value = true
       paths.withLock { paths in
         do { try paths.get().append(entry.path.bytes + [0]) } catch { paths = .failure(error) }
       }

@@ -53,6 +53,7 @@ extension Option {
   static let oneFileSystem = Option("one-file-system", letter: "x", "Do not cross into other mounts")
   static let gitignore = Option("gitignore", "Leave out what git ignores")
   static let removeSource = Option("remove-source", "Remove each file once every peer has flushed it")
+  static let follow = Option("watch", "Stay, and send each change")
   static let snapshot = Option("snapshot", "Land in a new dated folder")
   static let keep = Option("keep", value: "RULES", "Then keep: last=3,daily=7,weekly=4,monthly=12")
   static let backupDir = Option(

@@ -27,6 +27,7 @@ final class TransferReport: Sendable {
     var isReconnecting = false
     var isFinished = false
     var firstArrivals: [RawPath] = []
+    var hasRounds = false
   }
 
   let peer: String
@@ -75,6 +76,21 @@ final class TransferReport: Sendable {
   /// For a transfer that this end has asked for.
   func part(_ title: String, _ options: SendOptions, _ body: () async throws -> TransferSummary) async rethrows {
     try await part(title, isDryRun: options.isDryRun || options.verifies, verifies: options.verifies, body)
+  }
+
+  /// Tells of one round of a run that follows changes, if it is the first or has done something.
+  func add(round: TransferSummary) {
+    var round = round.asRound
+    let (isFirst, arrivals) = state.withLock { ($0.hasRounds.turnOn(), exchange(&$0.firstArrivals, with: [])) }
+    if !isFirst { round.forgetUnchanged() }
+    state.withLock { ($0.ended, $0.running) = ($0.ended + round, TransferSummary()) }
+    if !role.leads { removeRow() }
+    guard isFirst || round.files + round.deleted + round.removed > 0 else { return }
+    let names = arrivals.count > 3 ? [] : arrivals.map(\.description)
+    let sentence = round.sentence(role, peer: printable(peer.utf8), isDryRun: false)
+    console.say(
+      Timestamp.now.formatted("%T ", isLocal: true) + sentence
+        + (names.isEmpty ? "" : " " + names.joined(separator: ", ")))
   }
 
   /// Whether a rerun would go on from what has arrived of the last part.
@@ -160,7 +176,9 @@ final class TransferReport: Sendable {
     let isVerbose = console.style.level == .verbose
     let found: (Bool, Int)? = state.withLock { state in
       state.running.note(entry)
-      if entry.status == .transferred, !role.sends, !isVerbose, !state.isDryRun, state.firstArrivals.count <= Self.few {
+      if entry.status == .transferred, !role.sends || state.hasRounds, !isVerbose, !state.isDryRun,
+        state.firstArrivals.count <= Self.few
+      {
         state.firstArrivals.append(entry.path)
       }
       return state.isFinished ? nil : (state.isDryRun, state.running.backedUp)

@@ -37,7 +37,9 @@ struct OneTimeListener {
         try await listener.run { session in
           activity.withLock { $0.sessions += 1 }
           defer { activity.withLock { $0 = ($0.sessions - 1, Instant.now) } }
-          for try await offer in session.offers { await answer(offer) }
+          try await withThrowingDiscardingTaskGroup { group in
+            for try await offer in session.offers { group.addTask { await answer(offer) } }
+          }
         }
       }
     } against: { [options] in

@@ -37,6 +37,7 @@ struct SSHRoute {
     // Release 1.1 lacks some of these, and cannot do the others safely in every case.
     let demanding: [Option] = [
       .sudo, .noDirect, .remotePort, .removeSource, .delete, .update, .exclude, .excludeFrom, .include, .snapshot,
+      .follow,
     ]
     login.prefersOwnRelease =
       demanding.contains(where: arguments.has) || onConflict == .rename || target.isAtOtherHome
