@@ -83,6 +83,7 @@ bench: all
 	@Tools/packages bench
 	$(AS_ROOT) env PATH="$$PATH" python3 -B Tools/bench run --p2pcp $(BINARY) $(BENCHFLAGS)
 	$(AS_ROOT) python3 -B Tools/bench get --p2pcp $(BINARY)
+	$(AS_ROOT) python3 -B Tools/bench watch --p2pcp $(BINARY) --only saves --only large
 
 PROGRAM = $(DESTDIR)$(BINDIR)/p2pcp
 HELPER = $(DESTDIR)$(dir $(BINDIR:/=))libexec/p2pcp/p2pcp

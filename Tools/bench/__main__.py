@@ -23,6 +23,7 @@ import limits
 import links
 import many
 import results
+import watching
 import web
 from course import measure
 from data import LARGE_MEBIBYTES, Store
@@ -103,6 +104,11 @@ def parse_arguments() -> argparse.Namespace:
         "fleet", parents=[timing], help="measure 16 receivers beside one, and faults (needs root)"
     )
     many.add_argument("--only", action="append", choices=fleet.CASES, help="repeatable; default: all")
+
+    changes = commands.add_parser(
+        "watch", parents=[timing], help="measure --watch beside lsyncd and Syncthing (needs root)"
+    )
+    changes.add_argument("--only", action="append", choices=watching.CASES, help="repeatable; default: all")
 
     browsers = commands.add_parser("web", parents=[timing], help="measure --web beside nginx, with curl (needs root)")
     browsers.add_argument("--size", type=count, default=web.MEBIBYTES, metavar="MIB", help="default: %(default)s")
@@ -187,6 +193,11 @@ def main() -> int:
         if options.command == "backups":
             with store_in_memory() as store:
                 print(backups.measure(options.p2pcp.resolve(strict=True), store, options.disk))
+            return 0
+        if options.command == "watch":
+            with store_in_memory() as store:
+                cases, binary = options.only or list(watching.CASES), options.p2pcp.resolve(strict=True)
+                print(watching.measure(binary, store, options.disk, cases=cases))
             return 0
         if options.command == "web":
             binary = options.p2pcp.resolve(strict=True)

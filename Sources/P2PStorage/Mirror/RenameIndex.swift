@@ -39,6 +39,8 @@ package final class RenameIndex {
   /// How many more names may be looked at.
   private var allowance = 1000
   private var missesInNewFolders = 0
+  /// In a round of changes. What is moved into a folder that has just been made gives the sender no event.
+  package var expectsRenames = false
 
   private static let capacity = 1 << 17
   private static let mostAlike = (large: 256, small: 4)
@@ -98,7 +100,7 @@ package final class RenameIndex {
     {
       return [old]
     }
-    let mayBeRenamed = info.size >= Limits.largeFile || isLikelyThere
+    let mayBeRenamed = info.size >= Limits.largeFile || isLikelyThere || expectsRenames && folder.isNew
     guard info.size >= Self.smallest, mayBeRenamed || folder.isNew else { return [] }
     guard !begun.isEmpty || !unread.isEmpty else { return [] }
     allowance = min(allowance + Int(info.size / Self.bytesPerLook), 1 << 40)

@@ -51,7 +51,8 @@ final class EntryReader {
       try demand(folder.patternBytes <= 2 * Limits.patterns, else: "there are too many patterns")
       folder.listing?.endOuterPatterns(seeingFolderAs: path, areHidden: areHidden)
     case .original(let name): original = name
-    case .contents, .changesOnly: break
+    case .contents: break
+    case .changesOnly: context.renames?.withLock { $0.expectsRenames = true }
     case .renamed(let old, let new):
       if let old = old.names, let new = new.names { context.renames?.withLock { $0.add(old, renamedTo: new) } }
     case .leftOutFolder(let name): folder.listing?.add(name)

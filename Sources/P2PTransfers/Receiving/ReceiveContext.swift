@@ -11,7 +11,7 @@ final class ReceiveContext: @unchecked Sendable {
   let renames: Locked<RenameIndex>?
   /// Only the `ReceivePlanner` changes this, until the last entry is settled.
   let changeCheck: ChangeCheck
-  /// Only in a round whose receiver keeps backups.
+  /// Only in a round whose receiver keeps backups. What a move has brought may be the only copy.
   let ownVersions: OwnVersions?
   private let claimedInodes = Locked<Set<Int>>([])
 
@@ -24,8 +24,8 @@ final class ReceiveContext: @unchecked Sendable {
         allowsOwners: terms.allowsOwners, allowsAccessLists: destination.rules.modes == nil,
         leftAlone: terms.safeguards.leftAlone) : nil
     changeCheck = ChangeCheck(in: destination, snapshot: terms.snapshot, clockOffset: terms.clockOffset)
-    ownVersions =
-      destination.rules.keepsBackups && destination.rules.onConflict != .rename ? terms.run.map(OwnVersions.init) : nil
+    let mayDropOwn = destination.rules.onConflict != .rename && !terms.sync.removesSources
+    ownVersions = destination.rules.keepsBackups && mayDropOwn ? terms.run.map(OwnVersions.init) : nil
     let searched = terms.snapshot.map(\.earlier.first?.tree) ?? (terms.borrowSource == nil ? destination : nil)
     renames = destination.rules.isDryRun ? nil : searched.map { Locked(RenameIndex(in: $0)) }
     if terms.snapshot != nil { renames?.withLock { $0.add(top: []) } }

@@ -26,9 +26,9 @@ extension PeerSession {
   ///
   /// - Throws: `CancellationError`, or `PeerError` if the session has ended or the peer declines.
   public func watch(
-    _ resources: [Resource], options: SendOptions = SendOptions(), onEntry: (@Sendable (EntryReport) -> Void)? = nil,
-    progress: (@Sendable (TransferProgress) -> Void)? = nil,
-    onEvent: @escaping @Sendable (WatchEvent) -> Void = { _ in }
+    _ resources: [Resource], options: SendOptions = SendOptions(),
+    onEvent: @escaping @Sendable (WatchEvent) -> Void = { _ in }, onEntry: (@Sendable (EntryReport) -> Void)? = nil,
+    progress: (@Sendable (TransferProgress) -> Void)? = nil
   ) async throws {
     let follower = try exposed { try Follower.all(count: 1, options: options)[0] }
     try await follower.follow(resources, to: self, under: "", onEntry: onEntry, progress: progress, onEvent: onEvent)

@@ -45,7 +45,7 @@ import Testing
   @Test(arguments: [
     (["empty", "--as", "tree", "--delete"], 1), (["tree", "--delete", "--exclude", "tree/uploads"], 1),
     (["tree", "--delete", "--exclude", "- uploads"], 1),
-    (["--exec", "true", "--into", "tree/uploads", "--as", "theirs"], 1),
+    (["--exec", "true", "--into", "tree/uploads", "--as", "theirs"], 1), (["tree", "--watch"], 1),
   ])
   func whatTheReleaseCannotDoSafelyIsRefusedByName(words: [String], status: Int) async throws {
     try site.write("tree/index", "inbox/tree/uploads/theirs")

@@ -108,6 +108,8 @@ enum StoredFrames {
       ($0.time, $0.sync.aim) = (time, .snapshot(keeping: KeepRules(last: 3, daily: 7, weekly: 4, monthly: 300)))
       $0.sourceKeys = [checksum]
     },
+    "offer-round": offer(Proposal(kind: .files, names: [a])) { ($0.time, $0.run) = (time, checksum) },
+    "entries-round": .entries([.note(.changesOnly), .note(.renamed(old: "a/b", new: "b"))]),
     "entries-guarded": .entries([
       .note(.seenAs(path: "a/b", areHidden: true)), .note(.original(b)),
       .extended(.file(a, with(info) { $0.changed = time }), block: with(Extras()) { $0.mayBeView = true }.block),

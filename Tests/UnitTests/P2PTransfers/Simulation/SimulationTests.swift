@@ -79,6 +79,13 @@ import Testing
     #expect(expected.filter { events[$0] == nil } == [], "the scenario no longer reaches these")
   }
 
+  @Test func noChangeIsForgottenAndSyncedIsTrue() async throws {
+    let events = try await Self.playAll { try WatchScenario($0).play() }
+    guard try Self.seeds().count >= Self.usualSeeds.count else { return }
+    let expected = ["overflow", "broken round", "failed entry", "deletion", "overtaking", "save"]
+    #expect(expected.filter { events[$0] == nil } == [], "the scenario no longer reaches these")
+  }
+
   @Test func streamsSurviveTheLink() async throws { _ = try await Self.playAll { try StreamScenario($0).play() } }
 
   @Test func messagesSurviveTheLinkAndBothEndsClose() async throws {
