@@ -44,7 +44,7 @@ package struct PendingChanges: Sendable {
     var due: Instant
     var isWhole = false
     var listsFolder = false
-    /// Its name has been made since the last round.
+    /// Its name has just been made, and no round can have sent it.
     var isNew = false
     var hasLeft = false
     var origin: Path?
@@ -107,7 +107,7 @@ package struct PendingChanges: Sendable {
     case .touched:
       if change.openSince == nil, !change.hasLeft { change.due = soon }
     case .created(let isFolder), .movedIn(_, let isFolder):
-      change.isNew = changes[path] == nil && event == .created(isFolder: isFolder)
+      change.isNew = changes[path] == nil && event == .created(isFolder: isFolder) && running?.scope[path] == nil
       change.origin = if case .movedIn(let old?, _) = event { changes[old]?.origin ?? old } else { nil }
       // A folder replaces a file only where the receiver may delete.
       (change.isWhole, change.listsFolder) = (isFolder, isFolder && change.listsFolder)
@@ -151,15 +151,15 @@ package struct PendingChanges: Sendable {
     for path in round.changes.keys {
       if overtaking { (changes[path]!.hasOvertaken, changes[path]!.openSince) = (true, nil) } else { remove(path) }
     }
-    guard !overtaking else { return round }
-    if nextWalk <= now { round.scope = .whole }
-    running = round
+    if !overtaking, nextWalk <= now { round.scope = .whole }
+    for (path, change) in changes where change.isNew && round.scope[path] != nil { changes[path]!.isNew = false }
+    if !overtaking { running = round }
     return round
   }
 
   /// The names in a folder that the running round must not delete. Nil if nothing is known of any.
   package func unsettledNames(in folder: Path) -> [Name]? {
-    changes[[]]?.isWhole == true ? nil : Array(namesByFolder[folder] ?? [])
+    hasLostTrack ? nil : Array(namesByFolder[folder] ?? [])
   }
 
   package func isOpen(_ path: Path) -> Bool { changes[path]?.openSince != nil }
@@ -213,18 +213,23 @@ package struct PendingChanges: Sendable {
   /// Returns the time until which all that was seen is at the peer, unless more is about to follow.
   package mutating func endRound(_ now: Instant) -> Instant? {
     guard let round = running.take() else { return nil }
-    if round.scope.isWhole { lastWalk = now }
+    if round.scope.isWhole {
+      lastWalk = now
+      // The round has spared these names, which may have gone without an event.
+      for (path, change) in changes where change.first <= round.start { changes[path]!.listsFolder = true }
+    }
     let older = changes.values.filter { $0.first <= round.start && !$0.isTooYoung }
     // Where names keep going, some always wait.
     let isChurning = round.changes.values.contains { $0.hasLeft && round.start - $0.first >= Self.patience * 2 }
     guard !changes.values.contains(where: { $0.failure != nil }), isChurning || older.allSatisfy(\.isLasting),
-      round.scope.isWhole || !isPolling
+      round.scope.isWhole || !isPolling, !hasLostTrack
     else { return nil }
     // An event is seen a moment after it has happened.
     lastSynced = max(lastSynced, older.reduce(round.start) { min($0, $1.first - .milliseconds(50)) })
     return lastSynced
   }
 
+  private var hasLostTrack: Bool { changes[[]]?.isWhole == true }
   private var nextWalk: Instant { lastWalk.map { $0 + walkInterval } ?? .never }
 
   /// Names that go one after another go in one round, so that its guards see all of them.

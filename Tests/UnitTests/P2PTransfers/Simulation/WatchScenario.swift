@@ -45,6 +45,10 @@ final class WatchScenario {
     scheduler.add("programs", for: self, step: edit)
     scheduler.add("rounds", for: self) { self.transfer(overtaking: false) }
     scheduler.add("overtaking", for: self) { self.transfer(overtaking: true) }
+    scheduler.add("pause", for: self) { [self] in
+      let pause = pending.nextRound(overtaking: false) - now
+      return transfers.isEmpty && pause > .seconds(10) && pause < .seconds(70) && scheduler.skip(.seconds(1))
+    }
     try scheduler.run { editsLeft == 0 && saves.isEmpty && pending.count == 0 && transfers.isEmpty }
     scheduler.expect(copy == source, "out of step: \(copy) is not \(source)")
     scheduler.expect(changed.values.allSatisfy { $0 <= lastSynced ?? .longAgo }, "silent: no last synced")
