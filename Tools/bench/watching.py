@@ -122,13 +122,20 @@ def saves(course: Course, watch: Watch | None = None) -> Iterator[float]:
         yield save(generator.choice(files), course, watch)
 
 
+def holds(path: Path, text: bytes) -> bool:
+    try:
+        return path.read_bytes() == text
+    except FileNotFoundError:
+        return False
+
+
 def save(path: Path, course: Course, watch: Watch | None) -> float:
     copy, text = course.inbox / path.relative_to(course.source.parent), path.read_bytes() + b"/* saved */\n"
     began = time.time()
     path.write_bytes(text)
-    wait_until(lambda: watch.is_flushed(began) if watch else copy.read_bytes() == text, "save")
+    wait_until(lambda: watch.is_flushed(began) if watch else holds(copy, text), "save")
     milliseconds = (time.time() - began) * 1000
-    if copy.read_bytes() != text:
+    if not holds(copy, text):
         raise BenchError(f"a wrong copy: {copy}")
     return milliseconds
 
@@ -203,5 +210,5 @@ def measure(binary: Path, store: Store, disk: Path, *, cases: list[str]) -> str:
             timed = saves(course)
             # The first few may wait for the tool's start.
             paced(timed, lambda count: count < 3)
-            rows.append(spread(name, paced(timed, lambda count: count < 30)))
+            rows.append(spread(name, paced(timed, lambda count: count < 20)))
     return "\n".join([markdown(["Milliseconds from a save"], ["Saves", "Median", "95%", "Worst"], rows), *notes])
