@@ -54,7 +54,7 @@ class Usage:
     def of(process: int) -> "Usage":
         status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
         ticks = sum(map(int, Path(f"/proc/{process}/stat").read_text().split()[13:15]))
-        memory, descriptors = int(status["VmRSS"].split()[0]) / 1024, len(os.listdir(f"/proc/{process}/fd"))
+        memory, descriptors = int(status["VmRSS"].split()[0]) / 1024, len([*Path(f"/proc/{process}/fd").iterdir()])
         return Usage(ticks / os.sysconf("SC_CLK_TCK"), memory, int(status["Threads"]), descriptors)
 
     def __str__(self) -> str:

@@ -11,8 +11,14 @@ package protocol RoundGate: Sendable {
   /// Before a folder is listed. Throws if it has taken the place of one that `mustStay`.
   func enter(_ path: [Name], at place: BytePath, _ status: FileStatus, mustStay: Bool, leavingOut filter: Filter) throws
 
+  /// After the ignore rules of a folder have been read. If they may be incomplete, a later round goes into it.
+  func trustsIgnoreRules(of path: [Name], at place: BytePath, _ status: FileStatus, isSource: Bool) -> Bool
+
   /// Before a source that is no folder is looked at.
-  func approach(_ path: [Name], at place: BytePath)
+  func approach(_ path: [Name], at place: BytePath, exists: Bool)
+
+  /// Whether a source that is missing was a file, which may go and come back.
+  func hasSeenFile(_ path: [Name]) -> Bool
 
   /// Whether this version may be sent now. If not, a later round brings the file.
   func admits(_ path: @autoclosure () -> [Name], _ status: FileStatus, writers: () -> Writers) -> Bool

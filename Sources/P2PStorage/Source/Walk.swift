@@ -117,9 +117,10 @@ package final class Walk {
     guard let name = source.names.last else { return try enterContents(of: source, as: folder) }
     if case .ambiguous(let reason) = verdict { return Step(entry: .omitted(name, .failed(reason)), folder: folder) }
     if let round = plan.round,
-      (try? folders.root.status(of: source.path, following: folders.followsLinks))?.kind != .folder
+      case let status = try? folders.root.status(of: source.path, following: folders.followsLinks),
+      status?.kind != .folder
     {
-      round.approach(source.names, at: source.path)
+      round.approach(source.names, at: source.path, exists: status != nil)
     }
     var step = try visit(name, in: folder, source: source)
     step?.isNamed = !source.isListed
@@ -276,6 +277,9 @@ package final class Walk {
         notes.add(.leftOutFolder(name))
         return nil
       }
+      if error == .notFound, let source, plan.round?.hasSeenFile(source.names) == true {
+        return omit(.skipped("it has gone"))
+      }
       let failure = error == .notFound && source == nil ? SourceFile.ReadFailure.vanished : .unreadable(error)
       let outcome = try folders.outcome(of: failure, in: folder, isNamed: false)
       if case .failed = outcome, !isKnown, source == nil { notes.add(.unlisted) }
@@ -310,7 +314,7 @@ package final class Walk {
       source.map { Selection(for: $0, excluding: plan.excludes) }
       ?? levels[levels.count - 1].selection.entering(node.name!)
     if folders.hidden?.homes.contains(status.identity) == true { selection.hideDotNames() }
-    let scope = source.flatMap(scope) ?? node.name.flatMap { levels.last?.scope[$0] } ?? .whole
+    var scope = source.flatMap(scope) ?? node.name.flatMap { levels.last?.scope[$0] } ?? .whole
     if let round = plan.round, handle != nil {
       let mustStay = source != nil || levels[levels.count - 1].mount != (status.mount, status.identity.device)
       try round.enter(
@@ -318,6 +322,10 @@ package final class Walk {
     }
     if let handle, plan.options.readsIgnoreFiles {
       try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, for: scope, folders)
+      let (path, place) = (scopePath(of: node), node.sourcePath(of: "."))
+      if plan.round?.trustsIgnoreRules(of: path, at: place, status, isSource: source != nil) == false {
+        scope = Scope()
+      }
       if source != nil, scope.isWhole, selection.isWhollyIgnored { return false }
     }
     if source == nil, let outer = levels.last {

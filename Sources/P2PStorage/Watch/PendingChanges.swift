@@ -126,23 +126,21 @@ package struct PendingChanges: Sendable {
   }
 
   /// As after a new connection, since the peer may have lost anything.
-  package mutating func walkAgain() {
-    lastWalk = lastWalk.map { _ in .longAgo }
-    for path in changes.keys where changes[path]?.failure != nil { changes[path]?.due = .longAgo }
+  package mutating func walkAgain(_ now: Instant) {
+    for path in changes.keys where changes[path]?.failure != nil { changes[path]?.due = now }
+    lookAgain(at: [], after: .zero, now)
   }
 
   /// When `beginRound` may next give one, unless there is an event before.
   package func nextRound(overtaking: Bool) -> Instant {
     guard overtaking else { return changes.values.reduce(nextWalk) { min($0, dueTime(of: $1)) } }
-    guard let running else { return .never }
-    let due = changes.reduce(Instant.never) { Self.mayOvertake($1) ? min($0, $1.value.due) : $0 }
-    return max(due, running.start + Self.headStart)
+    return changes.reduce(.never) { min($0, overtakingTime(of: $1.value, at: $1.key)) }
   }
 
   package mutating func beginRound(overtaking: Bool, _ now: Instant) -> Round? {
     guard overtaking || running == nil, nextRound(overtaking: overtaking) <= now else { return nil }
     var round = Round(start: now, overtakes: overtaking, oldest: now)
-    for (path, change) in changes where dueTime(of: change) <= now && (!overtaking || Self.mayOvertake((path, change)))
+    for (path, change) in changes where (overtaking ? overtakingTime(of: change, at: path) : dueTime(of: change)) <= now
     {
       (round.changes[path], round.oldest) = (change, min(round.oldest, change.first))
       round.scope.add(path[...], isWhole: change.isWhole, listingItsFolder: change.listsFolder)
@@ -238,8 +236,10 @@ package struct PendingChanges: Sendable {
     return max(change.due, min(lastDeparture + Self.deletionPause, change.first + Self.patience * 2))
   }
 
-  private static func mayOvertake(_ item: (key: Path, value: Change)) -> Bool {
-    !item.key.isEmpty && !item.value.listsFolder && !item.value.hasOvertaken
+  /// Two rounds that write one file at once would each back up the other's version.
+  private func overtakingTime(of change: Change, at path: Path) -> Instant {
+    guard let running, !path.isEmpty, !change.listsFolder, !change.hasOvertaken else { return .never }
+    return max(change.due, running.start + (running.changes[path] == nil ? Self.headStart : .seconds(1)))
   }
 
   /// Joins what the running round has taken of a path with what has happened to it since.

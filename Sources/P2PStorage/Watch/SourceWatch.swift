@@ -6,9 +6,12 @@ import P2PWire
 package final class SourceWatch: Sendable {
   struct State {
     var folders = WatchedFolders()
+    var ignoreFiles = IgnoreFiles()
     var peers: [PendingChanges]
     /// What the sources of a mirror, and the mounts in them, were at first.
     var origins: [PendingChanges.Path: FileStatus] = [:]
+    /// The sources that have been no folders, and whose folders are still there.
+    var fileSources: Set<PendingChanges.Path> = []
     /// The folders that have no watch, each with when that was last tried.
     var unwatched: [PendingChanges.Path: Instant] = [:]
     var shortage: String?
@@ -80,7 +83,10 @@ package final class SourceWatch: Sendable {
         state.folders.forget { $1 < start && round.scope[$0]?.isWhole == true }
         state.unwatched = state.unwatched.filter { $1 >= start || round.scope[$0]?.isWhole != true }
       }
-      if round.scope.isWhole { state.entryCount = round.entryCount }
+      if round.hasSeenEverything {
+        state.entryCount = round.entryCount
+        state.ignoreFiles.forgetUnseen(since: start)
+      }
       state.paceWalks()
       return state.peers[round.peer].endRound(.now)
     }
@@ -94,8 +100,6 @@ package final class SourceWatch: Sendable {
       for (event, path) in state.folders.takeEvents() where event != .deleted || !sync.removesSources {
         state.note(event, at: path)
         hasNews = true
-        guard options.readsIgnoreFiles, path.last == Excludes.ignoreFile else { continue }
-        state.note(.unknown, at: path.dropLast())
       }
       return try body(&state)
     }

@@ -81,8 +81,8 @@ struct WatchedFolders {
       guard folder.filter.verdict(on: name, isFolder: event.isFolder) == .excluded else {
         return (change, path + [name])
       }
-      // Only the folder's time can have changed.
-      return [.written, .closed, .touched].contains(change) ? nil : (.touched, path)
+      // Only the folder's time can have changed, or its rules.
+      return [.written, .closed, .touched].contains(change) && name != Excludes.ignoreFile ? nil : (.touched, path)
     }
     return inFolders + (watch.sources[name] ?? []).map { (change, $0) }
   }

@@ -7,7 +7,7 @@ package final class WatchedRound: RoundGate {
   let peer: Int
   private let watch: SourceWatch
   private let start = Timestamp.now
-  private let seen = Locked((entries: 0, hasWalkedFolder: false))
+  private let seen = Locked((entries: 0, hasWalkedFolder: false, hasPassedOverFolder: false))
 
   /// An empty file that stays open is sent after so long.
   private static let patienceForEmpty = Duration.seconds(30)
@@ -21,12 +21,13 @@ package final class WatchedRound: RoundGate {
   package var renames: [(old: [Name], new: [Name])] { pending.renames }
   var entryCount: Int { seen.value.entries }
   var hasWalkedFolder: Bool { seen.value.hasWalkedFolder }
+  var hasSeenEverything: Bool { scope.isWhole && !seen.value.hasPassedOverFolder }
 
   package func enter(
     _ path: [Name], at place: BytePath, _ status: FileStatus, mustStay: Bool, leavingOut filter: Filter
   ) throws {
     let isWhole = scope[path]?.isWhole == true
-    seen.withLock { $0 = ($0.entries + 1, $0.hasWalkedFolder || isWhole) }
+    seen.withLock { ($0.entries, $0.hasWalkedFolder) = ($0.entries + 1, $0.hasWalkedFolder || isWhole) }
     try watch.state.withLock { state in
       if let origin = state.origins[path], !status.isSameFolder(as: origin) {
         throw Fault(
@@ -49,12 +50,35 @@ package final class WatchedRound: RoundGate {
     }
   }
 
-  package func approach(_ path: [Name], at place: BytePath) {
+  package func trustsIgnoreRules(of path: [Name], at place: BytePath, _ status: FileStatus, isSource: Bool) -> Bool {
+    let look = IgnoreFiles.Look(in: place, above: isSource)
+    func isRecent(_ time: Timestamp) -> Bool { start - time < IgnoreFiles.rest && time <= .now }
+    // A folder that has just been made may be about to get its `.gitignore`.
+    let isFresh = scope[path]?.isWhole == true ? isRecent(look.lastChange ?? status.born) : look.lastChange != nil
+    return watch.state.withLock { state in
+      let now = Instant.now
+      let since = state.ignoreFiles.note(look, at: path, isFresh: isFresh, now)
+      guard pending.start < since + IgnoreFiles.rest else { return true }
+      for peer in state.peers.indices where since == now || peer == self.peer {
+        state.peers[peer].lookAgain(at: path, after: since + IgnoreFiles.rest - now, now)
+      }
+      seen.withLock { $0.hasPassedOverFolder = true }
+      return false
+    }
+  }
+
+  package func hasSeenFile(_ path: [Name]) -> Bool { watch.state.withLock { $0.fileSources.contains(path) } }
+
+  package func approach(_ path: [Name], at place: BytePath, exists: Bool) {
     watch.state.withLock { state in
       do throws(SystemError) {
+        if exists { state.fileSources.insert(path) }
         try state.folders.add(source: path, at: place)
         state.unwatched[path] = nil
-      } catch { state.noteUnwatched(path, error) }
+      } catch {
+        if error == .notFound { state.fileSources.remove(path) }
+        state.noteUnwatched(path, error)
+      }
     }
   }
 

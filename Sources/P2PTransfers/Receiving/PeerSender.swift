@@ -22,6 +22,9 @@ package struct PeerSender: SendingEnd {
     let receiver = try makeReceiver(&terms)
     receives.add(self)
     receiver.start(terms, timedBy: timers) { [snapshot = terms.snapshot] in
+      if let run = proposal.run {
+        try OwnVolume.check(proposal.folder.reduce(folder) { $0.appending($1.path) }, for: run)
+      }
       let destination = try Destination(at: folder, rules: rules())
       do { return try snapshot?.begin(in: destination, transfer.throwIfOver) ?? destination } catch {
         throw Fault(writing: "to \"\(folder)\"", error)

@@ -189,7 +189,8 @@ public final class Offer: Sendable {
       guard isAnswered.withLock({ $0.turnOn() }) else {
         throw Fault(.invalidArgument, "the offer has been answered already")
       }
-      let sizeLimit = options.sizeLimit.map { SizeLimit(limit: $0, spentBySession: session.peerState.bytesAccepted) }
+      let spent = isRound ? Locked<UInt64>(0) : session.peerState.bytesAccepted
+      let sizeLimit = options.sizeLimit.map { SizeLimit(limit: $0, spentBySession: spent) }
       do {
         try transfer.throwIfOver()
         transfer.noteAcceptance()

@@ -186,7 +186,10 @@ public struct TransferSummary: Sendable {
     (counts.failed, counts.skipped, counts.isComplete, counts.bottleneck) = (0, 0, true, nil)
     return Self(counts)
   }
-  package mutating func forgetUnchanged() { counts.unchanged = 0 }
+  package mutating func forgetRoutine(after earlier: Self) {
+    counts.unchanged = 0
+    counts.notKept.subtract(earlier.counts.notKept)
+  }
   package mutating func noteFailure(after duration: Duration) {
     (counts.isDurable, counts.duration) = (false, duration)
   }

@@ -21,7 +21,7 @@ struct Rounds: Sendable {
 
   /// Ends only by throwing.
   func run() async throws {
-    pending { $0.walkAgain() }
+    pending { $0.walkAgain(.now) }
     try await race {
       try await race {
         try await run(overtaking: false)
@@ -39,7 +39,7 @@ struct Rounds: Sendable {
 
   private func followConnection() async throws {
     for await state in session.states {
-      if state == .connected, absence.value != nil { pending { $0.walkAgain() } }
+      if state == .connected, absence.value != nil { pending { $0.walkAgain(.now) } }
       absence.value = if case .reconnecting(let reason) = state { reason } else { nil }
       watch.changes.notify()
     }
@@ -80,9 +80,12 @@ struct Rounds: Sendable {
   }
 
   private func send(_ round: WatchedRound) async throws {
-    let isFirst = !follower.hasHadRound.value
+    let (isFirst, hasEntries) = (!follower.hasHadRound.value, Locked(false))
     let observer = TransferObserver(
-      reporting: { if isNews($0, in: round, isFirst: isFirst) { onEntry?($0) } }, progress: progress)
+      reporting: {
+        hasEntries.value = true
+        if isNews($0, in: round, isFirst: isFirst) { onEntry?($0) }
+      }, progress: progress)
     do {
       let counts = try await transfer(round, observer)
       follower.hasHadRound.value = true
@@ -93,7 +96,7 @@ struct Rounds: Sendable {
       let fault = Fault(ending: error, at: .sender)
       let isOver =
         [.declined, .invalidArgument].contains(fault.code) || !session.features.contains(.rounds) || Task.isCancelled
-        || session.ending != nil
+        || session.ending != nil || isFirst && fault.code == .destination && !hasEntries.value
       pending { $0.abandonRound(because: isOver ? nil : fault, .now) }
       if isOver { throw error }
     }

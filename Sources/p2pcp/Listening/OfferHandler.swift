@@ -126,7 +126,7 @@ final class OfferHandler: Sendable {
       }
       guard !offer.isRound else {
         // The hook then runs after each round.
-        return try await takeRounds(startingWith: offer, of: session, into: folder, report)
+        return try await takeRounds(startingWith: offer, of: session, into: folder, report, arrivals)
       }
       taken += 1
       do {
@@ -150,15 +150,23 @@ final class OfferHandler: Sendable {
 
   /// Side by side, so that a save overtakes a large file. The sender is told of each failure, and tries again.
   private func takeRounds(
-    startingWith first: Offer, of session: PeerSession, into folder: BytePath?, _ report: TransferReport
+    startingWith first: Offer, of session: PeerSession, into folder: BytePath?, _ report: TransferReport,
+    _ arrivals: ReceiveHook.Arrivals?
   ) async throws {
+    let lastTrouble = Locked<String?>(nil)
     @Sendable func take(_ offer: Offer) async {
-      let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
-      let summary = try? await accept(offer, into: folder, report, arrivals)
-      if let summary { report.add(round: summary) }
+      var code = ExitCode.partial
+      do {
+        let summary = try await accept(offer, into: folder, report, arrivals)
+        report.add(round: summary)
+        if summary.isComplete { code = .success }
+      } catch {
+        let failure = Failure(error)
+        let isNews = lastTrouble.withLock { exchange(&$0, with: failure.message) } != failure.message
+        if isNews, !failure.isInterruption, failure.exitCode != .lost { console.report(failure, peer: report.peer) }
+      }
       guard let folder, let arrivals, !arrivals.isEmpty else { return }
-      hook?.run(
-        for: arrivals, from: session.name, in: folder, endingWith: summary?.isComplete == true ? .success : .partial)
+      hook?.run(for: arrivals, from: session.name, in: folder, endingWith: code)
     }
     try await withThrowingDiscardingTaskGroup { group in
       group.addTask { await take(first) }

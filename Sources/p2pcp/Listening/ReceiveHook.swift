@@ -4,22 +4,27 @@ import PeerTransfer
 /// `--on-receive`. Its runs wait in line, so that none holds up a transfer. What a peer has named reaches the command
 /// only through its environment and its input.
 final class ReceiveHook: Sendable {
-  /// The new paths of one transfer, each with a NUL behind it.
+  /// The new paths of one session that the command has not had yet, each with a NUL behind it.
   final class Arrivals: Sendable {
-    fileprivate let paths = Locked<Result<Spool, any Error>>(.success(Spool()))
+    fileprivate struct Batch {
+      var paths = Result<Spool, any Error>.success(Spool())
+      var isEmpty = true
+      /// Set while a run waits its turn. Later rounds join that run.
+      var code: ExitCode?
+    }
+
+    fileprivate let batch = Locked(Batch())
 
     /// The folder, under the receiver's, that they are relative to.
     let snapshot = Locked<BytePath?>(nil)
 
-    private let hasPaths = Locked(false)
-
-    var isEmpty: Bool { !hasPaths.value }
+    var isEmpty: Bool { batch.withLock(\.isEmpty) }
 
     @Sendable func note(_ entry: EntryReport) {
       guard entry.status == .transferred else { return }
-      hasPaths.value = true
-      paths.withLock { paths in
-        do { try paths.get().append(entry.path.bytes + [0]) } catch { paths = .failure(error) }
+      batch.withLock { batch in
+        batch.isEmpty = false
+        do { try batch.paths.get().append(entry.path.bytes + [0]) } catch { batch.paths = .failure(error) }
       }
     }
   }
@@ -32,16 +37,22 @@ final class ReceiveHook: Sendable {
 
   func run(for arrivals: Arrivals, from peer: String, in folder: BytePath, endingWith code: ExitCode) {
     let folder = arrivals.snapshot.value.map(folder.appending) ?? folder
-    let variables = [
-      "P2PCP_PEER": BytePath(peer), "P2PCP_DIR": (try? folder.resolved()) ?? folder,
-      "P2PCP_EXIT": BytePath("\(code.rawValue)"),
-    ]
+    let isWaiting = arrivals.batch.withLock { batch in
+      defer { if batch.code == nil || code != .success { batch.code = code } }
+      return batch.code != nil
+    }
+    guard !isWaiting else { return }
     latest.withLock { latest in
       latest = Task { [earlier = latest] in
         await earlier?.value
+        let batch = arrivals.batch.withLock { exchange(&$0, with: Arrivals.Batch()) }
+        let variables = [
+          "P2PCP_PEER": BytePath(peer), "P2PCP_DIR": (try? folder.resolved()) ?? folder,
+          "P2PCP_EXIT": BytePath("\((batch.code ?? code).rawValue)"),
+        ]
         let problem: String
         do {
-          guard case let status = try await run(feeding: arrivals.paths.value.get(), variables), status != 0 else {
+          guard case let status = try await run(feeding: batch.paths.get(), variables), status != 0 else {
             return
           }
           problem = "has failed with exit code \(status)"

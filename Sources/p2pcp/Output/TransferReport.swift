@@ -82,11 +82,11 @@ final class TransferReport: Sendable {
   func add(round: TransferSummary) {
     var round = round.asRound
     let (isFirst, arrivals) = state.withLock { ($0.hasRounds.turnOn(), exchange(&$0.firstArrivals, with: [])) }
-    if !isFirst { round.forgetUnchanged() }
+    if !isFirst { round.forgetRoutine(after: state.withLock(\.ended)) }
     state.withLock { ($0.ended, $0.running) = ($0.ended + round, TransferSummary()) }
     if !role.leads { removeRow() }
     guard isFirst || round.files + round.deleted + round.removed > 0 else { return }
-    let names = arrivals.count > 3 ? [] : arrivals.map(\.description)
+    let names = arrivals.count > 3 || arrivals.count != round.files + round.deleted ? [] : arrivals.map(\.description)
     let sentence = round.sentence(role, peer: printable(peer.utf8), isDryRun: false)
     console.say(
       Timestamp.now.formatted("%T ", isLocal: true) + sentence
@@ -176,9 +176,9 @@ final class TransferReport: Sendable {
     let isVerbose = console.style.level == .verbose
     let found: (Bool, Int)? = state.withLock { state in
       state.running.note(entry)
-      if entry.status == .transferred, !role.sends || state.hasRounds, !isVerbose, !state.isDryRun,
-        state.firstArrivals.count <= Self.few
-      {
+      let isNamed =
+        entry.status == .transferred ? !role.sends || state.hasRounds : entry.status == .deleted && state.hasRounds
+      if isNamed, !isVerbose, !state.isDryRun, state.firstArrivals.count <= Self.few {
         state.firstArrivals.append(entry.path)
       }
       return state.isFinished ? nil : (state.isDryRun, state.running.backedUp)

@@ -77,6 +77,28 @@ import Testing
     #expect(try site.paths(in: "inbox/tree") == ["a", "sub", "sub/b"])
   }
 
+  @Test(.needsMounts) func nothingIsMovedToWhereADiskWasMounted() async throws {
+    let mounts = try await Mounts(asInboxOf: site)
+    try await mounts.makeExt4(size: "16M")
+    let line = ["--json", "--watch", "--remove-source", site.files["tree"], "disk/spool/"]
+    let watcher = try await Watcher(mounts.inside(site.p2pcp(line)), at: site)
+    try await waitUntil("the disk to be free") { (try? await mounts.shell("umount disk")) != nil }
+    try site.write("tree/scan")
+    try await waitForTrouble(watcher.process)
+    #expect(site.files.exists("tree/scan") && !site.files.exists("inbox/spool"))
+    try await mounts.shell("mount -o loop image disk")
+    try await site.waitFor("inbox/spool/tree/scan", holding: "tree/scan")
+  }
+
+  @Test func aNamedFileMayGoAndComeBack() async throws {
+    let command = site.p2pcp(["--json", "--watch", "tree/a", "tree/sub/b", "inbox/"])
+    let watcher = try await Watcher(command, at: site, marker: "tree/a")
+    try await watcher.change("rm tree/sub/b")
+    #expect(watcher.process.paths("skipped") == ["b"])
+    try await watcher.change("printf back > tree/sub/b")
+    #expect(try site.files.text("inbox/b") == "back")
+  }
+
   @Test func theLimitOnDeletionsHoldsInEachRound() async throws {
     try await site.shell("cd tree; touch $(seq 20)")
     let watcher = try await site.watchLocally("--delete", "--max-delete", "5")

@@ -92,6 +92,28 @@ import Testing
     #expect(try await watcher.watchCount == 3)
   }
 
+  @Test(
+    arguments: [
+      "mv .gitignore old; echo more >> sub/secret; sleep 0.1; mv old .gitignore",
+      "{ echo more >> sub/secret; sleep 1.3; echo secret; } > .gitignore",
+      "mkdir sub/new; touch sub/new/private; sleep 0.1; echo private > sub/new/.gitignore",
+    ], [("tree", ""), ("tree", "git init -q"), ("tree/sub", "git init -q")])
+  func ignoreRulesAreNotTrustedWhileTheyChange(script: String, place: (source: String, start: String)) async throws {
+    try await site.shell("cd tree; echo secret > .gitignore; touch sub/secret; " + place.start)
+    let command = site.p2pcp(["--json", "--watch", "--gitignore", place.source, "inbox/"])
+    try await Watcher(command, at: site, marker: "tree/sub/marker").change("cd tree; " + script)
+    #expect(try site.inbox().filter { $0.hasSuffix("secret") || $0.hasSuffix("private") } == [])
+  }
+
+  @Test func theSizeLimitIsForEachRound() async throws {
+    let receiver = try await site.receiver(["--max-size", "100K"])
+    let watcher = try await site.watch(to: receiver.address)
+    for number in 1...3 { try await watcher.change("head -c 60000 /dev/urandom > tree/\(number)") }
+    try site.expectCopy(of: "tree")
+    try await site.shell("head -c 200000 /dev/urandom > tree/large")
+    try await receiver.process.waitForEvent("error") { $0.description.contains("limit") }
+  }
+
   @Test func aSingleFileIsFollowedThroughRenames() async throws {
     let watcher = try await Watcher(site.p2pcp(["--json", "--watch", "tree/a", "copy"]), at: site, marker: "tree/a")
     for word in ["one", "two"] {
@@ -112,12 +134,18 @@ import Testing
     #expect(try await watcher.stop().status != 0)
   }
 
-  @Test func theReceiversCommandRunsAfterEachRoundThatBringsFiles() async throws {
-    let receiver = try await site.receiver(["--on-receive", "echo ran >> \(site.files["runs"])"])
+  @Test func theReceiversCommandRunsOnceForTheRoundsThatHaveWaited() async throws {
+    let hook = "tr -dc '\\0' | wc -c >> runs; until [ -e go ]; do sleep 0.02; done"
+    let receiver = try await site.receiver(["--on-receive", hook])
     let watcher = try await site.watch(to: receiver.address)
-    try await site.waitFor("runs", holding: "ran\n")
-    try await watcher.catchUp()
-    try await site.waitFor("runs", holding: "ran\nran\n")
+    try await site.waitFor("runs", holding: "2\n")
+    for number in 1...3 {
+      try site.write("tree/\(number)")
+      try await waitUntil("a round") { receiver.process.paths("transferred").contains("tree/\(number)") }
+    }
+    try site.write("go")
+    try await site.waitFor("runs", holding: "2\n3\n")
+    try await watcher.stop().expect(0)
   }
 
   @Test func aTerminalSaysWhetherAllIsInStep() async throws {
@@ -129,6 +157,7 @@ import Testing
 
   @Test(arguments: [
     ("-n tree inbox/", "--dry-run"), ("--snapshot tree inbox/", "--snapshot"), ("missing inbox/", "missing"),
+    ("tree no/such/", "no folder"),
     ("tree tree/sub/", "inside"), ("send - --as x --to 127.0.0.1:1", "files and folders"),
   ])
   func whatCannotBeFollowedIsRefused(line: String, saying: String) async throws {

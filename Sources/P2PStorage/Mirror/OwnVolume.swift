@@ -1,0 +1,23 @@
+import P2PCodec
+import P2PSystem
+import P2PWire
+
+/// Keeps the rounds of one run on the volume that the first has written to.
+package enum OwnVolume {
+  /// Throws if the folder is on another one now, or would be made there.
+  package static func check(_ folder: BytePath, for run: Checksum) throws {
+    let (cache, key) = (SlotCache(), Checksum(of: run.bytes + [0] + folder.bytes))
+    let start: BytePath = folder.bytes.first == .slash ? "/" : "."
+    let way = folder.components.reduce(into: [start]) { $0.append($0[$0.count - 1].appending($1)) }.reversed()
+    guard let status = way.lazy.compactMap({ try? LinuxHandle.workingFolder.status(of: $0, following: true) }).first
+    else { return }
+    // A disk can come back as another device.
+    let birth = status.identity.inode ^ UInt64(status.born.nanoseconds) << 32 ^ UInt64(bitPattern: status.born.seconds)
+    if let (device, knownBirth) = cache[key], device != status.identity.device, knownBirth != birth {
+      throw Fault(
+        .destination, "the receiver's folder is not on the volume that it was on, as if a disk were unmounted",
+        hint: "Mount it again. To use the other volume, start again.")
+    }
+    cache[key] = (status.identity.device, birth)
+  }
+}
