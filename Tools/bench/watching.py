@@ -79,10 +79,11 @@ class Watch:
             ready=f"grep -qs synced {log}",
         )
         self.ends = {"sender": innermost(sender.pid), "receiver": innermost(receiver.pid)}
-        self.events, self.synced = log.open(), 0.0
+        self.events, self.unfinished, self.synced = log.open(), "", 0.0
 
     def is_flushed(self, since: float) -> bool:
-        for event in map(json.loads, self.events.readlines()):
+        *lines, self.unfinished = (self.unfinished + self.events.read()).split("\n")
+        for event in map(json.loads, lines):
             if event["event"] == "synced":
                 self.synced = datetime.fromisoformat(event["time"]).timestamp()
         return self.synced >= since
@@ -176,11 +177,12 @@ def at_rest(watch: Watch) -> str:
 
 def many_rounds(course: Course, watch: Watch) -> str:
     files, lines = sorted(course.source.glob("*/*/*.c")), []
-    for number in range(ROUNDS + 1):
-        if number in (1000, ROUNDS):
+    for number in range(1, ROUNDS + 1):
+        save(files[number % len(files)], course, watch)
+        if number == 100 or number % (ROUNDS // 10) == 0:
             time.sleep(2)
             lines.append(f"After {number:,} rounds: " + "; ".join(f"{end} {it}" for end, it in watch.usage().items()))
-        save(files[number % len(files)], course, watch)
+            print(lines[-1], file=sys.stderr)
     course.compare()
     return "\n".join(lines)
 
