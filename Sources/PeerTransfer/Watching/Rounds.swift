@@ -61,7 +61,8 @@ struct Rounds: Sendable {
       }
       tellState()
       guard let round else {
-        _ = try await watch.changes.next(until: min(due, .now + .seconds(3600))) {
+        // A sleep that is cancelled keeps its memory until its time has come.
+        _ = try await watch.changes.next(until: min(due, .now + .seconds(2))) {
           watch.changes.count == seen ? nil : ()
         }
         continue
