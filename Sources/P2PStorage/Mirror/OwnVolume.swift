@@ -8,16 +8,20 @@ package enum OwnVolume {
   package static func check(_ folder: BytePath, for run: Checksum) throws {
     let (cache, key) = (SlotCache(), Checksum(of: run.bytes + [0] + folder.bytes))
     let start: BytePath = folder.bytes.first == .slash ? "/" : "."
-    let way = folder.components.reduce(into: [start]) { $0.append($0[$0.count - 1].appending($1)) }.reversed()
-    guard let status = way.lazy.compactMap({ try? LinuxHandle.workingFolder.status(of: $0, following: true) }).first
-    else { return }
-    // A disk can come back as another device.
-    let birth = status.identity.inode ^ UInt64(status.born.nanoseconds) << 32 ^ UInt64(bitPattern: status.born.seconds)
-    if let (device, knownBirth) = cache[key], device != status.identity.device, knownBirth != birth {
+    let way = folder.components.reduce(into: [start]) { $0.append($0[$0.count - 1].appending($1)) }
+      .compactMap { try? LinuxHandle.workingFolder.status(of: $0, following: true) }
+    guard let nearest = way.last else { return }
+    // A disk can come back as another device, and the last round may have made the folder.
+    let births = way.filter { $0.identity.device == nearest.identity.device }.map(birth)
+    if let (device, knownBirth) = cache[key], device != nearest.identity.device, !births.contains(knownBirth) {
       throw Fault(
         .destination, "the receiver's folder is not on the volume that it was on, as if a disk were unmounted",
         hint: "Mount it again. To use the other volume, start again.")
     }
-    cache[key] = (status.identity.device, birth)
+    cache[key] = (nearest.identity.device, birth(of: nearest))
+  }
+
+  private static func birth(of folder: FileStatus) -> UInt64 {
+    folder.identity.inode ^ UInt64(folder.born.nanoseconds) << 32 ^ UInt64(bitPattern: folder.born.seconds)
   }
 }

@@ -86,7 +86,7 @@ import Testing
     try site.write("tree/scan")
     try await waitForTrouble(watcher.process)
     #expect(site.files.exists("tree/scan") && !site.files.exists("inbox/spool"))
-    try await mounts.shell("mount -o loop image disk")
+    try await mounts.shell("mkdir other; cp image twin; mount -o loop twin other; mount -o loop image disk")
     try await site.waitFor("inbox/spool/tree/scan", holding: "tree/scan")
   }
 
