@@ -213,4 +213,5 @@ def measure(binary: Path, store: Store, disk: Path, *, cases: list[str]) -> str:
             # The first few may wait for the tool's start.
             paced(timed, lambda count: count < 3)
             rows.append(spread(name, paced(timed, lambda count: count < 20)))
-    return "\n".join([markdown(["Milliseconds from a save"], ["Saves", "Median", "95%", "Worst"], rows), *notes])
+    table = [markdown(["Milliseconds from a save"], ["Saves", "Median", "95%", "Worst"], rows)] if rows else []
+    return "\n".join(table + notes)
