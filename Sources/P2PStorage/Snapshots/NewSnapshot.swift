@@ -60,7 +60,7 @@ package final class NewSnapshot: @unchecked Sendable {
     let folder = try outer.open(home)
     let series = isDryRun ? nil : try SnapshotSeries(in: folder, noteProgress)
     do {
-      history = try SnapshotHistory(in: folder, before: terms.sourceKeys)
+      history = try SnapshotHistory(in: folder, before: terms.sourceKeys, named: terms.names)
       (place, date) = (home.key, try freeDate(in: folder))
       if let newest = history?.last(before: date) {
         last = try? folder.open(newest.name.path, .folder(following: false))

@@ -10,20 +10,37 @@ struct SnapshotHistory: Sendable {
   private let dates: [SnapshotDate]
   private let keys: [SnapshotDate: [String]]
   private let newKeys: [String]
+  /// Those that have no source which the new one lacks.
+  let own: [SnapshotDate]
 
   private static let heading = "p2pcp snapshot-sources 1"
 
-  init(in folder: any Handle, before sourceKeys: [Checksum]) throws {
-    (dates, keys, newKeys) = (
-      try SnapshotDate.all(in: folder), try Self.readKeys(in: folder), sourceKeys.map(\.bytes.hex)
-    )
+  /// One that is not listed, as after a rename or a copy, is judged by the `names` of the new one's sources.
+  init(in folder: any Handle, before sourceKeys: [Checksum], named names: [Name]) throws {
+    let (dates, keys) = (try SnapshotDate.all(in: folder), try Self.readKeys(in: folder))
+    let newKeys = sourceKeys.map(\.bytes.hex)
+    let isShared = dates.contains { keys[$0]?.allSatisfy(newKeys.contains) == false }
+    own = dates.filter {
+      keys[$0]?.allSatisfy(newKeys.contains) ?? (!isShared && Self.holds($0, in: folder, only: names))
+    }
+    (self.dates, self.keys, self.newKeys) = (dates, keys, newKeys)
+  }
+
+  /// Without `names` the new one is of a folder's contents, which may have had any.
+  private static func holds(_ date: SnapshotDate, in folder: any Handle, only names: [Name]) -> Bool {
+    guard !names.isEmpty else { return true }
+    var holdsOther = false
+    do {
+      try folder.open(date.name.path, .passage).forEachName { holdsOther = holdsOther || !names.contains($0) }
+    } catch { return false }
+    return !holdsOther
   }
 
   private static func readKeys(in folder: any Handle) throws -> [SnapshotDate: [String]] {
     guard let status = try folder.status(of: Name.snapshotSources.path) else { return [:] }
     let unreadable = Fault(
       .destination, "the receiver's \(Name.snapshotSources) is damaged, or from a newer p2pcp",
-      hint: "Without that file, all the snapshots there count as those of the next source.")
+      hint: "Without that file, --keep cannot tell apart two jobs whose sources have the same names.")
     guard status.kind == .file, status.size < 64 << 20,
       let text = try? TextLines(
         folder.open(Name.snapshotSources.path, .read(following: false)).read(Int(status.size), at: 0))
@@ -37,8 +54,6 @@ struct SnapshotHistory: Sendable {
     }
   }
 
-  /// Those that have no source which the new one lacks, as far as is known.
-  var own: [SnapshotDate] { dates.filter { keys[$0]?.allSatisfy(newKeys.contains) != false } }
   var otherCount: Int { dates.count - own.count }
 
   /// The one to compare with. It is later than `date` only if all are.

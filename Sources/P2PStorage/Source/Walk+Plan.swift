@@ -48,9 +48,8 @@ extension Walk {
       var proposal = Proposal(kind: size == nil ? .files : .file, names: names, count: count, size: size)
       (proposal.folder, proposal.sync, proposal.safeguards, proposal.run) = (prefix, sync, safeguards, round?.run)
       guard round == nil else { return proposal }
-      let paths =
-        sources.prefix(Proposal.namesShown).map(\.wholePath) + list.sources.prefix(Proposal.namesShown).map(\.path)
-      proposal.sourceKeys = paths.prefix(Proposal.namesShown).map(Checksum.init(ofSourceAt:))
+      let paths = [AnySequence(sources.lazy.map(\.wholePath)), AnySequence(list.sources.lazy.map(\.path))]
+      proposal.sourceKeys = Checksum.keys(ofSourcesAt: paths.joined())
       return proposal
     }
 

@@ -121,11 +121,32 @@ import Testing
     try site.expectCopy(of: "tree", as: dated[1] + (contents.isEmpty ? "/tree" : ""))
   }
 
-  @Test(arguments: [["tree/a tree/sub", "tree/large tree/sub"], ["--files-from one", "--files-from two"]])
+  @Test(arguments: [
+    ["tree/a tree/sub", "tree/large tree/sub"], ["--files-from one", "--files-from two"],
+    ["$(seq 8) tree/a", "$(seq 8) tree/sub"], ["$(seq 7) tree/a 8", "$(seq 7) 8"],
+  ])
   func jobsThatOverlapKeepTheirOwn(jobs: [String]) async throws {
-    try await site.shell("echo tree/a > one; echo tree/sub > two")
-    for job in jobs { try await site.run("p2pcp --snapshot --keep last=1 \(job) inbox/").expect(0) }
+    try await site.shell("echo tree/a > one; echo tree/sub > two; touch $(seq 8)")
+    for job in jobs + [jobs[0]] { try await site.run("p2pcp --snapshot --keep last=1 \(job) inbox/").expect(0) }
+    try await site.run("p2pcp --snapshot --keep last=1 \(jobs[1]) inbox/").expect(0, saying: "other sources (1)")
     #expect(try await names().count == 2)
+  }
+
+  @Test(.needsNamespaces) func clonesOfOneMachineKeepTheirOwn() async throws {
+    for host in ["one", "two", "one"] {
+      try await site.p2pcp(["--snapshot", "--keep", "last=1", "tree", "inbox/"])
+        .under(["unshare", "--uts", "sh", "-c", #"hostname "$0" && exec "$@""#, host]).run().expect(0)
+    }
+    #expect(try await names().count == 2)
+  }
+
+  @Test func twoJobsKeepTheirOwnWhenTheListOfSourcesIsLost() async throws {
+    try await site.run("p2pcp --snapshot tree/sub old/; p2pcp --snapshot tree old/; mkdir inbox; cp -a old/* inbox")
+      .expect(0)
+    try await site.run("p2pcp --snapshot --keep last=1 tree inbox/").expect(0, saying: "other sources (1)")
+    let dated = try await names()
+    try #require(dated.count == 2)
+    try site.expectCopy(of: "tree/sub", as: dated[0] + "/sub")
   }
 
   @Test func aJobStaysTheSameWhenAllItsNamesChange() async throws {
@@ -201,9 +222,9 @@ import Testing
   @Test func theStoredLayoutIsListedAndContinued() async throws {
     try await site.shell("mkdir inbox; cd inbox; sh \(Repository.root)/Fixtures/Snapshots/layout.sh")
     #expect(try await names() == ["2020-01-01T023000Z", "2020-01-02T023000Z"])
-    try await site.run("p2pcp --snapshot --keep last=1 tree inbox/").expect(0, saying: "other sources (1)")
+    try await site.run("p2pcp --snapshot --keep last=1 tree inbox/").expect(0, saying: "other sources (2)")
     try await site.shell("cd inbox; test ! -e .p2pcp-unfinished; grep -q older 2020-01-01T023000Z/tree/a")
-    #expect(try await names().count == 2)
+    #expect(try await names().count == 3)
     try site.expectCopy(of: "tree", as: "latest/tree")
   }
 
