@@ -7,9 +7,7 @@ package enum OwnVolume {
   /// Throws if the folder is on another one now, or would be made there.
   package static func check(_ folder: BytePath, for run: Checksum) throws {
     let (cache, key) = (SlotCache(), Checksum(of: run.bytes + [0] + folder.bytes))
-    let start: BytePath = folder.bytes.first == .slash ? "/" : "."
-    let way = folder.components.reduce(into: [start]) { $0.append($0[$0.count - 1].appending($1)) }
-      .compactMap { try? LinuxHandle.workingFolder.status(of: $0, following: true) }
+    let way = folder.way.compactMap { try? LinuxHandle.workingFolder.status(of: $0, following: true) }
     guard let nearest = way.last else { return }
     // A disk can come back as another device, and the last round may have made the folder.
     let births = way.filter { $0.identity.device == nearest.identity.device }.map(birth)

@@ -28,9 +28,10 @@ final class WorkingTree {
 
   /// `folder` is a whole path without links.
   static func mayHold(_ folder: BytePath) -> Bool {
-    let way = folder.components.reduce(into: [BytePath("/")]) { $0.append($0[$0.count - 1].appending($1)) }
-    return !folder.components.contains(Filter.repository.path)
-      && way.contains { (try? LinuxHandle.workingFolder.status(of: $0.appending(Filter.repository.path))) != nil }
+    !folder.components.contains(Filter.repository.path)
+      && folder.way.contains {
+        (try? LinuxHandle.workingFolder.status(of: $0.appending(Filter.repository.path))) != nil
+      }
   }
 
   func lists(_ path: BytePath) -> Bool { hashes.contains(path.bytes.hashValue) }

@@ -5,16 +5,22 @@ import P2PWire
 extension Walk {
   /// Whether a version of a file that has changed while it was read may go in its place.
   package func admits(_ file: SourceFile, as name: Name, in folder: FolderNode) -> Bool {
-    guard let parent = try? folders.open(file.folder) else { return true }
+    guard plan.round != nil, let parent = try? folders.open(file.folder) else { return true }
     return admits(name, in: folder, file.status, at: file.path, in: parent)
   }
 
   func admits(_ name: Name, in folder: FolderNode, _ status: FileStatus, at path: BytePath, in parent: any Handle)
     -> Bool
   {
-    plan.round?.admits(scopePath(of: folder) + [name], status) {
+    guard let round = plan.round else { return plan.options.leastAge.map { start - status.modified >= $0 } ?? true }
+    return round.admits(scopePath(of: folder) + [name], status) {
       (try? parent.open(path, .read(following: folders.followsLinks)))?.writers ?? .unknown
-    } != false
+    }
+  }
+
+  func trustsIgnoreRules(of folder: FolderNode, _ status: FileStatus, isSource: Bool) -> Bool {
+    plan.round?.trustsIgnoreRules(of: scopePath(of: folder), at: folder.sourcePath(of: "."), status, isSource: isSource)
+      != false
   }
 
   func scopePath(of folder: FolderNode) -> [Name] { Array(folder.names.dropFirst(plan.prefix.count)) }

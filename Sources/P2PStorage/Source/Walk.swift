@@ -48,7 +48,7 @@ package final class Walk {
   private var levels: [Level] = []
   private var notes: MirrorNotes
   private let extras: ExtrasReader?
-  private let start = Timestamp.now
+  let start = Timestamp.now
 
   /// With the deepest path and a page of patterns, so much still fits the first credit.
   private static let extrasOnOnePath = 40 << 10
@@ -225,9 +225,6 @@ package final class Walk {
       if let use = name.ownUse, source == nil || plan.sources.count > 1 { return omit(.skipped(use)) }
       if status.kind != .folder {
         guard admits(name, in: folder, status, at: path, in: parent) else { return leaveOut(name, status) }
-        if plan.round == nil, let age = plan.options.leastAge, start - status.modified < age {
-          return leaveOut(name, status)
-        }
         if try source.map(sourceSelection.isIgnored) == true { return omit(ignoredSource) }
         if source == nil { levels[levels.count - 1].holdsFile = true }
       }
@@ -322,10 +319,7 @@ package final class Walk {
     }
     if let handle, plan.options.readsIgnoreFiles {
       try selection.readIgnoreRules(in: handle, at: node, isNewPlace: source != nil || isLinked, for: scope, folders)
-      let (path, place) = (scopePath(of: node), node.sourcePath(of: "."))
-      if plan.round?.trustsIgnoreRules(of: path, at: place, status, isSource: source != nil) == false {
-        scope = Scope()
-      }
+      if !trustsIgnoreRules(of: node, status, isSource: source != nil) { scope = Scope() }
       if source != nil, scope.isWhole, selection.isWhollyIgnored { return false }
     }
     if source == nil, let outer = levels.last {

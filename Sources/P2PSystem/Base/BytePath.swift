@@ -27,6 +27,11 @@ package struct BytePath: Hashable, Sendable, ExpressibleByStringLiteral, CustomS
   /// The parts between slashes, without the empty ones and `.`.
   package var components: [BytePath] { bytes.split(separator: .slash).map { BytePath($0) }.filter { $0 != "." } }
 
+  /// The folders that lead to it from `/` or `.`, and then itself.
+  package var way: [BytePath] {
+    components.reduce(into: [isAbsolute ? "/" : "."]) { $0.append($0[$0.count - 1].appending($1)) }
+  }
+
   /// The components as names, or nil if the path is absolute or could lead out of the folder it is relative to.
   package var names: [Name]? {
     let parts = components
