@@ -35,6 +35,7 @@ package struct PendingChanges: Sendable {
 
     /// For how long a program has had the file open, as far as is known.
     func timeOpen(_ path: Path) -> Duration { changes[path]?.openSince.map { start - $0 } ?? .zero }
+    func timeWaiting(_ path: Path) -> Duration { changes[path].map { start - $0.first } ?? .zero }
     func wasAskedFor(_ path: Path) -> Bool { changes[path]?.isWhole == false }
   }
 

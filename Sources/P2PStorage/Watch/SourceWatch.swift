@@ -36,6 +36,7 @@ package final class SourceWatch: Sendable {
   package let changes = ChangeSignal()
   let state: Locked<State>
   let run: Checksum
+  let start = Timestamp.now
   let options: WalkOptions
   let sync: SyncOptions
   private let stop: Wakeup

@@ -8,6 +8,8 @@ package final class WatchedRound: RoundGate {
   private let watch: SourceWatch
   private let start = Timestamp.now
   private let seen = Locked((entries: 0, hasWalkedFolder: false, hasPassedOverFolder: false))
+  /// The last new folder in which everything has been found at rest.
+  private let restedFolder = Locked<[Name]?>(nil)
 
   /// An empty file that stays open is sent after so long.
   private static let patienceForEmpty = Duration.seconds(30)
@@ -53,11 +55,12 @@ package final class WatchedRound: RoundGate {
   package func trustsIgnoreRules(of path: [Name], at place: BytePath, _ status: FileStatus, isSource: Bool) -> Bool {
     let look = IgnoreFiles.Look(in: place, above: isSource)
     func isRecent(_ time: Timestamp) -> Bool { start - time < IgnoreFiles.rest && time <= .now }
-    // A folder that has just been made may be about to get its `.gitignore`.
-    let isFresh = scope[path]?.isWhole == true ? isRecent(look.lastChange ?? status.born) : look.lastChange != nil
+    let isWhole = scope[path]?.isWhole == true
+    let isFresh = isWhole ? isRecent(look.lastChange ?? status.born) : look.lastChange != nil
+    let filled = isWhole && !isSource && look.lastChange == nil ? lastFilling(of: path, at: place, status) : nil
     return watch.state.withLock { state in
       let now = Instant.now
-      let since = state.ignoreFiles.note(look, at: path, isFresh: isFresh, now)
+      let since = state.ignoreFiles.note(look, at: path, isFresh: isFresh, filled: filled, now)
       guard pending.start < since + IgnoreFiles.rest else { return true }
       for peer in state.peers.indices where since == now || peer == self.peer {
         state.peers[peer].lookAgain(at: path, after: since + IgnoreFiles.rest - now, now)
@@ -65,6 +68,17 @@ package final class WatchedRound: RoundGate {
       seen.withLock { $0.hasPassedOverFolder = true }
       return false
     }
+  }
+
+  /// A new folder may get its `.gitignore` last, as from `cp -r`. Nil if it is not new, or has come to rest.
+  private func lastFilling(of path: [Name], at place: BytePath, _ status: FileStatus) -> Instant? {
+    guard status.born > watch.start, max(start - status.born, pending.timeWaiting(path)) < IgnoreFiles.patience,
+      restedFolder.value.map(path.starts) != true,
+      let changed = IgnoreFiles.lastChange(under: place, in: LinuxHandle.workingFolder)
+    else { return nil }
+    guard start - changed >= IgnoreFiles.rest else { return .now - max(Timestamp.now - changed, .zero) }
+    restedFolder.value = path
+    return nil
   }
 
   package func hasSeenFile(_ path: [Name]) -> Bool { watch.state.withLock { $0.fileSources.contains(path) } }

@@ -28,6 +28,16 @@ package final class Follower: Sendable {
   package var hasBegun: Bool { hasHadRound.value }
   package var isInStep: Bool { watch.withPending(of: peer) { $0.count == 0 } }
 
+  /// Then `isInStep` knows nothing of what has changed since the last walk.
+  package var isPolling: Bool { watch.shortage != nil }
+
+  /// Has everything compared once more, and waits for that until the `deadline`.
+  package func catchUp(until deadline: Instant) async {
+    watch.withPending(of: peer) { $0.walkAgain(.now) }
+    watch.changes.notify()
+    _ = try? await watch.changes.next(until: deadline) { isInStep ? () : nil }
+  }
+
   /// As `PeerSession.watch`. `folder` is as for a `Broadcast`.
   package func follow(
     _ resources: [Resource], to session: PeerSession, under folder: BytePath,

@@ -9,7 +9,23 @@ struct WatchLoop {
   let title: String
   let resources: @Sendable (SSHSetup.Reply?) -> [Resource]
 
+  /// For the last walk after a signal.
+  private static let patience = Duration.seconds(10)
+
   func run(_ report: TransferReport) async -> ExitCode {
+    let dialling = Task { await dial(report) }
+    return await withTaskCancellationHandler {
+      await dialling.value
+    } onCancel: {
+      guard follower.isPolling, follower.isInStep else { return dialling.cancel() }
+      Task {
+        await follower.catchUp(until: .now + Self.patience)
+        dialling.cancel()
+      }
+    }
+  }
+
+  private func dial(_ report: TransferReport) async -> ExitCode {
     let (shown, pause) = (WatchReport(report, console: caller.console), Locked(Duration.zero))
     while !Task.isCancelled {
       do {

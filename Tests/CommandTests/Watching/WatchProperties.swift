@@ -37,6 +37,16 @@ import Testing
     }
     #expect(watcher.process.output.contains("fs.inotify.max_user_watches") == (watches != nil))
   }
+
+  @Test func aChangeSinceTheLastPollArrivesBeforeExitZero() async throws {
+    try site.write("tree/a")
+    let command = site.p2pcp(["--json", "--watch", "tree", "inbox/"]).limited(toWatches: 0)
+    let watcher = try await Watcher(command, at: site)
+    try await watcher.catchUp()
+    try site.files.write("tree/a", "the last word")
+    try await watcher.stop().expect(0)
+    try site.expectCopy(of: "tree")
+  }
 }
 
 extension Command {

@@ -105,6 +105,15 @@ import Testing
     #expect(try site.inbox().filter { $0.hasSuffix("secret") || $0.hasSuffix("private") } == [])
   }
 
+  @Test func aSlowCopyMayBringItsIgnoreFileLast() async throws {
+    try await site.watchLocally("--gitignore").change(
+      """
+      mkdir -p tree/new/deep; cd tree/new; touch private
+      for n in $(seq 25); do echo $n >> deep/large; sleep 0.1; done; echo private > .gitignore
+      """)
+    #expect(try site.paths(in: "inbox/tree/new") == [".gitignore", "deep", "deep/large"])
+  }
+
   @Test func theSizeLimitIsForEachRound() async throws {
     let receiver = try await site.receiver(["--max-size", "100K"])
     let watcher = try await site.watch(to: receiver.address)
