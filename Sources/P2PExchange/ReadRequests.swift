@@ -119,7 +119,7 @@ package final class ReadRequests: Sendable {
   /// For what has become of a source that the reader has acknowledged.
   package func tellRemoval(_ entry: SettledEntry, for received: Received) {
     let objection = entry.outcome == .removed ? nil : entry.outcome
-    control.post(.toReader(received.id, .removal(of: entry.path(), size: entry.size, objection: objection)))
+    control.post(.toReader(received.id, .removal(of: entry.path, size: entry.size, objection: objection)))
   }
 
   package func finish(_ received: Received, _ fault: Fault?) {

@@ -63,26 +63,3 @@ package struct TransferCounts: Sendable {
     }
   }
 }
-
-package struct SettledEntry: Sendable {
-  package var outcome: Outcome
-  package let size: UInt64
-  package let isFolder: Bool
-  /// Made on demand, since most entries are never asked for it.
-  package let path: @Sendable () -> BytePath
-  /// Only the sender knows these: where it has the entry, and whether the file has grown since it was opened.
-  package var source: (@Sendable () -> BytePath)?
-  package var grew = false
-  /// Lends this end's file, if it is a regular one with the source's contents. Throws if that has changed.
-  package var read: (@Sendable ((any ReadableFile) throws -> Void) throws -> Void)?
-  /// It is what the `followUp` of an earlier report has returned.
-  package var isFollowUp = false
-  /// Work on the disk that runs once the entry is reported. What it returns is counted and reported too.
-  package var followUp: (@Sendable () -> Outcome?)?
-
-  package init(_ outcome: Outcome, size: UInt64, isFolder: Bool = false, path: @escaping @Sendable () -> BytePath) {
-    (self.outcome, self.size, self.isFolder, self.path) = (outcome, size, isFolder, path)
-  }
-
-  package init(_ result: LateResult) { self.init(result.outcome, size: result.size) { result.path } }
-}

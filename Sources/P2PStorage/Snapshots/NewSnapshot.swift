@@ -60,7 +60,7 @@ package final class NewSnapshot: @unchecked Sendable {
     let folder = try outer.open(home)
     let series = isDryRun ? nil : try SnapshotSeries(in: folder, noteProgress)
     do {
-      history = try SnapshotHistory(in: folder, before: terms.sourceKeys, named: terms.names)
+      history = try SnapshotHistory(in: folder, before: terms.sourceKeys)
       (place, date) = (home.key, try freeDate(in: folder))
       if let newest = history?.last(before: date) {
         last = try? folder.open(newest.name.path, .folder(following: false))
@@ -134,11 +134,13 @@ package final class NewSnapshot: @unchecked Sendable {
     return folder
   }
 
+  package func note(top name: Name) { history?.note(top: name) }
+
   /// Once every entry has arrived and is flushed, and the transfer has left its stage. Returns the new name, and what
   /// has become of older snapshots.
   package func finish(_ noteProgress: () throws -> Void) throws -> (name: Name, results: [LateResult]) {
-    let expired = terms.keepRules?.expired(among: history?.own ?? [], newest: date) ?? []
-    let others = terms.keepRules == nil ? 0 : history?.otherCount ?? 0
+    let (own, others) = (terms.keepRules == nil ? nil : history?.own) ?? ([], 0)
+    let expired = terms.keepRules?.expired(among: own, newest: date) ?? []
     let reason = "the snapshots of other sources (\(others)) are neither counted nor removed"
     var results = others > 0 ? [LateResult(".", .skipped(reason))] : []
     guard let (series, number, folder) = run, let history else {

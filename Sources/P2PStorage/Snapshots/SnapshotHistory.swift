@@ -10,30 +10,16 @@ struct SnapshotHistory: Sendable {
   private let dates: [SnapshotDate]
   private let keys: [SnapshotDate: [String]]
   private let newKeys: [String]
-  /// Those that have no source which the new one lacks.
-  let own: [SnapshotDate]
+  private let folder: any Handle
+  /// Hashes of the new one's top names, if some snapshot is not listed.
+  private let newNames: Locked<Set<Int>>?
 
   private static let heading = "p2pcp snapshot-sources 1"
 
-  /// One that is not listed, as after a rename or a copy, is judged by the `names` of the new one's sources.
-  init(in folder: any Handle, before sourceKeys: [Checksum], named names: [Name]) throws {
+  init(in folder: any Handle, before sourceKeys: [Checksum]) throws {
     let (dates, keys) = (try SnapshotDate.all(in: folder), try Self.readKeys(in: folder))
-    let newKeys = sourceKeys.map(\.bytes.hex)
-    let isShared = dates.contains { keys[$0]?.allSatisfy(newKeys.contains) == false }
-    own = dates.filter {
-      keys[$0]?.allSatisfy(newKeys.contains) ?? (!isShared && Self.holds($0, in: folder, only: names))
-    }
-    (self.dates, self.keys, self.newKeys) = (dates, keys, newKeys)
-  }
-
-  /// Without `names` the new one is of a folder's contents, which may have had any.
-  private static func holds(_ date: SnapshotDate, in folder: any Handle, only names: [Name]) -> Bool {
-    guard !names.isEmpty else { return true }
-    var holdsOther = false
-    do {
-      try folder.open(date.name.path, .passage).forEachName { holdsOther = holdsOther || !names.contains($0) }
-    } catch { return false }
-    return !holdsOther
+    (self.dates, self.keys, self.folder, newKeys) = (dates, keys, folder, sourceKeys.map(\.bytes.hex))
+    newNames = dates.contains { keys[$0] == nil } ? Locked([]) : nil
   }
 
   private static func readKeys(in folder: any Handle) throws -> [SnapshotDate: [String]] {
@@ -54,11 +40,30 @@ struct SnapshotHistory: Sendable {
     }
   }
 
-  var otherCount: Int { dates.count - own.count }
+  func note(top name: Name) { newNames?.withLock { _ = $0.insert(name.hashValue) } }
+
+  /// Once all names are noted: those that have no source which the new one lacks, and how many others there are.
+  /// One that is not listed, as after a rename or a copy, is judged by its names.
+  var own: (dates: [SnapshotDate], others: Int) {
+    let isShared = dates.contains(where: isListedAsOther)
+    let own = dates.filter { keys[$0] == nil ? !isShared && holdsOnlyNewNames($0) : !isListedAsOther($0) }
+    return (own, dates.count - own.count)
+  }
+
+  private func isListedAsOther(_ date: SnapshotDate) -> Bool { keys[date]?.allSatisfy(newKeys.contains) == false }
+
+  private func holdsOnlyNewNames(_ date: SnapshotDate) -> Bool {
+    let names = newNames?.value ?? []
+    var holdsOther = false
+    do {
+      try folder.open(date.name.path, .passage).forEachName { if !names.contains($0.hashValue) { holdsOther = true } }
+    } catch { return false }
+    return !holdsOther
+  }
 
   /// The one to compare with. It is later than `date` only if all are.
   func last(before date: SnapshotDate) -> SnapshotDate? {
-    own.last { $0 < date } ?? dates.last { $0 < date } ?? dates.last
+    dates.last { $0 < date && !isListedAsOther($0) } ?? dates.last { $0 < date } ?? dates.last
   }
 
   /// What the file holds once the new snapshot is there.

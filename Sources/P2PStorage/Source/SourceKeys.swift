@@ -7,7 +7,7 @@ extension Checksum {
   /// Containers have no id, and clones share one.
   private static let machine =
     ((try? LinuxHandle.workingFolder.open("/etc/machine-id", .read(following: true)).read(32, at: 0)) ?? [])
-    + Machine.name.utf8 + [0]
+    + Machine.hostName + [0]
 
   /// For a pipe or a URL.
   package init(ofSourceNamed name: Name) { self.init(of: Self.machine + name.bytes) }

@@ -45,8 +45,9 @@ package final class Walk {
   private var isUpcomingAnnounced = false
   /// The folders that lead to the present source.
   private var way: [FolderNode] = []
-  private var levels: [Level] = []
-  private var notes: MirrorNotes
+  // Swift's checks of these at run time would show in the time of an unchanged tree.
+  @exclusivity(unchecked) private var levels: [Level] = []
+  @exclusivity(unchecked) private var notes: MirrorNotes
   private let extras: ExtrasReader?
   let start = Timestamp.now
 
@@ -225,7 +226,7 @@ package final class Walk {
       if let use = name.ownUse, source == nil || plan.sources.count > 1 { return omit(.skipped(use)) }
       if status.kind != .folder {
         guard admits(name, in: folder, status, at: path, in: parent) else { return leaveOut(name, status) }
-        if try source.map(sourceSelection.isIgnored) == true { return omit(ignoredSource) }
+        if let source, try sourceSelection.isIgnored(source) { return omit(ignoredSource) }
         if source == nil { levels[levels.count - 1].holdsFile = true }
       }
       func extended(_ entry: Entry) -> Entry { self.extended(entry, path, in: parent, status) }

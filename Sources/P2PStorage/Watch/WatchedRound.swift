@@ -57,7 +57,8 @@ package final class WatchedRound: RoundGate {
     func isRecent(_ time: Timestamp) -> Bool { start - time < IgnoreFiles.rest && time <= .now }
     let isWhole = scope[path]?.isWhole == true
     let isFresh = isWhole ? isRecent(look.lastChange ?? status.born) : look.lastChange != nil
-    let filled = isWhole && !isSource && look.lastChange == nil ? lastFilling(of: path, at: place, status) : nil
+    let mayGetRules = (isWhole || pending.overtakes) && !isSource && look.lastChange == nil
+    let filled = mayGetRules ? lastFilling(of: path, at: place, status) : nil
     return watch.state.withLock { state in
       let now = Instant.now
       let since = state.ignoreFiles.note(look, at: path, isFresh: isFresh, filled: filled, now)

@@ -6,10 +6,12 @@ package enum Machine {
   package static var cores: Int { max(1, Int(linux_usable_cores())) }
 
   /// The host name without its domain.
-  package static var name: String {
+  package static var name: String { String(decoding: hostName.prefix { $0 != .dot }, as: UTF8.self) }
+
+  package static var hostName: [UInt8] {
     var name = [UInt8](repeating: 0, count: 256)
     gethostname(&name, name.count - 1)
-    return String(decoding: name.prefix { $0 != 0 && $0 != .dot }, as: UTF8.self)
+    return Array(name.prefix { $0 != 0 })
   }
 
   /// Whether this program is one file that can load no library.

@@ -12,28 +12,16 @@ struct Acknowledger {
   private var reports: [SettledEntry] = []
   private let receiver: FileReceiver
   private let features: Features
-  private let destination: Destination
   private let verifies: Bool
   private let window = MemoryBudget.shared.entries.lease()
 
   init(_ receiver: FileReceiver, _ context: ReceiveContext) {
-    (self.receiver, features, destination) = (receiver, context.terms.features, context.destination)
-    verifies = context.terms.verifies
+    (self.receiver, features, verifies) = (receiver, context.terms.features, context.terms.verifies)
   }
 
   mutating func add(_ location: EntryLocation, _ outcome: Outcome, size: UInt64, isFolder: Bool) {
     settlements.append(Settlement(location.id, outcome.told(to: features)))
-    var report = SettledEntry(outcome, size: size, isFolder: isFolder) { location.path }
-    let difference: Difference? = if case .differs(let kind, _) = outcome { kind } else { nil }
-    if outcome.hasArrived || difference != nil, !isFolder {
-      report.read = { [destination] body in
-        guard difference == nil || difference == .attributes else { throw SystemError.notFound }
-        let name = if case .renamed(let other, _) = outcome { other } else { location.name }
-        guard let status = try destination.lookUp(name, in: location.folder.target) else { throw SystemError.notFound }
-        if status.kind == .file { try body(destination.open(existing: name, in: location.folder.target)) }
-      }
-    }
-    reports.append(report)
+    reports.append(SettledEntry(outcome, size: size, isFolder: isFolder, about: location))
     weight += location.weight
   }
 

@@ -5,18 +5,18 @@ import P2PWire
 
 enum Check {
   /// A new attempt at a file that has changed, or one whose name another transfer holds.
-  case plan(FileRequest)
+  indirect case plan(FileRequest)
   /// A name that could not be linked to its group, and needs contents of its own.
-  case unlinked(HardLinkGroup.Member)
+  indirect case unlinked(HardLinkGroup.Member)
   /// With a source that is in this process, byte by byte.
-  case match(FileRequest, FileStatus)
+  indirect case match(FileRequest, FileStatus)
   case compare(IncomingFile)
-  case copy(IncomingFile, LocalCopy)
+  indirect case copy(IncomingFile, LocalCopy)
   case patch(IncomingFile)
   /// What an earlier run left, against its manifest.
   case kept(IncomingFile)
   /// The whole copy, against the digest of a source that grew.
-  case whole(IncomingFile, Digest)
+  indirect case whole(IncomingFile, Digest)
 
   var incoming: IncomingFile? {
     switch self {

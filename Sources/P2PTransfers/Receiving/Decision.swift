@@ -50,7 +50,7 @@ enum Decision: Equatable {
     }
   }
 
-  init(_ file: Situation, _ rules: Destination.Rules) {
+  init(_ file: Situation, _ rules: borrowing Destination.Rules) {
     if file.equalsReference, let reference = file.reference, reference.identity == file.occupant?.identity {
       // To correct a file with other names would change those too, and one that may not be opened cannot be corrected.
       let canCorrect = reference.links == 1 && reference.mode & 0o400 != 0 && !rules.isDryRun

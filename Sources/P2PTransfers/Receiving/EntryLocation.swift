@@ -1,9 +1,11 @@
+import P2PExchange
 import P2PStorage
 import P2PSystem
 import P2PWire
 
 /// An entry's place in the transfer and under the receiver's folder. A class, since every queue passes it on.
-final class EntryLocation: Sendable {
+final class EntryLocation: SettledEntry.Subject {
+  private let destination: Destination
   let id: EntryID
   let weight: UInt64
   let folder: OpenFolder
@@ -14,14 +16,22 @@ final class EntryLocation: Sendable {
 
   init(
     id: EntryID, weight: UInt64, folder: OpenFolder, name: Name, extras: EntryExtras?, history: SourceHistory.Record?,
-    ordered: OrderedFile?
+    ordered: OrderedFile?, in destination: Destination
   ) {
-    (self.history, self.ordered) = (history, ordered)
+    (self.history, self.ordered, self.destination) = (history, ordered, destination)
     (self.id, self.weight, self.folder, self.name, self.extras) = (id, weight, folder, name, extras)
   }
 
   var path: BytePath { folder.target.path(of: name) }
   var archiveMetadata: ArchiveMetadata? { extras?.archiveMetadata }
+  var sourcePath: BytePath? { nil }
+
+  func read(after outcome: Outcome, _ body: (any ReadableFile) throws -> Void) throws {
+    let name = if case .renamed(let other, _) = outcome { other } else { name }
+    if case .differs(let difference, _) = outcome, difference != .attributes { throw SystemError.notFound }
+    guard let status = try destination.lookUp(name, in: folder.target) else { throw SystemError.notFound }
+    if status.kind == .file { try body(destination.open(existing: name, in: folder.target)) }
+  }
 
   /// What has the name now. Throws if the entry must leave that alone.
   func inspect(in context: ReceiveContext, modified: Timestamp?, forFolder: Bool = false) throws -> FileStatus? {

@@ -65,13 +65,13 @@ final class EntryReader {
   func admit(_ entry: Entry, named name: Name, as id: EntryID, in folder: OpenFolder) throws -> (
     EntryExtras?, Expectation?
   ) {
-    let isFolder: Bool? =
-      switch entry.plain {
-      case .folder: true
-      case .omitted: nil
-      default: false
-      }
-    if case .special = entry.plain { try demand(sync.archives, else: "a special file comes outside an archive") }
+    var isFolder: Bool? = false
+    switch entry.plain {
+    case .folder: isFolder = true
+    case .omitted: isFolder = nil
+    case .special: try demand(sync.archives, else: "a special file comes outside an archive")
+    default: break
+    }
     let inside = try folder.expectation?.admit(name, isFolder: isFolder, original: original)
     if isFolder != true { original = nil }
     if isFolder == false { folder.sourceHoldsFile = true }

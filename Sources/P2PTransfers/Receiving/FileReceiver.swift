@@ -12,7 +12,7 @@ package final class FileReceiver: Receiving {
   struct State {
     var gate = EntryGate()
     /// For the `ReceivePlanner`. Each file among the entries of a pipe or a browser has its `OrderedFile`.
-    var entries = Queue<Entry>()
+    var pages = Queue<[Entry]>()
     var orderedFiles = Queue<OrderedFile>()
     /// The sender's answer to a `CopyProof`.
     var isMarkAbsent: Bool?
@@ -86,7 +86,7 @@ package final class FileReceiver: Receiving {
       switch message {
       case .entries(let entries):
         try state.gate.admit(entries)
-        state.entries.append(contentsOf: entries)
+        if !entries.isEmpty { state.pages.append(entries) }
         transfer.changes.notify()
       case .endOfEntries:
         try state.gate.end()

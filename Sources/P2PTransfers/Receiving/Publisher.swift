@@ -58,7 +58,8 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     let prepared = try actions.map(prepare)
     try commit(checkpoints) {
       for (index, action) in prepared.enumerated() {
-        try noteProgress()
+        // Most of an unchanged tree needs no disk, and the clock would cost more than the rest.
+        if case .present = action {} else { try noteProgress() }
         // A round can be long, so a folder that is moved away during it is noticed too.
         if index % 256 == 0 { destination.forgetOpenFolders() }
         try carryOut(action)

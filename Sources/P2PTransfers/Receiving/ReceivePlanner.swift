@@ -32,24 +32,26 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
   private var destination: Destination { context.destination }
 
   func step(now: Instant, noteProgress: @escaping () throws -> Void) throws -> Bool {
-    let news = receiver.state.withLock { state in
+    receiver.state.withLock { state in
       orderedFiles.append(contentsOf: state.orderedFiles.popFirst(.max))
-      return state.entries.popFirst(256 - entries.count)
+      if entries.isEmpty { entries = (state.pages.popFirst() ?? [])[...] }
     }
-    entries = (entries.isEmpty ? news : Array(entries) + news)[...]
     let (entryCount, planner) = (entries.count, FilePlanner(context: context, now: now, noteProgress: noteProgress))
     if entryCount > 0 { destination.forgetOpenFolders() }
-    var plans: [Plan] = []
-    while let entry = entries.first, !mustWaitForVolumes(entry) {
+    var (plans, planned): ([Plan], Int) = ([], 0)
+    plans.reserveCapacity(min(entryCount, 256))
+    for entry in entries.prefix(256) {
+      guard !mustWaitForVolumes(entry) else { break }
       try noteProgress()
       let verdict = try copyProof?.verdict(on: entry, as: nextID, in: folders[folders.count - 1]) ?? .separate
       guard verdict != .waiting else { break }
-      entries.removeFirst()
+      planned += 1
       if let plan = try plan(entry, verdict, planner) { plans.append(plan) }
     }
+    entries.removeFirst(planned)
     if let total = receiver.transfer.tally.withLock(\.total) { try context.terms.sizeLimit?.reach(total.bytes) }
     receiver.carryOut(plans)
-    return entries.count < entryCount
+    return planned > 0
   }
 
   /// Any folder may begin another volume. The volumes on the way to it do not count: they cannot be settled before it.
@@ -85,7 +87,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
     let info: FileInfo? = if case .file(_, let info) = plain { info } else { nil }
     let location = EntryLocation(
       id: nextID.takeNext(), weight: entry.weight, folder: parent, name: name, extras: extras,
-      history: info.flatMap(context.changeCheck.record), ordered: info == nil ? nil : orderedFiles.popFirst())
+      history: info.flatMap(context.changeCheck.record), ordered: info == nil ? nil : orderedFiles.popFirst(),
+      in: destination)
+    if parent.target === destination.root { context.terms.snapshot?.note(top: name) }
     parent.announcedEntries += 1
     do {
       if try parent.listing?.respell(name, in: parent.target, of: destination) == true { parent.wasTouched = true }

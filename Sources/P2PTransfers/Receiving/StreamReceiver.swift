@@ -120,7 +120,7 @@ package final class StreamReceiver: Receiving {
   package func finish(as path: BytePath) {
     guard !transfer.isOver else { return }
     transfer.tellSender(.settled([Settlement(0, .transferred)]))
-    transfer.count([SettledEntry(.transferred, size: offset) { path }])
+    transfer.count([SettledEntry(.transferred, size: offset, path: path)])
     transfer.finish(Receipt(isDurable: false))
   }
 }

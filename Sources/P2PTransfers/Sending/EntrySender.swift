@@ -56,9 +56,11 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
     let limit = min(credit, settled + UInt64(window.amount), announcedWeight + 256)
     let deadline = clock() + .milliseconds(50)  // On a slow disk, data must not wait for a full page.
     var (entries, items, notesWeight): ([Entry], [FileSender.Item], UInt64) = ([], [], 0)
+    entries.reserveCapacity(256)
+    items.reserveCapacity(256)
     while let step = try upcoming.take() ?? walk.next(noteProgress: noteProgress) {
       let weight = step.entry.weight
-      guard announcedWeight + weight <= limit, entries.isEmpty || clock() < deadline else {
+      guard announcedWeight + weight <= limit, entries.count % 4 != 1 || clock() < deadline else {
         upcoming = step
         break
       }
@@ -67,7 +69,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
       total.add(step.entry)
       entries.append(step.entry)
       if let name = step.entry.name {
-        items.append(FileSender.Item(name: name, weight: weight, step))
+        items.append(FileSender.Item(name: name, weight: weight, step, through: sender.folders))
       } else {
         notesWeight += weight
       }

@@ -6,7 +6,8 @@ import P2PWire
 /// Sends files and folders: remembers each entry until it is settled, and reads what the receiver wants of it.
 package final class FileSender: Sending {
   /// An entry that is announced and not settled. Its variables are guarded by the lock of `state` until it is.
-  final class Item: @unchecked Sendable {
+  final class Item: SettledEntry.Subject, @unchecked Sendable {
+    private let folders: FolderCache
     let folder: FolderNode
     let name: Name
     let weight: UInt64
@@ -21,13 +22,19 @@ package final class FileSender: Sending {
     /// Its file has changed or gone, and the `EntrySender` has yet to say so.
     var hasFailed = false
 
-    init(name: Name, weight: UInt64, _ step: Walk.Step) {
+    init(name: Name, weight: UInt64, _ step: borrowing Walk.Step, through folders: FolderCache) {
       (folder, self.name, self.weight, file) = (step.folder, name, weight, step.file)
       (isNamed, isFolder, other, extras) = (step.isNamed, step.entry.isFolder, step.other, step.entry.block)
-      (hasGone, isSpared) = (step.hasGone, step.isSpared)
+      (hasGone, isSpared, self.folders) = (step.hasGone, step.isSpared, folders)
     }
 
     var source: SourceName? { file?.name ?? other?() }
+    var path: BytePath { folder.path(of: name) }
+    var sourcePath: BytePath? { source?.wholePath ?? name.path }
+
+    func read(after outcome: Outcome, _ body: (any ReadableFile) throws -> Void) throws {
+      try file?.read(through: folders, body)
+    }
   }
 
   /// What the `EntrySender` must look at the disk for.
@@ -182,12 +189,8 @@ package final class FileSender: Sending {
       outcome = .skipped(
         "its source holds no file, and the receiver is too old to tell if that is right, so nothing is deleted in it")
     }
-    var entry = SettledEntry(outcome, size: item.file?.status.size ?? 0, isFolder: item.isFolder) {
-      item.folder.path(of: item.name)
-    }
-    entry.source = { item.source?.wholePath ?? item.name.path }
+    var entry = SettledEntry(outcome, size: item.file?.status.size ?? 0, isFolder: item.isFolder, about: item)
     entry.grew = item.file?.grew == true
-    if item.file != nil { entry.read = { [folders] in try item.file?.read(through: folders, $0) } }
     if let removal, outcome.hasArrived, !item.hasFailed, !item.isFolder, let source = item.source {
       let doubt = doubt(about: item, outcome)
       entry.followUp = { [folders, now = Instant.now] in

@@ -100,9 +100,7 @@ package final class StreamSender: Sending {
         try demand(settlements.count == 1 && !state.isSettled, else: "a stream is settled twice")
         state.isSettled = true
         let size = transfer.tally.withLock(\.total)?.bytes ?? state.written
-        var entry = SettledEntry(settlements[0].outcome, size: size) { [path] in path }
-        entry.source = { [source] in source }
-        transfer.count([entry])
+        transfer.count([SettledEntry(settlements[0].outcome, size: size, path: path, source: source)])
       case .finished(let receipt):
         try demand(state.isSettled, else: "the receiver has finished before the stream")
         transfer.finish(receipt)

@@ -132,7 +132,7 @@ package final class WebTransfer: Sendable {
 
   /// Counts and reports an entry. It may wait for whoever reads the reports.
   func settle(_ path: BytePath, as outcome: Outcome, size: UInt64) {
-    transfer.count([SettledEntry(outcome, size: size) { path }])
+    transfer.count([SettledEntry(outcome, size: size, path: path)])
     transfer.deliverReports()
   }
 }

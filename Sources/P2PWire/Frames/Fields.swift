@@ -55,14 +55,14 @@ struct FieldReader {
   }
 
   mutating func takeNumber() throws(Fault) -> UInt64 {
-    var number: UInt64 = 0
-    for shift in stride(from: 0, to: 64, by: 7) {
+    var (number, shift): (UInt64, UInt64) = (0, 0)
+    while true {
       let byte = try takeRaw(1)[0]
-      if shift == 63, byte > 1 { break }
-      number |= UInt64(byte & 0x7F) << shift
+      if shift == 63, byte > 1 { throw .violation("a number is too long") }
+      number |= UInt64(byte & 0x7F) &<< shift
       if byte < 0x80 { return number }
+      shift += 7
     }
-    throw .violation("a number is too long")
   }
 
   mutating func takeWord() throws(Fault) -> UInt64 { try takeRaw(8).loadUnaligned(as: UInt64.self).bigEndian }

@@ -38,7 +38,7 @@ package struct KeptVersions: Sendable {
   package func restore(_ path: BytePath, report: (Version, EntryReport) -> Void) throws {
     try withCatalog { catalog in
       let isFound = try catalog.restore(names(of: path)) { backup, outcome in
-        let entry = SettledEntry(outcome, size: backup.size) { [path = backup.path] in BytePath(path) }
+        let entry = SettledEntry(outcome, size: backup.size, path: BytePath(backup.path))
         EntryReport.forEach(about: entry) { report(Version(backup), $0) }
       }
       guard isFound else { throw Fault(.source, "\"\(folder)\" has no backup of \"\(path)\"", hint: Hint.listBackups) }

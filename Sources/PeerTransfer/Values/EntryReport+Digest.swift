@@ -10,10 +10,10 @@ extension EntryReport {
   /// - Returns: Nil for all but a regular file that has arrived, or has been verified.
   /// - Throws: `PeerError`, if the file has changed since or cannot be read, or is a copy that differs from its source.
   public func sha256() throws -> [UInt8]? {
-    guard [.transferred, .unchanged, .differs].contains(status), let read = entry.read else { return nil }
+    guard [.transferred, .unchanged, .differs].contains(status), !entry.isFolder else { return nil }
     var digest: [UInt8]?
     do {
-      try read { file in
+      try entry.subject.read(after: entry.outcome) { file in
         let hash = SHA256()
         try FileScanner(of: file, buffer: Buffer(size: min(size, 256 << 10) + 1), noteProgress: {})
           .readAll(in: 0..<entry.size, hash.update)

@@ -69,21 +69,21 @@ public struct EntryReport: Sendable {
 
   /// Relative to the receiver's folder.
   public var path: RawPath {
-    guard case .renamed(let name, _) = entry.outcome else { return RawPath(path: entry.path()) }
-    return RawPath(path: (entry.path().components.dropLast() + [name.path]).reduce("") { $0.appending($1) })
+    guard case .renamed(let name, _) = entry.outcome else { return RawPath(path: entry.path) }
+    return RawPath(path: (entry.path.components.dropLast() + [name.path]).reduce("") { $0.appending($1) })
   }
   /// Where the replaced file is, relative to the receiver's folder unless that has a `backupFolder`. Only for `backedUp`,
   /// and nil if the receiver is too old to say.
   public var backup: RawPath? {
     guard status == .backedUp, case .replaced(let place) = entry.outcome else { return nil }
-    return place.path(of: entry.path()).map(RawPath.init(path:))
+    return place.path(of: entry.path).map(RawPath.init(path:))
   }
   /// Its contents were there, but something else of it was not right.
   package var isCorrected: Bool { if case .corrected = entry.outcome { true } else { false } }
   /// In bytes.
   public var size: Int { Int(entry.size) }
   /// Where the sender has it. Nil at the receiver, and for what is deleted.
-  public var source: RawPath? { entry.source.map { RawPath(path: $0()) } }
+  public var source: RawPath? { entry.subject.sourcePath.map(RawPath.init(path:)) }
   /// The file has grown since it was opened, and has arrived as it was then. Only the sender knows.
   public var grew: Bool { entry.grew }
   /// The summary's `notKept` says the same.
@@ -99,13 +99,13 @@ public struct EntryReport: Sendable {
     switch entry.outcome {
     case .transferred: add(.transferred)
     case .replaced(let backup):
-      let path = backup.path(of: entry.path()) ?? (backup.name.bytes.last == UInt8(ascii: "~") ? backup.name.path : nil)
+      let path = backup.path(of: entry.path) ?? (backup.name.bytes.last == UInt8(ascii: "~") ? backup.name.path : nil)
       add(.backedUp, path.map { "kept as \($0)" } ?? "kept under \(backup.name)")
       add(.transferred)
     case .unchanged: add(.unchanged)
     case .corrected(let what): add(.unchanged, what)
     case .renamed(_, let isNew):
-      add(isNew ? .transferred : .unchanged, "a different file is called \(entry.path().components.last ?? "")")
+      add(isNew ? .transferred : .unchanged, "a different file is called \(entry.path.components.last ?? "")")
     case .removed: add(.removed)
     case .skipped(let reason): add(.skipped, reason)
     case .conflict: add(.skipped, "a different file has that name, and the receiver keeps it")

@@ -113,7 +113,7 @@ struct Rounds: Sendable {
 
   /// Notes what must be tried again. A failure is told once, when it has come twice.
   private func isNews(_ entry: EntryReport, in round: WatchedRound, isFirst: Bool) -> Bool {
-    var path: [Name] { Array((entry.entry.path().names ?? []).dropFirst(plan.prefix.count)) }
+    var path: [Name] { Array((entry.entry.path.names ?? []).dropFirst(plan.prefix.count)) }
     switch entry.entry.outcome {
     case .failed, .conflict:
       let cause = Fault(.other, entry.path == "." ? "the transfer has failed" : "\"\(entry.path)\" has failed")

@@ -18,6 +18,7 @@ struct WatchLoop {
       await dialling.value
     } onCancel: {
       guard follower.isPolling, follower.isInStep else { return dialling.cancel() }
+      Interruption.grace.value = Self.patience + .seconds(1)
       Task {
         await follower.catchUp(until: .now + Self.patience)
         dialling.cancel()

@@ -133,17 +133,18 @@ import Testing
   }
 
   @Test(.needsNamespaces) func clonesOfOneMachineKeepTheirOwn() async throws {
-    for host in ["one", "two", "one"] {
+    for host in ["db.one", "db.two", "db.one"] {
       try await site.p2pcp(["--snapshot", "--keep", "last=1", "tree", "inbox/"])
         .under(["unshare", "--uts", "sh", "-c", #"hostname "$0" && exec "$@""#, host]).run().expect(0)
     }
     #expect(try await names().count == 2)
   }
 
-  @Test func twoJobsKeepTheirOwnWhenTheListOfSourcesIsLost() async throws {
-    try await site.run("p2pcp --snapshot tree/sub old/; p2pcp --snapshot tree old/; mkdir inbox; cp -a old/* inbox")
+  @Test(arguments: ["tree", "tree/sub/."]) func twoJobsKeepTheirOwnWhenTheListOfSourcesIsLost(job: String) async throws
+  {
+    try await site.run("p2pcp --snapshot tree/sub old/; p2pcp --snapshot \(job) old/; mkdir inbox; cp -a old/* inbox")
       .expect(0)
-    try await site.run("p2pcp --snapshot --keep last=1 tree inbox/").expect(0, saying: "other sources (1)")
+    try await site.run("p2pcp --snapshot --keep last=1 \(job) inbox/").expect(0, saying: "other sources (1)")
     let dated = try await names()
     try #require(dated.count == 2)
     try site.expectCopy(of: "tree/sub", as: dated[0] + "/sub")

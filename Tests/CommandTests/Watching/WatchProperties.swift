@@ -40,10 +40,10 @@ import Testing
 
   @Test func aChangeSinceTheLastPollArrivesBeforeExitZero() async throws {
     try site.write("tree/a")
-    let command = site.p2pcp(["--json", "--watch", "tree", "inbox/"]).limited(toWatches: 0)
+    let command = site.p2pcp(["--json", "--watch", "--delete", "tree", "inbox/"]).limited(toWatches: 0)
     let watcher = try await Watcher(command, at: site)
     try await watcher.catchUp()
-    try site.files.write("tree/a", "the last word")
+    try await site.shell("echo the last word > tree/b; rm tree/a")
     try await watcher.stop().expect(0)
     try site.expectCopy(of: "tree")
   }

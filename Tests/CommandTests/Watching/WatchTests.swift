@@ -81,6 +81,23 @@ import Testing
     try await watcher.stop(with: SIGINT).expect(130, saying: "not all has arrived")
   }
 
+  @Test func whatOvertakesWaitsForANewFoldersIgnoreFileToo() async throws {
+    let receiver = try await site.receiver()
+    let relay = try Relay(to: receiver.port)
+    let watcher = try await site.watch("--gitignore", "--streams", "2", to: relay.address)
+    relay.throttle(bytesPerSecond: 1_000_000)
+    try await site.shell("head -c 120000000 /dev/urandom > large; mv large tree")
+    try await waitUntil("the large file to start") { relay.bytes > 500_000 }
+    try await site.shell(
+      """
+      mkdir tree/new; cd tree/new
+      for n in $(seq 25); do echo $n > private; sleep 0.1; done; echo private > .gitignore; echo -n saved > ../a
+      """)
+    try await site.waitFor("inbox/tree/a", holding: "saved")
+    #expect(!site.files.exists("inbox/tree/new/private"))
+    try await watcher.stop().expect(143)
+  }
+
   @Test func aChangedIgnoreFileTakesEffectAndExcludedFoldersTakeNoWatches() async throws {
     try site.write("tree/build/deep/x", "tree/cache/deep/y", "tree/sub/secret")
     try site.files.write("tree/.gitignore", "build/\nsecret\n")

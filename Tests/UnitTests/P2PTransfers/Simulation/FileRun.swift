@@ -175,7 +175,7 @@ final class FileRun {
       case .replaced:
         scheduler.note("backup")
         fallthrough
-      case .transferred, .unchanged, .corrected: audit.checkAcknowledged("\(report.path())")
+      case .transferred, .unchanged, .corrected: audit.checkAcknowledged("\(report.path)")
       default: break
       }
     }
