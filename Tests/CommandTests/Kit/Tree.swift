@@ -42,7 +42,13 @@ struct Tree: Equatable {
     case .special: break
     case .folder:
       let folder = try parent.open(name, .folder(following: false))
-      try folder.forEachName { try add($0.path, in: folder, as: path.appending($0.path)) }
+      try folder.forEachName { name in
+        let inner = path.appending(name.path)
+        do { try add(name.path, in: folder, as: inner) } catch {
+          // A receiver that is still running may be clearing its stage.
+          guard inner.components.contains(".p2pcp"), try folder.status(of: name.path) == nil else { throw error }
+        }
+      }
     }
     items[path] = Item(kind: status.kind, mode: status.mode, modified: status.modified, contents: contents)
   }

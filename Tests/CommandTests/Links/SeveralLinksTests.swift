@@ -43,7 +43,7 @@ import Testing
     try await hosts.throttle(hosts.alpha)
     let receiver = try await hosts.receiver("--once")
     let sender = try await hosts.send("--chunk-size", "64K").start()
-    try await hosts.waitForData(from: hosts.alpha, lan: 1)
+    for lan in [1, 0] { try await hosts.waitForData(from: hosts.alpha, lan: lan) }
     if silently { try await hosts.alpha.cut(lan: lan) } else { try await hosts.alpha.shell("ip link delete eth\(lan)") }
     try await hosts.alpha.shape(to: "200mbit", lan: 1 - lan)
     #expect(try await hosts.expectArrival(by: sender).interfaces == ["eth0", "eth1"])
@@ -58,7 +58,7 @@ import Testing
     let sharer = try await Receiver(hosts.p2pcp(["share", "film"] + both, on: hosts.beta))
     let get = hosts.p2pcp(["get", "film", "--from", hosts.beta.address, "--dir", "inbox"] + both, on: hosts.alpha)
     let reader = try await get.start()
-    try await hosts.waitForData(from: hosts.beta, lan: 1)
+    for lan in [1, 0, lan] { try await hosts.waitForData(from: hosts.beta, lan: lan) }
     try await hosts.alpha.cut(lan: lan)
     try await hosts.beta.shape(to: "200mbit", lan: 1 - lan)
     #expect(try await hosts.expectArrival(by: reader).interfaces == ["eth0", "eth1"])
