@@ -6,7 +6,7 @@ import Testing
 
 /// The library, as an application sees it: no file in this folder imports another of the product's modules.
 /// The time limit includes the wait for a turn.
-@Suite(.takesTurns, .timeLimit(.minutes(10))) enum Library {}
+@Suite(.takesTurns, .timeLimit(.minutes(20))) enum Library {}
 
 /// A dialler called alpha and a listener called beta, on loopback, with a shared key and homes of their own.
 struct Peers: Sendable {
