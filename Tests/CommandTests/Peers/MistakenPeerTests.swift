@@ -55,7 +55,8 @@ import Testing
     let other = try await stranger("--name", takesName ? "beta" : "gamma")
     if takesName { try await waitFor("beta") }
     let outcome = try await alpha.p2pcp("send", "file", "--json", "--to", "beta").run()
-    try outcome.expect(takesName ? 4 : 5, saying: beta.address)
+    // A peer that is found by name may answer first at any of its addresses.
+    try outcome.expect(takesName ? 4 : 5, saying: takesName ? "HAS CHANGED (at " : beta.address)
     #expect(outcome.events("error").map { $0.text("code") } == [takesName ? "key_changed" : "not_found"])
     #expect(other.process.events("summary").isEmpty)
   }
