@@ -56,7 +56,9 @@ import Testing
     if takesName { try await waitFor("beta") }
     let outcome = try await alpha.p2pcp("send", "file", "--json", "--to", "beta").run()
     // A peer that is found by name may answer first at any of its addresses.
-    try outcome.expect(takesName ? 4 : 5, saying: takesName ? "HAS CHANGED (at " : beta.address)
+    let addresses = takesName ? [beta.address, "[\(beta.linkLocalAddress())]"] : [beta.address]
+    try outcome.expect(takesName ? 4 : 5)
+    #expect(addresses.contains { outcome.errors.contains(takesName ? "HAS CHANGED (at \($0):" : $0) })
     #expect(outcome.events("error").map { $0.text("code") } == [takesName ? "key_changed" : "not_found"])
     #expect(other.process.events("summary").isEmpty)
   }
