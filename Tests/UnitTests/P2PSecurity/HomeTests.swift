@@ -15,7 +15,7 @@ import Testing
   init() throws { place = try ScratchHome() }
 
   @Test func aServiceGetsNoPeerThatTheSampleListsAsTheCommandsOwn() async throws {
-    await #expect(processExitsWith: .success) {
+    try await inOwnProcess {
       let scratch = try Scratch()
       try FileManager.default.copyItem(atPath: Repository.fixture("Home"), toPath: scratch["home"])
       setenv("P2PCP_HOME", scratch["home"], 1)

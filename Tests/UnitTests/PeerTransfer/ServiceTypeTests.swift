@@ -26,18 +26,19 @@ extension Library {
       }
     }
 
-    @Test(arguments: [("chess", "p2pcp"), ("p2pcp", "chess"), ("chess", "go")])
-    func aPeerOfOneIsAStrangerToAnother(first: String, second: String) async {
-      await #expect(processExitsWith: .success) { [first = first as String, second = second as String] in
-        let paired = try Self.peers(of: first)
-        #expect(try await Self.visit(paired, withCode: true) == nil)
-        #expect(try await Self.visit(paired) == nil)
-        #expect(try await Self.visit(Self.peers(of: second, beside: paired)) == .notTrusted)
+    @Test func aPeerOfOneIsAStrangerToAnother() async throws {
+      try await inOwnProcess {
+        for (first, second) in [("chess", "p2pcp"), ("p2pcp", "chess"), ("chess", "go")] {
+          let paired = try Self.peers(of: first)
+          #expect(try await Self.visit(paired, withCode: true) == nil)
+          #expect(try await Self.visit(paired) == nil)
+          #expect(try await Self.visit(Self.peers(of: second, beside: paired)) == .notTrusted)
+        }
       }
     }
 
-    @Test func anApplicationKeepsWhatItHasPairedInTheCommandsHome() async {
-      await #expect(processExitsWith: .success) {
+    @Test func anApplicationKeepsWhatItHasPairedInTheCommandsHome() async throws {
+      try await inOwnProcess {
         let chess = try Self.peers(of: "chess")
         var earlier = chess
         earlier.listener.options.home = RawPath(chess.files["default"])

@@ -121,55 +121,53 @@ extension Library {
       }
     }
 
-    #if compiler(>=6.2)
-      /// In a process of its own, where no other test has threads or descriptors.
-      @Test func sessionsThreadsAndDescriptorsAreReleased() async {
-        await #expect(processExitsWith: .success) {
-          func list(_ folder: String) throws -> [String] { try FileManager.default.contentsOfDirectory(atPath: folder) }
-          func threadNames() throws -> Set<String> {
-            Set(
-              try list("/proc/self/task").compactMap {
-                try? String(contentsOfFile: "/proc/self/task/\($0)/comm", encoding: .utf8)
-              })
-          }
-          // The runtime opens its timers whenever it first needs them.
-          func descriptorCount() throws -> Int {
-            try list("/proc/self/fd").count {
-              (try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\($0)"))
-                != "anon_inode:[timerfd]"
-            }
-          }
-          try await Task.sleep(for: .milliseconds(1))
-          let (descriptors, threads) = (try descriptorCount(), try threadNames())
-          weak var first: PeerSession?
-          weak var second: PeerSession?
-          do {
-            let peers = try Peers()
-            try await peers.relayed { alpha, beta, relay in
-              (first, second) = (alpha, beta)
-              try await peers.exchangeEverything(alpha, beta, size: 1 << 20)
-              relay.reset()
-              async let _ = alpha.startStream(withName: "unanswered") { _ in }
-              async let _ = beta.startStream(withName: "cut") { _ in try await Task.sleep(for: .seconds(100)) }
-              async let _ = alpha.nextOffer().accept(into: peers.inbox)
-              try await waitUntil("the return") { relay.connections > 5 }
-            }
-          }
-          do {
-            let members = try Members()
-            try await members.join("a") { a in
-              try await members.join("b", meeting: a) { b in
-                try await b.group.send([1], with: .latest(key: "k"))
-                try await waitUntil("the value") { a.messages.count == 1 }
-              }
-            }
-          }
-          try await waitUntil("the sessions to go") { first == nil && second == nil }
-          try await waitUntil("the threads to go") { try threadNames().isSubset(of: threads) }
-          try await waitUntil("the descriptors to go") { try descriptorCount() <= descriptors }
+    /// In a process of its own, where no other test has threads or descriptors.
+    @Test func sessionsThreadsAndDescriptorsAreReleased() async throws {
+      try await inOwnProcess {
+        func list(_ folder: String) throws -> [String] { try FileManager.default.contentsOfDirectory(atPath: folder) }
+        func threadNames() throws -> Set<String> {
+          Set(
+            try list("/proc/self/task").compactMap {
+              try? String(contentsOfFile: "/proc/self/task/\($0)/comm", encoding: .utf8)
+            })
         }
+        // The runtime opens its timers whenever it first needs them.
+        func descriptorCount() throws -> Int {
+          try list("/proc/self/fd").count {
+            (try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\($0)"))
+              != "anon_inode:[timerfd]"
+          }
+        }
+        try await Task.sleep(for: .milliseconds(1))
+        let (descriptors, threads) = (try descriptorCount(), try threadNames())
+        weak var first: PeerSession?
+        weak var second: PeerSession?
+        do {
+          let peers = try Peers()
+          try await peers.relayed { alpha, beta, relay in
+            (first, second) = (alpha, beta)
+            try await peers.exchangeEverything(alpha, beta, size: 1 << 20)
+            relay.reset()
+            async let _ = alpha.startStream(withName: "unanswered") { _ in }
+            async let _ = beta.startStream(withName: "cut") { _ in try await Task.sleep(for: .seconds(100)) }
+            async let _ = alpha.nextOffer().accept(into: peers.inbox)
+            try await waitUntil("the return") { relay.connections > 5 }
+          }
+        }
+        do {
+          let members = try Members()
+          try await members.join("a") { a in
+            try await members.join("b", meeting: a) { b in
+              try await b.group.send([1], with: .latest(key: "k"))
+              try await waitUntil("the value") { a.messages.count == 1 }
+            }
+          }
+        }
+        try await waitUntil("the sessions to go") { first == nil && second == nil }
+        try await waitUntil("the threads to go") { try threadNames().isSubset(of: threads) }
+        try await waitUntil("the descriptors to go") { try descriptorCount() <= descriptors }
       }
-    #endif
+    }
   }
 }
 

@@ -22,7 +22,7 @@ extension Faults.Endurance {
   @Test(.bothWays) func killsOfEitherEndLeaveNoWrongNameAndEveryRerunFinishes() async throws {
     var random = SeededGenerator(seed: 9)
     var sample = try Sample(in: site, smallFiles: count(60, inSoak: 300), largeFiles: 3)
-    let durations = try await durations(of: &sample, using: &random)
+    var durations = try await durations(of: &sample, using: &random)
     var receiver = try await site.receiver()
     let relay = try Relay(to: receiver.port)
     var (senderKills, receiverKills, round) = (0, 0, 0)
@@ -40,7 +40,11 @@ extension Faults.Endurance {
           relay.bytes(toDialler) > before + 1200 || !sender.isRunning
         }
         try await Task.sleep(for: durations[round % 3] * Double.random(in: 0..<0.8, using: &random))
-        guard sender.isRunning else { break }
+        guard sender.isRunning else {
+          // The machine may have been busier when this was measured, and no kill would ever come in time.
+          durations[round % 3] /= 2
+          break
+        }
         if random.chance(0.5) {
           if try await sender.killAndWait().status < 0 { senderKills += 1 }
           try audit(sample, "after a kill of the sender in round \(round)")
