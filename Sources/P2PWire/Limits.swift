@@ -57,6 +57,8 @@ package enum Limits {
   package static let connectionsBeforeAdmission = 128
 
   package static let admissionTime = Duration.seconds(10)
+  /// For a question that a peer waits for.
+  package static let timeToAnswer = Duration.seconds(60)
   package static let heartbeatInterval = Duration.seconds(1)
   /// A connection that has been silent for this long is dead.
   package static let silence = Duration.seconds(5)

@@ -41,7 +41,7 @@ package final class CodeTries: Sendable {
     own.withLock { state in
       guard let code = state?.code, let tries = state?.tries, tries < CodeTries.limit else { return nil }
       state?.tries += 1
-      return PairingTry(code: code, isOwn: true, name: nil, number: tries + 1) { [own] _, _ in
+      return PairingTry(code: code, isOwn: true, name: nil, consent: .withheld, number: tries + 1) { [own] _, _ in
         own.withLock { $0.take() != nil }
       }
     }
@@ -53,7 +53,8 @@ package final class CodeTries: Sendable {
       counted.tries += 1
       try file.write(counted)
       try file.join(as: .trial)
-      return PairingTry(code: offered.code, isOwn: false, name: offered.name, number: counted.tries) {
+      let consent = try consent(to: offered.code, in: file)
+      return PairingTry(code: offered.code, isOwn: false, name: offered.name, consent: consent, number: counted.tries) {
         name, fingerprint in
         try file.takingTurns {
           guard var current = try file.liveCode(), current.code == offered.code, current.paired == nil else {
@@ -65,6 +66,19 @@ package final class CodeTries: Sendable {
         }
       }
     }
+  }
+
+  private func consent(to code: PairingCode, in file: PairingFile) throws -> Consent {
+    if try file.isPresent(.consent) { return .given }
+    guard let home, try file.isPresent(.person) else { return .withheld }
+    return .asked { (try? await Self.ask(about: $0, for: code, in: PairingFile(in: home))) == true }
+  }
+
+  private static func ask(about name: String, for code: PairingCode, in file: PairingFile) async throws -> Bool {
+    try file.takingTurns { try file.ask(about: name, for: code) }
+    defer { try? file.takingTurns { try file.ask(about: nil, for: code) } }
+    while try file.takingTurns({ try file.isPresent(.person) }) { try await Task.sleep(for: .milliseconds(100)) }
+    return try file.takingTurns { try file.isPresent(.consent) }
   }
 
   /// Opens the file anew, since locks keep handles apart and not threads.
@@ -81,6 +95,8 @@ package struct PairingTry: Sendable {
   package let isOwn: Bool
   /// What the peer is to be called, whatever it calls itself.
   package let name: String?
+  /// What `p2pcp pair` says to pairing both ways.
+  package let consent: Consent
   fileprivate let number: Int
   fileprivate let useCode: @Sendable (String, Fingerprint) throws -> Bool
 

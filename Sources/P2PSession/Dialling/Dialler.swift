@@ -127,26 +127,34 @@ package final class Dialler: Sendable {
     let typed = target.name.map { lastingName(for: $0, of: stranger.key) }
     let connection = try dialOnce(PeerAddress(address.description))
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
-    let claimedName = try talk(over: connection) {
+    let consent = settings.consent(isRightGiven: try home.peers().record(with: stranger.key)?.maySend == true)
+    let (isBothWays, claimedName) = try talk(over: connection) {
       let wrongCode = Fault(
         .wrongSecret, "the pairing code is wrong", hint: "Type the six digits that the peer shows.")
       let (tag, _) = try prove(Array(code.digits.utf8), as: Handshake.Claim.code, on: connection, else: wrongCode)
+      guard !settings.bothWays.isGiven || connection.features.contains(.bothWays) else {
+        throw Fault(.other, "\"\(target.shown)\" has a p2pcp that is too old for --both-ways", hint: "Upgrade it.")
+      }
       try connection.send(introduction(tag))
-      return try admission(on: connection)
+      return (try connection.agreeOnBothWays(consent, with: target.shown), try admission(on: connection))
     }
     // The user's own word for it is the name, in the peer's spelling if they agree.
     let wanted = PeerName.cleaned(typed.flatMap { PeerName.same($0, claimedName) ? nil : $0 } ?? claimedName)
     let name = try home.updatePeers { peers in
-      defer { if settings.pairsMutually { _ = peers.trust(stranger.key, callingItself: claimedName) } }
+      defer { if settings.pairsMutually || isBothWays { _ = peers.trust(stranger.key, callingItself: claimedName) } }
       let address = newAddress(of: peers.record(with: stranger.key), reachedBy: connection)
+      // Rights and folders go by name, so a peer that may send here must not get another sender's.
+      let isTaken = isBothWays && peers.record(named: wanted).map { $0.fingerprint != stranger.key } == true
       // A code to read is good for one run of a share, so it changes no name that lasts.
-      guard typed != nil, settings.purpose != .reading else {
+      guard typed != nil, settings.purpose != .reading, !isTaken else {
         return peers.pinDestination(stranger.key, callingItself: wanted, address: address)
       }
       try peers.pinDestination(stranger.key, as: wanted, address: address)
       return wanted
     }
-    return (connection, PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true))
+    var peer = PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true)
+    peer.isPairedBothWays = isBothWays
+    return (connection, peer)
   }
 
   /// `beta` for `beta #2`, if both have that key: the number then only tells two listeners of one peer apart.
@@ -207,13 +215,6 @@ package final class Dialler: Sendable {
     } catch let error where error is SystemError || error is TLSError {
       throw Fault(.lost, "lost contact with \"\(target.shown)\" during the handshake: \(error)", hint: Hint.resume)
     }
-  }
-}
-
-extension Handshake {
-  func unlessRefused() throws -> Handshake {
-    if case .refused(let fault, _) = self { throw fault }
-    return self
   }
 }
 

@@ -13,6 +13,18 @@ package final class ConnectionAcceptor: Sendable {
     let task: Task<Void, Never>
   }
 
+  /// Whom it admits, and how it serves them. A connection keeps those that it has come to.
+  private struct Terms {
+    let authenticator: PeerAuthenticator
+    let context: TLSContext
+    let serve: Serve
+
+    init(_ authenticator: PeerAuthenticator, serve: @escaping Serve) throws {
+      (self.authenticator, self.serve) = (authenticator, serve)
+      context = try TLSContext(identity: authenticator.identity, servingOnly: authenticator.policy.onlyPurpose)
+    }
+  }
+
   private struct State {
     /// Connections that are not admitted yet, the oldest first.
     var unadmitted: [(socket: Socket, since: Instant)] = []
@@ -20,11 +32,8 @@ package final class ConnectionAcceptor: Sendable {
     var isClosed = false
   }
 
-  package let authenticator: PeerAuthenticator
   package let port: ListeningPort
-  private let policy: AdmissionPolicy
-  private let context: TLSContext
-  private let serve: Serve
+  private let terms: Locked<Terms>
   private let state = Locked(State())
   private let admissions = ChangeSignal()
   /// How many unadmitted connections, and how many connected sessions, the process has descriptors for.
@@ -34,15 +43,23 @@ package final class ConnectionAcceptor: Sendable {
   private static let descriptorsOfSession = 24
 
   package init(address: String?, port: UInt16, _ policy: AdmissionPolicy, serve: @escaping Serve) throws {
-    (self.policy, self.serve) = (policy, serve)
     self.port = try ListeningPort(host: address, port: port, interfaces: policy.settings.interfaces)
-    authenticator = try PeerAuthenticator(policy)
-    context = try TLSContext(identity: authenticator.identity, servingOnly: policy.onlyPurpose)
-    policy.forwardingPoint?.open(port: self.port.address.port, context: context)
+    terms = Locked(try Terms(PeerAuthenticator(policy), serve: serve))
+    policy.forwardingPoint?.open(port: self.port.address.port, context: terms.value.context)
     let unadmitted = min(Limits.connectionsBeforeAdmission, max(ProcessLimits.descriptors / 8, 2))
     room = (
       unadmitted, min(Limits.sessions, max((ProcessLimits.descriptors - unadmitted) / Self.descriptorsOfSession, 2))
     )
+  }
+
+  package var authenticator: PeerAuthenticator { terms.value.authenticator }
+  package var policy: AdmissionPolicy { authenticator.policy }
+
+  /// For new sessions. Those that are open go on as they were admitted.
+  package func change(to policy: AdmissionPolicy, serve: @escaping Serve) throws {
+    var authenticator = authenticator
+    authenticator.policy = policy
+    terms.value = try Terms(authenticator, serve: serve)
   }
 
   /// Runs on a thread of its own until `close`.
@@ -114,8 +131,8 @@ package final class ConnectionAcceptor: Sendable {
 
   /// Returns a new session, for the calling thread to run. A data stream or a neighbour is served here.
   private func shakeHands(_ newcomer: Socket) throws -> Session? {
-    let deadline = Instant.now + Limits.admissionTime
-    let connection = try Connection(newcomer, context: context, role: .server, by: deadline)
+    let (deadline, terms) = (Instant.now + Limits.admissionTime, terms.value)
+    let connection = try Connection(newcomer, context: terms.context, role: .server, by: deadline)
     var claim: Handshake.Claim?
     do {
       guard case .hello(_, let named) = try connection.receive(by: deadline) else { return nil }
@@ -126,7 +143,7 @@ package final class ConnectionAcceptor: Sendable {
         return nil
       }
       guard case .member(let id, let proof, let purpose) = named else {
-        return try admit(named, on: connection, by: deadline)
+        return try admit(named, on: connection, under: terms, by: deadline)
       }
       try join(id, proof: proof, for: purpose, on: connection)
     } catch let error
@@ -161,11 +178,17 @@ package final class ConnectionAcceptor: Sendable {
     }
   }
 
-  private func admit(_ claim: Handshake.Claim, on connection: Connection, by deadline: Instant) throws -> Session {
+  private func admit(_ claim: Handshake.Claim, on connection: Connection, under terms: Terms, by deadline: Instant)
+    throws -> Session
+  {
+    let (authenticator, policy) = (terms.authenticator, terms.authenticator.policy)
     guard state.withLock(\.sessions.count) < Limits.sessions else { throw Self.isFull(Limits.sessions) }
     var candidate = try authenticator.examine(claim, on: connection, by: deadline)
     candidate.peer.address = connection.remoteAddress?.description
     try authenticator.trying(candidate.pairing) {
+      if let attempt = candidate.pairing {
+        candidate.peer.isPairedBothWays = try authenticator.agreeOnBothWays(with: candidate.peer, attempt, on: connection)
+      }
       if claim != .invitation { try invite(candidate.peer, on: connection) }
       if let attempt = candidate.pairing.take() {
         candidate.peer = try authenticator.pin(candidate.peer, with: attempt)
@@ -188,7 +211,7 @@ package final class ConnectionAcceptor: Sendable {
         session.core.noteContact()
         peerState.adopt(session)
         state.sessions[session.secret.id] = AdmittedSession(
-          session: session, role: role, task: Task { await serveUntilClosed(session) })
+          session: session, role: role, task: Task { await serveUntilClosed(session, terms.serve) })
         return true
       }
     }
@@ -212,7 +235,7 @@ package final class ConnectionAcceptor: Sendable {
     guard try answer.wait() == true else { throw Fault.invitationDeclined }
   }
 
-  private func serveUntilClosed(_ session: Session) async {
+  private func serveUntilClosed(_ session: Session, _ serve: Serve) async {
     let peerState = session.peerState
     let watcher = Task {
       _ = try? await session.core.ending.value

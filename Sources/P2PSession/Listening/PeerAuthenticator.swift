@@ -18,7 +18,8 @@ package struct PeerAuthenticator: Sendable {
   private let home: Home?
   private let gate: CodeTries?
   private let strangers: StrangerGate?
-  private let policy: AdmissionPolicy
+  /// A change leaves the identity, the code and its tries as they are.
+  var policy: AdmissionPolicy
   /// Those who may read because they have typed a code of this run.
   private let codeReaders = Locked<Set<Fingerprint>>([])
 
@@ -103,6 +104,14 @@ package struct PeerAuthenticator: Sendable {
     }
   }
 
+  /// The person is asked about the name that the peer would get here, which may not be the one that it claims.
+  func agreeOnBothWays(with peer: PeerIdentity, _ attempt: PairingTry, on connection: Connection) throws -> Bool {
+    guard var peers = try home?.peers() else { return false }
+    let own = policy.settings.consent(isRightGiven: peers.record(with: peer.key)?.isDestination == true)
+    let name = peers.admit(peer.key, callingItself: peer.name, chosen: attempt.name)
+    return try connection.agreeOnBothWays(policy.takesOffers ? attempt.consent.or(own) : .withheld, with: name)
+  }
+
   /// Uses up the code and pins the key, or does neither.
   func pin(_ peer: PeerIdentity, with attempt: PairingTry) throws -> PeerIdentity {
     guard let home else { return peer }
@@ -112,8 +121,14 @@ package struct PeerAuthenticator: Sendable {
       let name = peers.admit(peer.key, callingItself: peer.name, chosen: attempt.name)
       if policy.takesOffers { _ = peers.admitSender(peer.key, callingItself: name) }
       if policy.takesOffers, policy.settings.pairsMutually { _ = peers.trust(peer.key, callingItself: name) }
+      if peer.isPairedBothWays {
+        // Where no names are advertised, the usual port at its address is the best guess.
+        let guess = peer.address.map { HostPort(HostPort(parsing: $0).host, port: PeerAddress.defaultPort).description }
+        let address = peers.record(with: peer.key)?.lastAddress ?? guess
+        _ = peers.pinDestination(peer.key, callingItself: name, address: address)
+      }
       var paired = PeerIdentity(name: name, key: peer.key, context: peer.context, isNewlyPaired: true)
-      paired.address = peer.address
+      (paired.address, paired.isPairedBothWays) = (peer.address, peer.isPairedBothWays)
       try grantRights(to: &paired, maySend: true, mayRead: grantsReading)
       guard attempt.succeed(peerName: name, fingerprint: peer.key) else {
         throw Fault(.notTrusted, "the pairing code has been used", hint: Hint.codeUsed)

@@ -7,18 +7,13 @@ extension Connection {
   ///
   /// `ask` is cancelled if the other end says no, or goes away.
   func awaitAgreement(by deadline: Instant = .never, asking ask: @escaping @Sendable () async -> Bool) throws {
-    let (answer, wakeup) = (Locked<Bool?>(nil), try Wakeup())
-    let question = Task {
-      answer.value = await ask()
-      wakeup.signal()
-    }
-    defer { question.cancel() }
+    let question = try PendingQuestion(ask)
+    defer { question.withdraw() }
     var (hasAgreed, peerHasAgreed, lastSent, lastHeard) = (false, false, Instant.now, Instant.now)
     while true {
-      wakeup.clear()
-      guard answer.value != false else { throw Fault.invitationDeclined }
+      guard question.answer != false else { throw Fault.invitationDeclined }
       guard Instant.now < deadline else { throw UnansweredInvitation() }
-      if !hasAgreed, answer.value == true {
+      if !hasAgreed, question.answer == true {
         hasAgreed = true
         try send(.agreed)
       } else if !hasAgreed, Instant.now - lastSent >= Limits.heartbeatInterval {
@@ -33,14 +28,20 @@ extension Connection {
         peerHasAgreed = frame == .agreed
       } else {
         guard peerHasAgreed || Instant.now - lastHeard < Limits.admissionTime else { throw SystemError.timedOut }
-        let events = [wakeup.descriptor, socket.descriptor].map { ($0, Descriptor.Readiness.readable) }
-        Descriptor.wait(for: events, until: min(deadline, .now + Limits.heartbeatInterval))
+        question.wait(orFor: socket, until: min(deadline, .now + Limits.heartbeatInterval))
       }
     }
   }
 
-  private func frameAtHand() throws -> Handshake? {
+  func frameAtHand() throws -> Handshake? {
     do { return try receive(by: .now) } catch let error as SystemError where error == .timedOut { return nil }
+  }
+}
+
+extension Handshake {
+  func unlessRefused() throws -> Handshake {
+    if case .refused(let fault, _) = self { throw fault }
+    return self
   }
 }
 

@@ -47,6 +47,7 @@ package struct SessionSettings: Sendable {
   package var bytesPerSecond: Int?
   package var isInteractive = false
   package var pairsMutually = false
+  package var bothWays = Consent.withheld
   package var pairsByInvitation = false
   package var role = Role.peer
   package var pairsAnew = false
@@ -54,6 +55,9 @@ package struct SessionSettings: Sendable {
   package var interfaces: [String] = []
 
   package init() {}
+
+  /// An end that has given the other right already, or gives it anyway, need not be asked.
+  func consent(isRightGiven: Bool) -> Consent { isRightGiven || pairsMutually ? .given : bothWays }
 }
 
 /// The other end of a session, as `Peer` shows it.
@@ -62,6 +66,8 @@ package struct PeerIdentity: Sendable {
   package let key: Fingerprint
   package var context: [UInt8] = []
   package var isNewlyPaired = false
+  /// Both ends have agreed to that when this session paired them.
+  package var isPairedBothWays = false
   /// A listener finds out the rest. The address is that of the first connection.
   package var address: String?
   package var usesSharedKey = false

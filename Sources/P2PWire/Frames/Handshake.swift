@@ -7,7 +7,9 @@ package struct Features: OptionSet, Sendable, Field {
   package static let backups = Features(rawValue: 1 << 8)
   /// Transfers that are rounds of a run which follows changes.
   package static let rounds = Features(rawValue: 1 << 9)
-  package static let supported: Features = [.required, .safeguards, .backups, .rounds]
+  /// After a code, each end says whether to pair both ways.
+  package static let bothWays = Features(rawValue: 1 << 10)
+  package static let supported: Features = [.required, .safeguards, .backups, .rounds, .bothWays]
 
   package let rawValue: UInt64
 
@@ -35,6 +37,8 @@ package enum Handshake: Equatable, Frame {
   case disclosure([UInt8])
   /// The person at this end has compared the digits, and says yes.
   case agreed
+  /// Whether this end wants the code to pair both ways.
+  case bothWays(Bool)
 
   /// Why the dialler should be let in.
   package enum Claim: Equatable, Sendable {
@@ -73,6 +77,7 @@ extension Handshake: Field {
     case 10: self = try .commitment(reader.take())
     case 11: self = try .disclosure(reader.take())
     case 12: self = .agreed
+    case 13: self = try .bothWays(reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -89,6 +94,7 @@ extension Handshake: Field {
     case .commitment(let hash): writer.put(tag: 10, hash)
     case .disclosure(let number): writer.put(tag: 11, number)
     case .agreed: writer.put(tag: 12)
+    case .bothWays(let agrees): writer.put(tag: 13, agrees)
     }
   }
 }

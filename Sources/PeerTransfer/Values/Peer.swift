@@ -14,6 +14,7 @@ public struct Peer: Hashable, Sendable, CustomStringConvertible {
   public var isNewlyPaired: Bool { identity.isNewlyPaired }
   /// Whether it was admitted by the shared key, and so under a name that proves nothing. Only a listener knows.
   package var usesSharedKey: Bool { identity.usesSharedKey }
+  package var isPairedBothWays: Bool { identity.isPairedBothWays }
   package var maySend: Bool { identity.maySend }
   package var address: String? { identity.address }
   let identity: PeerIdentity

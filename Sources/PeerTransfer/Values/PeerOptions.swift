@@ -34,6 +34,8 @@ public struct PeerOptions: Sendable {
   /// Whether this end gives both rights to a peer that it pairs with by a code. Set at both ends, either may then dial
   /// the other.
   public var pairsMutually = false
+  /// Unlike `pairsMutually`, it counts only if the other end agrees too.
+  package var bothWays = Consent.withheld
   /// Whether an accepted invitation pairs this end with the stranger, who then has both rights until it is forgotten.
   public var pairsByInvitation = false
   var role = SessionSettings.Role.peer
@@ -80,7 +82,7 @@ public struct PeerOptions: Sendable {
     )
     if let shortcuts { (settings.transport, settings.shortcuts) = (.tunnel, .init(shortcuts, streams: streams)) }
     (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
-    (settings.pairsMutually, settings.role) = (pairsMutually, role)
+    (settings.pairsMutually, settings.bothWays, settings.role) = (pairsMutually, bothWays, role)
     (settings.pairsAnew, settings.pairsByInvitation, settings.purpose) = (pairsAnew, pairsByInvitation, purpose)
     if compression == .off { settings.compression = .fixed(level: nil) }
     if case .level(let level) = compression { settings.compression = .fixed(level: level) }

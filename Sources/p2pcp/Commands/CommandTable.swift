@@ -5,7 +5,7 @@ extension Command {
     Command(
       "send", "Send files, folders, standard input or URLs",
       operands: Operands(synopsis: "SOURCE... --to PEER", count: 0...Int.max, completion: .file),
-      options: [.to, .peersFrom, .noForward, .senderKey, .as, .into, .exec] + choosing + [
+      options: [.to, .peersFrom, .noForward, .senderKey, .bothWays, .as, .into, .exec] + choosing + [
         .follow, .backupDir, .remoteConflict,
       ] + tuning
         + reaching + showing, run: Send.run),
@@ -22,7 +22,7 @@ extension Command {
       "recv", "Receive from any number of senders, until stopped",
       operands: Operands(synopsis: "[DIR]", count: 0...1, completion: .folder),
       options: [.dir, .mkpath] + listening + [
-        .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout, .noSync, .share,
+        .bothWays, .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout, .noSync, .share,
         .snapshot, .keep,
       ] + sharing + browsers + showing, run: Listen.receive),
     Command(
@@ -49,7 +49,7 @@ extension Command {
     Command("peers", "List nearby and paired peers", options: [.wait, .watch, .interface, .json], run: Peers.run),
     Command("id", "Print the fingerprint of this machine", run: Trust.showIdentity),
     Command(
-      "pair", "Make the running receiver offer a pairing code", options: [.peerName, .json], run: Trust.offerCode),
+      "pair", "Make the running receiver offer a pairing code", options: [.peerName, .bothWays, .json], run: Trust.offerCode),
     Command(
       "trust", "Give a known peer, or a key, both rights",
       operands: Operands(synopsis: "NAME | FINGERPRINT --name NAME", count: 1...1, completion: .peer),

@@ -88,6 +88,7 @@ struct Listen {
     options.timeout = try arguments.timeout(.receiverTimeout) ?? options.timeout
     options.bytesPerSecond = try arguments.rate(.limit)
     options.interfaces = try arguments.interfaces()
+    options.bothWays = .ofReceiver(arguments, console)
     tracker = TransferTracker(arguments, timeout: options.timeout, console: console)
     handler = receives ? try OfferHandler(arguments, tracker: tracker) : nil
     let port = try arguments.integer(.port, in: 0...65_535)

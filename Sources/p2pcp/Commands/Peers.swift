@@ -29,7 +29,7 @@ enum Peers {
     show(nearby + away, on: console)
     if nearby.isEmpty, away.isEmpty { console.say("No peers. Start `p2pcp recv` on another machine.") }
     if !console.style.writesJSON, paired.contains(where: { !$0.maySend || !$0.isDestination }) {
-      console.say("To send both ways, run `p2pcp trust NAME` at each end, with the name of the other.")
+      console.say(PairingDialogue.bothWaysLater)
     }
     return .success
   }

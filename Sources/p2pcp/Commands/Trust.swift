@@ -10,7 +10,7 @@ enum Trust {
   }
 
   static func offerCode(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
-    let name = try chosenName(arguments)
+    let (name, consent) = (try chosenName(arguments), Consent.ofReceiver(arguments, console))
     let offer = try await offload("pair") {
       let home = try Home(path: nil)
       if let name, try home.peers().record(named: name) != nil {
@@ -18,7 +18,7 @@ enum Trust {
           .configuration, "a peer is known as \(Format.quoted(name)) already",
           hint: "`p2pcp trust` gives it both rights; `p2pcp forget` frees the name.")
       }
-      return try PairingOffer(home: home, name: name)
+      return try PairingOffer(home: home, name: name, bothWays: consent)
     }
     console.say("Pairing code: \(offer.code.spaced). Waiting up to ten minutes for a peer…")
     console.emit(Event("pairing", ["code": offer.code.digits]))
@@ -27,16 +27,31 @@ enum Trust {
       switch try offer.state() {
       case .waiting:
         try await Task.sleep(for: .milliseconds(100))
+      case .asking(let name):
+        try await passOn(answerOf: consent, about: name, to: offer)
       case .paired(let name, let fingerprint):
-        let maySend = try? Home(path: nil).peers().record(with: fingerprint)?.maySend
+        let record = try? Home(path: nil).peers().record(with: fingerprint)
         console.announcePairing(
-          with: name, maySend: maySend, origin: Event.Origin(address: nil, fingerprint: fingerprint.description))
+          with: name, maySend: record?.maySend, bothWays: record?.maySend == true && record?.isDestination == true,
+          origin: Event.Origin(address: nil, fingerprint: fingerprint.description))
         return .success
       case .closed: throw Failure(.wrongSecret, "pairing is closed after three wrong codes", hint: again)
       case .expired: throw Failure(.notFound, "nobody used the code within ten minutes", hint: again)
       case .receiverGone: throw Failure(.configuration, "the receiver has stopped", hint: "Start it. " + again)
       }
     }
+  }
+
+  /// The question goes if the receiver takes it back.
+  private static func passOn(answerOf consent: Consent, about name: String, to offer: PairingOffer) async throws {
+    guard case .asked(let ask) = consent else { return try offer.answer(bothWays: consent.isGiven) }
+    try await race {
+      let agrees = await ask(name)
+      if !Task.isCancelled { try offer.answer(bothWays: agrees) }
+    } against: {
+      while try offer.state() == .asking(name: name) { try await Task.sleep(for: .milliseconds(100)) }
+    }
+    try Task.checkCancellation()
   }
 
   static func add(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {

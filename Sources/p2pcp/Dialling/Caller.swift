@@ -26,6 +26,9 @@ struct Caller {
     // One that follows changes dials anew instead, which also finds a server that has restarted.
     options.timeout = patience ?? .seconds(arguments.has(.follow) ? 30 : Terminal.isPresent ? 3600 : 60)
     options.interfaces = try arguments.interfaces()
+    if arguments.has(.bothWays) || !codes.isPreset {
+      options.bothWays = Consent(arguments, console) { "\($0) can also send to this machine, without another code" }
+    }
     options.streams = try arguments.integer(.streams, in: 1...64)
     options.chunkSize = try arguments.value(.chunkSize, expecting: "a size from 64K (65,536 bytes) to 1M") {
       Quantity.size($0).flatMap { (1 << 16...1 << 20).contains($0) ? $0 : nil }
@@ -65,6 +68,7 @@ struct Caller {
     }
     var options = options
     options.purpose = reads ? .reading : .sending
+    if reads { options.bothWays = .withheld }
     let dialogue = PairingDialogue(codes: codes, console: console)
     let waiting = Task {
       try await Task.sleep(for: .seconds(1))
@@ -76,6 +80,7 @@ struct Caller {
         session in
         waiting.cancel()
         if session.peer.isNewlyPaired { dialogue.announce(session.peer, toReader: reads) }
+        if options.bothWays.isGiven, options.sharedKey == nil { dialogue.tellIfOneWay(session.peer) }
         try await body(session, nil)
       }
     } catch let error as PeerError where error.code == .notFound {

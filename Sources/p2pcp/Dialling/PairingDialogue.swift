@@ -3,21 +3,26 @@ import P2PSystem
 import PeerTransfer
 
 /// Where the pairing codes of one command come from: `P2PCP_CODE`, else the terminal.
-final class CodeSource: Sendable {
+struct CodeSource {
+  private static let isPresetTaken = Locked(false)
+
   fileprivate let keyboard: Keyboard?
-  private let preset: Locked<String?>
+  private let preset: String?
 
   init(keyboard: Keyboard?) throws(Failure) {
     self.keyboard = keyboard
     let typed = Machine.environment("P2PCP_CODE").map { String(decoding: $0.bytes, as: UTF8.self) }
-    preset = Locked(typed.flatMap(PairingCode.init)?.digits)
-    guard typed == nil || preset.value != nil else {
+    preset = typed.flatMap(PairingCode.init)?.digits
+    guard typed == nil || preset != nil else {
       throw .usage("P2PCP_CODE is not a pairing code", hint: "A code has six digits, as in 482 193.")
     }
   }
 
+  /// Whoever gives the code that way is a script, also on a terminal.
+  var isPreset: Bool { preset != nil }
+
   /// Only the first peer to ask gets it: each further one would be a free guess at the code.
-  fileprivate func takePreset() -> String? { preset.withLock { $0.take() } }
+  fileprivate func takePreset() -> String? { Self.isPresetTaken.withLock { $0.turnOn() } ? preset : nil }
 }
 
 /// First contact with one peer.
@@ -40,10 +45,25 @@ struct PairingDialogue {
   /// A code lets a reader in only for as long as that share runs.
   func announce(_ peer: Peer, toReader: Bool) {
     let name = Format.quoted(peer.name)
-    console.say(
-      toReader ? "Paired with \(name), for this run of its share." : "Paired. From now on \(name) needs no code.")
-    console.emit(Event("paired", ["name": peer.name, "fingerprint": peer.fingerprint]))
+    if toReader {
+      console.say("Paired with \(name), for this run of its share.")
+    } else if peer.isPairedBothWays {
+      console.say("Paired both ways. From now on \(name) needs no code, and can send here while `p2pcp recv` runs.")
+    } else {
+      console.say("Paired. From now on \(name) needs no code.")
+    }
+    console.emit(
+      Event("paired", ["name": peer.name, "fingerprint": peer.fingerprint, "both_ways": peer.isPairedBothWays]))
   }
+
+  /// For `--both-ways`, where it has had no effect.
+  func tellIfOneWay(_ peer: Peer) {
+    guard (try? PairedPeer.all())?.first(where: { $0.fingerprint == peer.fingerprint })?.maySend == false else { return }
+    let cause = peer.isNewlyPaired ? "it did not agree to both ways" : "the two were paired one way before"
+    console.say("\(Format.quoted(peer.name)) cannot send here, since \(cause). \(Self.bothWaysLater)")
+  }
+
+  static let bothWaysLater = "To send both ways, run `p2pcp trust NAME` at each end, with the name of the other."
 
   private func ask(_ request: PairingRequest, on keyboard: Keyboard) async throws -> String? {
     let name = Format.quoted(request.peerName)

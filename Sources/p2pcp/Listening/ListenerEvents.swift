@@ -30,7 +30,7 @@ extension Console {
     case .notAdvertised(let reason):
       say(NearbyPeers.advice(reason))
     case .paired(let peer):
-      announcePairing(with: peer.name, maySend: peer.maySend, origin: peer.origin)
+      announcePairing(with: peer.name, maySend: peer.maySend, bothWays: peer.isPairedBothWays, origin: peer.origin)
     case .pairingClosed:
       report(
         Failure(.wrongSecret, "pairing is closed after three wrong codes", hint: "`p2pcp pair` offers a new one."))
@@ -41,13 +41,15 @@ extension Console {
     }
   }
 
-  func announcePairing(with name: String, maySend: Bool?, origin: Event.Origin) {
+  func announcePairing(with name: String, maySend: Bool?, bothWays: Bool, origin: Event.Origin) {
     let right =
-      maySend == true
+      bothWays
+      ? " both ways: it may send here, and you can send to it by that name"
+      : maySend == true
       ? ", which may send here from now on"
       : maySend == false ? ", which may read during this run, and later with --with" : ""
     say("Paired with \(Format.quoted(name))\(right).")
-    var event = Event("paired", ["name": name])
+    var event = Event("paired", ["name": name, "both_ways": bothWays])
     event.add(origin)
     emit(event)
   }

@@ -5,8 +5,6 @@ import PeerTransfer
 
 /// What a receiver does with each sender that the listener has admitted, and with each upload from a browser.
 final class OfferHandler: Sendable {
-  private static let timeToAnswer = Duration.seconds(60)
-
   /// Nil for standard output.
   private let folder: BytePath?
   private let options: ReceiveOptions
@@ -214,9 +212,9 @@ final class OfferHandler: Sendable {
         let details = try await notes().joined(separator: "; ")
         let question = "\(Format.quoted(sender.name)) offers \(title) (\(details)). Accept? [y/N] "
         keyboard.discardTypeAhead()
-        let answer = try await within(Self.timeToAnswer) { try await keyboard.ask(question) ?? "" }
+        let answer = try await within(Limits.timeToAnswer) { try await keyboard.ask(question) ?? "" }
         guard let answer else { return "nobody answered within a minute" }
-        return ["y", "yes"].contains(answer.lowercased()) ? nil : "the answer was no"
+        return answer.isYes ? nil : "the answer was no"
       }
     } against: {
       await sender.waitForEnd()

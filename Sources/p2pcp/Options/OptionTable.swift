@@ -5,6 +5,7 @@ extension Option {
   static let quiet = Option("quiet", letter: "q", "Show only errors")
   static let verbose = Option("verbose", letter: "v", "Show every entry")
   static let json = Option("json", "Write events as JSON, one a line")
+  static let bothWays = Option("both-ways", "Pair both ways, if the other end agrees")
   static let interface = Option("interface", value: "NAME", "Use only this network interface; repeatable")
 
   static let to = Option("to", value: "PEER", completing: .peer, "A name, host[:port], host:dir, ./dir; repeatable")

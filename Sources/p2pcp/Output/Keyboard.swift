@@ -4,8 +4,9 @@ import P2PSystem
 final class Keyboard: Sendable {
   private let input: Descriptor
   private let screen: Screen
-  private let isTaken = Locked(false)
-  private let changes = ChangeSignal()
+  /// A process has one terminal, however many ask on it.
+  private static let isTaken = Locked(false)
+  private static let changes = ChangeSignal()
   /// A secret was asked for and the question withdrawn, so the person may still be typing it.
   private let isSecretUnfinished = Locked(false)
 
@@ -24,10 +25,10 @@ final class Keyboard: Sendable {
 
   /// Runs a dialogue once every earlier one has ended.
   func inTurn<Value>(_ dialogue: () async throws -> Value) async throws -> Value {
-    try await changes.next { isTaken.withLock { $0.turnOn() } ? () : nil }
+    try await Self.changes.next { Self.isTaken.withLock { $0.turnOn() } ? () : nil }
     defer {
-      isTaken.value = false
-      changes.notify()
+      Self.isTaken.value = false
+      Self.changes.notify()
     }
     if isSecretUnfinished.value {
       _ = try await askVerbatim("That login has ended. Press Return for the next question. ", isSecret: true)
@@ -64,4 +65,8 @@ final class Keyboard: Sendable {
     answer = try await offload("keyboard") { [input] in input.readLine(limit: .max, unless: cancelled) }
     return answer
   }
+}
+
+extension String {
+  var isYes: Bool { ["y", "yes"].contains(lowercased()) }
 }

@@ -24,6 +24,7 @@ enum StoredFrames {
     "commitment": .commitment(proof),
     "disclosure": .disclosure(share),
     "agreed": .agreed,
+    "both-ways": .bothWays(true),
   ]
 
   static let data: [String: DataFrame] = [

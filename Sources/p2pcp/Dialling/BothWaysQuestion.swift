@@ -1,0 +1,26 @@
+import P2PSecurity
+import P2PSystem
+
+extension Consent {
+  /// That of `--both-ways`, or else of whoever is at the terminal. `gain` says what a yes adds, given the peer's name.
+  init(_ arguments: Arguments, _ console: Console, gain: @escaping @Sendable (String) -> String) {
+    guard !arguments.has(.bothWays), let keyboard = Keyboard(console) else {
+      self = arguments.has(.bothWays) ? .given : .withheld
+      return
+    }
+    self = .asked { name in
+      guard Terminal.isInForeground else { return false }
+      let answer = try? await keyboard.inTurn {
+        keyboard.discardTypeAhead()
+        console.say("If both ends say yes, \(gain(Format.quoted(name))).", at: .quiet)
+        return try await keyboard.ask("Pair both ways? [y/N] ")
+      }
+      return answer?.isYes == true
+    }
+  }
+
+  /// For the end that shows the code.
+  static func ofReceiver(_ arguments: Arguments, _ console: Console) -> Consent {
+    Consent(arguments, console) { "you can also send to \($0), without another code" }
+  }
+}
