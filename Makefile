@@ -93,9 +93,13 @@ BASH_COMPLETION = $(DESTDIR)$(DATADIR)/bash-completion/completions/p2pcp
 ZSH_COMPLETION = $(DESTDIR)$(ZSHDIR)/_p2pcp
 FISH_COMPLETION = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d/p2pcp.fish
 UNIT = $(DESTDIR)$(UNITDIR)/p2pcp.service
+# The system service is installed only where systemd looks for one.
+SYSTEM_UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/p2pcp.service
+SYSTEM_ACCOUNT = $(DESTDIR)$(PREFIX)/lib/sysusers.d/p2pcp.conf
+SYSTEM_CONFIG = $(DESTDIR)/etc/p2pcp/config
 DOCS = $(DESTDIR)$(DATADIR)/doc/p2pcp
 INSTALLED = "$(PROGRAM)" "$(HELPER)" "$(MAN1)" "$(MAN7)" \
-  "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)"
+  "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)" "$(SYSTEM_UNIT)" "$(SYSTEM_ACCOUNT)"
 
 # Writes what a command prints to a file, and fails if the command does.
 generate = text=$$($(1)) && printf '%s\n' "$$text" | install -D -m 644 /dev/stdin "$(2)"
@@ -108,13 +112,24 @@ install: all
 	$(call generate,$(BINARY) completions bash,$(BASH_COMPLETION))
 	$(call generate,$(BINARY) completions zsh,$(ZSH_COMPLETION))
 	$(call generate,$(BINARY) completions fish,$(FISH_COMPLETION))
-	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/p2pcp.service.in,$(UNIT))
+	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/user.service.in,$(UNIT))
+ifneq ($(SYSTEM_PREFIX),)
+	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/system.service.in,$(SYSTEM_UNIT))
+	install -D -m 644 Tools/packaging/sysusers.conf "$(SYSTEM_ACCOUNT)"
+	test -e "$(SYSTEM_CONFIG)" || install -D -m 644 Tools/packaging/system.config "$(SYSTEM_CONFIG)"
+endif
 	install -D -m 644 -t "$(DOCS)" README.md CHANGELOG.md Tools/packaging/copyright
 	install -D -m 644 -t "$(DOCS)/docs" docs/*
 
 uninstall:
 	rm -f $(INSTALLED)
 	rm -rf "$(DOCS)"
+# A config file that has been edited stays.
+ifneq ($(SYSTEM_PREFIX),)
+	@if cmp -s Tools/packaging/system.config "$(SYSTEM_CONFIG)"; then \
+	  rm "$(SYSTEM_CONFIG)" && rmdir --ignore-fail-on-non-empty "$(DESTDIR)/etc/p2pcp"; \
+	fi
+endif
 # Folders under the prefix that are now empty go too, unless they are the running system's.
 ifeq ($(if $(DESTDIR),,$(SYSTEM_PREFIX)),)
 	@for path in $(INSTALLED) "$(DOCS)"; do \

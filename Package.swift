@@ -14,7 +14,7 @@ let package = Package(
   targets: [
     .executableTarget(
       name: "p2pcp",
-      dependencies: ["P2PWeb", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire", "P2PSystem"]),
+      dependencies: ["P2PWeb", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire", "P2PSystem", "CSystemd"]),
     .target(
       name: "P2PWeb",
       dependencies: [
@@ -56,6 +56,7 @@ let package = Package(
     .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
     .systemLibrary(name: "CMicrohttpd", providers: [.apt(["libmicrohttpd-dev"])]),
     .systemLibrary(name: "CZlib"),
+    .systemLibrary(name: "CSystemd"),
     .systemLibrary(name: "CQREncode", providers: [.apt(["libqrencode-dev"])]),
 
     .systemLibrary(name: "CSpawn", path: "Tests/CSpawn"),

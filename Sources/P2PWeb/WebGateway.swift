@@ -30,7 +30,8 @@ package final class WebGateway: Sendable {
   private let server: Server
   private let queue = TransferQueue()
   private let table: UploadTable
-  private let watches: [DiskWatch]
+  private let (writing, reading): (DiskWatch, DiskWatch)
+  private let router: Locked<Router>
   private let secret = Secret()
   private let origins: [String]
 
@@ -45,22 +46,34 @@ package final class WebGateway: Sendable {
     try await exposed { try await offload("web") { try WebGateway(settings) } }
   }
 
+  /// Returns the step, which cannot fail, after which new requests meet this name, inbox and these shares.
+  package func prepareChange(to settings: Settings) async throws -> @Sendable () -> Void {
+    let next = try await exposed { try await offload("web") { [self] in try makeRouter(settings) } }
+    return { [router] in router.value = next }
+  }
+
+  private func makeRouter(_ settings: Settings) throws -> Router {
+    let former = router.value.downloads
+    return Router(
+      secret: secret, name: settings.peer.name,
+      uploads: settings.inbox.map { Uploads(inbox: $0, table: table, queue: queue, watch: writing) },
+      downloads: try settings.sharer?.openShares().map {
+        try Downloads($0, bytesPerSecond: settings.peer.bytesPerSecond, queue: queue, watch: reading, after: former)
+      })
+  }
+
   private init(_ settings: Settings) throws {
     let peer = settings.peer
     (certificate, isSelfSigned) = (try Self.certificate(settings), settings.certificateFiles == nil)
     let port = try ListeningPort(host: settings.address, port: settings.port, interfaces: peer.settings().interfaces)
-    let writing = DiskWatch(at: .receiver, timeout: peer.timeout)
-    let reading = DiskWatch(at: .sender, timeout: peer.timeout)
-    (table, watches) = (UploadTable(timeout: peer.timeout, watch: writing), [writing, reading])
-    let router = Router(
-      secret: secret, name: peer.name,
-      uploads: settings.inbox.map { [table, queue] in Uploads(inbox: $0, table: table, queue: queue, watch: writing) },
-      downloads: try settings.sharer?.openShares().map { [queue] in
-        try Downloads($0, bytesPerSecond: peer.bytesPerSecond, queue: queue, watch: reading)
-      })
+    (writing, reading) = (DiskWatch(at: .receiver, timeout: peer.timeout), DiskWatch(at: .sender, timeout: peer.timeout))
+    table = UploadTable(timeout: peer.timeout, watch: writing)
+    router = Locked(Router(secret: secret, name: peer.name, uploads: nil, downloads: nil))
     server = try Server(
-      on: port.sockets, certificate, idleTime: peer.timeout, route: router.route, plainRoute: router.refusePlain)
+      on: port.sockets, certificate, idleTime: peer.timeout, route: { [router] in try router.value.route($0) },
+      plainRoute: router.value.refusePlain)
     origins = Self.hosts(of: port, settings, certificate).map { "https://\(HostPort($0, port: port.address.port))" }
+    router.value = try makeRouter(settings)
   }
 
   /// Runs `serve` for each transfer, all at once, until the task is cancelled. Then it waits for them and returns.
@@ -70,7 +83,7 @@ package final class WebGateway: Sendable {
     let (stopping, stopped) = (Promise<Void>(), Promise<Void>())
     try spawn("web") { [server] in server.run() }
     // This thread keeps the deadlines, and so makes no disk call itself.
-    try spawn("deadlines") { [table, server, watches] in
+    try spawn("deadlines") { [table, server, watches = [writing, reading]] in
       while (try? stopping.wait(until: .now + DurableWrite.checkpointInterval)) == nil {
         for watch in watches { watch.expireOverdueCalls() }
         table.tidy()

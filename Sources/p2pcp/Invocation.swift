@@ -10,34 +10,37 @@ extension Invocation {
   init(_ words: [BytePath]) {
     switch words.first {
     case nil:
-      self.init(style: Console.Style()) { console in
+      self = Invocation(style: Console.Style()) { console in
         console.say(Help.overview)
         return .usage
       }
     case "--version":
-      self.init(listing: "p2pcp \(Program.version)")
+      self = Invocation(listing: "p2pcp \(Program.version)")
     case "--help", "-h":
-      self.init(listing: Help.overview)
+      self = Invocation(listing: Help.overview)
     case let name?:
       do {
         let implied = Command.implied(by: words)
         let command = try implied ?? Command.named(name)
-        let arguments = try Arguments(
-          typed: words.dropFirst(implied == nil ? 1 : 0), for: command, isSCP: implied != nil)
-        if arguments.has(.help) {
-          self.init(listing: Help.page(for: command))
-        } else {
-          var style = arguments.outputStyle
-          style.waitsForReaders =
-            !["recv", "share"].contains(command.name) || arguments.has(.once) || arguments.has(.stdout)
-          self.init(style: style) { try await command.run(arguments, $0) }
-        }
+        let typed = try Arguments(typed: words.dropFirst(implied == nil ? 1 : 0), for: command, isSCP: implied != nil)
+        self = typed.has(.help) ? Invocation(listing: Help.page(for: command)) : try Invocation(command, typed)
       } catch {
         // A script that asked for JSON gets it, also when the mistake came before that word.
         let flags = words.prefix { $0 != "--" }
         let style = Console.Style(writesJSON: flags.contains("--json"), outputIsPayload: flags.contains("--stdout"))
-        self.init(style: style) { _ in throw error }
+        self = Invocation(style: style) { _ in throw error }
       }
+    }
+  }
+
+  private init(_ command: Command, _ typed: Arguments) throws(Failure) {
+    let arguments = try typed.readingConfig(for: Command.all)
+    let isForService = command.concernsService ? try SystemService.standIn() : false
+    var style = arguments.outputStyle
+    style.waitsForReaders = !command.listens || arguments.has(.once) || arguments.has(.stdout)
+    self.init(style: style) { console in
+      if isForService { console.say("For the system service:") }
+      do { return try await command.run(arguments, console) } catch { throw arguments.locating(Failure(error)) }
     }
   }
 

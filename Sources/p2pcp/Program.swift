@@ -11,10 +11,10 @@ enum Program {
   static func main() {
     ThisProcess.occupyStandardDescriptors()
     ProcessLimits.adapt()
-    ThisProcess.holdSignals()
 
     let words = (1..<max(1, Int(CommandLine.argc))).compactMap { CommandLine.unsafeArgv[$0] }
       .map { BytePath(cString: $0) }
+    Interruption.hold(reloads: words.first == "recv" || words.first == "share")
     let connects: [BytePath] = ["send", "get", "ls", "recv", "share"]
     if words.first.map(connects.contains) == true || words.contains(where: \.isRemotePath) { TLSContext.warmUp() }
     let invocation = Invocation(words)

@@ -24,6 +24,8 @@ package struct Home: Sendable {
       ?? (environment("XDG_CONFIG_HOME") ?? userHome()?.appending(".config"))?.appending("p2pcp")
   }
 
+  package var hasIdentity: Bool { (try? LinuxHandle.workingFolder.status(of: file(Identity.format))) != nil }
+
   /// Made on first use. Processes that race for it all get the same one.
   package func identity() throws -> Identity {
     if let identity = try storedIdentity() { return identity }

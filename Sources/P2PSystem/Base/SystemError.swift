@@ -11,6 +11,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package static let addressUnavailable = Self(EADDRNOTAVAIL)
   package static let badDescriptor = Self(EBADF)
   package static let brokenPipe = Self(EPIPE)
+  package static let connectionRefused = Self(ECONNREFUSED)
   package static let connectionReset = Self(ECONNRESET)
   package static let exists = Self(EEXIST)
   package static let fileTooLarge = Self(EFBIG)

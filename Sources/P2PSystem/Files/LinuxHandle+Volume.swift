@@ -2,6 +2,16 @@ import CLinux
 import Glibc
 
 /// What depends on the kind of file system.
+extension BytePath {
+  /// In bytes. The free ones are those that an ordinary user may fill.
+  package func volumeSpace() throws(SystemError) -> (free: Int, total: Int) {
+    var volume = statvfs()
+    try systemCall { withCString { statvfs($0, &volume) } }
+    func bytes(_ blocks: fsblkcnt_t) -> Int { Int(clamping: UInt128(blocks) * UInt128(volume.f_frsize)) }
+    return (bytes(volume.f_bavail), bytes(volume.f_blocks))
+  }
+}
+
 extension LinuxHandle {
   /// By its magic number.
   enum VolumeKind: Int64 {

@@ -36,9 +36,8 @@ extension BytePath {
 
   package func flushName() throws { try LinuxHandle.workingFolder.open(folder, .folder(following: true)).flush() }
 
-  /// Opens a file in this folder for reading and writing. Whatever has to be made for that is private, and belongs to
-  /// the owner of the folder above it.
-  package func openPrivateFile(named name: BytePath) throws -> any Handle {
+  /// Whatever has to be made for this is private, and belongs to the owner of the folder above it.
+  func openPrivateFolder() throws -> any Handle {
     var folder = try LinuxHandle.workingFolder.open(isAbsolute ? "/" : ".", .passage)
     for component in components {
       if try folder.status(of: component) == nil {
@@ -47,6 +46,12 @@ extension BytePath {
       }
       folder = try folder.open(component, .passage)
     }
+    return folder
+  }
+
+  /// Opens a file in this folder for reading and writing. Both are made as by `openPrivateFolder`.
+  package func openPrivateFile(named name: BytePath) throws -> any Handle {
+    let folder = try openPrivateFolder()
     do {
       // Only a file that is surely new is given away: one that is there may be a hard link to any other.
       let file = try folder.open(name, .create(mode: 0o600))

@@ -2,20 +2,29 @@ import Glibc
 
 /// What affects the whole process, and so is for a program and not for a library.
 package enum ThisProcess {
-  /// Ignores SIGPIPE, and keeps SIGINT and SIGTERM for `waitForSignal`.
+  package static var id: Int { Int(getpid()) }
+
+  /// Ignores SIGPIPE, and keeps these for `wait`.
   ///
   /// Must come before the first thread starts, since threads inherit what is blocked.
-  package static func holdSignals() {
+  package static func hold(_ signals: [Signal]) {
     signal(SIGPIPE, SIG_IGN)
-    var signals = heldSignals
-    pthread_sigmask(SIG_BLOCK, &signals, nil)
+    var set = sigset_t(signals)
+    pthread_sigmask(SIG_BLOCK, &set, nil)
   }
 
-  /// Returns true for SIGINT, and false for SIGTERM.
-  package static func waitForSignal() -> Bool {
-    var (signals, number) = (heldSignals, Int32(0))
-    sigwait(&signals, &number)
-    return number == SIGINT
+  /// Nil if none has come in that time.
+  package static func wait(for signals: [Signal], within limit: Duration?) -> Signal? {
+    var (set, time) = (sigset_t(signals), timespec(limit ?? .zero))
+    return Signal(rawValue: limit == nil ? sigwaitinfo(&set, nil) : sigtimedwait(&set, nil, &time))
+  }
+
+  /// For good. No other thread may be reading the environment.
+  package static func become(user: UInt32, group: UInt32, home: BytePath) throws(SystemError) {
+    try systemCall { setgroups(0, nil) }
+    try systemCall { setgid(group) }
+    try systemCall { setuid(user) }
+    try systemCall { home.withCString { setenv("HOME", $0, 1) } }
   }
 
   /// Skips the libraries' exit handlers, which would free what an abandoned thread may still be using.
@@ -28,11 +37,22 @@ package enum ThisProcess {
       _ = open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY)
     }
   }
+}
 
-  private static var heldSignals: sigset_t {
-    var signals = sigset_t()
-    sigemptyset(&signals)
-    for number in [SIGINT, SIGTERM] { sigaddset(&signals, number) }
-    return signals
+package enum Signal: Int32, Sendable {
+  case hangup = 1, interrupt = 2, terminate = 15
+
+  /// As `nohup` leaves SIGHUP. One that is held still comes.
+  package var isIgnored: Bool {
+    var action = sigaction()
+    sigaction(rawValue, nil, &action)
+    return unsafeBitCast(action.__sigaction_handler.sa_handler, to: Int.self) == unsafeBitCast(SIG_IGN, to: Int.self)
+  }
+}
+
+extension sigset_t {
+  fileprivate init(_ signals: [Signal]) {
+    self.init()
+    for signal in signals { sigaddset(&self, signal.rawValue) }
   }
 }

@@ -23,8 +23,8 @@ struct Downloads: Sendable {
   private let watch: DiskWatch
   /// For all browsers together.
   private let limiter: RateLimiter?
-  private let served = ServedFiles()
-  private let copies = ClientCopies()
+  private let served: ServedFiles
+  private let copies: ClientCopies
 
   /// Only these get a type of their own, for an `img` to show. SVG is safe there, and is a download anywhere else.
   private static let pictureTypes = [
@@ -32,8 +32,9 @@ struct Downloads: Sendable {
     "webp": "webp",
   ]
 
-  init(_ shares: any Shares, bytesPerSecond: Int?, queue: TransferQueue, watch: DiskWatch) throws {
+  init(_ shares: any Shares, bytesPerSecond: Int?, queue: TransferQueue, watch: DiskWatch, after former: Downloads?) throws {
     try ZipWriter.load()
+    (served, copies) = (former?.served ?? ServedFiles(), former?.copies ?? ClientCopies())
     (self.shares, self.queue, self.watch, limiter) = (shares, queue, watch, bytesPerSecond.map(RateLimiter.init))
   }
 

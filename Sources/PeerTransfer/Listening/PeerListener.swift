@@ -89,47 +89,56 @@ public struct PeerListener: Sendable {
   /// A session lasts as long as its `serve`. An error thrown there ends only that session. A peer that may
   /// only read is served without it.
   public func run(_ serve: @escaping @Sendable (PeerSession) async throws -> Void) async throws {
-    try await run(serving: serve)
+    try await run(serving: serve) { _ in }
   }
 
   /// Serves only the `shares`, until the task is cancelled. Its code gives no leave to send.
-  public func run() async throws { try await run(serving: nil) }
+  public func run() async throws { try await run(serving: nil) { _ in } }
 
   /// Starts to serve as `run` does, and returns at once with the means to switch advertising and to close.
   public func start(_ serve: @escaping @Sendable (PeerSession) async throws -> Void) async throws -> ActiveListener {
     try await start(serving: serve)
   }
 
-  typealias Serve = @Sendable (PeerSession) async throws -> Void
+  package typealias Serve = @Sendable (PeerSession) async throws -> Void
 
-  private func run(serving serve: Serve?) async throws {
+  /// Without `serve`, it only shares.
+  package func run(serving serve: Serve?, meanwhile: (ActiveListener) async -> Void) async throws {
     let active = try await start(serving: serve)
+    await meanwhile(active)
     _ = try? await Promise<Void>().value
     await active.stop(forGood: false)
   }
 
+  /// Serves the new sessions of a listener that runs, on its port and with its identity and its code. Those that are
+  /// open go on as they began.
+  package func takeOver(_ active: ActiveListener, serving serve: Serve?) async throws {
+    try await exposed {
+      let (port, former) = (active.acceptor.port, active.acceptor.policy)
+      let (policy, attend) = try await terms(serve, forwardingThrough: former.forwardingPoint, receives: active.receives)
+      try active.acceptor.change(to: policy, serve: attend)
+      if policy.settings.name != former.settings.name {
+        active.advertiseAnew { try advertise(port, info: $0, after: nil) }
+      }
+      if advertises { try? active.startAdvertising() } else { active.stopAdvertising() }
+    }
+  }
+
   private func start(serving serve: Serve?) async throws -> ActiveListener {
     try await exposed {
-      let shared = shares.isEmpty && loginShare == nil ? nil : try await offload("shares", { try openShares() })
-      let (options, receives) = (sessionOptions, ActiveReceives())
-      let policy = try admissionPolicy(options, takesOffers: serve != nil)
+      let receives = ActiveReceives()
+      let (policy, attend) = try await terms(serve, forwardingThrough: options.forwardingPoint, receives: receives)
       let acceptor = try await offload("listen") {
-        try ConnectionAcceptor(address: address, port: port, policy) {
-          try await attend(PeerSession($0, options, receives: receives), shares: shared, serve: serve)
-        }
+        try ConnectionAcceptor(address: address, port: port, policy, serve: attend)
       }
       let hasAnnounced = Promise<Void>()
       defer { hasAnnounced.resolve(.success(())) }
-      let endpoint = Endpoint(
-        name: options.name, port: acceptor.port.address.port, addresses: acceptor.port.addresses.map(\.description),
-        fingerprint: acceptor.authenticator.identity.fingerprint.description,
-        pairingCode: acceptor.authenticator.code?.digits)
-      let active = ActiveListener(acceptor, at: endpoint, receives: receives, info: discoveryInfo) {
+      let active = ActiveListener(acceptor, receives: receives, info: discoveryInfo) {
         try advertise(acceptor.port, info: $0, after: hasAnnounced)
       }
       do {
         if advertises { try active.startAdvertising() }
-        onEvent?(.listening(endpoint))
+        onEvent?(.listening(active.endpoint))
         try spawn("listen", acceptor.acceptConnections)
       } catch {
         await active.stop(forGood: false)
@@ -139,10 +148,16 @@ public struct PeerListener: Sendable {
     }
   }
 
-  private var sessionOptions: PeerOptions {
+  private func terms(_ serve: Serve?, forwardingThrough point: ForwardingPoint?, receives: ActiveReceives) async throws
+    -> (AdmissionPolicy, ConnectionAcceptor.Serve)
+  {
+    let shared = shares.isEmpty && loginShare == nil ? nil : try await offload("shares", { try openShares() })
     var options = options
-    options.forwardingPoint = options.forwardingPoint ?? ForwardingPoint()
-    return options
+    options.forwardingPoint = point ?? ForwardingPoint()
+    let attend: ConnectionAcceptor.Serve = { [options] in
+      try await self.attend(PeerSession($0, options, receives: receives), shares: shared, serve: serve)
+    }
+    return (try admissionPolicy(options, takesOffers: serve != nil), attend)
   }
 
   private func admissionPolicy(_ options: PeerOptions, takesOffers: Bool) throws -> AdmissionPolicy {
@@ -163,7 +178,7 @@ public struct PeerListener: Sendable {
     return policy
   }
 
-  private func advertise(_ port: ListeningPort, info: [String: String], after announcement: Promise<Void>) throws
+  private func advertise(_ port: ListeningPort, info: [String: String], after announcement: Promise<Void>?) throws
     -> Advertisement
   {
     let told = Locked((name: options.name, ofOutage: false))
@@ -172,7 +187,7 @@ public struct PeerListener: Sendable {
       boundTo: port.isWildcard && port.address.isIPv6 ? nil : port.address, interfaces: port.interfaces,
       info: info
     ) { event in
-      _ = try? announcement.wait()
+      _ = try? announcement?.wait()
       switch event {
       case .published(let name):
         if told.withLock({ exchange(&$0.name, with: name) }) != name { onEvent?(.renamed(printable(name.utf8))) }

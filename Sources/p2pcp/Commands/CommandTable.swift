@@ -8,27 +8,29 @@ extension Command {
       options: [.to, .peersFrom, .noForward, .senderKey, .bothWays, .as, .into, .exec] + choosing + [
         .follow, .backupDir, .remoteConflict,
       ] + tuning
-        + reaching + showing, run: Send.run),
+        + reaching + showing + configuring, run: Send.run),
     Command(
       "get", "Fetch what a peer shares, or files through ssh",
       operands: Operands(synopsis: "[PATH...] --from PEER", count: 0...Int.max, completion: .folder),
       options: [.source, .senderKey, .dir, .perHost, .as, .into] + choosing
-        + [.backupDir, .conflict, .maxSize, .chmod, .onReceive, .stdout, .noSync] + tuning + reaching + showing,
+        + [.backupDir, .conflict, .maxSize, .chmod, .onReceive, .stdout, .noSync] + tuning + reaching + showing + configuring,
       run: Get.run),
     Command(
       "ls", "List what a peer shares", operands: Operands(synopsis: "[PATH] --from PEER", count: 0...1),
-      options: [.source, .senderKey, .recursive, .long] + reaching + [.json], run: List.run),
+      options: [.source, .senderKey, .recursive, .long] + reaching + [.json] + configuring, run: List.run),
     Command(
       "recv", "Receive from any number of senders, until stopped",
       operands: Operands(synopsis: "[DIR]", count: 0...1, completion: .folder),
-      options: [.dir, .mkpath] + listening + [
+      options: [.dir, .defaultDir, .mkpath] + listening + [
         .bothWays, .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout, .noSync, .share,
         .snapshot, .keep,
-      ] + sharing + browsers + showing, run: Listen.receive),
+        .noNotify,
+      ] + sharing + browsers + showing + configuring, run: Listen.receive),
     Command(
       "share", "Let peers list and fetch files, until stopped",
       operands: Operands(synopsis: "PATH...", count: 1...Int.max, completion: .file),
-      options: listening + sharing + [.allow] + browsers + showing, run: Listen.share),
+      options: listening + sharing + [.allow] + browsers + showing + configuring, run: Listen.share),
+    Command("status", "Show what the running receiver is doing", options: [.json], run: Status.run),
     Command(
       "verify", "Compare a copy with its source, reading both from the disk",
       operands: Operands(synopsis: "SOURCE... DEST", count: 0...Int.max, completion: .file),
@@ -36,20 +38,20 @@ extension Command {
         .to, .source, .dir, .senderKey, .as, .into, .exclude, .excludeFrom, .include, .gitignore, .filesFrom, .null,
         .minAge, .oneFileSystem, .followLinks, .perms, .archive, .numericIDs, .delete, .checksum, .checksums,
         .snapshot, .keep,
-      ] + reaching + showing, ownHelp: Verify.help, run: Verify.run),
+      ] + reaching + showing + configuring, ownHelp: Verify.help, run: Verify.run),
     Command(
       SSHSetup.newestCommand, "List the snapshots in a folder",
-      operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder), options: reaching + [.json],
+      operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder), options: reaching + [.json] + configuring,
       run: SnapshotList.run),
     Command(
       "serve-ssh", "Confine an ssh key to one folder, in authorized_keys",
       operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder),
       options: [.readOnly, .writeOnly, .allow, .conflict, .backupDir, .chmod, .maxSize, .snapshot, .keep],
       run: ServeSSH.run),
-    Command("peers", "List nearby and paired peers", options: [.wait, .watch, .interface, .json], run: Peers.run),
+    Command("peers", "List nearby and paired peers", options: [.wait, .watch, .interface, .json] + configuring, run: Peers.run),
     Command("id", "Print the fingerprint of this machine", run: Trust.showIdentity),
     Command(
-      "pair", "Make the running receiver offer a pairing code", options: [.peerName, .bothWays, .json], run: Trust.offerCode),
+      "pair", "Make the running receiver offer a pairing code", options: [.peerName, .bothWays, .json] + configuring, run: Trust.offerCode),
     Command(
       "trust", "Give a known peer, or a key, both rights",
       operands: Operands(synopsis: "NAME | FINGERPRINT --name NAME", count: 1...1, completion: .peer),
@@ -61,10 +63,10 @@ extension Command {
       "keygen", "Write a new shared key", operands: Operands(synopsis: "FILE", count: 1...1, completion: .file),
       run: Trust.writeKey),
     Command(
-      "partials", "List or remove unfinished transfers", options: [.partialsDir, .discard, .json], run: Partials.run),
+      "partials", "List or remove unfinished transfers", options: [.partialsDir, .discard, .json] + configuring, run: Partials.run),
     Command(
       "backups", "List, restore or remove the files that were replaced",
-      options: [.partialsDir, .restore, .discardBackups, .olderThan, .backupsIn, .json], run: Backups.run),
+      options: [.partialsDir, .restore, .discardBackups, .olderThan, .backupsIn, .json] + configuring, run: Backups.run),
     Command(
       "completions", "Print completions for a shell",
       operands: Operands(synopsis: "bash|zsh|fish", count: 1...1, completion: .oneOf(["bash", "zsh", "fish"])),
@@ -91,6 +93,12 @@ extension Command {
   private static let browsers: [Option] = [.web, .webPort, .webCertificate, .webKey]
   static let sharing: [Option] = [.with, .exclude, .excludeFrom, .include, .limit]
   private static let showing: [Option] = [.quiet, .verbose, .json]
+
+  private static let configuring: [Option] = [.config, .noConfig]
+
+  var listens: Bool { options.contains(.port) }
+  /// Under sudo, these are about the system service.
+  var concernsService: Bool { ["status", "pair", "trust", "forget", "peers", "id"].contains(name) }
 
   static var listed: [Command] { all.filter { $0.summary != nil } }
 

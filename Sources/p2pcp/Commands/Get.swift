@@ -21,7 +21,8 @@ struct Get {
 
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     if let copy = try ServerCopy(arguments, console) { return await copy.run() }
-    return try await run(arguments, console, through: nil, hiding: [])
+    let hidden = [arguments.path(.config)].compactMap { $0 }
+    return try await run(arguments.configuredForSource(console), console, through: nil, hiding: hidden)
   }
 
   /// `ways` is as in `Caller`.
@@ -46,7 +47,7 @@ struct Get {
       let route = if let route = source.route { route } else { try await get.caller.pick(for: .source) }
       codes.append(await get.transfer(source.paths, on: route))
     }
-    await get.hook?.finish()
+    await ReceiveHook.finish()
     return await get.checksums?.write(after: ExitCode(combining: codes)) ?? ExitCode(combining: codes)
   }
 

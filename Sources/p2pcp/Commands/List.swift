@@ -4,7 +4,8 @@ import PeerTransfer
 
 /// `p2pcp ls`.
 enum List {
-  static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
+  static func run(_ line: Arguments, _ console: Console) async throws -> ExitCode {
+    let arguments = try await line.configuredForSource(console)
     var caller = try Caller(arguments, console)
     let source = try RemoteSources.all(arguments.operands, arguments)[0]
     try await caller.loadKey(arguments, for: source.route.map { [$0] } ?? [])

@@ -2,35 +2,73 @@ import P2PSystem
 import P2PWire
 import PeerTransfer
 
-/// `p2pcp send`: one transfer to each peer, all at once.
+/// `p2pcp send`: one transfer to each peer, all at once. Peers with other options in the config file get a `Send` of
+/// their own.
 struct Send {
   private var sources: SendSources
   private var routes: [NamedPeer] = []
   private var caller: Caller
   private let checksums: ChecksumList?
+  private let arguments: Arguments
+  /// Those of the whole command.
+  private var peerCount = 0
   private var console: Console { caller.console }
 
-  static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
-    var send = try await Send(arguments, console)
+  static func run(_ typed: Arguments, _ console: Console) async throws -> ExitCode {
+    var line = typed
+    let peers = try await takePeers(from: &line, console)
+    var sends = try line.groups(of: peers).map { try Send($0.arguments, to: $0.peers, console) }
+    let count = sends.reduce(0) { $0 + $1.routes.count }
+    for index in sends.indices {
+      sends[index].peerCount = count
+      try sends[index].sources.check(peerCount: count)
+    }
     do {
-      try await send.sources.load(arguments, console)
-      try send.sources.check(peerCount: send.routes.count)
-      if send.checksums != nil, let stream = send.sources.firstStream {
-        throw Failure.usage("--checksums reads each file again, which \(stream) cannot be")
-      }
-      if arguments.has(.follow), let stream = send.sources.firstStream {
-        throw Failure.usage("--watch is for files and folders, and not for \(stream)")
-      }
-      try await send.caller.loadKey(arguments, for: send.routes)
+      for index in sends.indices { try await sends[index].load() }
     } catch {
-      let code = console.report(Failure(error))
-      for route in send.routes where code != .usage { send.report(for: route).abandon(with: Failure(error)) }
+      let failure = line.locating(Failure(error))
+      let code = console.report(failure)
+      for send in sends where code != .usage { for route in send.routes { send.report(for: route).abandon(with: failure) } }
       return code
     }
-    if send.routes.isEmpty { send.routes = [try await send.caller.pick(for: .to)] }
-    if arguments.has(.follow) { return try await send.watch() }
-    let code = await send.transferToAll(forwarding: !arguments.has(.noForward))
-    return await send.checksums?.write(after: code) ?? code
+    if count == 0 { sends[0].routes = [try await sends[0].caller.pick(for: .to)] }
+    return try await withThrowingTaskGroup(of: ExitCode.self) { group in
+      for send in sends { group.addTask { try await send.run() } }
+      return ExitCode(combining: try await group.reduce(into: []) { $0.append($1) })
+    }
+  }
+
+  /// Empty for a destination on this machine in cp's spelling, and if the user is yet to pick one.
+  private static func takePeers(from line: inout Arguments, _ console: Console) async throws -> [BytePath] {
+    try SendSources.checkInputIsReadOnce(line)
+    if line.has(.peersFrom) { return try await offload("list") { [line] in try line.peers() } }
+    if line.has(.to) { return line.all(.to) }
+    if let last = line.operands.last, last.isRemotePath, !last.exists,
+      line.operands.count > 1 || line.has(.filesFrom) || line.has(.exec)
+    {
+      return [line.operands.removeLast()]
+    }
+    // The choice may change what is sent, and so comes before the sources are looked at.
+    guard line.hasPeerSections, !line.isSCP else { return [] }
+    return [BytePath(try await Caller(line, console).pick(for: .to).name)]
+  }
+
+  private mutating func load() async throws {
+    try await sources.load(arguments, console)
+    try sources.check(peerCount: peerCount)
+    if checksums != nil, let stream = sources.firstStream {
+      throw Failure.usage("--checksums reads each file again, which \(stream) cannot be")
+    }
+    if arguments.has(.follow), let stream = sources.firstStream {
+      throw Failure.usage("--watch is for files and folders, and not for \(stream)")
+    }
+    try await caller.loadKey(arguments, for: routes)
+  }
+
+  private func run() async throws -> ExitCode {
+    if arguments.has(.follow) { return try await watch() }
+    let code = await transferToAll(forwarding: !arguments.has(.noForward))
+    return await checksums?.write(after: code) ?? code
   }
 
   private func watch() async throws -> ExitCode {
@@ -112,16 +150,11 @@ struct Send {
   }
 
   private func report(for route: NamedPeer, place: FleetReport.Place? = nil) -> TransferReport {
-    TransferReport(.sender, peer: route.name, isOneOfMany: routes.count > 1, place: place, console: console)
+    TransferReport(.sender, peer: route.name, isOneOfMany: peerCount > 1, place: place, console: console)
   }
 
-  private init(_ arguments: Arguments, _ console: Console) async throws {
-    var (arguments, peers) = (arguments, arguments.all(.to))
-    if peers.isEmpty, !arguments.has(.peersFrom), let last = arguments.operands.last, last.isRemotePath, !last.exists,
-      arguments.operands.count > 1 || arguments.has(.filesFrom) || arguments.has(.exec)
-    {
-      peers = [arguments.operands.removeLast()]
-    }
+  private init(_ line: Arguments, to peers: [BytePath], _ console: Console) throws {
+    var arguments = line
     if arguments.isSCP { try AmbiguousLines(arguments).checkDestinationIsSingle(peers.first) }
     if arguments.isSCP, peers.isEmpty, !arguments.has(.peersFrom), let last = arguments.operands.popLast() {
       try AmbiguousLines(arguments).checkIsNoPeer(last)
@@ -130,9 +163,8 @@ struct Send {
     if arguments.has(.follow), let other = [Option.dryRun, .snapshot, .checksums].first(where: arguments.has) {
       throw Failure.usage("\(other.flag) does not go with --watch")
     }
-    sources = try SendSources(arguments)
+    (sources, self.arguments) = (try SendSources(arguments), arguments)
     (caller, checksums) = (try Caller(arguments, console), try ChecksumList(arguments, console))
-    if arguments.has(.peersFrom) { peers = try await offload("list") { [arguments] in try arguments.peers() } }
     var seen: Set<BytePath> = []
     for word in peers {
       if word.isRemotePath { try AmbiguousLines(arguments).check(remoteDestination: word) }
@@ -141,7 +173,6 @@ struct Send {
       }
     }
     guard !routes.isEmpty || caller.keyboard != nil else { throw Failure.noPeer(for: .to) }
-    try sources.check(peerCount: routes.count)
     if arguments.isSCP, sources.onlyFile != nil, let folder = routes.first?.ssh?.target.folder,
       folder.bytes.last != .slash
     {

@@ -43,11 +43,6 @@ struct SendSources {
         "there is nothing to send",
         hint: Terminal.inputIsRedirected ? "To send standard input, name it: p2pcp send - --as NAME --to PEER" : usage)
     }
-    let input: [BytePath] = ["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
-    guard (operands + lists + arguments.all(.excludeFrom) + arguments.all(.peersFrom)).count(where: input.contains) <= 1
-    else {
-      throw .usage("standard input (-) can be read only once")
-    }
     guard !arguments.has(.as) || (operands.count == 1 && lists.isEmpty) else {
       throw .usage("--as names a single source", hint: "--into puts several in one folder.")
     }
@@ -64,6 +59,13 @@ struct SendSources {
     }
     if operands.isEmpty { title = "files" }
     if operands.count > 1 { title += " +\(operands.count - 1)" }
+  }
+
+  /// Must come before any list is read.
+  static func checkInputIsReadOnce(_ arguments: Arguments) throws(Failure) {
+    let input: [BytePath] = ["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
+    let read = arguments.operands + [Option.filesFrom, .excludeFrom, .peersFrom].flatMap(arguments.all)
+    guard read.count(where: input.contains) <= 1 else { throw .usage("standard input (-) can be read only once") }
   }
 
   /// Reads the lists, and makes sure that every source is there.

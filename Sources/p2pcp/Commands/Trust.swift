@@ -10,7 +10,7 @@ enum Trust {
   }
 
   static func offerCode(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
-    let (name, consent) = (try chosenName(arguments), Consent.ofReceiver(arguments, console))
+    let (name, consent) = (try arguments.peerName(.peerName), Consent.ofReceiver(arguments, console))
     let offer = try await offload("pair") {
       let home = try Home(path: nil)
       if let name, try home.peers().record(named: name) != nil {
@@ -55,7 +55,7 @@ enum Trust {
   }
 
   static func add(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
-    let (typed, chosen) = (String(decoding: arguments.operands[0].bytes, as: UTF8.self), try chosenName(arguments))
+    let (typed, chosen) = (String(decoding: arguments.operands[0].bytes, as: UTF8.self), try arguments.peerName(.peerName))
     let known =
       Fingerprint(typed) == nil ? try await offload("trust") { try Home(path: nil).peers().record(named: typed) } : nil
     guard let fingerprint = Fingerprint(typed) ?? known?.fingerprint else {
@@ -85,13 +85,5 @@ enum Trust {
     try await offload("keygen") { try SharedKey().write(toNew: path) }
     console.say("Wrote a new key to \(path). Copy it to each machine, and use it with --key-file.")
     return .success
-  }
-
-  private static func chosenName(_ arguments: Arguments) throws -> String? {
-    guard let name = try arguments.text(.peerName)?.trimmed else { return nil }
-    if let problem = PeerName.problem(with: name) {
-      throw Failure.usage("cannot call it \(Format.quoted(name)): \(problem)")
-    }
-    return name
   }
 }

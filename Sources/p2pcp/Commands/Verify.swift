@@ -16,6 +16,8 @@ enum Verify {
     }
     let isRemote = arguments.operands.dropLast(arguments.isSCP ? 1 : 0).contains { $0.isRemotePath && !$0.exists }
     let fetches = !arguments.has(.to) && (isRemote || !arguments.isSCP)
+    arguments.section = fetches ? "get" : "send"
+    arguments = arguments.configured()
     return try await fetches ? Get.run(arguments, console) : Send.run(arguments, console)
   }
 }

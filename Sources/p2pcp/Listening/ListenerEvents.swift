@@ -3,27 +3,34 @@ import P2PSystem
 import P2PWeb
 import PeerTransfer
 
+extension Event {
+  init(listeningAt endpoint: PeerListener.Endpoint, gateway: WebGateway?) {
+    self.init(
+      "listening",
+      [
+        "name": endpoint.name, "port": Int(endpoint.port), "addresses": endpoint.addresses,
+        "fingerprint": endpoint.fingerprint,
+      ])
+    if let code = endpoint.pairingCode { add(["code": code]) }
+    if let gateway { add(gateway) }
+  }
+}
+
 extension Console {
   /// `purpose` is what the listener does, as in "Receiving into /srv".
   func show(_ event: PeerListener.Event, purpose: String, codeLabel: String, gateway: WebGateway?) {
     switch event {
     case .listening(let endpoint):
       let (name, port, addresses) = (endpoint.name, endpoint.port, endpoint.addresses)
-      let (fingerprint, code) = (endpoint.fingerprint, endpoint.pairingCode)
+      let code = endpoint.pairingCode
       let line = "\(purpose) as \(Format.quoted(name)) (\(addresses.first ?? "port \(port)"))."
       // Nobody could pair without seeing the code, so -q does not hide it.
       let offer = code.flatMap(PairingCode.init).map { "\(codeLabel): \($0.spaced)" }
       let isTooLong = Terminal.canRedraw && (line + (offer ?? "")).width + 1 >= Terminal.size.columns
       say(line + (offer.map { (isTooLong ? "\n" : " ") + $0 } ?? ""), at: code == nil ? .normal : .quiet)
-      say("Addresses: \(addresses.joined(separator: " "))\nFingerprint: \(fingerprint)", at: .verbose)
-      var event = Event(
-        "listening", ["name": name, "port": Int(port), "addresses": addresses, "fingerprint": fingerprint])
-      if let code { event.add(["code": code]) }
-      if let gateway {
-        announce(gateway)
-        event.add(gateway)
-      }
-      emit(event)
+      say("Addresses: \(addresses.joined(separator: " "))\nFingerprint: \(endpoint.fingerprint)", at: .verbose)
+      if let gateway { announce(gateway) }
+      emit(Event(listeningAt: endpoint, gateway: gateway))
     case .renamed(let name):
       say("Another listener has that name. This one is now listed as \(Format.quoted(name)).")
       emit(Event("renamed", ["name": name]))

@@ -11,7 +11,8 @@ final class OfferHandler: Sendable {
   /// Only with `--ask`.
   private let keyboard: Keyboard?
   private let isPerSender: Bool
-  let hook: ReceiveHook?
+  private let notifies: Bool
+  private let hook: ReceiveHook?
   private let tracker: TransferTracker
   private var console: Console { tracker.console }
   private let lastMentionOfPartials = Locked(Instant.longAgo)
@@ -23,12 +24,14 @@ final class OfferHandler: Sendable {
       throw .usage(
         "unexpected argument \"\(arguments.operands[0])\"", hint: "Name the folder once, with or without --dir.")
     }
-    folder = arguments.has(.stdout) ? nil : arguments.path(.dir) ?? arguments.operands.first?.expandingHome ?? "."
+    let named = arguments.path(.dir) ?? arguments.operands.first?.expandingHome ?? arguments.path(.defaultDir)
+    folder = arguments.has(.stdout) ? nil : named ?? "."
     guard folder != "" else { throw .usage("the folder to receive into is empty", hint: "Is a variable not set?") }
     var options = try ReceiveOptions(arguments)
     (isPerSender, options.snapshots) = (arguments.has(.perSender), try arguments.snapshots())
-    options.isFolderUnnamed = arguments.operands.isEmpty && !arguments.has(.dir) && !isPerSender
+    options.isFolderUnnamed = named == nil && !isPerSender
     self.options = options
+    notifies = folder != nil && !arguments.has(.noNotify) && tracker.console.style.level > .quiet
     hook = arguments[.onReceive].map { ReceiveHook($0, console: tracker.console) }
     keyboard = arguments.has(.ask) ? Keyboard(tracker.console) : nil
     guard keyboard != nil || !arguments.has(.ask) else {
@@ -36,12 +39,12 @@ final class OfferHandler: Sendable {
     }
   }
 
-  /// Fails now rather than at the first sender. Returns the words for where things will land.
-  func prepare() async throws -> String {
-    guard let folder else { return "to standard output" }
+  /// Fails now rather than at the first sender. Returns the folder's whole path, or nil for standard output.
+  func prepare() async throws -> BytePath? {
+    guard let folder else { return nil }
     return try await offload("prepare") { [options] in
       try Offer.prepare(RawPath(path: folder), options: options)
-      return "into \((try? folder.resolved()) ?? folder)"
+      return (try? folder.resolved()) ?? folder
     }
   }
 
@@ -54,7 +57,9 @@ final class OfferHandler: Sendable {
     // A dry run is not the one transfer of `--once`.
     try await tracker.attend(session, as: .receiver, takesTurn: first?.isDryRun != true) { [self] report in
       try await takeOffers(of: session, startingWith: first, into: folder, report, arrivals)
-    } after: { code in
+    } after: { code, glance in
+      // Each save of a sender that follows changes would be one.
+      if first?.isRound == false { notify(of: glance, endingWith: code) }
       await conclude(
         with: session, in: folder, first?.isDryRun == false && first?.isRound == false ? arrivals : nil, code)
     }
@@ -80,9 +85,16 @@ final class OfferHandler: Sendable {
       try await report.part(upload.title, isDryRun: false, canResume: upload.subject.canResume) {
         noting(try await upload.accept(onEntry: report.onEntry(noting: arrivals?.note), progress: report.onProgress))
       }
-    } after: { code in
+    } after: { code, glance in
+      notify(of: glance, endingWith: code)
       await conclude(with: upload, in: browserFolder, arrivals, code)
     }
+  }
+
+  private func notify(of transfer: TransferGlance, endingWith code: ExitCode) {
+    guard notifies, let arrivals = transfer.arrivals else { return }
+    let summary = "\(Format.count(transfer.summary.files, "file")) from \(printable(transfer.peer.utf8))"
+    Desktop.notify(summary + (code == .success ? "" : ", but not all that was sent"), body: arrivals)
   }
 
   private func conclude(

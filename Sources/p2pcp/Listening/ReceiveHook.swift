@@ -31,7 +31,8 @@ final class ReceiveHook: Sendable {
 
   private let command: BytePath
   private let console: Console
-  private let latest = Locked<Task<Void, Never>?>(nil)
+  /// Of the process, so that the line holds across a reload.
+  private static let latest = Locked<Task<Void, Never>?>(nil)
 
   init(_ command: BytePath, console: Console) { (self.command, self.console) = (command, console) }
 
@@ -42,7 +43,7 @@ final class ReceiveHook: Sendable {
       return batch.code != nil
     }
     guard !isWaiting else { return }
-    latest.withLock { latest in
+    Self.latest.withLock { latest in
       latest = Task { [earlier = latest] in
         await earlier?.value
         let batch = arrivals.batch.withLock { exchange(&$0, with: Arrivals.Batch()) }
@@ -66,7 +67,7 @@ final class ReceiveHook: Sendable {
   }
 
   /// Waits for the runs that are due, unless the task is cancelled.
-  func finish() async {
+  static func finish() async {
     guard let last = latest.value, !Task.isCancelled else { return }
     _ = try? await promptly(grace: .zero) { await last.value }
   }

@@ -5,6 +5,7 @@ import PeerTransfer
 /// Sees a listener's transfers through, in either direction: their turns under `--once`, and the exit code.
 final class TransferTracker: Sendable {
   let console: Console
+  let board = TransferBoard()
   /// Only with `--once`.
   private let single: SingleTransfer?
   private let interruption = Locked<ExitCode?>(nil)
@@ -23,10 +24,11 @@ final class TransferTracker: Sendable {
   /// Runs one transfer and reports its end. `after` gets its exit code before that can end the listener.
   func attend(
     _ client: any Client, as role: TransferReport.Role, takesTurn: Bool = true, fetch: Fetch? = nil,
-    _ transfer: @escaping @Sendable (TransferReport) async throws -> Void, after: (ExitCode) async -> Void = { _ in }
+    _ transfer: @escaping @Sendable (TransferReport) async throws -> Void, after: (ExitCode, TransferGlance) async -> Void = { _, _ in }
   ) async throws {
     let report = TransferReport(
       role, peer: client.name, isOneOfMany: single == nil, origin: client.origin, console: console)
+    board.add(report)
     let turns = takesTurn ? single : nil
     @Sendable func run() async throws {
       guard let turns else { return try await transfer(report) }
@@ -44,8 +46,8 @@ final class TransferTracker: Sendable {
       interruption.value = failure?.exitCode
       if report.canResume { failure?.hint = "What has arrived is kept, and running both commands again resumes." }
     }
-    let code = report.finish(failure)
-    await after(code)
+    let code = report.finish(failure) { [board] in board.end(report, with: $0, failure) }
+    await after(code, report.glance)
     turns?.end(client, with: code)
     try outcome.get()
   }

@@ -5,7 +5,15 @@ import P2PSystem
 /// Unlike there, an abbreviation is refused: the next new option could make a script's ambiguous.
 struct Arguments {
   /// In the order given. An option without a value has an empty one.
-  private(set) var given: [(option: Option, value: BytePath)] = []
+  private(set) var typed: [(option: Option, value: BytePath)] = []
+  /// Those, and the ones of the config file that apply.
+  var given: [(option: Option, value: BytePath)] = []
+  /// All of the config file.
+  var settings: [Setting] = []
+  /// The command whose section applies.
+  var section: String
+  /// All that the command takes.
+  let options: [Option]
   var operands: [BytePath] = []
   /// The line named no command, and the last operand means what it does to scp.
   var isSCP: Bool
@@ -16,7 +24,7 @@ struct Arguments {
   private(set) var wordsAfterExcludes: [ArraySlice<BytePath>] = []
 
   init(parsing words: ArraySlice<BytePath>, for command: Command, isSCP: Bool = false) throws(Failure) {
-    self.isSCP = isSCP
+    (self.isSCP, section, options) = (isSCP, command.name, command.options)
     var rest = words
     while let word = rest.popFirst() {
       if word == "--" {
@@ -34,6 +42,7 @@ struct Arguments {
         operands.append(word)
       }
     }
+    typed = given
     guard has(.help) || command.operands.count.contains(operands.count) else {
       let extra = operands.dropFirst(command.operands.count.upperBound).first
       let usage = "usage: \(command.synopsis)" + (command.options.count > 1 ? " [OPTION...]" : "")
@@ -56,6 +65,15 @@ struct Arguments {
     given.append((option, value))
   }
 
+  /// As if it had been typed.
+  func adding(_ option: Option, _ value: BytePath) -> Arguments {
+    var arguments = self
+    arguments.typed.append((option, value))
+    arguments.given.append((option, value))
+    return arguments
+  }
+
+  func isTyped(_ option: Option) -> Bool { typed.contains { $0.option == option } }
   func has(_ option: Option) -> Bool { given.contains { $0.option == option } }
   func all(_ option: Option) -> [BytePath] { given.filter { $0.option == option }.map(\.value) }
   /// Of options that contradict each other, the last one counts.

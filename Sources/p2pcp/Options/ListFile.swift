@@ -44,7 +44,7 @@ struct ListFile {
       guard pattern != [UInt8(ascii: "!")] else {
         throw .usage("\(name), line \(number): a lone ! is not supported", hint: Self.loneMarkHint)
       }
-      guard let start = Self.comment(in: pattern), start > pattern.startIndex, pattern.first != UInt8(ascii: ";"),
+      guard let start = pattern.commentStart, start > pattern.startIndex, pattern.first != UInt8(ascii: ";"),
         start > pattern.startIndex + 2 || !"+-".utf8.contains(pattern[pattern.startIndex])
       else { continue }
       throw .usage(
@@ -56,14 +56,9 @@ struct ListFile {
 
   func peers() throws(Failure) -> AnySequence<BytePath> {
     let peers = try lines().lazy.map { _, text in
-      BytePath(text[..<(Self.comment(in: text) ?? text.endIndex)].trimmed(while: \.isBlank))
+      BytePath(text[..<(text.commentStart ?? text.endIndex)].trimmed(while: \.isBlank))
     }
     return AnySequence(peers.filter { !$0.isEmpty })
-  }
-
-  /// A `#` at the start of a line or behind a blank. Elsewhere it may be part of a name.
-  private static func comment(in line: ArraySlice<UInt8>) -> Int? {
-    line.indices.first { line[$0] == UInt8(ascii: "#") && ($0 == line.startIndex || line[$0 - 1].isBlank) }
   }
 
   /// Those that are not blank.
@@ -107,4 +102,9 @@ struct ListFile {
     }
     return contents
   }
+}
+
+extension ArraySlice<UInt8> {
+  /// A `#` at the start of a line or behind a blank. Elsewhere it may be part of a name.
+  var commentStart: Int? { indices.first { self[$0] == UInt8(ascii: "#") && ($0 == startIndex || self[$0 - 1].isBlank) } }
 }

@@ -1,4 +1,4 @@
-/// One option of a command: all that parsing, help and completions know of it.
+/// One option of a command: all that parsing, the config file, help and completions know of it.
 struct Option: Equatable {
   /// What a shell can offer for a value or an operand.
   enum Completion: Equatable {
@@ -6,19 +6,23 @@ struct Option: Equatable {
     case oneOf([String])
   }
 
+  /// Whether it may stand in the config file.
+  enum Lasting { case may, never, deletes }
+
   let name: String
   let letter: Character?
   /// Stands for the value in help; nil if the option takes none.
   let placeholder: String?
   let completion: Completion
+  let lasting: Lasting
   let help: String
 
   init(
     _ name: String, letter: Character? = nil, value placeholder: String? = nil, completing: Completion = .nothing,
-    _ help: String
+    lasting: Lasting = .may, _ help: String
   ) {
     (self.name, self.letter, self.placeholder) = (name, letter, placeholder)
-    self.completion = completing
+    (self.completion, self.lasting) = (completing, lasting)
     self.help = help
   }
 
@@ -53,6 +57,9 @@ struct Command {
     self.options = options + [.help]
     (self.ownHelp, self.run) = (ownHelp, run)
   }
+
+  /// Whether the config file may have a section of its name. `verify` takes that of the copy.
+  var hasSection: Bool { options.contains(.config) && name != "verify" }
 
   func help(for option: Option) -> String { ownHelp[option.name] ?? option.help }
 

@@ -1,10 +1,13 @@
-// Every option. Parsing, help and completions follow this table, and a test holds the man page to it.
+// Every option. Parsing, the config file, help and completions follow this table, and a test holds the man page to it.
 
 extension Option {
-  static let help = Option("help", letter: "h", "Describe this command")
+  static let help = Option("help", letter: "h", lasting: .never, "Describe this command")
   static let quiet = Option("quiet", letter: "q", "Show only errors")
   static let verbose = Option("verbose", letter: "v", "Show every entry")
   static let json = Option("json", "Write events as JSON, one a line")
+  static let config = Option(
+    "config", value: "FILE", completing: .file, lasting: .never, "Take defaults from here (~/.config/p2pcp/config)")
+  static let noConfig = Option("no-config", lasting: .never, "Read no config file")
   static let bothWays = Option("both-ways", "Pair both ways, if the other end agrees")
   static let interface = Option("interface", value: "NAME", "Use only this network interface; repeatable")
 
@@ -12,22 +15,22 @@ extension Option {
   static let peersFrom = Option("peers-from", value: "FILE", completing: .file, "Read such peers, one a line")
   static let noForward = Option("no-forward", "Send every byte to every peer from here")
   static let senderKey = Option("key-file", value: "FILE", completing: .file, "Authenticate with this shared key")
-  static let `as` = Option("as", value: "NAME", "Name for a single source; . sends its contents")
+  static let `as` = Option("as", value: "NAME", lasting: .never, "Name for a single source; . sends its contents")
   static let into = Option("into", value: "SUBDIR", "A folder under the one that the receiver chose")
   static let exclude = Option("exclude", value: "PATTERN", "Leave out, as in .gitignore; repeatable")
   static let excludeFrom = Option("exclude-from", value: "FILE", completing: .file, "Read such patterns; repeatable")
   static let include = Option("include", value: "PATTERN", "No later pattern leaves this out, as in rsync")
   static let perms = Option("perms", letter: "p", "Set modes even where they let more people in")
   static let mkpath = Option("mkpath", "Make all missing folders of the destination")
-  static let allowEmpty = Option("allow-empty", "Delete also where the source holds no file")
+  static let allowEmpty = Option("allow-empty", lasting: .deletes, "Delete also where the source holds no file")
   static let perHost = Option("per-host", "Give each host a folder of its own")
   static let filesFrom = Option(
-    "files-from", value: "FILE", completing: .file, "Copy the paths listed; - is standard input")
-  static let null = Option("null", letter: "0", "The list of --files-from is separated by NULs")
+    "files-from", value: "FILE", completing: .file, lasting: .never, "Copy the paths listed; - is standard input")
+  static let null = Option("null", letter: "0", lasting: .never, "The list of --files-from is separated by NULs")
   static let checksum = Option("checksum", letter: "c", "Compare contents even where size and time agree")
-  static let checksums = Option("checksums", value: "FILE", completing: .file, "Write the SHA-256 of each file there")
+  static let checksums = Option("checksums", value: "FILE", completing: .file, lasting: .never, "Write the SHA-256 of each file there")
   static let followLinks = Option("follow-links", letter: "L", "Copy what links point to")
-  static let dryRun = Option("dry-run", letter: "n", "List what would be copied, and change nothing")
+  static let dryRun = Option("dry-run", letter: "n", lasting: .never, "List what would be copied, and change nothing")
   static let limit = Option("limit", value: "RATE", "At most this to each peer: 10M, 1.5MiB/s, 100Mbit")
   static let senderTimeout = Option("timeout", value: "SECONDS", "Give up after this long without contact (60)")
   static let streams = Option("streams", value: "N", "Data connections a link, 1 to 64 (automatic)")
@@ -43,20 +46,20 @@ extension Option {
   static let remoteConflict = Option(
     "on-conflict", value: "POLICY", completing: policies, "Here or via ssh: backup, overwrite, rename, skip")
 
-  static let exec = Option("exec", value: "COMMAND", "Send the output of a shell command; needs --as")
+  static let exec = Option("exec", value: "COMMAND", lasting: .never, "Send the output of a shell command; needs --as")
   static let minAge = Option("min-age", value: "SECONDS", "Leave out files modified more recently")
 
   static let archive = Option("archive", letter: "a", "Also hard links, attributes, ACLs and owners")
   static let numericIDs = Option("numeric-ids", "With -a: owners by number, not by name")
-  static let delete = Option("delete", "Delete what the source folders lack")
+  static let delete = Option("delete", lasting: .deletes, "Delete what the source folders lack")
   static let maxDelete = Option("max-delete", value: "N", "With more than this to delete, delete nothing")
   static let update = Option("update", letter: "u", "Leave files that are newer at the receiver")
   static let oneFileSystem = Option("one-file-system", letter: "x", "Do not cross into other mounts")
   static let gitignore = Option("gitignore", "Leave out what git ignores")
-  static let removeSource = Option("remove-source", "Remove each file once every peer has flushed it")
-  static let follow = Option("watch", "Stay, and send each change")
+  static let removeSource = Option("remove-source", lasting: .deletes, "Remove each file once every peer has flushed it")
+  static let follow = Option("watch", lasting: .never, "Stay, and send each change")
   static let snapshot = Option("snapshot", "Land in a new dated folder")
-  static let keep = Option("keep", value: "RULES", "Then keep: last=3,daily=7,weekly=4,monthly=12")
+  static let keep = Option("keep", value: "RULES", lasting: .deletes, "Then keep: last=3,daily=7,weekly=4,monthly=12")
   static let backupDir = Option(
     "backup-dir", value: "FOLDER", completing: .folder, "Keep what is replaced or deleted there")
 
@@ -65,6 +68,9 @@ extension Option {
   static let long = Option("long", letter: "l", "Show sizes and times, as on a terminal")
 
   static let dir = Option("dir", value: "DIR", completing: .folder, "Receive into this folder, made if missing (.)")
+  static let defaultDir = Option(
+    "default-dir", value: "DIR", completing: .folder, lasting: .never, "That folder, unless the config file names one")
+  static let noNotify = Option("no-notify", "Show no arrivals on the desktop")
   static let ownName = Option("name", value: "NAME", "The name to advertise (the host name)")
   static let port = Option("port", value: "N", "The TCP port; 0 picks a free one (7878)")
   static let bind = Option("bind", value: "ADDRESS", "Listen on this address only")
@@ -80,7 +86,7 @@ extension Option {
   static let conflict = Option(
     "on-conflict", value: "POLICY", completing: policies, "backup (unless --delete), overwrite, rename or skip")
   static let maxSize = Option("max-size", value: "SIZE", "Refuse a transfer that grows past this")
-  static let stdout = Option("stdout", "Write one file or stream to standard output")
+  static let stdout = Option("stdout", lasting: .never, "Write one file or stream to standard output")
   static let noAdvertise = Option("no-advertise", "Stay out of the list of nearby peers")
   static let noSync = Option("no-sync", "Acknowledge without flushing to disk")
 
@@ -104,12 +110,12 @@ extension Option {
 
   static let wait = Option("wait", value: "SECONDS", "Look for this long (1.5)")
   static let watch = Option("watch", "Keep looking, and show each change")
-  static let peerName = Option("name", value: "NAME", "What to call the peer")
+  static let peerName = Option("name", value: "NAME", lasting: .never, "What to call the peer")
   static let partialsDir = Option("dir", value: "DIR", completing: .folder, "The folder that was received into (.)")
-  static let discard = Option("discard", "Remove those that are not running")
+  static let discard = Option("discard", lasting: .deletes, "Remove those that are not running")
 
-  static let restore = Option("restore", value: "PATH", completing: .file, "Put back the newest version; repeatable")
-  static let discardBackups = Option("discard", "Remove them")
+  static let restore = Option("restore", value: "PATH", completing: .file, lasting: .never, "Put back the newest version; repeatable")
+  static let discardBackups = Option("discard", lasting: .deletes, "Remove them")
   static let olderThan = Option("older-than", value: "TIME", "Only those older than this, such as 30d or 2w")
   static let backupsIn = Option(
     "backup-dir", value: "FOLDER", completing: .folder, "Where they are, if not in .p2pcp-backups")

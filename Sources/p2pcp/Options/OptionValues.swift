@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -12,6 +13,12 @@ extension Arguments {
   }
 
   func text(_ option: Option) throws(Failure) -> String? { try self[option]?.text(for: option) }
+
+  func peerName(_ option: Option) throws(Failure) -> String? {
+    guard let name = try text(option)?.trimmed else { return nil }
+    if let problem = PeerName.problem(with: name) { throw .usage("\(Format.quoted(name)) cannot be a name: \(problem)") }
+    return name
+  }
 
   func integer(_ option: Option, in range: ClosedRange<Int>) throws(Failure) -> Int? {
     try value(option, expecting: "a number from \(range.lowerBound) to \(range.upperBound)") {

@@ -89,6 +89,11 @@ extension Arguments {
     }.joined()
   }
 
+  /// A list of paths or patterns that can be read only once. It blocks.
+  var pipedList: BytePath? {
+    (all(.filesFrom) + all(.excludeFrom)).first { $0 == "-" || $0.expandingHome.fileKind(following: true) == .special }
+  }
+
   /// The paths of `--files-from`. It blocks.
   func listedPaths() throws -> some Sequence<BytePath> {
     try all(.filesFrom).map {

@@ -1,4 +1,5 @@
 import P2PSystem
+import PeerTransfer
 
 /// One row that shows how far a transfer has come.
 struct ProgressBar {
@@ -25,6 +26,14 @@ struct ProgressBar {
     return title + "  " + Self.bar(fraction, length: min(Self.longest, room - 2), usesColour: usesColour) + text
   }
 
+  /// Nil if there is no telling.
+  var secondsLeft: Int? {
+    guard let fraction, let totalBytes, case let left = (1 - fraction) * Double(totalBytes) / bytesPerSecond else {
+      return nil
+    }
+    return left < 360_000 ? Int(saturating: left) : nil
+  }
+
   private var fraction: Double? { totalBytes.flatMap { $0 > 0 ? min(1, max(0, Double(bytes) / Double($0))) : nil } }
 
   private var figures: [(text: String, room: Int, worth: Int)] {
@@ -42,10 +51,7 @@ struct ProgressBar {
       figures.append((Format.count(files, "file"), 0, 1))
     }
     figures.append((Format.rate(bytesPerSecond), 10, 3))
-    if let fraction, let totalBytes {
-      let left = (1 - fraction) * Double(totalBytes) / bytesPerSecond
-      figures.append(((left < 360_000 ? Format.clock(seconds: Int(saturating: left)) : "-:--") + " left", 9, 4))
-    }
+    if fraction != nil { figures.append(((secondsLeft.map(Format.clock) ?? "-:--") + " left", 9, 4)) }
     return figures
   }
 
@@ -54,5 +60,16 @@ struct ProgressBar {
     let done = String(repeating: "━", count: halves / 2) + (halves % 2 == 1 ? "╸" : "")
     let rest = String(repeating: "─", count: length - done.count)
     return usesColour ? "\u{1b}[32m\(done)\u{1b}[0;2m\(rest)\u{1b}[0m" : done + rest
+  }
+}
+
+extension ProgressBar {
+  /// Counts on from the parts of the transfer that have `ended`.
+  init(_ progress: TransferProgress?, after ended: TransferSummary, title: String = "") {
+    func sum(_ first: Int, _ second: Int) -> Int { Int(clamping: Int128(first) + Int128(second)) }
+    self.init(
+      title: title, bytes: sum(ended.bytes, progress?.bytes ?? 0), totalBytes: progress?.totalBytes.map { sum(ended.bytes, $0) },
+      files: sum(ended.files, progress?.files ?? 0), totalFiles: progress?.totalFiles.map { sum(ended.files, $0) },
+      bytesPerSecond: progress?.bytesPerSecond ?? 0)
   }
 }

@@ -18,16 +18,16 @@ extension Event {
     add(["kind": difference.rawValue, "reason": entry.reason])
   }
 
-  /// Counts on from the parts of the transfer that have `ended`.
-  init(_ progress: TransferProgress, after ended: TransferSummary, peer: String) {
-    func sum(_ first: Int, _ second: Int) -> Int { Int(clamping: Int128(first) + Int128(second)) }
-    self.init(
-      "progress", peer: peer,
-      [
-        "bytes": sum(ended.bytes, progress.bytes), "total_bytes": progress.totalBytes.map { sum(ended.bytes, $0) },
-        "files": sum(ended.files, progress.files), "total_files": progress.totalFiles.map { sum(ended.files, $0) },
-        "bytes_per_second": Int(saturating: progress.bytesPerSecond),
-      ])
+  init(progress: ProgressBar, peer: String) {
+    self.init("progress", peer: peer, [:])
+    add(progress)
+  }
+
+  mutating func add(_ progress: ProgressBar) {
+    add([
+      "bytes": progress.bytes, "total_bytes": progress.totalBytes, "files": progress.files,
+      "total_files": progress.totalFiles, "bytes_per_second": Int(saturating: progress.bytesPerSecond),
+    ])
   }
 
   init(_ summary: TransferSummary, code: ExitCode, error: String?, link: LinkReport?, peer: String) {

@@ -11,7 +11,7 @@ final class TransferReport: Sendable {
     var leads: Bool { self == .sender || self == .fetcher }
   }
 
-  /// So many arrivals are named without `-v`, and as many backups.
+  /// So many backups are named without `-v`, and so many arrivals are remembered.
   private static let few = 10
 
   private struct State {
@@ -23,6 +23,8 @@ final class TransferReport: Sendable {
     var session: PeerSession?
     /// The parts that have ended, and what is known of the running one, for the case that it fails.
     var (ended, running) = (TransferSummary(), TransferSummary())
+    /// Of the running part.
+    var progress: TransferProgress?
     var lastProgressEvents = [Instant](repeating: .longAgo, count: 5)
     var isReconnecting = false
     var isFinished = false
@@ -65,12 +67,12 @@ final class TransferReport: Sendable {
     async rethrows
   {
     state.withLock {
-      ($0.title, $0.isDryRun, $0.canResume, $0.running) = (label + title, isDryRun, canResume, TransferSummary())
+      ($0.title, $0.isDryRun, $0.canResume, $0.running) = (title, isDryRun, canResume, TransferSummary())
       $0.verifies = verifies
     }
     defer { removeRow() }
     let summary = try await body()
-    state.withLock { ($0.ended, $0.running) = ($0.ended + summary, TransferSummary()) }
+    state.withLock { ($0.ended, $0.running, $0.progress) = ($0.ended + summary, TransferSummary(), nil) }
   }
 
   /// For a transfer that this end has asked for.
@@ -83,14 +85,26 @@ final class TransferReport: Sendable {
     var round = round.asRound
     let (isFirst, arrivals) = state.withLock { ($0.hasRounds.turnOn(), exchange(&$0.firstArrivals, with: [])) }
     if !isFirst { round.forgetRoutine(after: state.withLock(\.ended)) }
-    state.withLock { ($0.ended, $0.running) = ($0.ended + round, TransferSummary()) }
+    state.withLock { ($0.ended, $0.running, $0.progress) = ($0.ended + round, TransferSummary(), nil) }
     if !role.leads { removeRow() }
     guard isFirst || round.files + round.deleted + round.removed > 0 else { return }
-    let names = arrivals.count > 3 || arrivals.count != round.files + round.deleted ? [] : arrivals.map(\.description)
+    // Rounds run side by side, and the names may be another's.
+    let count = round.files + round.deleted
+    let isNamed = !arrivals.isEmpty && arrivals.count == min(count, Self.few) && console.style.level != .verbose
     let sentence = round.sentence(role, peer: printable(peer.utf8), isDryRun: false)
     console.say(
       Timestamp.now.formatted("%T ", isLocal: true) + sentence
-        + (names.isEmpty ? "" : " " + names.joined(separator: ", ")))
+        + (isNamed ? " " + Format.title(arrivals, of: count) : ""))
+  }
+
+  var glance: TransferGlance {
+    let state = state.value
+    let idle: TransferGlance.Phase = state.hasRounds ? .watching : .waiting
+    return TransferGlance(
+      peer: peer, origin: origin, sends: role.sends, title: state.title,
+      phase: state.isReconnecting ? .reconnecting : state.progress?.isAccepted == true ? .running : idle,
+      isDryRun: state.isDryRun, bar: ProgressBar(state.progress, after: state.ended), summary: state.ended + state.running,
+      link: state.session?.link, firstPaths: state.firstArrivals)
   }
 
   /// Whether a rerun would go on from what has arrived of the last part.
@@ -105,9 +119,9 @@ final class TransferReport: Sendable {
     }
   }
 
-  /// Nil when nobody looks, which spares the sender a walk to find the total.
+  /// Nil when nobody looks, which spares the sender a walk to find the total. `p2pcp status` may look at a listener.
   var onProgress: (@Sendable (TransferProgress) -> Void)? {
-    guard console.showsProgress || console.style.writesJSON else { return nil }
+    guard console.showsProgress || console.style.writesJSON || !role.leads else { return nil }
     return { self.show($0) }
   }
 
@@ -122,7 +136,9 @@ final class TransferReport: Sendable {
   }
 
   /// Tells how the transfer ended. Whatever the library still reports after this is not shown.
-  func finish(_ failure: Failure?) -> ExitCode {
+  ///
+  /// `noting` runs before the summary, so that whoever has read that finds the transfer ended.
+  func finish(_ failure: Failure?, noting: (ExitCode) -> Void = { _ in }) -> ExitCode {
     removeRow()
     let state = state.withLock { state in
       state.isFinished = true
@@ -130,6 +146,9 @@ final class TransferReport: Sendable {
     }
     var summary = state.ended + state.running
     var failure = failure
+    if let arrivals = glance.arrivals, !role.sends, !state.hasRounds, console.style.level != .verbose {
+      console.say("\(role.leads ? label : printable(peer.utf8) + ": ")received \(arrivals)")
+    }
     if failure != nil {
       summary.noteFailure(after: .now - start)
     } else if state.verifies || summary.differences > 0 {
@@ -144,15 +163,13 @@ final class TransferReport: Sendable {
         }
       }
     } else {
-      for path in state.firstArrivals where state.firstArrivals.count <= Self.few {
-        console.say("\(label)received \(path)")
-      }
       let sentence = summary.sentence(role, peer: printable(peer.utf8), isDryRun: state.isDryRun)
       console.say(sentence + (state.session?.link.remark ?? ""))
       if console.style.level == .quiet, let losses = summary.graveLosses { console.say(label + losses, at: .quiet) }
       if !summary.isComplete { failure = Failure.incomplete("some entries failed or were skipped") }
     }
     let code = failure.map { console.report($0, peer: peer, origin: origin) } ?? .success
+    noting(code)
     place?.show(code == .success ? .done : .failed)
     emit(Event(summary, code: code, error: failure?.message, link: state.session?.link, peer: peer))
     return code
@@ -178,7 +195,7 @@ final class TransferReport: Sendable {
       state.running.note(entry)
       let isNamed =
         entry.status == .transferred ? !role.sends || state.hasRounds : entry.status == .deleted && state.hasRounds
-      if isNamed, !isVerbose, !state.isDryRun, state.firstArrivals.count <= Self.few {
+      if isNamed, !state.isDryRun, state.firstArrivals.count < Self.few {
         state.firstArrivals.append(entry.path)
       }
       return state.isFinished ? nil : (state.isDryRun, state.running.backedUp)
@@ -222,16 +239,15 @@ final class TransferReport: Sendable {
     state.withLock { state in
       guard !state.isFinished else { return }
       state.running.note(progress)
+      state.progress = progress
       // The library keeps the pace within a part, but a transfer may have many short ones.
       if Instant.now - state.lastProgressEvents[0] > .seconds(1) {
         state.lastProgressEvents = state.lastProgressEvents.dropFirst() + [Instant.now]
-        emit(Event(progress, after: state.ended, peer: peer))
+        emit(Event(progress: ProgressBar(progress, after: state.ended), peer: peer))
       }
       guard console.showsProgress, !state.isReconnecting else { return }
       guard progress.isAccepted else { return draw(status: "waiting for it to accept…") }
-      let bar = ProgressBar(
-        title: state.title, bytes: progress.bytes, totalBytes: progress.totalBytes, files: progress.files,
-        totalFiles: progress.totalFiles, bytesPerSecond: progress.bytesPerSecond)
+      let bar = ProgressBar(progress, after: TransferSummary(), title: label + state.title)
       if let place { return place.show(.running(bar)) }
       console.screen.show({ bar.row(width: $0, usesColour: Terminal.usesColour) }, for: self)
     }

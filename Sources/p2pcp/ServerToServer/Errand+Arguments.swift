@@ -5,7 +5,7 @@ import PeerTransfer
 extension SSHSetup.Errand {
   /// These are about this machine, or about the logins.
   private static let leftOut: [Option] = [
-    .ssh, .remoteProgram, .noInstall, .sudo, .senderKey, .exclude, .excludeFrom, .include,
+    .ssh, .remoteProgram, .noInstall, .sudo, .senderKey, .exclude, .excludeFrom, .include, .config, .noConfig,
   ]
 
   /// These are no business of the source's.

@@ -15,17 +15,19 @@ struct ServerCopy {
   private let patience: Duration?
 
   /// Nil for any other line.
-  init?(_ arguments: Arguments, _ console: Console) throws(Failure) {
-    guard arguments.isSCP, !arguments.has(.dir), arguments.operands.count > 1,
-      arguments.operands.allSatisfy(\.isRemotePath), let last = arguments.operands.last
+  init?(_ line: Arguments, _ console: Console) throws(Failure) {
+    guard line.isSCP, !line.has(.dir), line.operands.count > 1, line.operands.allSatisfy(\.isRemotePath),
+      let last = line.operands.last
     else { return nil }
+    // Each login has its own section of the config file, and the copy has both.
+    let arguments = line.configured(for: line.operands)
     if let option = [Option.stdout, .interface, .perHost, .filesFrom, .checksums].first(where: arguments.has) {
       throw .usage("\(option.flag) does not apply to a copy between two servers")
     }
     guard !last.exists else {
       throw .usage("\"\(last)\" is both a path at a server, and a name here", hint: "Write ./\(last) for the one here.")
     }
-    let sources = try RemoteSources.all(arguments.operands.dropLast(), arguments)
+    let sources = try RemoteSources.all(line.operands.dropLast(), line.configured(for: [line.operands[0]]))
     guard sources.count == 1, let route = sources[0].route?.ssh else {
       throw .usage("a copy between servers has one login for its sources", hint: "Give each a line of its own.")
     }
@@ -34,7 +36,7 @@ struct ServerCopy {
     try ambiguous.check(remoteDestination: last)
     _ = (try SendOptions(arguments), try ReceiveOptions(arguments))
     (self.arguments, self.console, typedDestination) = (arguments, console, last)
-    (source, destination) = (route, try SSHRoute(to: SSHTarget(last), arguments))
+    (source, destination) = (route, try SSHRoute(to: SSHTarget(last), line.configured(for: [last])))
     (source.reads, source.login.prefersOwnRelease, destination.login.prefersOwnRelease) = (true, true, true)
     patience = try arguments.timeout(.senderTimeout)
   }

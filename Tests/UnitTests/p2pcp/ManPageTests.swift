@@ -26,7 +26,7 @@ import Testing
     let documented = try documented()
     #expect(Set(documented.keys) == Set(p2pcp.Command.listed.map(\.name)))
     for command in p2pcp.Command.listed {
-      let options = command.options.filter { $0 != .help }
+      let options = command.options.filter { ![.help, .config, .noConfig].contains($0) }
         .map { $0.spellings.joined(separator: ", ") + ($0.placeholder == nil ? "" : " VALUE") }
       #expect(documented[command.name] == Set(options), "\(command.name)")
     }

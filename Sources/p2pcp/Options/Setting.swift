@@ -1,0 +1,17 @@
+import P2PSystem
+
+/// One option in the config file.
+struct Setting {
+  enum Section: Equatable {
+    case command(String)
+    case peer(String)
+  }
+
+  let section: Section
+  /// That of the option. Which of the options of that name it is depends on the command that runs.
+  let name: String
+  /// Empty for an option without a value.
+  let value: BytePath
+  /// The file and the line.
+  let place: String
+}
