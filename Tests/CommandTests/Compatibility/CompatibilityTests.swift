@@ -82,6 +82,17 @@ import Testing
     try site.expectCopy(of: "file")
   }
 
+  @Test func bothWaysIsRefusedByNameAndAnOlderSenderIsPairedOneWay() async throws {
+    try site.write("file")
+    let older = try await Receiver(site.keylessRecv(["--json", "--pair"]).released())
+    try await site.introduce(to: older.address, code: older.code).with { $0.arguments.append("--both-ways") }.run()
+      .expect(1, saying: "too old for --both-ways")
+    for end in Release.ends { #expect(try await site.pairedNames(at: end) == []) }
+    let newer = try await site.keylessReceiver("--pair", "--both-ways")
+    try await site.introduce(to: newer.address, code: newer.code).released().run().expect(0)
+    #expect(try await newer.process.waitForEvent("paired").flag("both_ways") == false)
+  }
+
   @Test(arguments: Release.ends) func aShareIsListedAndFetched(old: Site.End) async throws {
     try site.write("pub/small", "pub/deep/é")
     try site.files.write("pub/large", noise(3.mebibytes))

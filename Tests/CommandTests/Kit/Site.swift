@@ -13,7 +13,7 @@ struct Site: Sendable {
 
   /// The working folder of both ends. The receiver's DIR is `inbox`.
   let files: Scratch
-  private let homes: Scratch
+  let homes: Scratch
 
   init() throws {
     files = try Scratch()

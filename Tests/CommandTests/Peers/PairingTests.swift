@@ -107,6 +107,7 @@ import Testing
     let sender = try await site.p2pcp(["send", "file", "--to", String(address)]).onTerminal().start()
     try await sender.answer("Code on its screen", with: code == "000 000" ? "111111" : "000000")
     try await sender.answer("Wrong code", with: String(code))
+    try await sender.answer("Pair both ways?", with: "")
     try await sender.finish().expect(0, saying: "needs no code")
     try site.expectCopy(of: "file")
   }
