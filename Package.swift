@@ -14,7 +14,9 @@ let package = Package(
   targets: [
     .executableTarget(
       name: "p2pcp",
-      dependencies: ["P2PWeb", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire", "P2PSystem", "CSystemd"]),
+      dependencies: [
+        "P2PWeb", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire", "P2PSystem", "CSystemd",
+      ]),
     .target(
       name: "P2PWeb",
       dependencies: [

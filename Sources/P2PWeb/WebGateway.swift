@@ -66,7 +66,9 @@ package final class WebGateway: Sendable {
     let peer = settings.peer
     (certificate, isSelfSigned) = (try Self.certificate(settings), settings.certificateFiles == nil)
     let port = try ListeningPort(host: settings.address, port: settings.port, interfaces: peer.settings().interfaces)
-    (writing, reading) = (DiskWatch(at: .receiver, timeout: peer.timeout), DiskWatch(at: .sender, timeout: peer.timeout))
+    (writing, reading) = (
+      DiskWatch(at: .receiver, timeout: peer.timeout), DiskWatch(at: .sender, timeout: peer.timeout)
+    )
     table = UploadTable(timeout: peer.timeout, watch: writing)
     router = Locked(Router(secret: secret, name: peer.name, uploads: nil, downloads: nil))
     server = try Server(

@@ -82,7 +82,9 @@ struct OfferedCode {
   var text: [UInt8] {
     let outcome = paired.map { "paired \($0.fingerprint) \($0.name)" } ?? asker.map { "asking \($0)" }
     return Self.format.text(
-      ["code \(code.digits)", "expires \(expiry)", "tries \(tries)", outcome, name.map { "name \($0)" }].compactMap { $0 })
+      ["code \(code.digits)", "expires \(expiry)", "tries \(tries)", outcome, name.map { "name \($0)" }].compactMap {
+        $0
+      })
   }
 }
 

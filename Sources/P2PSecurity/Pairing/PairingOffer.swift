@@ -16,7 +16,9 @@ package final class PairingOffer: Sendable {
   package let code: PairingCode
   private let file: Locked<PairingFile>
 
-  package init(home: Home, name: String? = nil, bothWays: Consent = .withheld, lifetime: Duration = .seconds(600)) throws {
+  package init(home: Home, name: String? = nil, bothWays: Consent = .withheld, lifetime: Duration = .seconds(600))
+    throws
+  {
     let code = PairingCode()
     let file = try PairingFile(in: home)
     try file.takingTurns {

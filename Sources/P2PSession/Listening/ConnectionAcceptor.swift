@@ -187,7 +187,8 @@ package final class ConnectionAcceptor: Sendable {
     candidate.peer.address = connection.remoteAddress?.description
     try authenticator.trying(candidate.pairing) {
       if let attempt = candidate.pairing {
-        candidate.peer.isPairedBothWays = try authenticator.agreeOnBothWays(with: candidate.peer, attempt, on: connection)
+        candidate.peer.isPairedBothWays = try authenticator.agreeOnBothWays(
+          with: candidate.peer, attempt, on: connection)
       }
       if claim != .invitation { try invite(candidate.peer, on: connection) }
       if let attempt = candidate.pairing.take() {

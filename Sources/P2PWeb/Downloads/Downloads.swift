@@ -32,7 +32,9 @@ struct Downloads: Sendable {
     "webp": "webp",
   ]
 
-  init(_ shares: any Shares, bytesPerSecond: Int?, queue: TransferQueue, watch: DiskWatch, after former: Downloads?) throws {
+  init(_ shares: any Shares, bytesPerSecond: Int?, queue: TransferQueue, watch: DiskWatch, after former: Downloads?)
+    throws
+  {
     try ZipWriter.load()
     (served, copies) = (former?.served ?? ServedFiles(), former?.copies ?? ClientCopies())
     (self.shares, self.queue, self.watch, limiter) = (shares, queue, watch, bytesPerSecond.map(RateLimiter.init))

@@ -22,7 +22,8 @@ public final class ActiveListener: Sendable {
   private let state: Locked<State>
   private let closed = Promise<Void>()
 
-  init(_ acceptor: ConnectionAcceptor, receives: ActiveReceives, info: [String: String], advertise: @escaping Advertise) {
+  init(_ acceptor: ConnectionAcceptor, receives: ActiveReceives, info: [String: String], advertise: @escaping Advertise)
+  {
     (self.acceptor, endpoint, self.receives) = (acceptor, PeerListener.Endpoint(acceptor, as: nil), receives)
     state = Locked(State(advertise: advertise, info: info))
     NearbyPeer.ownPorts.withLock { $0.append(endpoint.port) }

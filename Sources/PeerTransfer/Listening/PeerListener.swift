@@ -115,7 +115,8 @@ public struct PeerListener: Sendable {
   package func takeOver(_ active: ActiveListener, serving serve: Serve?) async throws {
     try await exposed {
       let (port, former) = (active.acceptor.port, active.acceptor.policy)
-      let (policy, attend) = try await terms(serve, forwardingThrough: former.forwardingPoint, receives: active.receives)
+      let (policy, attend) = try await terms(
+        serve, forwardingThrough: former.forwardingPoint, receives: active.receives)
       try active.acceptor.change(to: policy, serve: attend)
       if policy.settings.name != former.settings.name {
         active.advertiseAnew { try advertise(port, info: $0, after: nil) }

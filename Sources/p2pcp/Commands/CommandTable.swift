@@ -13,7 +13,8 @@ extension Command {
       "get", "Fetch what a peer shares, or files through ssh",
       operands: Operands(synopsis: "[PATH...] --from PEER", count: 0...Int.max, completion: .folder),
       options: [.source, .senderKey, .dir, .perHost, .as, .into] + choosing
-        + [.backupDir, .conflict, .maxSize, .chmod, .onReceive, .stdout, .noSync] + tuning + reaching + showing + configuring,
+        + [.backupDir, .conflict, .maxSize, .chmod, .onReceive, .stdout, .noSync] + tuning + reaching + showing
+        + configuring,
       run: Get.run),
     Command(
       "ls", "List what a peer shares", operands: Operands(synopsis: "[PATH] --from PEER", count: 0...1),
@@ -22,7 +23,8 @@ extension Command {
       "recv", "Receive from any number of senders, until stopped",
       operands: Operands(synopsis: "[DIR]", count: 0...1, completion: .folder),
       options: [.dir, .defaultDir, .mkpath] + listening + [
-        .bothWays, .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout, .noSync, .share,
+        .bothWays, .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout,
+        .noSync, .share,
         .snapshot, .keep,
         .noNotify,
       ] + sharing + browsers + showing + configuring, run: Listen.receive),
@@ -48,10 +50,13 @@ extension Command {
       operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder),
       options: [.readOnly, .writeOnly, .allow, .conflict, .backupDir, .chmod, .maxSize, .snapshot, .keep],
       run: ServeSSH.run),
-    Command("peers", "List nearby and paired peers", options: [.wait, .watch, .interface, .json] + configuring, run: Peers.run),
+    Command(
+      "peers", "List nearby and paired peers", options: [.wait, .watch, .interface, .json] + configuring, run: Peers.run
+    ),
     Command("id", "Print the fingerprint of this machine", run: Trust.showIdentity),
     Command(
-      "pair", "Make the running receiver offer a pairing code", options: [.peerName, .bothWays, .json] + configuring, run: Trust.offerCode),
+      "pair", "Make the running receiver offer a pairing code", options: [.peerName, .bothWays, .json] + configuring,
+      run: Trust.offerCode),
     Command(
       "trust", "Give a known peer, or a key, both rights",
       operands: Operands(synopsis: "NAME | FINGERPRINT --name NAME", count: 1...1, completion: .peer),
@@ -63,7 +68,8 @@ extension Command {
       "keygen", "Write a new shared key", operands: Operands(synopsis: "FILE", count: 1...1, completion: .file),
       run: Trust.writeKey),
     Command(
-      "partials", "List or remove unfinished transfers", options: [.partialsDir, .discard, .json] + configuring, run: Partials.run),
+      "partials", "List or remove unfinished transfers", options: [.partialsDir, .discard, .json] + configuring,
+      run: Partials.run),
     Command(
       "backups", "List, restore or remove the files that were replaced",
       options: [.partialsDir, .restore, .discardBackups, .olderThan, .backupsIn, .json] + configuring, run: Backups.run),

@@ -28,7 +28,9 @@ struct Send {
     } catch {
       let failure = line.locating(Failure(error))
       let code = console.report(failure)
-      for send in sends where code != .usage { for route in send.routes { send.report(for: route).abandon(with: failure) } }
+      for send in sends where code != .usage {
+        for route in send.routes { send.report(for: route).abandon(with: failure) }
+      }
       return code
     }
     if count == 0 { sends[0].routes = [try await sends[0].caller.pick(for: .to)] }

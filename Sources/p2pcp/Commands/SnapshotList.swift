@@ -7,7 +7,9 @@ enum SnapshotList {
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     let folder = arguments.operands[0]
     guard !folder.isEmpty else { throw Failure.usage("the folder is empty", hint: "Is a variable not set?") }
-    let dates = try await folder.isRemotePath && !folder.exists ? remote(arguments.configuredForSource(console), console) : local(in: folder)
+    let dates =
+      try await folder.isRemotePath && !folder.exists
+      ? remote(arguments.configuredForSource(console), console) : local(in: folder)
     for date in dates {
       let time = date.time.formatted("%a %4Y-%m-%d %H:%M:%S %Z", isLocal: true)
       let event = Event("snapshot", ["name": date.name.description]).line(at: date.time)

@@ -1,5 +1,6 @@
 import P2PSecurity
 import P2PSystem
+import PeerTransfer
 
 /// `p2pcp status`.
 enum Status {
@@ -17,7 +18,8 @@ enum Status {
       throw Failure(.notFound, "no receiver or share is running", hint: "Start one with `p2pcp recv`." + hint)
     }
     let answers = found.compactMap { $0 }.sorted { $0.sentences.lexicographicallyPrecedes($1.sentences) }
-    let lines = console.style.writesJSON ? answers.flatMap(\.events) : Array(answers.map(\.sentences).joined(separator: [""]))
+    let lines =
+      console.style.writesJSON ? answers.flatMap(\.events) : Array(answers.map(\.sentences).joined(separator: [""]))
     lines.forEach(console.list)
     guard answers.count == found.count else {
       throw Failure(.lost, "a listener does not answer", hint: "Has it been stopped with Ctrl-Z? `fg` resumes it.")

@@ -55,7 +55,9 @@ enum Trust {
   }
 
   static func add(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
-    let (typed, chosen) = (String(decoding: arguments.operands[0].bytes, as: UTF8.self), try arguments.peerName(.peerName))
+    let (typed, chosen) = (
+      String(decoding: arguments.operands[0].bytes, as: UTF8.self), try arguments.peerName(.peerName)
+    )
     let known =
       Fingerprint(typed) == nil ? try await offload("trust") { try Home(path: nil).peers().record(named: typed) } : nil
     guard let fingerprint = Fingerprint(typed) ?? known?.fingerprint else {

@@ -47,7 +47,8 @@ struct ConfigFile {
     }
     let names = commands.map(\.name)
     if names.contains(kind), name.isEmpty { return .command(kind) }
-    let guess = ["receive": "recv", "receiver": "recv", "sender": "send"][kind] ?? nearest(to: kind, among: names + ["peer"])
+    let guess =
+      ["receive": "recv", "receiver": "recv", "sender": "send"][kind] ?? nearest(to: kind, among: names + ["peer"])
     throw .usage(
       "there is no section [\(printable("\(kind) \(name)".trimmed.utf8.prefix(80)))]",
       hint: guess.map { "Did you mean [\($0 == "peer" ? "peer NAME" : $0)]?" }
@@ -63,7 +64,8 @@ struct ConfigFile {
     let options = options(in: section)
     guard let option = options.first(where: { $0.name == name }) else {
       let title = if case .command(let command) = section { command } else { "peer" }
-      let guess = options.first { $0.letter.map(String.init) == name }?.name ?? nearest(to: name, among: options.map(\.name))
+      let guess =
+        options.first { $0.letter.map(String.init) == name }?.name ?? nearest(to: name, among: options.map(\.name))
       throw .usage(
         "[\(title)] has no option \(name)",
         hint: homes(of: name) ?? guess.map { "Did you mean \($0)?" }
@@ -99,7 +101,8 @@ struct ConfigFile {
       }
       return (path, Array(buffer.prefix(try file.fill(buffer.bytes))))
     } catch {
-      throw .usage("cannot read the config file \(path): \(Failure(error).message)", hint: "--no-config does without it.")
+      throw .usage(
+        "cannot read the config file \(path): \(Failure(error).message)", hint: "--no-config does without it.")
     }
   }
 }

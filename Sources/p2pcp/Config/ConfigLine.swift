@@ -54,7 +54,8 @@ extension ConfigLine.Value {
       return ""
     }
     guard !(quoted ?? plain).isEmpty else {
-      throw .usage("\(option.name) needs a value", hint: "Write \(option.name) = \(kind), in quotes if it starts with #.")
+      throw .usage(
+        "\(option.name) needs a value", hint: "Write \(option.name) = \(kind), in quotes if it starts with #.")
     }
     guard quoted != nil || plain.count == text.count || Self.plainKinds.contains(kind) else {
       throw .usage(

@@ -58,7 +58,9 @@ struct PairingDialogue {
 
   /// For `--both-ways`, where it has had no effect.
   func tellIfOneWay(_ peer: Peer) {
-    guard (try? PairedPeer.all())?.first(where: { $0.fingerprint == peer.fingerprint })?.maySend == false else { return }
+    guard (try? PairedPeer.all())?.first(where: { $0.fingerprint == peer.fingerprint })?.maySend == false else {
+      return
+    }
     let cause = peer.isNewlyPaired ? "it did not agree to both ways" : "the two were paired one way before"
     console.say("\(Format.quoted(peer.name)) cannot send here, since \(cause). \(Self.bothWaysLater)")
   }

@@ -53,8 +53,8 @@ extension Console {
       bothWays
       ? " both ways: it may send here, and you can send to it by that name"
       : maySend == true
-      ? ", which may send here from now on"
-      : maySend == false ? ", which may read during this run, and later with --with" : ""
+        ? ", which may send here from now on"
+        : maySend == false ? ", which may read during this run, and later with --with" : ""
     say("Paired with \(Format.quoted(name))\(right).")
     var event = Event("paired", ["name": name, "both_ways": bothWays])
     event.add(origin)

@@ -45,18 +45,22 @@ struct ListenerSetup {
     listener.allowedPeers =
       arguments.has(.from) ? try arguments.all(.from).map { try $0.text(for: .from).trimmed } : nil
     try await share(receives ? arguments.all(.share) : arguments.operands, through: tracker)
-    (web?.inbox, web?.sharer) = (handler?.inbox(protecting: listener.options), listener)
+    web?.inbox = handler?.inbox(protecting: listener.options)
+    web?.sharer = listener
   }
 
   /// Fails now rather than at the first peer. It makes the folder to receive into.
   mutating func prepare() async throws {
-    let shared = listener.shares.isEmpty ? nil : try await offload("shares") { [listener] in try listener.sharedNames() }
+    let shared =
+      listener.shares.isEmpty ? nil : try await offload("shares") { [listener] in try listener.sharedNames() }
     var purposes: [String] = []
     if let handler {
       space = try await handler.prepare().map(DiskSpace.init)
       purposes.append("Receiving " + (space.map { "into \($0.folder)" } ?? "to standard output"))
     }
-    if let shared { purposes.append((handler == nil ? "Sharing " : "sharing ") + Format.title(shared, of: shared.count)) }
+    if let shared {
+      purposes.append((handler == nil ? "Sharing " : "sharing ") + Format.title(shared, of: shared.count))
+    }
     purpose = purposes.joined(separator: " and ")
   }
 
@@ -76,7 +80,9 @@ struct ListenerSetup {
     guard !shares.isEmpty else { return }
 
     listener.shares = shares.map { RawPath(path: $0.expandingHome) }
-    listener.shareExcludes = try await offload("list") { [arguments] in try arguments.patterns().map { RawPath(bytes: $0) } }
+    listener.shareExcludes = try await offload("list") { [arguments] in
+      try arguments.patterns().map { RawPath(bytes: $0) }
+    }
     listener.readers = try arguments.all(.with).map { try $0.text(for: .with).trimmed }
     listener.onFetch = tracker.serve
     let known = (try? PairedPeer.all()) ?? []

@@ -17,7 +17,8 @@ extension StatusSocket.Answer {
     if let gateway { rows.append(["In a browser:", gateway.links[0]]) }
     let space = setup.space.map { (folder: $0.folder, figures: $0.measure()) }
     switch space?.figures {
-    case .success(let figures): rows.append(["Disk:", "\(Format.size(figures.free)) free of \(Format.size(figures.total))"])
+    case .success(let figures):
+      rows.append(["Disk:", "\(Format.size(figures.free)) free of \(Format.size(figures.total))"])
     case .failure(let failure): rows.append(["Disk:", failure.message])
     case nil: break
     }

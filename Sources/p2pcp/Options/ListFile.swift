@@ -106,5 +106,7 @@ struct ListFile {
 
 extension ArraySlice<UInt8> {
   /// A `#` at the start of a line or behind a blank. Elsewhere it may be part of a name.
-  var commentStart: Int? { indices.first { self[$0] == UInt8(ascii: "#") && ($0 == startIndex || self[$0 - 1].isBlank) } }
+  var commentStart: Int? {
+    indices.first { self[$0] == UInt8(ascii: "#") && ($0 == startIndex || self[$0 - 1].isBlank) }
+  }
 }

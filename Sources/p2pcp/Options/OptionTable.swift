@@ -28,7 +28,8 @@ extension Option {
     "files-from", value: "FILE", completing: .file, lasting: .never, "Copy the paths listed; - is standard input")
   static let null = Option("null", letter: "0", lasting: .never, "The list of --files-from is separated by NULs")
   static let checksum = Option("checksum", letter: "c", "Compare contents even where size and time agree")
-  static let checksums = Option("checksums", value: "FILE", completing: .file, lasting: .never, "Write the SHA-256 of each file there")
+  static let checksums = Option(
+    "checksums", value: "FILE", completing: .file, lasting: .never, "Write the SHA-256 of each file there")
   static let followLinks = Option("follow-links", letter: "L", "Copy what links point to")
   static let dryRun = Option("dry-run", letter: "n", lasting: .never, "List what would be copied, and change nothing")
   static let limit = Option("limit", value: "RATE", "At most this to each peer: 10M, 1.5MiB/s, 100Mbit")
@@ -56,7 +57,8 @@ extension Option {
   static let update = Option("update", letter: "u", "Leave files that are newer at the receiver")
   static let oneFileSystem = Option("one-file-system", letter: "x", "Do not cross into other mounts")
   static let gitignore = Option("gitignore", "Leave out what git ignores")
-  static let removeSource = Option("remove-source", lasting: .deletes, "Remove each file once every peer has flushed it")
+  static let removeSource = Option(
+    "remove-source", lasting: .deletes, "Remove each file once every peer has flushed it")
   static let follow = Option("watch", lasting: .never, "Stay, and send each change")
   static let snapshot = Option("snapshot", "Land in a new dated folder")
   static let keep = Option("keep", value: "RULES", lasting: .deletes, "Then keep: last=3,daily=7,weekly=4,monthly=12")
@@ -114,7 +116,8 @@ extension Option {
   static let partialsDir = Option("dir", value: "DIR", completing: .folder, "The folder that was received into (.)")
   static let discard = Option("discard", lasting: .deletes, "Remove those that are not running")
 
-  static let restore = Option("restore", value: "PATH", completing: .file, lasting: .never, "Put back the newest version; repeatable")
+  static let restore = Option(
+    "restore", value: "PATH", completing: .file, lasting: .never, "Put back the newest version; repeatable")
   static let discardBackups = Option("discard", lasting: .deletes, "Remove them")
   static let olderThan = Option("older-than", value: "TIME", "Only those older than this, such as 30d or 2w")
   static let backupsIn = Option(

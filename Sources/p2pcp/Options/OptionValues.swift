@@ -16,7 +16,9 @@ extension Arguments {
 
   func peerName(_ option: Option) throws(Failure) -> String? {
     guard let name = try text(option)?.trimmed else { return nil }
-    if let problem = PeerName.problem(with: name) { throw .usage("\(Format.quoted(name)) cannot be a name: \(problem)") }
+    if let problem = PeerName.problem(with: name) {
+      throw .usage("\(Format.quoted(name)) cannot be a name: \(problem)")
+    }
     return name
   }
 

@@ -68,7 +68,8 @@ extension ProgressBar {
   init(_ progress: TransferProgress?, after ended: TransferSummary, title: String = "") {
     func sum(_ first: Int, _ second: Int) -> Int { Int(clamping: Int128(first) + Int128(second)) }
     self.init(
-      title: title, bytes: sum(ended.bytes, progress?.bytes ?? 0), totalBytes: progress?.totalBytes.map { sum(ended.bytes, $0) },
+      title: title, bytes: sum(ended.bytes, progress?.bytes ?? 0),
+      totalBytes: progress?.totalBytes.map { sum(ended.bytes, $0) },
       files: sum(ended.files, progress?.files ?? 0), totalFiles: progress?.totalFiles.map { sum(ended.files, $0) },
       bytesPerSecond: progress?.bytesPerSecond ?? 0)
   }

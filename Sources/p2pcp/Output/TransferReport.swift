@@ -103,7 +103,8 @@ final class TransferReport: Sendable {
     return TransferGlance(
       peer: peer, origin: origin, sends: role.sends, title: state.title,
       phase: state.isReconnecting ? .reconnecting : state.progress?.isAccepted == true ? .running : idle,
-      isDryRun: state.isDryRun, bar: ProgressBar(state.progress, after: state.ended), summary: state.ended + state.running,
+      isDryRun: state.isDryRun, bar: ProgressBar(state.progress, after: state.ended),
+      summary: state.ended + state.running,
       link: state.session?.link, firstPaths: state.firstArrivals)
   }
 

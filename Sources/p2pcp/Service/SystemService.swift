@@ -1,5 +1,6 @@
 import P2PSecurity
 import P2PSystem
+import PeerTransfer
 
 /// The receiver that runs under an account of its own, as `p2pcp.service` of the system.
 enum SystemService {

@@ -1,4 +1,5 @@
 import P2PSystem
+import PeerTransfer
 
 /// The room in a receiver's folder. A stuck disk keeps one thread, however often it is asked, and nobody waits for it.
 final class DiskSpace: Sendable {
@@ -20,7 +21,9 @@ final class DiskSpace: Sendable {
         last = look
         return look
       }
-      guard let figures = try look.figures.wait(until: look.deadline) else { throw Failure(.lost, "it does not answer") }
+      guard let figures = try look.figures.wait(until: look.deadline) else {
+        throw Failure(.lost, "it does not answer")
+      }
       return .success(figures)
     } catch {
       return .failure(Failure(error))

@@ -66,7 +66,8 @@ struct StatusSocket {
     // Under sudo, the words are another account's.
     let lines = text.split(separator: .newline).map { printable($0) }
     return Answer(
-      sentences: lines.filter { $0.first == " " }.map { String($0.dropFirst()) }, events: lines.filter { $0.first == "{" })
+      sentences: lines.filter { $0.first == " " }.map { String($0.dropFirst()) },
+      events: lines.filter { $0.first == "{" })
   }
 
   /// A sentence stands behind a space, and an empty line is the end.

@@ -51,7 +51,9 @@ final class TransferBoard: Sendable {
 
 extension TransferGlance {
   /// As in "From alpha: photos".
-  fileprivate var heading: String { "\(sends ? "To" : "From") \(printable(peer.utf8))\(title.isEmpty ? "" : ": " + title)" }
+  fileprivate var heading: String {
+    "\(sends ? "To" : "From") \(printable(peer.utf8))\(title.isEmpty ? "" : ": " + title)"
+  }
 
   fileprivate func event(_ name: String) -> Event {
     var event = Event(name, peer: peer, ["direction": sends ? "out" : "in", "title": title])

@@ -18,13 +18,15 @@ extension AlwaysOn {
 
     @Test func theDesktopIsToldInPlainText() async throws {
       let address = "unix:path=" + site.files["bus"]
-      let bus = try await Command(["dbus-daemon", "--session", "--nofork", "--print-address", "--address", address]).start()
+      let bus = try await Command(["dbus-daemon", "--session", "--nofork", "--print-address", "--address", address])
+        .start()
       try await bus.waitForLine(containing: "unix:")
       let monitor = try await Command(["dbus-monitor", "--address", address, "member=Notify"]).start()
       try await monitor.waitForLine(containing: "NameLost")
       for (name, options) in [("quiet", ["--no-notify"]), ("<b>&", [])] {
         try site.write(name)
-        let receiver = try await Receiver(site.recv(["--once"] + options).setting("DBUS_SESSION_BUS_ADDRESS", to: address))
+        let receiver = try await Receiver(
+          site.recv(["--once"] + options).setting("DBUS_SESSION_BUS_ADDRESS", to: address))
         try await site.send([name], to: receiver.address).run().expect(0)
         try await receiver.process.finish().expect(0)
       }

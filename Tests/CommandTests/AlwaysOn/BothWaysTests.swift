@@ -18,7 +18,9 @@ extension AlwaysOn {
     private func bothRights(at end: Site.End) async throws -> [String: Bool] {
       let peers = try await site.p2pcp(["peers", "--json", "--wait", "0"], at: end).run().events("peer")
       return Dictionary(
-        uniqueKeysWithValues: peers.map { ($0.text("name") ?? "", $0.flag("may_send") == true && $0.flag("is_destination") == true) })
+        uniqueKeysWithValues: peers.map {
+          ($0.text("name") ?? "", $0.flag("may_send") == true && $0.flag("is_destination") == true)
+        })
     }
 
     private func expectPaired(bothWays: Bool) async throws {
@@ -96,7 +98,9 @@ extension AlwaysOn {
       try await introduce(to: receiver, ["--both-ways"]).run().expect(0)
       for (end, name) in [(Site.End.sender, "beta"), (.receiver, own)] {
         let peers = try await site.p2pcp(["peers", "--json", "--wait", "0"], at: end).run().events("peer")
-        #expect(peers.map { $0.text("name") } == [name, name + "-2"] && peers[0].text("fingerprint")?.hasPrefix("abab") == true)
+        #expect(
+          peers.map { $0.text("name") } == [name, name + "-2"]
+            && peers[0].text("fingerprint")?.hasPrefix("abab") == true)
       }
     }
 

@@ -51,7 +51,8 @@ extension AlwaysOn {
       try await site.p2pcp(line + ["--remove-source"]).run().expect(2, saying: "a line of its own")
       try await site.p2pcp(line + ["--exclude-from", "-"]).run().expect(2, saying: "a line of its own")
       #expect(try await site.p2pcp(line).run().expect(0).events("summary").count == 2)
-      #expect(try await site.shell("find far inbox -type f | sort") == "far/from-here/tree/a\ninbox/tree/a\ninbox/tree/a.o\n")
+      #expect(
+        try await site.shell("find far inbox -type f | sort") == "far/from-here/tree/a\ninbox/tree/a\ninbox/tree/a.o\n")
     }
 
     @Test func aFetchTakesThePeersSection() async throws {
@@ -73,7 +74,9 @@ extension AlwaysOn {
       let sent = try await site.send(["config"] + (isNamed ? [] : ["--into", "home"]), to: receiver.address).run()
       #expect(try sent.paths("transferred") == [] && site.files.text(folder + "/config") == text)
       for source in [folder + "/config", "inbox"] {
-        _ = try await site.p2pcp(["get", source, "--key-file", site.keyFile, "--from", receiver.address, "--dir", "got"]).run()
+        _ = try await site.p2pcp([
+          "get", source, "--key-file", site.keyFile, "--from", receiver.address, "--dir", "got",
+        ]).run()
       }
       #expect(try await site.shell("find . -path './got/*' -name config") == "")
     }

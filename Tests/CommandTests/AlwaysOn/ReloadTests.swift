@@ -57,7 +57,8 @@ extension AlwaysOn {
       try await receiver.reload()
       #expect(try await site.request(receiver.link + "shared/public/a").status == 404)
       #expect(try await site.request(receiver.link + "shared/other/b").status == 200)
-      #expect(try await site.request(receiver.link + "files/", "-T", "file").status == 201 && site.files.exists("new/file"))
+      #expect(
+        try await site.request(receiver.link + "files/", "-T", "file").status == 201 && site.files.exists("new/file"))
       try await site.get(["public"], from: receiver.address).run().expect(1)
       try await site.get(["other"], from: receiver.address).run().expect(0)
     }
@@ -74,7 +75,8 @@ extension AlwaysOn {
     }
 
     @Test func patternsFromAPipeAreNotLost() async throws {
-      let sharer = try await Receiver(site.share(["public", "--exclude-from", "-"]).under(["sh", "-c", #"exec "$@" <<END\#na\#nEND"#, "sh"]))
+      let sharer = try await Receiver(
+        site.share(["public", "--exclude-from", "-"]).under(["sh", "-c", #"exec "$@" <<END\#na\#nEND"#, "sh"]))
       #expect(try await sharer.reload().text("message")?.contains("cannot be read again") == true)
       try await site.get(["public/a"], from: sharer.address).run().expect(1)
     }

@@ -12,10 +12,12 @@ extension AlwaysOn {
     }
 
     @Test(arguments: ["system", "user"]) func systemdTakesTheUnit(manager: String) async throws {
-      let template = try String(contentsOfFile: Repository.root + "/Tools/packaging/\(manager).service.in", encoding: .utf8)
+      let template = try String(
+        contentsOfFile: Repository.root + "/Tools/packaging/\(manager).service.in", encoding: .utf8)
       let unit = try site.files.write("p2pcp.service", template.replacing("@BINDIR@/p2pcp", with: Program.path))
       func analyze(_ words: String...) -> Command {
-        Command(["systemd-analyze", "--" + manager] + words + [unit], environment: ["XDG_RUNTIME_DIR": site.files.path])
+        Command(
+          ["systemd-analyze", "--" + manager] + words + [unit], environment: ["XDG_RUNTIME_DIR": site.files.path])
       }
       let outcome = try await analyze("verify", "--man=no").run().expect(0)
       #expect(!outcome.errors.contains("p2pcp"))
@@ -34,7 +36,8 @@ extension AlwaysOn {
       try await manager.waitForLine(containing: "bound")
       try site.configure(.receiver, "[recv]\ndir " + site.files["chosen"])
       let line = ["recv", "--default-dir", "inbox", "--port", "0", "--bind", "127.0.0.1"]
-      let receiver = try await site.p2pcp(line, at: .receiver).setting("NOTIFY_SOCKET", to: site.files["notify"]).start()
+      let receiver = try await site.p2pcp(line, at: .receiver).setting("NOTIFY_SOCKET", to: site.files["notify"])
+        .start()
       try await manager.finish().expect(0, saying: "READY=1\nSTATUS=Receiving into", "chosen")
       try await site.status().run().expect(0)
       #expect(receiver.isRunning && !site.files.exists("inbox"))
@@ -43,8 +46,11 @@ extension AlwaysOn {
     @Test(.needsMounts) func underSudoTheCommandsAreAboutTheSystemService() async throws {
       let mounts = try await Mounts(asInboxOf: site)
       try await mounts.shell(
-        "mount -t tmpfs none /var/lib; install -d -o 1234 -g 1234 /var/lib/p2pcp; install \(Program.path) /var/lib/program")
-      func sudo(_ words: String...) -> Command { mounts.inside(site.p2pcp(words, at: .receiver).setting("SUDO_USER", to: "ada")) }
+        "mount -t tmpfs none /var/lib; install -d -o 1234 -g 1234 /var/lib/p2pcp; install \(Program.path) /var/lib/program"
+      )
+      func sudo(_ words: String...) -> Command {
+        mounts.inside(site.p2pcp(words, at: .receiver).setting("SUDO_USER", to: "ada"))
+      }
       let line = "recv --json --port 0 --bind 127.0.0.1 /var/lib/p2pcp/Inbox".split(separator: " ").map(String.init)
       let service = try await Receiver(
         mounts.inside(
@@ -58,7 +64,9 @@ extension AlwaysOn {
       try await site.introduce(to: service.address, code: pair.waitForEvent("pairing").text("code")).run().expect(0)
       try await pair.finish().expect(0)
       try await sudo("trust", String(repeating: "ab", count: 32), "--name", "pi").check()
-      #expect(try await mounts.output("grep -c . /var/lib/p2pcp/.config/p2pcp/peers; find /var/lib/p2pcp ! -uid 1234") == "3\n")
+      #expect(
+        try await mounts.output("grep -c . /var/lib/p2pcp/.config/p2pcp/peers; find /var/lib/p2pcp ! -uid 1234")
+          == "3\n")
     }
   }
 }

@@ -19,7 +19,9 @@ extension AlwaysOn {
       let transfer = try await eventually("some bytes") {
         try await site.status("--json").run().expect(0).events("transfer").first { $0.number("bytes") ?? 0 > 0 }
       }
-      #expect(transfer.number("total_bytes") == 4.mebibytes && transfer.text("peer") != nil && transfer.text("direction") == "in")
+      #expect(
+        transfer.number("total_bytes") == 4.mebibytes && transfer.text("peer") != nil
+          && transfer.text("direction") == "in")
       try await site.status().run().expect(0, saying: receiver.address, "film", "/s", "left", " free of ")
       relay.unthrottle()
       try await sender.finish().expect(0)
@@ -37,7 +39,9 @@ extension AlwaysOn {
     @Test func eachListenerAnswersAndADeadOneLeavesNothing() async throws {
       let home = try site.files.makeFolder(String(repeating: "long", count: 40))
       func inHome(_ command: Command) -> Command { command.setting("P2PCP_HOME", to: home) }
-      let (receiver, sharer) = (try await Receiver(inHome(site.recv())), try await Receiver(inHome(site.share(["film"]))))
+      let (receiver, sharer) = (
+        try await Receiver(inHome(site.recv())), try await Receiver(inHome(site.share(["film"])))
+      )
       #expect(try await inHome(site.status("--json")).run().events("listening").count == 2)
       #expect(try await site.shell("stat -c %a \(home)/listeners \(home)/listeners/*") == "700\n600\n600\n")
 

@@ -36,7 +36,8 @@ import Testing
     var dice = SeededGenerator(seed: seed)
     func any(_ choices: String...) -> String { choices.randomElement(using: &dice)! }
     func line(_ text: String) -> String {
-      any("", " ", "\t") + text + any("", " ", "\t ") + any("\n", "\r\n") + any("", "\r\n", " \n", "# note\n", "; note\r\n")
+      any("", " ", "\t") + text + any("", " ", "\t ") + any("\n", "\r\n")
+        + any("", "\r\n", " \n", "# note\n", "; note\r\n")
     }
     func option(_ name: String, _ value: String) -> String {
       let quote = any("", "\"", "'")
@@ -55,7 +56,8 @@ import Testing
 
   @Test(arguments: [
     ("[recv]\nprot 1", "Did you mean port?"), ("\n[rcev]", "Did you mean [recv]?"), ("\n[peer]", "[peer beta]"),
-    ("\ndir /x", "under [get] or [recv]"), ("[send]\nper-sender", "under [recv]"), ("[recv]\nweb = no", "leave the line out"),
+    ("\ndir /x", "under [get] or [recv]"), ("[send]\nper-sender", "under [recv]"),
+    ("[recv]\nweb = no", "leave the line out"),
     ("[recv]\ndir", "dir = DIR"), ("[recv]\ndir Inbox", "/ or ~/"), ("[recv]\ndir $HOME/In", "Variables"),
     ("[send]\nexclude a # b", "in quotes"), ("\n[recv] web", "line of its own"), ("\np2pcp config 2", "Upgrade"),
     ("\n[recv]\rweb", "LF or CRLF"), ("[send]\ndry-run", "command line"), ("[send]\nconfig /x", "command line"),
@@ -63,7 +65,9 @@ import Testing
   ])
   func aMistakeGetsItsLineAndASuggestion(text: String, hint: String) {
     let failure = #expect(throws: Failure.self) { try settings(text) }
-    #expect(failure?.message.hasPrefix("config, line 2: ") == true && failure?.hint?.contains(hint) == true, "\(failure as Any)")
+    #expect(
+      failure?.message.hasPrefix("config, line 2: ") == true && failure?.hint?.contains(hint) == true,
+      "\(failure as Any)")
   }
 
   @Test(arguments: [
