@@ -28,7 +28,7 @@ extension AlwaysOn {
       try receive(into: "new", "max-size 1K")
       #expect(try await receiver.reload().text("event") == "reloaded")
       #expect(try await site.status("--json").run().events("transfer").count == 10)
-      try await site.send(["big0"], to: receiver.address).run().expect(4, saying: "--max-size")
+      try await site.send(["big0"], to: receiver.address).run().expect(1, saying: "--max-size")
       try await site.send(["file"], to: receiver.address).run().expect(0)
       for (_, relay) in running { relay.unthrottle() }
       for (number, (sender, _)) in running.enumerated() {
