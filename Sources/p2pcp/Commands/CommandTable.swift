@@ -32,7 +32,7 @@ extension Command {
       "share", "Let peers list and fetch files, until stopped",
       operands: Operands(synopsis: "PATH...", count: 1...Int.max, completion: .file),
       options: listening + sharing + [.allow] + browsers + showing + configuring, run: Listen.share),
-    Command("status", "Show what the running receiver is doing", options: [.json], run: Status.run),
+    Command("status", "Show what the running receiver is doing", options: [.json], run: ShowStatus.run),
     Command(
       "verify", "Compare a copy with its source, reading both from the disk",
       operands: Operands(synopsis: "SOURCE... DEST", count: 0...Int.max, completion: .file),

@@ -130,12 +130,13 @@ struct Get {
 
   private mutating func load(_ arguments: Arguments) async throws {
     let listed: [BytePath]
-    (options, listed) = try await offload("list") { [options] in
+    (options, listed) = try await offload("list") { [options, sources] in
       var options = options
-      try options.readPatterns(arguments)
+      try options.readPatterns(arguments, sources: sources.flatMap(\.paths).flatMap { [($0, false), ($0, true)] })
       return (options, Array(try arguments.listedPaths()))
     }
     if keepsFolders { sources[0].paths = listed }
+    console.tellOfOmissions(arguments)
   }
 
   private init(_ arguments: Arguments, _ console: Console) throws(Failure) {

@@ -31,13 +31,18 @@ enum Help {
 
   static func page(for command: Command) -> String {
     let rows = command.options.map { [($0.letter == nil ? "    " : "") + $0.synopsis, command.help(for: $0)] }
+    var notes =
+      command.hasSection
+      ? "\n\nThe config file holds defaults: one option a line, under the line [\(command.name)]." : ""
+    if command.options.contains(.to), command.hasSection { notes += "\nThose for one peer go under [peer NAME]." }
+    if command.listens { notes += "\nAfter a change, `kill -HUP PID` makes a running \(command.name) read it again." }
     return """
       Usage: \(command.synopsis)\(command.options.count > 1 ? " [OPTION...]" : "")
 
       \(command.summary ?? "For use by other programs").
 
       Options:
-      \(columns(rows, indent: 2).joined(separator: "\n"))
+      \(columns(rows, indent: 2).joined(separator: "\n") + notes)
       """
   }
 }

@@ -15,6 +15,8 @@ final class Listen: Sendable {
   private let gateway: WebGateway?
   /// Set while it is advertised under another name than its own.
   private let listedName = Locked<String?>(nil)
+  /// Why the last reload has changed nothing, if so.
+  private let reloadFailure = Locked<String?>(nil)
   private var console: Console { tracker.console }
 
   static func receive(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
@@ -82,9 +84,11 @@ final class Listen: Sendable {
     var listener = listener(of: first)
     listener.port = port ?? listener.port
     do {
-      try await listener.run(serving: first.handler?.serve) { active in
+      try await listener.run(serving: first.serve) { active in
         try? status?.serve { [self] in
-          StatusSocket.Answer(setup.value, at: active.presentEndpoint(as: listedName.value), gateway, tracker.board)
+          let endpoint = active.presentEndpoint(as: listedName.value)
+          return StatusSocket.Answer(
+            setup.value, at: endpoint, gateway, tracker.board, reloadFailure: reloadFailure.value)
         }
         ServiceManager.tellReady(status: first.purpose)
         while (try? await Interruption.nextHangup()) != nil { await reload(active) }
@@ -117,15 +121,16 @@ final class Listen: Sendable {
       var switchBrowsers: (() -> Void)?
       if let web = new.web { switchBrowsers = try await gateway?.prepareChange(to: web) }
       if new.listener.options.name != old.listener.options.name { listedName.value = nil }
-      try await listener(of: new).takeOver(active, serving: new.handler?.serve)
+      try await listener(of: new).takeOver(active, serving: new.serve)
       switchBrowsers?()
-      setup.value = new
+      (setup.value, reloadFailure.value) = (new, nil)
       console.say("Read the settings again. \(new.purpose) as \(Format.quoted(new.listener.options.name)).")
       console.emit(Event("reloaded", [:]))
       ServiceManager.tellReady(status: new.purpose)
     } catch {
       guard !Task.isCancelled else { return }
       let failure = Failure(error)
+      reloadFailure.value = failure.message
       console.report(Failure(.configuration, "the old settings stay: \(failure.message)", hint: failure.hint))
       ServiceManager.tellReady(status: "\(old.purpose). The old settings stay: \(failure.message)")
     }
@@ -136,7 +141,7 @@ final class Listen: Sendable {
     do {
       try old.checkCanChange(to: arguments)
       // A second reading would find nothing, and so show all that it hides.
-      if let pipe = try await offload("config", { arguments.pipedList }) {
+      if let pipe = try await offload("config", { arguments.pipedFile }) {
         throw Failure.usage("the patterns in \(pipe) cannot be read again")
       }
       return try await Self.prepare(arguments, receives: old.handler != nil, tracker: tracker)

@@ -80,7 +80,7 @@ private struct PeerRow {
     return switch (paired.maySend, paired.isDestination) {
     case (true, true): "paired both ways"
     case (true, false): "paired: it sends here"
-    case (false, true): "paired: you dial it"
+    case (false, true): "paired: you send to it"
     case (false, false): "known as a reader"
     }
   }

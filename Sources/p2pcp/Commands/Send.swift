@@ -43,6 +43,7 @@ struct Send {
   /// Empty for a destination on this machine in cp's spelling, and if the user is yet to pick one.
   private static func takePeers(from line: inout Arguments, _ console: Console) async throws -> [BytePath] {
     try SendSources.checkInputIsReadOnce(line)
+    try AmbiguousLines(line).checkDefaultPeerIsMeant()
     if line.has(.peersFrom) { return try await offload("list") { [line] in try line.peers() } }
     if line.has(.to) { return line.all(.to) }
     if let last = line.operands.last, last.isRemotePath, !last.exists,
@@ -50,13 +51,13 @@ struct Send {
     {
       return [line.operands.removeLast()]
     }
-    // The choice may change what is sent, and so comes before the sources are looked at.
-    guard line.hasPeerSections, !line.isSCP else { return [] }
-    return [BytePath(try await Caller(line, console).pick(for: .to).name)]
+    if line.hasPeerSections, !line.isSCP { line = try await line.pickingPeer(for: .to, console) }
+    return []
   }
 
   private mutating func load() async throws {
     try await sources.load(arguments, console)
+    console.tellOfOmissions(arguments)
     try sources.check(peerCount: peerCount)
     if checksums != nil, let stream = sources.firstStream {
       throw Failure.usage("--checksums reads each file again, which \(stream) cannot be")

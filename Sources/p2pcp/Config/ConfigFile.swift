@@ -1,5 +1,6 @@
 import P2PSecurity
 import P2PSystem
+import PeerTransfer
 
 /// The config file: sections of long options, one a line. All of it is checked, whichever command runs.
 struct ConfigFile {
@@ -58,14 +59,22 @@ struct ConfigFile {
   private func setting(_ name: String, _ typed: ConfigLine.Value, in section: Setting.Section?, at place: String)
     throws(Failure) -> Setting
   {
+    guard name != "host" else {
+      throw .usage("there is no option host", hint: "A peer's section starts with [peer NAME].")
+    }
     guard let section else {
       throw .usage("\(name) stands before any section", hint: homes(of: name) ?? "Start with one, such as [recv].")
+    }
+    if case .peer = section, ["port", "address", "hostname"].contains(name) {
+      throw .usage(
+        "a peer's \(name) is not set here", hint: "Send to HOST:PORT once. Its paired name then leads there.")
     }
     let options = options(in: section)
     guard let option = options.first(where: { $0.name == name }) else {
       let title = if case .command(let command) = section { command } else { "peer" }
       let guess =
-        options.first { $0.letter.map(String.init) == name }?.name ?? nearest(to: name, among: options.map(\.name))
+        options.first { $0.letter.map(String.init) == name || $0.name == "no-" + name }?.name
+        ?? nearest(to: name, among: options.map(\.name))
       throw .usage(
         "[\(title)] has no option \(name)",
         hint: homes(of: name) ?? guess.map { "Did you mean \($0)?" }
@@ -102,7 +111,8 @@ struct ConfigFile {
       return (path, Array(buffer.prefix(try file.fill(buffer.bytes))))
     } catch {
       throw .usage(
-        "cannot read the config file \(path): \(Failure(error).message)", hint: "--no-config does without it.")
+        "cannot read the config file \(path): \(Failure(error).message)",
+        hint: "An empty one, or --no-config, sets nothing.")
     }
   }
 }
@@ -119,7 +129,7 @@ extension Option {
     guard lasting == .may else { throw .usage("\(name) is for a single run", hint: "Give it on the command line.") }
     guard completion == .file || completion == .folder, !value.isAbsolute, value.expandingHome == value else { return }
     throw .usage(
-      "\"\(value)\" would be another place in each working folder",
+      "\"\(value)\" is not a whole path",
       hint: "Start it with / or ~/. Variables are not expanded.")
   }
 }
@@ -129,9 +139,12 @@ extension Arguments {
   func readingConfig(for commands: [Command]) throws(Failure) -> Arguments {
     guard options.contains(.config), last(of: [.config, .noConfig]) != .noConfig else { return self }
     var arguments = self
-    let file = try ConfigFile.read(path(.config))
-    arguments.settings = []
-    if let file { arguments.settings = try ConfigFile(named: "\(file.path)", for: commands).settings(in: file.text) }
+    // A file that has gone since the last reading would take its restrictions along.
+    guard let (path, text) = try ConfigFile.read(configFile ?? path(.config)) else { return self }
+    (arguments.configFile, arguments.settings) = (
+      path, try ConfigFile(named: "\(path)", for: commands).settings(in: text)
+    )
+    if arguments.hasPeerSections { arguments.pairedPeers = (try? PairedPeer.all()) ?? [] }
     return arguments.configured()
   }
 }

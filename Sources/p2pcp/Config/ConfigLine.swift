@@ -29,14 +29,21 @@ enum ConfigLine {
       let inner = text[..<end].dropFirst().trimmed(while: \.isBlank)
       let kind = inner.prefix { !$0.isBlank }
       let name = inner[kind.endIndex...].trimmed(while: \.isBlank)
+      guard name.quotation != nil || !name.contains(where: { $0.isBlank || "*?,".utf8.contains($0) }) else {
+        throw .usage(
+          "a section is for one name, without wildcards",
+          hint: "Options for all peers go under [send] or [get]. Put a name with a space in quotes.")
+      }
       self = .section(kind: printable(kind).lowercased(), name: String(decoding: name.quotation ?? name, as: UTF8.self))
     } else {
-      let name = text.prefix { !$0.isBlank && $0 != .equals }
+      let name = text.prefix { !$0.isBlank && !$0.assigns }
       let rest = text[name.endIndex...].drop(while: \.isBlank)
       let bare = printable(name.drop { $0 == .dash }.prefix(80))
       self = .option(
         bare.count == 1 ? bare : bare.lowercased(),
-        Value(text: rest.first == .equals ? rest.dropFirst().drop(while: \.isBlank) : rest))
+        Value(
+          text: rest.first?.assigns == true && !rest.starts(with: "::".utf8)
+            ? rest.dropFirst().drop(while: \.isBlank) : rest))
     }
   }
 }
@@ -62,6 +69,13 @@ extension ConfigLine.Value {
         "the # may start a comment, or be part of the value",
         hint: "Put the value in quotes, or the comment on a line of its own.")
     }
+    // As one pattern, a list would match nothing, and all that it names would be sent.
+    let afterSign = plain.dropFirst(plain.starts(with: "- ".utf8) || plain.starts(with: "+ ".utf8) ? 2 : 0)
+    guard quoted != nil || kind != "PATTERN" || !afterSign.contains(where: { $0.isBlank || $0 == UInt8(ascii: ",") })
+    else {
+      throw .usage(
+        "this may be one pattern, or several", hint: "Give each a line of its own, or put the one in quotes.")
+    }
     return BytePath(quoted ?? plain)
   }
 }
@@ -79,5 +93,5 @@ extension ArraySlice<UInt8> {
 }
 
 extension UInt8 {
-  fileprivate static var equals: UInt8 { UInt8(ascii: "=") }
+  fileprivate var assigns: Bool { "=:".utf8.contains(self) }
 }

@@ -2,7 +2,7 @@ import P2PSystem
 
 /// The `[peer NAME]` sections, on a line that may name several peers or none.
 extension Arguments {
-  var hasPeerSections: Bool { settings.contains { if case .peer = $0.section { true } else { false } } }
+  var hasPeerSections: Bool { settings.contains { $0.peer != nil } }
 
   /// The peers that get the same options, with those options. Without peers, it is one group.
   func groups(of peers: [BytePath]) throws(Failure) -> [(arguments: Arguments, peers: [BytePath])] {
@@ -12,13 +12,14 @@ extension Arguments {
       let own = configured(for: [peer])
       if let index = groups.firstIndex(where: { $0.arguments.given.elementsEqual(own.given, by: ==) }) {
         groups[index].peers.append(peer)
+        groups[index].arguments.peerNames += own.peerNames
       } else {
         groups.append((own, [peer]))
       }
     }
     guard groups.count > 1 else { return groups }
     // Each group reads the lists for itself, and ends by itself.
-    if pipedList != nil { throw Self.differing(groups.map(\.peers[0]), with: "a list from a pipe") }
+    if pipedFile != nil { throw Self.differing(groups.map(\.peers[0]), with: "a list or a key from a pipe") }
     if let option = [Option.removeSource, .checksums].first(where: has) {
       throw Self.differing(groups.map(\.peers[0]), with: option.flag)
     }
@@ -29,13 +30,23 @@ extension Arguments {
   func configuredForSource(_ console: Console) async throws -> Arguments {
     guard hasPeerSections else { return self }
     let peers = has(.source) ? all(.source) : operands.filter(\.isRemotePath)
-    if peers.isEmpty, options.contains(.source) {
-      let picked = BytePath(try await Caller(self, console).pick(for: .source).name)
-      return adding(.source, picked).configured(for: [picked])
-    }
+    if peers.isEmpty, options.contains(.source) { return try await pickingPeer(for: .source, console) }
     let groups = try groups(of: peers)
     guard groups.count == 1 else { throw Self.differing(groups.map(\.peers[0]), with: "one fetch") }
     return groups[0].arguments
+  }
+
+  /// The peer's section may change what is copied, so this comes before all else.
+  func pickingPeer(for option: Option, _ console: Console) async throws -> Arguments {
+    let name = try await Caller(self, console).pick(for: option).name
+    var arguments = configured(for: [BytePath(name)])
+    arguments.pickedPeer = name
+    return arguments
+  }
+
+  /// For each peer with a section, the options for what it sends here.
+  var ofSenders: [(name: String, arguments: Arguments)] {
+    Set(settings.compactMap(\.peer)).map { ($0, configured(for: [BytePath($0)])) }
   }
 
   private static func differing(_ peers: [BytePath], with what: String) -> Failure {

@@ -12,10 +12,12 @@ extension Consent {
       guard Terminal.isInForeground else { return false }
       let answer = try? await keyboard.inTurn {
         keyboard.discardTypeAhead()
-        console.say("If both ends say yes, \(gain(Format.quoted(name))).", at: .quiet)
+        console.say("If you pair both ways, \(gain(Format.quoted(name))).", at: .quiet)
         return try await keyboard.ask("Pair both ways? [y/N] ")
       }
-      return answer?.isYes == true
+      guard answer?.isYes == true else { return false }
+      console.say("That needs a yes at the other end too, within a minute.")
+      return true
     }
   }
 

@@ -13,12 +13,19 @@ struct Caller {
   private let patience: Duration?
   private let codes: CodeSource
   private let dialsSeveral: Bool
+  private let pickedPeer: String?
+  /// The config file's options for other peers than those that are named.
+  private let othersSettings: [Setting]
   /// Set if somebody else has logged in to the peer.
   var ways: Ways?
 
   init(_ arguments: Arguments, _ console: Console) throws(Failure) {
     (self.console, keyboard) = (console, Keyboard(console))
     dialsSeveral = arguments.all(.to).count > 1 || arguments.has(.peersFrom)
+    pickedPeer = arguments.pickedPeer
+    othersSettings = arguments.settings.filter { setting in
+      arguments.options.contains { $0.name == setting.name } && !arguments.peerNames.contains(where: setting.isAbout)
+    }
     sharedKeyboard = dialsSeveral ? keyboard ?? .atControllingTerminal() : nil
     codes = try CodeSource(keyboard: keyboard)
     patience = try arguments.timeout(.senderTimeout)
@@ -49,6 +56,7 @@ struct Caller {
 
   /// Lets the user choose a peer, if there is a user.
   func pick(for option: Option) async throws -> NamedPeer {
+    if let pickedPeer { return NamedPeer(name: pickedPeer) }
     guard let keyboard else { throw Failure.noPeer(for: option) }
     return NamedPeer(
       name: try await PeerPicker(keyboard: keyboard, console: console, option: option).pick(on: options.interfaces))
@@ -81,11 +89,20 @@ struct Caller {
         waiting.cancel()
         if session.peer.isNewlyPaired { dialogue.announce(session.peer, toReader: reads) }
         if options.bothWays.isGiven, options.sharedKey == nil { dialogue.tellIfOneWay(session.peer) }
+        try checkNoSectionIsMissed(for: session.peer, dialledAs: route.name)
         try await body(session, nil)
       }
     } catch let error as PeerError where error.code == .notFound {
       throw await Misspelling(of: route.name).explain(error, lookingOn: options.interfaces)
     }
+  }
+
+  /// Its section may keep files back, and who is at a new address shows only now.
+  private func checkNoSectionIsMissed(for peer: Peer, dialledAs typed: String) throws(Failure) {
+    guard let setting = othersSettings.first(where: { $0.isAbout(peer.name) }) else { return }
+    throw .usage(
+      "\(Format.quoted(typed)) is the peer \(Format.quoted(peer.name)), which has options in \(setting.place)",
+      hint: "Use that name, which now leads there.")
   }
 
   /// A peer that has only let this machine send may yet take its code from a reader.

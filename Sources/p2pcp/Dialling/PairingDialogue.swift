@@ -50,7 +50,7 @@ struct PairingDialogue {
     } else if peer.isPairedBothWays {
       console.say("Paired both ways. From now on \(name) needs no code, and can send here while `p2pcp recv` runs.")
     } else {
-      console.say("Paired. From now on \(name) needs no code.")
+      console.say("Paired one way. From now on \(name) needs no code.")
     }
     console.emit(
       Event("paired", ["name": peer.name, "fingerprint": peer.fingerprint, "both_ways": peer.isPairedBothWays]))

@@ -9,6 +9,8 @@ struct ListenerSetup {
   var listener: PeerListener
   /// Nil if it only shares.
   let handler: OfferHandler?
+  /// For the paired peers that have a section in the config file.
+  private let peersHandlers: [(name: String, handler: OfferHandler)]
   /// Nil without `--web`.
   private(set) var web: WebGateway.Settings?
   /// As in "Receiving into /srv".
@@ -18,7 +20,8 @@ struct ListenerSetup {
 
   /// These are fixed when the ports are opened, or the output is.
   private static let lasting: [Option] = [
-    .port, .bind, .interface, .once, .pair, .noPair, .web, .webPort, .webCertificate, .webKey, .quiet, .verbose, .json,
+    .port, .bind, .interface, .once, .receiverTimeout, .pair, .noPair, .web, .webPort, .webCertificate, .webKey, .quiet,
+    .verbose, .json,
   ]
 
   init(_ arguments: Arguments, receives: Bool, tracker: TransferTracker) async throws {
@@ -29,6 +32,7 @@ struct ListenerSetup {
     options.interfaces = try arguments.interfaces()
     options.bothWays = .ofReceiver(arguments, tracker.console)
     handler = receives ? try OfferHandler(arguments, tracker: tracker) : nil
+    peersHandlers = receives ? try arguments.ofSenders.map { ($0, try OfferHandler($1, tracker: tracker)) } : []
     let port = try arguments.integer(.port, in: 0...65_535)
     // A backup would escape the patterns that hide its original.
     options.privateFiles = [Option.webKey, .backupDir, .config].compactMap(arguments.path)
@@ -47,6 +51,15 @@ struct ListenerSetup {
     try await share(receives ? arguments.all(.share) : arguments.operands, through: tracker)
     web?.inbox = handler?.inbox(protecting: listener.options)
     web?.sharer = listener
+  }
+
+  /// Nil if it only shares. The name that a holder of the shared key gives proves nothing, and so picks no section.
+  var serve: PeerListener.Serve? {
+    guard let usual = handler else { return nil }
+    return { [peersHandlers] (session: PeerSession) in
+      let own = peersHandlers.first { PeerName.same($0.name, session.name) && !session.peer.usesSharedKey }
+      try await (own?.handler ?? usual).serve(session)
+    }
   }
 
   /// Fails now rather than at the first peer. It makes the folder to receive into.

@@ -4,7 +4,10 @@ import PeerTransfer
 
 extension StatusSocket.Answer {
   /// It touches no disk itself, and so is there at once.
-  init(_ setup: ListenerSetup, at endpoint: PeerListener.Endpoint, _ gateway: WebGateway?, _ board: TransferBoard) {
+  init(
+    _ setup: ListenerSetup, at endpoint: PeerListener.Endpoint, _ gateway: WebGateway?, _ board: TransferBoard,
+    reloadFailure: String?
+  ) {
     self.init()
     var listening = Event(listeningAt: endpoint, gateway: gateway)
     listening.add(["pid": ThisProcess.id])
@@ -15,6 +18,7 @@ extension StatusSocket.Answer {
       return ["Address:", address + (interface.map { " on " + printable($0.utf8) } ?? "")]
     }
     if let gateway { rows.append(["In a browser:", gateway.links[0]]) }
+    if let reloadFailure { rows.append(["Not reloaded:", reloadFailure]) }
     let space = setup.space.map { (folder: $0.folder, figures: $0.measure()) }
     switch space?.figures {
     case .success(let figures):
@@ -23,7 +27,7 @@ extension StatusSocket.Answer {
     case nil: break
     }
     sentences += columns(rows)
-    board.describe(in: &self)
+    board.describe(in: &self, usualFolder: setup.handler?.folder)
     guard let space else { return }
     let figures = try? space.figures.get()
     var disk = Event("disk", ["free_bytes": figures?.free, "total_bytes": figures?.total])

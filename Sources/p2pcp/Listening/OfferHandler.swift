@@ -6,7 +6,7 @@ import PeerTransfer
 /// What a receiver does with each sender that the listener has admitted, and with each upload from a browser.
 final class OfferHandler: Sendable {
   /// Nil for standard output.
-  private let folder: BytePath?
+  let folder: BytePath?
   private let options: ReceiveOptions
   /// Only with `--ask`.
   private let keyboard: Keyboard?
@@ -55,7 +55,8 @@ final class OfferHandler: Sendable {
     let folder = folder.map { isPerSender ? $0.appending(SenderFolder.name(for: session.peer)) : $0 }
     let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
     // A dry run is not the one transfer of `--once`.
-    try await tracker.attend(session, as: .receiver, takesTurn: first?.isDryRun != true) { [self] report in
+    try await tracker.attend(session, as: .receiver, into: folder, takesTurn: first?.isDryRun != true) {
+      [self] report in
       try await takeOffers(of: session, startingWith: first, into: folder, report, arrivals)
     } after: { code, glance in
       // Each save of a sender that follows changes would be one.
@@ -76,7 +77,7 @@ final class OfferHandler: Sendable {
 
   func serve(upload: WebTransfer) async throws {
     let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
-    try await tracker.attend(upload, as: .receiver) { [self] report in
+    try await tracker.attend(upload, as: .receiver, into: browserFolder) { [self] report in
       let amount = Self.amount(files: upload.subject.files, bytes: upload.subject.size.map { Int($0) })
       if let reason = try await ask(about: upload.title, from: upload, notes: { [amount] }) {
         throw PeerError(.declined, "declined \(upload.title): \(reason)")

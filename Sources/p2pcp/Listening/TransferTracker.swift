@@ -23,13 +23,14 @@ final class TransferTracker: Sendable {
 
   /// Runs one transfer and reports its end. `after` gets its exit code before that can end the listener.
   func attend(
-    _ client: any Client, as role: TransferReport.Role, takesTurn: Bool = true, fetch: Fetch? = nil,
+    _ client: any Client, as role: TransferReport.Role, into folder: BytePath? = nil, takesTurn: Bool = true,
+    fetch: Fetch? = nil,
     _ transfer: @escaping @Sendable (TransferReport) async throws -> Void,
     after: (ExitCode, TransferGlance) async -> Void = { _, _ in }
   ) async throws {
     let report = TransferReport(
       role, peer: client.name, isOneOfMany: single == nil, origin: client.origin, console: console)
-    board.add(report)
+    board.add(report, into: folder)
     let turns = takesTurn ? single : nil
     @Sendable func run() async throws {
       guard let turns else { return try await transfer(report) }

@@ -74,6 +74,16 @@ struct AmbiguousLines {
       hint: "For several, write: p2pcp send " + words.joined(separator: " "))
   }
 
+  /// With a peer from the config file, `send FILE /mnt/usb` would give that peer the whole disk.
+  func checkDefaultPeerIsMeant() throws(Failure) {
+    guard [Option.to, .peersFrom].contains(where: { arguments.has($0) && !arguments.isTyped($0) }),
+      let last = arguments.operands.dropFirst().last, last.isFolder
+    else { return }
+    throw .usage(
+      "\"\(last)\" may be the destination, or one more source for the peer in the config file",
+      hint: "Name the destination with --to.")
+  }
+
   func check(remoteDestination word: BytePath) throws(Failure) {
     if !arguments.has(.into) { try checkFolderIsNamed(word) }
   }

@@ -1,15 +1,25 @@
 import P2PSystem
+import PeerTransfer
 
 /// The words after a command's name, sorted into options and operands as `getopt_long` would.
 ///
 /// Unlike there, an abbreviation is refused: the next new option could make a script's ambiguous.
 struct Arguments {
-  /// In the order given. An option without a value has an empty one.
-  private(set) var typed: [(option: Option, value: BytePath)] = []
-  /// Those, and the ones of the config file that apply.
-  var given: [(option: Option, value: BytePath)] = []
-  /// All of the config file.
+  /// An option without a value has an empty one.
+  typealias Given = (option: Option, value: BytePath)
+
+  /// In the order given.
+  private(set) var typed: [Given] = []
+  /// Those of the config file that apply: from the peers' sections, and then from the command's.
+  var defaults: [[Given]] = []
+  /// The config file that has been read, and all that it holds.
+  var configFile: BytePath?
   var settings: [Setting] = []
+  /// Only where the file has sections for peers: who is paired, and the names whose sections apply.
+  var pairedPeers: [PairedPeer] = []
+  var peerNames: [String] = []
+  /// The user has picked it already.
+  var pickedPeer: String?
   /// The command whose section applies.
   var section: String
   /// All that the command takes.
@@ -42,7 +52,6 @@ struct Arguments {
         operands.append(word)
       }
     }
-    typed = given
     guard has(.help) || command.operands.count.contains(operands.count) else {
       let extra = operands.dropFirst(command.operands.count.upperBound).first
       let usage = "usage: \(command.synopsis)" + (command.options.count > 1 ? " [OPTION...]" : "")
@@ -55,23 +64,18 @@ struct Arguments {
   {
     guard let placeholder = option.placeholder else {
       guard attached == nil else { throw .usage("\(option.flag) takes no value") }
-      return given.append((option, ""))
+      return typed.append((option, ""))
     }
     if option == .exclude, attached == nil { wordsAfterExcludes.append(rest) }
     // An empty value is most often a script's unset variable, and must not pass for the default.
     guard let value = attached.map({ BytePath($0) }) ?? rest.popFirst(), !value.isEmpty || option == .exclude else {
       throw .usage("\(option.flag) needs a value", hint: "Usage: \(option.flag) \(placeholder)")
     }
-    given.append((option, value))
+    typed.append((option, value))
   }
 
-  /// As if it had been typed.
-  func adding(_ option: Option, _ value: BytePath) -> Arguments {
-    var arguments = self
-    arguments.typed.append((option, value))
-    arguments.given.append((option, value))
-    return arguments
-  }
+  /// Those that win come last.
+  var given: [Given] { defaults.allSatisfy(\.isEmpty) ? typed : defaults.reversed().joined() + typed }
 
   func isTyped(_ option: Option) -> Bool { typed.contains { $0.option == option } }
   func has(_ option: Option) -> Bool { given.contains { $0.option == option } }

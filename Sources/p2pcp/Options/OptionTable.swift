@@ -48,7 +48,7 @@ extension Option {
     "on-conflict", value: "POLICY", completing: policies, "Here or via ssh: backup, overwrite, rename, skip")
 
   static let exec = Option("exec", value: "COMMAND", lasting: .never, "Send the output of a shell command; needs --as")
-  static let minAge = Option("min-age", value: "SECONDS", "Leave out files modified more recently")
+  static let minAge = Option("min-age", value: "SECONDS", lasting: .never, "Leave out files modified more recently")
 
   static let archive = Option("archive", letter: "a", "Also hard links, attributes, ACLs and owners")
   static let numericIDs = Option("numeric-ids", "With -a: owners by number, not by name")

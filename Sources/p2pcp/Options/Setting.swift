@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 
 /// One option in the config file.
@@ -14,4 +15,8 @@ struct Setting {
   let value: BytePath
   /// The file and the line.
   let place: String
+
+  var peer: String? { if case .peer(let name) = section { name } else { nil } }
+
+  func isAbout(_ name: String) -> Bool { peer.map { PeerName.same($0, name) } == true }
 }

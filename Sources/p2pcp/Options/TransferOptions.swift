@@ -34,15 +34,6 @@ extension SendOptions {
       Int($0).flatMap { $0 >= 0 ? $0 : nil }
     }
   }
-
-  /// It blocks.
-  mutating func readPatterns(_ arguments: Arguments) throws {
-    let lines = try arguments.patterns()
-    compileExcludes(lines)
-    // rsync has no commands, and no exceptions with an exclamation mark.
-    isTypedForRsync =
-      arguments.isSCP && lines.contains { _ in true } && !lines.contains { $0.first == UInt8(ascii: "!") }
-  }
 }
 
 extension ReceiveOptions {
@@ -71,27 +62,6 @@ extension Arguments {
   func refuseWithStdout(_ options: [Option]) throws(Failure) {
     guard has(.stdout), let option = options.first(where: has) else { return }
     throw .usage("\(option.flag) needs a folder, and not --stdout")
-  }
-
-  /// The lines of `--exclude`, `--include` and `--exclude-from`, in their order. It blocks.
-  func patterns() throws -> some Sequence<ArraySlice<UInt8>> {
-    try given.filter { [.exclude, .include, .excludeFrom].contains($0.option) }.map { option, value in
-      guard option != .excludeFrom else {
-        return try ListFile(reading: value.expandingHome, allowsNUL: false).patterns()
-      }
-      guard value != "!" else {
-        throw Failure.usage("\(option.flag) '!' is not supported", hint: ListFile.loneMarkHint)
-      }
-      let hasSign = value.bytes.starts(with: "- ".utf8) || value.bytes.starts(with: "+ ".utf8)
-      // Only a file has comments.
-      let sign = hasSign ? "" : option == .include ? "+ " : value.bytes.first == UInt8(ascii: "#") ? "- " : ""
-      return AnySequence([Array(sign.utf8)[...] + value.bytes])
-    }.joined()
-  }
-
-  /// A list of paths or patterns that can be read only once. It blocks.
-  var pipedList: BytePath? {
-    (all(.filesFrom) + all(.excludeFrom)).first { $0 == "-" || $0.expandingHome.fileKind(following: true) == .special }
   }
 
   /// The paths of `--files-from`. It blocks.

@@ -4,9 +4,10 @@ import PeerTransfer
 
 extension SSHSetup.Errand {
   /// These are about this machine, or about the logins.
-  private static let leftOut: [Option] = [
-    .ssh, .remoteProgram, .noInstall, .sudo, .senderKey, .exclude, .excludeFrom, .include, .config, .noConfig,
-  ]
+  private static let leftOut: [Option] =
+    [
+      .ssh, .remoteProgram, .noInstall, .sudo, .senderKey, .config, .noConfig,
+    ] + Option.patterns
 
   /// These are no business of the source's.
   private static let destinationsOwn: [Option] = [.onReceive, .backupDir, .into]

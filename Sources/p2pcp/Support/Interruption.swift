@@ -41,10 +41,11 @@ enum Interruption {
   private static func waitForEnd() -> ExitCode {
     let signals = held.value
     var hasTerminal: Bool { signals.contains(.hangup) && !Signal.hangup.isIgnored && Terminal.openControlling() != nil }
-    var lastWithTerminal = Instant.longAgo
+    // In looks and not in seconds, since the process may have been stopped meanwhile.
+    var looksLeft = 0
     while true {
-      if hasTerminal { lastWithTerminal = .now }
-      let isAttached = Instant.now - lastWithTerminal < .seconds(3)
+      looksLeft = hasTerminal ? 2 : max(looksLeft - 1, 0)
+      let isAttached = looksLeft > 0
       guard let signal = ThisProcess.wait(for: signals, within: isAttached ? .seconds(1) : nil) else { continue }
       guard signal == .hangup else { return signal == .interrupt ? .interrupted : .terminated }
       if isAttached {

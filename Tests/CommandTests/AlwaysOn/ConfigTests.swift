@@ -55,9 +55,46 @@ extension AlwaysOn {
         try await site.shell("find far inbox -type f | sort") == "far/from-here/tree/a\ninbox/tree/a\ninbox/tree/a.o\n")
     }
 
+    @Test(arguments: [
+      ("include a", "--exclude=a", "a.o"), ("exclude a*\nexclude !a\ninclude z", "--exclude=a", ""),
+      ("exclude a*", "--include=a", "a"), ("exclude a*", "--exclude=!a", "a"), ("exclude a", "--exclude=*.o", ""),
+    ])
+    func aTypedPatternWins(lines: String, option: String, copied: String) async throws {
+      try site.configure(.sender, "[send]\n" + lines)
+      try await site.p2pcp(["tree", "copy", option]).check()
+      #expect(try await site.shell("ls copy/tree | xargs") == copied + "\n")
+    }
+
+    @Test func aDefaultSendsNothingAndDropsNothingUnsaid() async throws {
+      let receiver = try await site.receiver()
+      try site.configure(.sender, "[send]\nexclude *.o\nkey-file \(site.keyFile)\nto \(receiver.address)\n")
+      try await site.p2pcp(["send", "tree/a", "tree/a.o"]).run().expect(2, saying: "--include")
+      try await site.p2pcp(["send", "tree/a", "./tree/"]).run().expect(2, saying: "may be the destination")
+      #expect(try site.inbox() == [])
+      try await site.p2pcp(["send", "tree"]).run().expect(0, saying: "From the config file: exclude *.o")
+      try await site.p2pcp(["send", "tree/a.o", "--include", "a.o"]).check()
+      #expect(site.files.exists("inbox/a.o") && !site.files.exists("inbox/tree/a.o"))
+    }
+
+    @Test func aPairedPeersSectionHoldsAtAnyAddressAndAtTheReceiver() async throws {
+      try site.write("file")
+      try site.configure(.receiver, "[recv]\ndir \(site.files["inbox"])\n[peer pi]\ndir \(site.files["own"])\ninto x")
+      let receiver = try await site.configuredReceiver()
+      for (end, other, name) in [(Site.End.sender, Site.End.receiver, "beta"), (.receiver, .sender, "pi")] {
+        try await site.p2pcp(["trust", site.p2pcp(["id"], at: other).line(), "--name", name], at: end).check()
+      }
+      try site.configure(.sender, "[peer beta]\nexclude *.o")
+      let send = site.p2pcp(["send", "tree", "--to", receiver.address])
+      try await send.run().expect(2, saying: "is the peer \"beta\"")
+      try await send.run().expect(0)
+      try await site.send(["file"], to: receiver.address).run().expect(0)
+      #expect(try await site.shell("find inbox own -type f") == "inbox/file\nown/tree/a\n")
+      try await site.status().run().expect(0, saying: "into " + site.files["own"])
+    }
+
     @Test func aFetchTakesThePeersSection() async throws {
       let sharer = try await site.sharer("tree")
-      try site.configure(.sender, "[peer 127.0.0.1]\nkey-file \(site.keyFile)\ndir \(site.files["got"])\n")
+      try site.configure(.sender, "[peer 127.0.0.1]\nkey-file \(site.keyFile)\ndir \(site.files["got"])\ninto x\n")
       try await site.p2pcp(["get", "tree/a", "--from", sharer.address]).check()
       #expect(try site.files.text("got/a") == "tree/a")
       #expect(try await site.p2pcp(["ls", "--from", sharer.address]).check().contains("tree"))

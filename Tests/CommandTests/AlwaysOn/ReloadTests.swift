@@ -45,6 +45,7 @@ extension AlwaysOn {
       try receive(into: "new", line)
       let message = try await receiver.reload().text("message") ?? ""
       #expect(message.hasPrefix("the old settings stay") && message.contains("config, line 3"), "\(message)")
+      try await site.status().run().expect(0, saying: "Not reloaded", "line 3")
       try await site.send(["file"], to: receiver.address).run().expect(0)
       #expect(site.files.exists("inbox/file") && !site.files.exists("new"))
     }
@@ -63,7 +64,15 @@ extension AlwaysOn {
       try await site.get(["other"], from: receiver.address).run().expect(0)
     }
 
-    @Test func theCodeStaysAndSoDoItsTries() async throws {
+    @Test func aFileThatHasGoneTakesNoRestrictionAlong() async throws {
+      let path = try site.configure(.receiver, "[share]\nexclude a")
+      let sharer = try await site.sharer("public")
+      try await Command(["rm", path]).check()
+      #expect(try await sharer.reload().text("message")?.hasPrefix("the old settings stay") == true)
+      try await site.get(["public/a"], from: sharer.address).run().expect(1)
+    }
+
+    @Test func theCodeStaysAndItsTriesToo() async throws {
       let receiver = try await site.keylessReceiver("--pair")
       try await site.introduce(to: receiver.address, code: receiver.wrongCode).run().expect(4)
       try await receiver.reload()

@@ -41,7 +41,8 @@ import Testing
     }
     func option(_ name: String, _ value: String) -> String {
       let quote = any("", "\"", "'")
-      return line(any("", "--") + any(name, name.uppercased()) + any(" ", "=", " = ", "\t") + quote + value + quote)
+      return line(
+        any("", "--") + any(name, name.uppercased()) + any(" ", "=", " = ", "\t", ": ") + quote + value + quote)
     }
     let text =
       any("", "\u{FEFF}") + any("", line("p2pcp config 1")) + line(any("[recv]", "[ Recv ]", "[recv] # [x]"))
@@ -61,7 +62,10 @@ import Testing
     ("[recv]\ndir", "dir = DIR"), ("[recv]\ndir Inbox", "/ or ~/"), ("[recv]\ndir $HOME/In", "Variables"),
     ("[send]\nexclude a # b", "in quotes"), ("\n[recv] web", "line of its own"), ("\np2pcp config 2", "Upgrade"),
     ("\n[recv]\rweb", "LF or CRLF"), ("[send]\ndry-run", "command line"), ("[send]\nconfig /x", "command line"),
-    ("[peer a]\nto b", "under [send]"), ("[send]\n-a", "Did you mean archive?"),
+    ("[peer a]\nto b", "under [send]"), ("\n[peer *]", "under [send]"), ("\n[peer a b]", "in quotes"),
+    ("\nHost beta", "[peer NAME]"),
+    ("[send]\nexclude .env *.key", "a line of its own"), ("[send]\nexclude a,b", "a line of its own"),
+    ("[recv]\nnotify = no", "no-notify"), ("[send]\n-a", "Did you mean archive?"),
   ])
   func aMistakeGetsItsLineAndASuggestion(text: String, hint: String) {
     let failure = #expect(throws: Failure.self) { try settings(text) }
@@ -84,7 +88,7 @@ import Testing
     ("recv --from a", "[recv]\nfrom b\nfrom c", "from=a"),
     ("recv --stdout", "[recv]\ndir /x\nweb\nweb-port 1\nper-sender\nport 1", "port=1 stdout"),
     ("send f --exclude a", "[send]\nexclude b\nto beta", "exclude=b to=beta exclude=a"),
-    ("send f --include a", "[send]\nexclude a", "include=a exclude=a"),
+    ("f host:name", "[send]\ninto x", ""),
     ("send f host:dir", "[send]\nto beta\nmax-delete 3\nnumeric-ids", ""),
     ("f host:dir --delete", "[send]\nto beta\nmax-delete 3", "max-delete=3 delete"),
     ("host:f .", "[get]\ndir /x\nfrom beta\n[send]\nupdate", ""),
@@ -97,6 +101,7 @@ import Testing
   @Test(arguments: [
     ("beta", "limit=2M"), (" BETA:7000", "limit=2M"), ("ada@beta:dir", "on-conflict=skip limit=2M"),
     ("ssh://beta:22/dir", "on-conflict=skip limit=2M"), ("gamma", "limit=1M"), ("./beta", "limit=1M on-conflict=skip"),
+    ("beta.local", "limit=2M"), ("beta #2", "limit=2M"),
   ])
   func aPeersSectionWinsOverTheCommands(peer: String, options: String) throws {
     let text = "[peer Beta]\nlimit 2M\ndir /x\n[send]\nlimit 1M\non-conflict skip"

@@ -3,7 +3,7 @@ import P2PSystem
 import PeerTransfer
 
 /// `p2pcp status`.
-enum Status {
+enum ShowStatus {
   static func run(_: Arguments, _ console: Console) async throws -> ExitCode {
     let home = try Home(path: nil)
     let found = try await within(StatusSocket.patience + .seconds(1)) {
