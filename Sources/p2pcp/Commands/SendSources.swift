@@ -72,7 +72,7 @@ struct SendSources {
   mutating func load(_ arguments: Arguments, _ console: Console) async throws {
     (resources, options) = try await offload("list") { [resources, options, operands] in
       var options = options
-      try options.readPatterns(arguments, sources: operands.map { ($0, $0.isFolder) })
+      try options.readPatterns(arguments, for: operands.map { ($0, $0.isFolder) })
       return (resources + (arguments.has(.filesFrom) ? [.files(listed: try arguments.listedPaths())] : []), options)
     }
     let pipes = try await offload("check") { [resources, options] in try Resource.check(resources, options: options) }
@@ -122,11 +122,6 @@ extension BytePath {
 }
 
 extension Console {
-  /// Nothing on the line shows them.
-  func tellOfOmissions(_ arguments: Arguments) {
-    if let omissions = arguments.defaultOmissions { say("From the config file: \(omissions).") }
-  }
-
   /// scp follows a link that is named.
   func tellOfLinks(among paths: [BytePath]) {
     let links = paths.filter { $0.fileKind() == .link && !(paths.count == 1 && $0.isLatestSnapshot) }

@@ -28,13 +28,6 @@ extension Arguments {
     return merged
   }
 
-  /// As in "exclude *.o, gitignore": the defaults by which less is copied than the line says. Nil if there are none.
-  var defaultOmissions: String? {
-    let omitting: [Option] = [.exclude, .excludeFrom, .gitignore, .oneFileSystem, .update]
-    let found = defaults.joined().filter { omitting.contains($0.option) }.map { "\($0.name) \($1)".trimmed }
-    return found.isEmpty ? nil : found.prefix(5).joined(separator: ", ") + (found.count > 5 ? " and more" : "")
-  }
-
   /// The defaults that this line has no use for, or answers in another way.
   private func mootOptions(for peers: [BytePath]) -> [Option] {
     let goesToFolder = peers.isEmpty ? isSCP : peers.allSatisfy { $0.isRemotePath || $0.isLocalPath }
@@ -91,6 +84,16 @@ extension Arguments {
       return failure
     }
     return failure.located(at: culprit.place)
+  }
+}
+
+extension Console {
+  /// Names the defaults by which less is copied than the line says.
+  func tellOfOmissions(_ arguments: Arguments) {
+    let omitting: [Option] = [.exclude, .excludeFrom, .gitignore, .oneFileSystem, .update]
+    let found = arguments.defaults.joined().filter { omitting.contains($0.option) }.map { "\($0.name) \($1)".trimmed }
+    guard !found.isEmpty else { return }
+    say("From the config file: \(found.prefix(5).joined(separator: ", "))\(found.count > 5 ? " and more" : "").")
   }
 }
 

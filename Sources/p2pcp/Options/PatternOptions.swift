@@ -7,28 +7,41 @@ extension Option {
 }
 
 extension Arguments {
-  fileprivate typealias Lines = AnySequence<ArraySlice<UInt8>>
+  private typealias Lines = AnySequence<ArraySlice<UInt8>>
+  /// What a line names. `isFolder` is nil at a peer.
+  typealias NamedSource = (path: BytePath, isFolder: Bool?)
 
   /// The lines of `--exclude`, `--include` and `--exclude-from`, in their order. It blocks.
-  func patterns() throws -> some Sequence<ArraySlice<UInt8>> { Self.joining(try patternLayers()) }
+  ///
+  /// A source that only the config file leaves out may have been meant, or may have come from a wildcard.
+  func patterns(for sources: [NamedSource] = []) throws -> some Sequence<ArraySlice<UInt8>> {
+    let given = ([typed] + defaults).map { $0.filter { Option.patterns.contains($0.option) } }
+    let layers = try (given.prefix(1) + given.dropFirst().filter { !$0.isEmpty }).map {
+      Lines(try $0.map(Self.lines).joined())
+    }
+    // An include wins over what follows it, and any other line over what precedes it. So the layer that is to win
+    // stands on both sides.
+    let lines = Lines((layers + layers.reversed().dropFirst()).joined())
+    guard layers.count > 1 else { return lines }
+    let (all, own) = (Excludes(lines: lines), Excludes(lines: layers[0]))
+    for (path, isFolder) in sources where !path.meansContents {
+      guard let name = path.components.last,
+        (isFolder.map { [$0] } ?? [false, true]).contains(where: {
+          all.excludes(name, isFolder: $0) && !own.excludes(name, isFolder: $0)
+        })
+      else { continue }
+      throw Failure.usage(
+        "the line names \"\(path)\", and the config file leaves it out",
+        hint: "Add --include with its name to copy it, or --exclude to leave it out.")
+    }
+    return lines
+  }
 
   /// A file that can be read only once. It blocks.
   var pipedFile: BytePath? {
     [Option.filesFrom, .excludeFrom, .senderKey].flatMap(all).first {
       $0 == "-" || $0.expandingHome.fileKind(following: true) == .special
     }
-  }
-
-  /// The typed ones, and then those of each section of the config file that has some.
-  fileprivate func patternLayers() throws -> [Lines] {
-    let layers = [typed] + defaults.filter { $0.contains { Option.patterns.contains($0.option) } }
-    return try layers.map { Lines(try $0.filter { Option.patterns.contains($0.option) }.map(Self.lines).joined()) }
-  }
-
-  /// An include wins over what follows it, and any other line over what precedes it. So the layer that is to win
-  /// stands on both sides.
-  fileprivate static func joining(_ layers: [Lines]) -> Lines {
-    Lines((layers + layers.reversed().dropFirst()).joined())
   }
 
   private static func lines(of option: Option, _ value: BytePath) throws -> Lines {
@@ -42,23 +55,12 @@ extension Arguments {
 }
 
 extension SendOptions {
-  /// A source that only the config file leaves out may have been meant, or may have come from a wildcard. It blocks.
-  mutating func readPatterns(_ arguments: Arguments, sources: [(path: BytePath, isFolder: Bool)] = []) throws {
-    let layers = try arguments.patternLayers()
-    let lines = Arguments.joining(layers)
+  /// It blocks.
+  mutating func readPatterns(_ arguments: Arguments, for sources: [Arguments.NamedSource] = []) throws {
+    let lines = try arguments.patterns(for: sources)
     compileExcludes(lines)
     // rsync has no commands, and no exceptions with an exclamation mark.
     isTypedForRsync =
       arguments.isSCP && lines.contains { _ in true } && !lines.contains { $0.first == UInt8(ascii: "!") }
-    guard layers.count > 1 else { return }
-    let (all, typed) = (Excludes(lines: lines), Excludes(lines: layers[0]))
-    for (path, isFolder) in sources where !path.meansContents {
-      guard let name = path.components.last, all.excludes(name, isFolder: isFolder),
-        !typed.excludes(name, isFolder: isFolder)
-      else { continue }
-      throw Failure.usage(
-        "the line names \"\(path)\", and the config file leaves it out",
-        hint: "Add --include with its name to copy it, or --exclude to leave it out.")
-    }
   }
 }

@@ -17,7 +17,10 @@ extension SSHSetup.Errand {
     var words = arguments.given.filter { !Self.leftOut.contains($0.option) }.map { option, value in
       Array(option.flag.utf8) + (option.placeholder == nil ? [] : "=".utf8 + Array(value.bytes))
     }
-    words += try arguments.patterns().filter { $0.first != UInt8(ascii: "#") }.map { "--exclude=".utf8 + Array($0) }
+    let sources = try RemoteSources.all(arguments.operands.dropLast(), arguments).flatMap(\.paths)
+    words += try arguments.patterns(for: sources.map { ($0, nil) }).filter { $0.first != UInt8(ascii: "#") }.map {
+      "--exclude=".utf8 + Array($0)
+    }
     // A dry run lists its entries only without JSON.
     if wantsProgress, !arguments.has(.dryRun) { words.append(Array(Option.json.flag.utf8)) }
     words += (["--"] + arguments.operands.dropLast()).map { Array($0.bytes) }

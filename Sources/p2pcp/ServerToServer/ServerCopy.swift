@@ -56,6 +56,7 @@ struct ServerCopy {
   private func copy(showing output: ErrandOutput) async throws -> ExitCode {
     let (key, timeout) = (SharedKey(), patience ?? .seconds(60))
     let errand = try await offload("list") { try SSHSetup.Errand(arguments, wantsProgress: console.showsProgress) }
+    console.tellOfOmissions(arguments)
     var request = destination.request(with: key, timeout: timeout)
     request.errand = errand
     let isReached = Locked(false)

@@ -92,6 +92,12 @@ extension AlwaysOn {
       try await site.status().run().expect(0, saying: "into " + site.files["own"])
     }
 
+    @Test(arguments: [["a:tree/a.o", "."], ["a:tree/a.o", "b:dir"]])
+    func aSourceAtAServerIsNotDroppedUnsaid(line: [String]) async throws {
+      try site.configure(.sender, "[get]\nexclude *.o")
+      try await site.p2pcp(line + ["--ssh", "false"]).run().expect(2, saying: "--include")
+    }
+
     @Test func aFetchTakesThePeersSection() async throws {
       let sharer = try await site.sharer("tree")
       try site.configure(.sender, "[peer 127.0.0.1]\nkey-file \(site.keyFile)\ndir \(site.files["got"])\ninto x\n")
