@@ -26,7 +26,9 @@ struct ConfigFile {
         switch try ConfigLine(text) {
         case .nothing: break
         case .version(let version): try check(version)
-        case .section(let kind, let name): section = try self.section(kind, name)
+        case .section(let kind, let name):
+          section = try self.section(kind, name)
+          if kind == "peer" { settings.append(Setting(section: .peer(name), name: "", value: "", place: place)) }
         case .option(let name, let value): settings.append(try setting(name, value, in: section, at: place))
         }
       } catch {

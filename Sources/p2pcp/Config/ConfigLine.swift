@@ -64,14 +64,16 @@ extension ConfigLine.Value {
       throw .usage(
         "\(option.name) needs a value", hint: "Write \(option.name) = \(kind), in quotes if it starts with #.")
     }
-    guard quoted != nil || plain.count == text.count || Self.plainKinds.contains(kind) else {
+    let hasSemicolon =
+      kind != "COMMAND" && zip(plain, plain.dropFirst()).contains { $0.isBlank && $1 == UInt8(ascii: ";") }
+    guard quoted != nil || !hasSemicolon && (plain.count == text.count || Self.plainKinds.contains(kind)) else {
       throw .usage(
-        "the # may start a comment, or be part of the value",
+        "the \(hasSemicolon ? ";" : "#") may start a comment, or be part of the value",
         hint: "Put the value in quotes, or the comment on a line of its own.")
     }
     // As one pattern, a list would match nothing, and all that it names would be sent.
     let afterSign = plain.dropFirst(plain.starts(with: "- ".utf8) || plain.starts(with: "+ ".utf8) ? 2 : 0)
-    guard quoted != nil || kind != "PATTERN" || !afterSign.contains(where: { $0.isBlank || $0 == UInt8(ascii: ",") })
+    guard quoted != nil || kind != "PATTERN" || !afterSign.contains(where: { $0.isBlank || #",;"'"#.utf8.contains($0) })
     else {
       throw .usage(
         "this may be one pattern, or several", hint: "Give each a line of its own, or put the one in quotes.")

@@ -87,11 +87,16 @@ extension Arguments {
   }
 }
 
+extension Option {
+  /// As defaults, these make a line copy less than it says.
+  static let omitting: [Option] = [.exclude, .excludeFrom, .gitignore, .oneFileSystem, .update]
+}
+
 extension Console {
-  /// Names the defaults by which less is copied than the line says.
   func tellOfOmissions(_ arguments: Arguments) {
-    let omitting: [Option] = [.exclude, .excludeFrom, .gitignore, .oneFileSystem, .update]
-    let found = arguments.defaults.joined().filter { omitting.contains($0.option) }.map { "\($0.name) \($1)".trimmed }
+    let found = arguments.defaults.joined().filter { Option.omitting.contains($0.option) }.map {
+      "\($0.name) \($1)".trimmed
+    }
     guard !found.isEmpty else { return }
     say("From the config file: \(found.prefix(5).joined(separator: ", "))\(found.count > 5 ? " and more" : "").")
   }

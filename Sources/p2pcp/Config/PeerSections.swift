@@ -1,4 +1,6 @@
+import P2PSecurity
 import P2PSystem
+import PeerTransfer
 
 /// The `[peer NAME]` sections, on a line that may name several peers or none.
 extension Arguments {
@@ -10,6 +12,7 @@ extension Arguments {
     var groups: [(arguments: Arguments, peers: [BytePath])] = []
     for peer in peers {
       let own = configured(for: [peer])
+      try own.checkNoSectionIsMisspelt()
       if let index = groups.firstIndex(where: { $0.arguments.given.elementsEqual(own.given, by: ==) }) {
         groups[index].peers.append(peer)
         groups[index].arguments.peerNames += own.peerNames
@@ -40,6 +43,7 @@ extension Arguments {
   func pickingPeer(for option: Option, _ console: Console) async throws -> Arguments {
     let name = try await Caller(self, console).pick(for: option).name
     var arguments = configured(for: [BytePath(name)])
+    try arguments.checkNoSectionIsMisspelt()
     arguments.pickedPeer = name
     return arguments
   }
@@ -47,6 +51,23 @@ extension Arguments {
   /// For each peer with a section, the options for what it sends here.
   var ofSenders: [(name: String, arguments: Arguments)] {
     Set(settings.compactMap(\.peer)).map { ($0, configured(for: [BytePath($0)])) }
+  }
+
+  /// A section that keeps files back must not miss its peer by a slip. Names that differ in a number are two machines.
+  private func checkNoSectionIsMisspelt() throws(Failure) {
+    guard !settings.contains(where: { peerNames.contains(where: $0.isAbout) }) else { return }
+    func letters(_ name: String) -> String { name.lowercased().filter(\.isLetter) }
+    for setting in settings where Option.omitting.contains(where: { $0.name == setting.name && options.contains($0) }) {
+      guard let written = setting.peer, !pairedPeers.contains(where: { setting.isAbout($0.name) }),
+        let name = peerNames.first(where: {
+          letters($0) != letters(written) && nearest(to: $0, among: [written.lowercased()]) != nil
+        })
+      else { continue }
+      throw Failure.usage(
+        "the section of \(Format.quoted(written)) may be meant for \(Format.quoted(name))",
+        hint: "Correct its name, or give \(Format.quoted(name)) a section of its own, which may be empty."
+      ).located(at: setting.place)
+    }
   }
 
   private static func differing(_ peers: [BytePath], with what: String) -> Failure {

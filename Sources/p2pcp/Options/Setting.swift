@@ -1,7 +1,7 @@
 import P2PSecurity
 import P2PSystem
 
-/// One option in the config file.
+/// One option in the config file, or the start of a peer's section.
 struct Setting {
   enum Section: Equatable {
     case command(String)
@@ -9,7 +9,7 @@ struct Setting {
   }
 
   let section: Section
-  /// That of the option. Which of the options of that name it is depends on the command that runs.
+  /// That of the option, or empty. Which of the options of that name it is depends on the command that runs.
   let name: String
   /// Empty for an option without a value.
   let value: BytePath

@@ -98,6 +98,15 @@ extension AlwaysOn {
       try await site.p2pcp(line + ["--ssh", "false"]).run().expect(2, saying: "--include")
     }
 
+    @Test(arguments: [
+      ("[peer web1]", false), ("[peer wbe2]", true), ("[peer web2]\n[peer wbe2]", false), ("[peer nas]", false),
+    ])
+    func aMisspeltSectionDoesNotLetItsSecretsGo(sections: String, isRefused: Bool) async throws {
+      try site.configure(.sender, sections + "\nexclude *.o")
+      let outcome = try await site.p2pcp(["tree", "web2:dir", "--ssh", "false"]).run()
+      #expect((outcome.status == 2) == isRefused && outcome.errors.contains("may be meant for") == isRefused)
+    }
+
     @Test func aFetchTakesThePeersSection() async throws {
       let sharer = try await site.sharer("tree")
       try site.configure(.sender, "[peer 127.0.0.1]\nkey-file \(site.keyFile)\ndir \(site.files["got"])\ninto x\n")

@@ -11,7 +11,7 @@ import Testing
   }
 
   private func summary(_ text: String) throws(Failure) -> [String] {
-    try settings(text).map { "\($0.section) \($0.name)=\($0.value)" }
+    try settings(text).filter { !$0.name.isEmpty }.map { "\($0.section) \($0.name)=\($0.value)" }
   }
 
   /// The options that a line ends up with.
@@ -65,6 +65,7 @@ import Testing
     ("[peer a]\nto b", "under [send]"), ("\n[peer *]", "under [send]"), ("\n[peer a b]", "in quotes"),
     ("\nHost beta", "[peer NAME]"),
     ("[send]\nexclude .env *.key", "a line of its own"), ("[send]\nexclude a,b", "a line of its own"),
+    ("[send]\nexclude = [\"a\"]", "a line of its own"), ("[recv]\ndir /x ; note", "in quotes"),
     ("[recv]\nnotify = no", "no-notify"), ("[send]\n-a", "Did you mean archive?"),
   ])
   func aMistakeGetsItsLineAndASuggestion(text: String, hint: String) {
