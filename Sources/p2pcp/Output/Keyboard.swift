@@ -8,7 +8,7 @@ final class Keyboard: Sendable {
   private static let isTaken = Locked(false)
   private static let changes = ChangeSignal()
   /// A secret was asked for and the question withdrawn, so the person may still be typing it.
-  private let isSecretUnfinished = Locked(false)
+  private static let isSecretUnfinished = Locked(false)
 
   /// Nil without a terminal.
   init?(_ console: Console) {
@@ -30,7 +30,7 @@ final class Keyboard: Sendable {
       Self.isTaken.value = false
       Self.changes.notify()
     }
-    if isSecretUnfinished.value {
+    if Self.isSecretUnfinished.value {
       _ = try await askVerbatim("That login has ended. Press Return for the next question. ", isSecret: true)
     }
     return try await dialogue()
@@ -49,9 +49,9 @@ final class Keyboard: Sendable {
     let showTyping = isSecret ? try Terminal.hideTyping(at: input) : {}
     defer { showTyping() }
     discardTypeAhead()
-    isSecretUnfinished.value = isSecret
+    Self.isSecretUnfinished.value = isSecret
     let answer = try await readLine(after: question)
-    isSecretUnfinished.value = false
+    Self.isSecretUnfinished.value = false
     return answer
   }
 

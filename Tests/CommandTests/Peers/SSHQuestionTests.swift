@@ -69,7 +69,10 @@ import Testing
   }
 
   /// A script stands in for an ssh that gives up while it asks, as one does whose jump host takes too long.
-  @Test func whatIsTypedForALoginThatHasEndedGoesToNoOther() async throws {
+  @Test(arguments: ["", "[peer one]\nlimit 1M"]) func whatIsTypedForALoginThatHasEndedGoesToNoOther(config: String)
+    async throws
+  {
+    try host.home.write(".config/p2pcp/config", config)
     let login = try host.home.write(
       "login",
       """
