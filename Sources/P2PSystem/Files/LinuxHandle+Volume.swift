@@ -1,7 +1,6 @@
 import CLinux
 import Glibc
 
-/// What depends on the kind of file system.
 extension BytePath {
   /// In bytes. The free ones are those that an ordinary user may fill.
   package func volumeSpace() throws(SystemError) -> (free: Int, total: Int) {
@@ -12,6 +11,7 @@ extension BytePath {
   }
 }
 
+/// What depends on the kind of file system.
 extension LinuxHandle {
   /// By its magic number.
   enum VolumeKind: Int64 {

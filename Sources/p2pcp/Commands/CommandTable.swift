@@ -24,9 +24,7 @@ extension Command {
       operands: Operands(synopsis: "[DIR]", count: 0...1, completion: .folder),
       options: [.dir, .defaultDir, .mkpath] + listening + [
         .bothWays, .from, .ask, .conflict, .backupDir, .allow, .perSender, .chmod, .onReceive, .maxSize, .stdout,
-        .noSync, .share,
-        .snapshot, .keep,
-        .noNotify,
+        .noSync, .share, .snapshot, .keep, .noNotify,
       ] + sharing + browsers + showing + configuring, run: Listen.receive),
     Command(
       "share", "Let peers list and fetch files, until stopped",

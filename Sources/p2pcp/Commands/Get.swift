@@ -132,7 +132,7 @@ struct Get {
     let listed: [BytePath]
     (options, listed) = try await offload("list") { [options, sources] in
       var options = options
-      try options.readPatterns(arguments, for: sources.flatMap(\.paths).map { ($0, nil) })
+      try options.readPatterns(arguments, for: sources.flatMap(\.paths))
       return (options, Array(try arguments.listedPaths()))
     }
     if keepsFolders { sources[0].paths = listed }

@@ -72,7 +72,7 @@ struct SendSources {
   mutating func load(_ arguments: Arguments, _ console: Console) async throws {
     (resources, options) = try await offload("list") { [resources, options, operands] in
       var options = options
-      try options.readPatterns(arguments, for: operands.map { ($0, $0.isFolder) })
+      try options.readPatterns(arguments, for: operands, areHere: true)
       return (resources + (arguments.has(.filesFrom) ? [.files(listed: try arguments.listedPaths())] : []), options)
     }
     let pipes = try await offload("check") { [resources, options] in try Resource.check(resources, options: options) }

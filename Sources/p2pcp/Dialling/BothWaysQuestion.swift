@@ -3,8 +3,10 @@ import P2PSystem
 
 extension Consent {
   /// That of `--both-ways`, or else of whoever is at the terminal. `gain` says what a yes adds, given the peer's name.
-  init(_ arguments: Arguments, _ console: Console, gain: @escaping @Sendable (String) -> String) {
-    guard !arguments.has(.bothWays), let keyboard = Keyboard(console) else {
+  init(
+    _ arguments: Arguments, asking keyboard: Keyboard?, _ console: Console, gain: @escaping @Sendable (String) -> String
+  ) {
+    guard !arguments.has(.bothWays), let keyboard else {
       self = arguments.has(.bothWays) ? .given : .withheld
       return
     }
@@ -23,6 +25,6 @@ extension Consent {
 
   /// For the end that shows the code.
   static func ofReceiver(_ arguments: Arguments, _ console: Console) -> Consent {
-    Consent(arguments, console) { "you can also send to \($0), without another code" }
+    Consent(arguments, asking: Keyboard(console), console) { "you can also send to \($0), without another code" }
   }
 }

@@ -33,8 +33,8 @@ struct Caller {
     // One that follows changes dials anew instead, which also finds a server that has restarted.
     options.timeout = patience ?? .seconds(arguments.has(.follow) ? 30 : Terminal.isPresent ? 3600 : 60)
     options.interfaces = try arguments.interfaces()
-    if arguments.has(.bothWays) || !codes.isPreset {
-      options.bothWays = Consent(arguments, console) { "\($0) can also send to this machine, without another code" }
+    options.bothWays = Consent(arguments, asking: codes.isPreset ? nil : keyboard, console) {
+      "\($0) can also send to this machine, without another code"
     }
     options.streams = try arguments.integer(.streams, in: 1...64)
     options.chunkSize = try arguments.value(.chunkSize, expecting: "a size from 64K (65,536 bytes) to 1M") {

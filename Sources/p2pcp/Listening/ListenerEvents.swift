@@ -50,11 +50,12 @@ extension Console {
 
   func announcePairing(with name: String, maySend: Bool?, bothWays: Bool, origin: Event.Origin) {
     let right =
-      bothWays
-      ? " both ways: it may send here, and you can send to it by that name"
-      : maySend == true
-        ? ", which may send here from now on"
-        : maySend == false ? ", which may read during this run, and later with --with" : ""
+      switch maySend {
+      case _ where bothWays: " both ways: it may send here, and you can send to it by that name"
+      case true?: ", which may send here from now on"
+      case false?: ", which may read during this run, and later with --with"
+      case nil: ""
+      }
     say("Paired with \(Format.quoted(name))\(right).")
     var event = Event("paired", ["name": name, "both_ways": bothWays])
     event.add(origin)

@@ -19,7 +19,7 @@ struct ListenerSetup {
   private(set) var space: DiskSpace?
 
   /// These are fixed when the ports are opened, or the output is.
-  private static let lasting: [Option] = [
+  private static let fixedAtStart: [Option] = [
     .port, .bind, .interface, .once, .receiverTimeout, .pair, .noPair, .web, .webPort, .webCertificate, .webKey, .quiet,
     .verbose, .json,
   ]
@@ -79,7 +79,7 @@ struct ListenerSetup {
 
   /// A part of the new settings could expose what the whole would not, so it is all of them or none.
   func checkCanChange(to next: Arguments) throws(Failure) {
-    guard let option = Self.lasting.first(where: { arguments.all($0) != next.all($0) }) else { return }
+    guard let option = Self.fixedAtStart.first(where: { arguments.all($0) != next.all($0) }) else { return }
     throw .usage("\(option.flag) changes only with a restart")
   }
 

@@ -48,7 +48,7 @@ final class TransferTracker: Sendable {
       interruption.value = failure?.exitCode
       if report.canResume { failure?.hint = "What has arrived is kept, and running both commands again resumes." }
     }
-    let code = report.finish(failure) { [board] in board.end(report, with: $0, failure) }
+    let code = report.finish(failure) { [board] in board.end(report, with: $0) }
     await after(code, report.glance)
     turns?.end(client, with: code)
     try outcome.get()

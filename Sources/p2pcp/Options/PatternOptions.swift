@@ -8,13 +8,11 @@ extension Option {
 
 extension Arguments {
   private typealias Lines = AnySequence<ArraySlice<UInt8>>
-  /// What a line names. `isFolder` is nil at a peer.
-  typealias NamedSource = (path: BytePath, isFolder: Bool?)
 
   /// The lines of `--exclude`, `--include` and `--exclude-from`, in their order. It blocks.
   ///
   /// A source that only the config file leaves out may have been meant, or may have come from a wildcard.
-  func patterns(for sources: [NamedSource] = []) throws -> some Sequence<ArraySlice<UInt8>> {
+  func patterns(for sources: [BytePath] = [], areHere: Bool = false) throws -> some Sequence<ArraySlice<UInt8>> {
     let given = ([typed] + defaults).map { $0.filter { Option.patterns.contains($0.option) } }
     let layers = try (given.prefix(1) + given.dropFirst().filter { !$0.isEmpty }).map {
       Lines(try $0.map(Self.lines).joined())
@@ -24,12 +22,15 @@ extension Arguments {
     let lines = Lines((layers + layers.reversed().dropFirst()).joined())
     guard layers.count > 1 else { return lines }
     let (all, own) = (Excludes(lines: lines), Excludes(lines: layers[0]))
-    for (path, isFolder) in sources where !path.meansContents {
-      guard let name = path.components.last,
-        (isFolder.map { [$0] } ?? [false, true]).contains(where: {
-          all.excludes(name, isFolder: $0) && !own.excludes(name, isFolder: $0)
-        })
-      else { continue }
+    func onlyTheFileExcludes(_ name: BytePath, isFolder: Bool) -> Bool {
+      all.excludes(name, isFolder: isFolder) && !own.excludes(name, isFolder: isFolder)
+    }
+    for path in sources where !path.meansContents {
+      // What a peer has under that name may be either.
+      let kinds = areHere ? [path.isFolder] : [false, true]
+      guard let name = path.components.last, kinds.contains(where: { onlyTheFileExcludes(name, isFolder: $0) }) else {
+        continue
+      }
       throw Failure.usage(
         "the line names \"\(path)\", and the config file leaves it out",
         hint: "Add --include with its name to copy it, or --exclude to leave it out.")
@@ -56,8 +57,8 @@ extension Arguments {
 
 extension SendOptions {
   /// It blocks.
-  mutating func readPatterns(_ arguments: Arguments, for sources: [Arguments.NamedSource] = []) throws {
-    let lines = try arguments.patterns(for: sources)
+  mutating func readPatterns(_ arguments: Arguments, for sources: [BytePath] = [], areHere: Bool = false) throws {
+    let lines = try arguments.patterns(for: sources, areHere: areHere)
     compileExcludes(lines)
     // rsync has no commands, and no exceptions with an exclamation mark.
     isTypedForRsync =

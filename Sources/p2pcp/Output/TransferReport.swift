@@ -139,7 +139,7 @@ final class TransferReport: Sendable {
   /// Tells how the transfer ended. Whatever the library still reports after this is not shown.
   ///
   /// `noting` runs before the summary, so that whoever has read that finds the transfer ended.
-  func finish(_ failure: Failure?, noting: (ExitCode) -> Void = { _ in }) -> ExitCode {
+  func finish(_ failure: Failure?, noting: (Failure?) -> Void = { _ in }) -> ExitCode {
     removeRow()
     let state = state.withLock { state in
       state.isFinished = true
@@ -170,7 +170,7 @@ final class TransferReport: Sendable {
       if !summary.isComplete { failure = Failure.incomplete("some entries failed or were skipped") }
     }
     let code = failure.map { console.report($0, peer: peer, origin: origin) } ?? .success
-    noting(code)
+    noting(failure)
     place?.show(code == .success ? .done : .failed)
     emit(Event(summary, code: code, error: failure?.message, link: state.session?.link, peer: peer))
     return code

@@ -18,7 +18,7 @@ extension SSHSetup.Errand {
       Array(option.flag.utf8) + (option.placeholder == nil ? [] : "=".utf8 + Array(value.bytes))
     }
     let sources = try RemoteSources.all(arguments.operands.dropLast(), arguments).flatMap(\.paths)
-    words += try arguments.patterns(for: sources.map { ($0, nil) }).filter { $0.first != UInt8(ascii: "#") }.map {
+    words += try arguments.patterns(for: sources).filter { $0.first != UInt8(ascii: "#") }.map {
       "--exclude=".utf8 + Array($0)
     }
     // A dry run lists its entries only without JSON.

@@ -11,7 +11,6 @@ final class TransferBoard: Sendable {
   private struct Ended {
     let glance: TransferGlance
     let folder: BytePath?
-    let code: ExitCode
     let failure: Failure?
     let time = Timestamp.now
   }
@@ -24,11 +23,11 @@ final class TransferBoard: Sendable {
     state.withLock { $0.running.append(Running(report: report, folder: folder)) }
   }
 
-  func end(_ report: TransferReport, with code: ExitCode, _ failure: Failure?) {
+  func end(_ report: TransferReport, with failure: Failure?) {
     let glance = report.glance
     state.withLock { state in
       guard let index = state.running.firstIndex(where: { $0.report === report }) else { return }
-      let ended = Ended(glance: glance, folder: state.running.remove(at: index).folder, code: code, failure: failure)
+      let ended = Ended(glance: glance, folder: state.running.remove(at: index).folder, failure: failure)
       if !glance.isDryRun { state.ended = state.ended.suffix(Self.mostEnded - 1) + [ended] }
     }
   }
@@ -54,13 +53,14 @@ final class TransferBoard: Sendable {
       let (glance, summary) = (transfer.glance, transfer.glance.summary)
       var event = glance.event("ended", into: transfer.folder)
       event.add([
-        "exit_code": Int(transfer.code.rawValue), "error": transfer.failure?.message, "files": summary.files,
+        "exit_code": Int((transfer.failure?.exitCode ?? .success).rawValue), "error": transfer.failure?.message,
+        "files": summary.files,
         "bytes": summary.bytes, "paths": glance.firstPaths.map(\.description),
       ])
       answer.events.append(event.line(at: transfer.time))
       let heading = glance.heading(into: transfer.folder == usualFolder ? nil : transfer.folder)
       let amount = "\(Format.count(summary.files, "file")), \(Format.size(summary.bytes))"
-      let trouble = transfer.code == .success ? "" : "; " + (transfer.failure?.message ?? "not all has arrived")
+      let trouble = transfer.failure.map { "; " + $0.message } ?? ""
       answer.sentences.append(
         "  \(transfer.time.formatted("%b %e %T", isLocal: true))  \(heading)  \(amount)\(trouble)")
     }

@@ -68,6 +68,16 @@ extension AlwaysOn {
       try await site.status().run().expect(0, saying: " free of ")
     }
 
+    @Test func aTransferEndsForTheReasonThatItsSummaryGives() async throws {
+      try site.write("inbox/film")
+      let receiver = try await site.receiver(["--on-conflict", "skip"])
+      try await site.send(["film"], to: receiver.address).run().expect(3)
+      let summary = try await receiver.process.waitForEvent("summary")
+      let ended = try #require(await site.status("--json").run().events("ended").first)
+      #expect(
+        ended.number("exit_code") == 3 && ended.text("error") != nil && ended.text("error") == summary.text("error"))
+    }
+
     @Test func aPeersTextStaysText() async throws {
       try site.write("a\u{1b}[2Jb\n{c")
       let receiver = try await site.receiver()
