@@ -58,7 +58,7 @@ test:
 
 # Checks the library's API against the release's, runs the two binaries against each other, and opens the samples in
 # Fixtures/ of what each release has stored.
-SAMPLE_TESTS := HomeTests|KeyFileTests|UnitTests.PairingTests|UnfinishedTests|WebFormatTests|FrameTests
+SAMPLE_TESTS := HomeTests|KeyFileTests|UnitTests.PairingTests|UnfinishedTests|WebFormatTests|FrameTests|RoomTests
 compat:
 	Tools/compat/run api $(SWIFTFLAGS)
 	released=$$(Tools/compat/run binary) && \
@@ -93,13 +93,15 @@ BASH_COMPLETION = $(DESTDIR)$(DATADIR)/bash-completion/completions/p2pcp
 ZSH_COMPLETION = $(DESTDIR)$(ZSHDIR)/_p2pcp
 FISH_COMPLETION = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d/p2pcp.fish
 UNIT = $(DESTDIR)$(UNITDIR)/p2pcp.service
-# The system service is installed only where systemd looks for one.
+# The system services are installed only where systemd looks for one.
 SYSTEM_UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/p2pcp.service
+RELAY_UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/p2pcp-relay.service
 SYSTEM_ACCOUNT = $(DESTDIR)$(PREFIX)/lib/sysusers.d/p2pcp.conf
 SYSTEM_CONFIG = $(DESTDIR)/etc/p2pcp/config
 DOCS = $(DESTDIR)$(DATADIR)/doc/p2pcp
 INSTALLED = "$(PROGRAM)" "$(HELPER)" "$(MAN1)" "$(MAN7)" \
-  "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)" "$(SYSTEM_UNIT)" "$(SYSTEM_ACCOUNT)"
+  "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)" "$(FISH_COMPLETION)" "$(UNIT)" "$(SYSTEM_UNIT)" "$(RELAY_UNIT)" \
+  "$(SYSTEM_ACCOUNT)"
 
 # Writes what a command prints to a file, and fails if the command does.
 generate = text=$$($(1)) && printf '%s\n' "$$text" | install -D -m 644 /dev/stdin "$(2)"
@@ -115,6 +117,7 @@ install: all
 	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/user.service.in,$(UNIT))
 ifneq ($(SYSTEM_PREFIX),)
 	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/system.service.in,$(SYSTEM_UNIT))
+	$(call generate,sed 's|@BINDIR@|$(BINDIR)|' Tools/packaging/relay.service.in,$(RELAY_UNIT))
 	install -D -m 644 Tools/packaging/sysusers.conf "$(SYSTEM_ACCOUNT)"
 	test -e "$(SYSTEM_CONFIG)" || install -D -m 644 Tools/packaging/system.config "$(SYSTEM_CONFIG)"
 endif

@@ -15,8 +15,10 @@ let package = Package(
     .executableTarget(
       name: "p2pcp",
       dependencies: [
-        "P2PWeb", "PeerTransfer", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire", "P2PSystem", "CSystemd",
+        "P2PWeb", "P2PRelay", "PeerTransfer", "P2PSession", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire",
+        "P2PSystem", "CSystemd",
       ]),
+    .target(name: "P2PRelay", dependencies: ["P2PSecurity", "P2PWire", "P2PSystem"]),
     .target(
       name: "P2PWeb",
       dependencies: [
@@ -40,7 +42,7 @@ let package = Package(
     .target(name: "P2PSecurity", dependencies: ["P2PWire", "P2PSystem", "COpenSSL", "CSodium"]),
     .target(name: "P2PCodec", dependencies: ["P2PWire", "P2PSystem", "CDigest", "CXXHash", "CZstd"]),
     .target(name: "P2PWire", dependencies: ["P2PSystem"]),
-    .target(name: "P2PSystem", dependencies: ["CLinux"]),
+    .target(name: "P2PSystem", dependencies: ["CLinux", "CCurl"]),
 
     // These see only what is public, as any application does.
     .executableTarget(
@@ -74,8 +76,7 @@ let package = Package(
       name: "UnitTests",
       dependencies: [
         "TestSupport", "p2pcp", "P2PWeb", "PeerTransfer", "P2PSession", "P2PTransfers", "P2PExchange", "P2PStorage",
-        "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire",
-        "P2PSystem", "COpenSSL",
+        "P2PRelay", "P2PSecurity", "P2PDiscovery", "P2PCodec", "P2PWire", "P2PSystem", "COpenSSL",
       ]),
   ]
 )

@@ -13,7 +13,7 @@
   X(multi_cleanup) X(multi_info_read) X(multi_init) X(multi_perform) \
   X(multi_poll) X(multi_remove_handle) X(slist_append) X(slist_free_all) \
   X(url) X(url_cleanup) X(url_get) X(url_set) \
-  X(url_strerror) X(easy_setopt) X(easy_getinfo)
+  X(url_strerror) X(easy_setopt) X(easy_getinfo) X(easy_perform)
 #define FIELD(name) __typeof__(curl_##name) *name;
 #define FIND(name) && (calls->name = dlsym(library, "curl_" #name))
 typedef struct {
@@ -55,6 +55,10 @@ static inline CURLcode curl_get_number(const curl_calls *calls, CURL *easy, CURL
 
 static inline CURLcode curl_get_text(const curl_calls *calls, CURL *easy, CURLINFO info, const char **value) {
   return calls->easy_getinfo(easy, info, value);
+}
+
+static inline CURLcode curl_get_socket(const curl_calls *calls, CURL *easy, curl_socket_t *value) {
+  return calls->easy_getinfo(easy, CURLINFO_ACTIVESOCKET, value);
 }
 
 static inline CURLcode curl_get_size(const curl_calls *calls, CURL *easy, CURLINFO info, curl_off_t *value) {

@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
@@ -126,6 +127,24 @@ int linux_pipe(int *ends) { return pipe2(ends, O_CLOEXEC); }
 int linux_set_pipe_size(int pipe, int size) { return fcntl(pipe, F_SETPIPE_SZ, size); }
 
 int linux_eventfd(void) { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
+
+int linux_epoll_create(void) { return epoll_create1(EPOLL_CLOEXEC); }
+
+int linux_epoll_add(int epoll, int file, bool changes, int64_t token) {
+  struct epoll_event event = {.events = changes ? EPOLLIN | EPOLLOUT | EPOLLET : EPOLLIN, .data.u64 = token};
+  return epoll_ctl(epoll, EPOLL_CTL_ADD, file, &event);
+}
+
+int linux_epoll_remove(int epoll, int file) { return epoll_ctl(epoll, EPOLL_CTL_DEL, file, NULL); }
+
+int linux_epoll_wait(int epoll, linux_epoll_event events[LINUX_EPOLL_BATCH], int milliseconds) {
+  struct epoll_event ready[LINUX_EPOLL_BATCH];
+  int count = epoll_wait(epoll, ready, LINUX_EPOLL_BATCH, milliseconds);
+  for (int i = 0; i < count; i++) {
+    events[i] = (linux_epoll_event){ready[i].data.u64, ready[i].events & ~EPOLLOUT, ready[i].events & ~EPOLLIN};
+  }
+  return count;
+}
 
 int linux_accept(int listener) {
   return accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);

@@ -36,6 +36,8 @@ static inline void openssl_set_max_certificate_list(SSL_CTX *context, long bytes
   SSL_CTX_set_max_cert_list(context, bytes);
 }
 
+static inline void openssl_set_server_name(SSL *ssl, const char *name) { SSL_set_tlsext_host_name(ssl, name); }
+
 static inline void openssl_set_mtu(SSL *ssl, long bytes) { SSL_set_mtu(ssl, bytes); }
 
 static inline void openssl_set_retry_read(BIO *bio) { BIO_set_retry_read(bio); }

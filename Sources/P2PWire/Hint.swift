@@ -12,6 +12,8 @@ package enum Hint {
   package static let checkAddress = "Check the address and the port."
   package static let checkFolder = "Check the folder."
   package static let checkListener = "Is it listening there, and is its port open in the firewall?"
+  package static let checkRelay = "Check that the peer runs and waits at that relay, and that the relay runs."
+  package static let checkToken = "Give the listener a copy of the relay's token."
   package static let chooseFolder = "Choose another folder."
   package static let codeUsed = "Have the listener offer a new one."
   package static let codeWithdrawn = "Have a new code offered there."
@@ -34,6 +36,7 @@ package enum Hint {
   package static let skipFlushing = "Its volume cannot flush files. The receiver can do without."
   package static let startOver = "Send it again from the start."
   package static let validName = "A name has 1 to \(Name.longest) bytes and no slash."
+  package static let wholeURL = "Give the whole URL that the peer shows, and nothing behind it."
   package static let resume = "Try again to resume."
   /// What to mend comes before it.
   package static let thenRetry = ", then try again"

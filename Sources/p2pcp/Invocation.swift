@@ -34,10 +34,12 @@ extension Invocation {
   }
 
   private init(_ command: Command, _ typed: Arguments) throws(Failure) {
+    try AmbiguousLines(typed).checkNoOperandIsARoom()
     let arguments = try typed.readingConfig(for: Command.all)
     let isForService = command.concernsService ? try SystemService.standIn() : false
     var style = arguments.outputStyle
-    style.waitsForReaders = !command.listens || arguments.has(.once) || arguments.has(.stdout)
+    let servesOthers = command.listens || command.options.contains(.relayPort)
+    style.waitsForReaders = !servesOthers || arguments.has(.once) || arguments.has(.stdout)
     self.init(style: style) { console in
       if isForService { console.say("For the system service:") }
       do { return try await command.run(arguments, console) } catch { throw arguments.locating(Failure(error)) }

@@ -19,6 +19,7 @@ import backups
 import chart
 import fetching
 import fleet
+import internet
 import limits
 import links
 import many
@@ -105,6 +106,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     many.add_argument("--only", action="append", choices=fleet.CASES, help="repeatable; default: all")
 
+    homes = commands.add_parser(
+        "internet", parents=[timing], help="measure the relay, beside croc and Magic Wormhole (needs root)"
+    )
+    homes.add_argument("--only", action="append", choices=internet.CASES, help="repeatable; default: all")
+
     changes = commands.add_parser(
         "watch", parents=[timing], help="measure --watch beside lsyncd and Syncthing (needs root)"
     )
@@ -189,6 +195,11 @@ def main() -> int:
         if subject := {"links": links.measure, "many": many.measure}.get(options.command):
             with store_in_memory() as store:
                 print(subject(options.p2pcp.resolve(strict=True), store, options.disk, runs=options.runs))
+            return 0
+        if options.command == "internet":
+            with store_in_memory() as store:
+                cases, binary = options.only or list(internet.CASES), options.p2pcp.resolve(strict=True)
+                internet.measure(binary, store, cases=cases, runs=options.runs)
             return 0
         if options.command == "backups":
             with store_in_memory() as store:

@@ -18,6 +18,13 @@ typedef struct {
   uint64_t bytes_acknowledged;
 } linux_tcp_info;
 
+typedef struct {
+  int64_t token;
+  bool readable, writable;
+} linux_epoll_event;
+
+#define LINUX_EPOLL_BATCH 64
+
 extern const int linux_o_path, linux_at_empty_path, linux_seek_data, linux_seek_hole;
 
 int linux_statx(int folder, const char *name, int flags, linux_status *status);
@@ -44,6 +51,10 @@ int linux_try_read_lease(int file);
 int linux_pipe(int *ends);
 int linux_set_pipe_size(int pipe, int size);
 int linux_eventfd(void);
+int linux_epoll_create(void);
+int linux_epoll_add(int epoll, int file, bool changes, int64_t token);
+int linux_epoll_remove(int epoll, int file);
+int linux_epoll_wait(int epoll, linux_epoll_event events[LINUX_EPOLL_BATCH], int milliseconds);
 int linux_accept(int listener);
 int linux_tcp_status(int socket, linux_tcp_info *status);
 int linux_usable_cores(void);

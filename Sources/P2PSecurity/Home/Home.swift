@@ -55,9 +55,11 @@ package struct Home: Sendable {
 
   /// Read afresh, so that a running receiver sees what other commands have changed.
   package func peers() throws -> PeerList {
-    let (list, readers) = (PeerList.format, PeerList.readersFormat)
-    let peers = try read(list).map { try PeerList(parsing: $0, subject: "\(file(list))") } ?? PeerList()
-    return try read(readers).map { try peers.addingReaders(parsing: $0, subject: "\(file(readers))") } ?? peers
+    let (list, readers, relays) = (PeerList.format, PeerList.readersFormat, PeerList.relaysFormat)
+    var peers = try read(list).map { try PeerList(parsing: $0, subject: "\(file(list))") } ?? PeerList()
+    if let text = try read(readers) { peers = try peers.addingReaders(parsing: text, subject: "\(file(readers))") }
+    if let text = try read(relays) { peers = try peers.addingRelays(parsing: text, subject: "\(file(relays))") }
+    return peers
   }
 
   /// Runs `change` once, while no other thread or process can change the list, and stores the result if it differs.
@@ -75,7 +77,10 @@ package struct Home: Sendable {
 
   /// Only while `changing`.
   func store(_ peers: PeerList, over former: PeerList) throws {
-    for (format, text) in [(PeerList.format, \PeerList.text), (PeerList.readersFormat, \.readersText)] {
+    let files = [
+      (PeerList.format, \PeerList.text), (PeerList.readersFormat, \.readersText), (PeerList.relaysFormat, \.relaysText),
+    ]
+    for (format, text) in files {
       guard case let new = peers[keyPath: text], new != former[keyPath: text] else { continue }
       guard new.count <= format.largest else { throw SecurityError("\(file(format)) is full", hint: Hint.forgetSome) }
       try writing { try file(format).replacePrivateFile(with: new) }

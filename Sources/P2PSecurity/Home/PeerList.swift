@@ -10,6 +10,7 @@ package struct PeerRecord: Hashable, Sendable {
   /// It is who `--to NAME` means.
   package var isDestination = false
   package var lastAddress: String?
+  package var relay: RememberedRelay?
 
   /// Whether its name is `claimed`, or what `claimed` becomes when that is taken.
   package func isNamed(after claimed: String) -> Bool {
@@ -110,6 +111,10 @@ package struct PeerList: Equatable, Sendable {
   package mutating func note(address: String, of fingerprint: Fingerprint) {
     guard Self.isStorable(address: address), let index = index(of: fingerprint) else { return }
     records[index].lastAddress = address
+  }
+
+  package mutating func note(relay: RememberedRelay?, of fingerprint: Fingerprint) {
+    if let index = index(of: fingerprint) { records[index].relay = relay }
   }
 
   private func index(of fingerprint: Fingerprint) -> Int? { records.firstIndex { $0.fingerprint == fingerprint } }

@@ -2,9 +2,8 @@
 ///
 /// The listeners of one user have one name and one key. So a listener that serves only one purpose says which in its
 /// choice of the ALPN name, and a client can pass it over before it pairs or asks for anything.
-package enum SessionPurpose: Int, CaseIterable, Sendable {
-  case sending = 1
-  case reading
+package enum SessionPurpose: CaseIterable, Sendable {
+  case sending, reading
 
   /// The ALPN name for a listener that serves only this purpose, or with nil any.
   static func protocolName(for purpose: SessionPurpose?) -> [UInt8] {
@@ -13,10 +12,5 @@ package enum SessionPurpose: Int, CaseIterable, Sendable {
     case .sending: Array("p2pcp/1-receiver".utf8)
     case .reading: Array("p2pcp/1-sharer".utf8)
     }
-  }
-
-  /// The names in ALPN's form. The general one comes last, since the first that both ends have is chosen.
-  static func protocolList(for purposes: [SessionPurpose]) -> [UInt8] {
-    (purposes + [nil]).map(protocolName).flatMap { [UInt8($0.count)] + $0 }
   }
 }

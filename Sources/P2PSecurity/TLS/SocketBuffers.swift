@@ -26,6 +26,8 @@ final class SocketBuffers {
 
   /// How much more may be taken from the socket. After that, OpenSSL is told that there is nothing yet.
   var allowance = 0
+  /// If false, no more is taken from the socket than OpenSSL asks for.
+  var readsAhead = true
   /// Why the socket gave OpenSSL nothing, if not for lack of bytes.
   private(set) var failure: SystemError?
   private(set) var bytesSent = 0
@@ -67,7 +69,7 @@ final class SocketBuffers {
   private func supply(_ buffer: UnsafeMutableRawBufferPointer) -> Int {
     if unread.isEmpty, allowance > 0, failure == nil {
       do {
-        let count = try socket.receive(into: incoming.prefix(min(incomingLimit, allowance)))
+        let count = try socket.receive(into: incoming.prefix(min(readsAhead ? incomingLimit : buffer.count, allowance)))
         unread = 0..<count
       } catch {
         failure = error

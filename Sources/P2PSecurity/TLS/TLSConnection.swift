@@ -7,13 +7,11 @@ import P2PSystem
 package final class TLSConnection {
   package enum Role: Sendable { case client, server }
 
-  /// Our own handshake takes under 1 KiB each way. The rest is for later versions' larger key shares.
-  private static let handshakeAllowance = 8192
-
-  package let socket: Socket
   package let peerFingerprint: Fingerprint
   /// Set if the server has said that it serves no other.
   package let onlyPurpose: SessionPurpose?
+  /// It owns the other two.
+  private let handshake: TLSHandshake
   private let buffers: SocketBuffers
   let ssl: OpaquePointer
   private var recordsUnderKey = 0
@@ -27,24 +25,18 @@ package final class TLSConnection {
   ///
   /// A client's last flight is left unflushed, to travel with its first frame. So a client cannot tell from this call
   /// that the server has accepted it.
-  package init(context: TLSContext, socket: Socket, role: Role, handshakeBy deadline: Instant) throws {
-    self.socket = socket
-    buffers = SocketBuffers(socket)
-    ssl = try context.makeSSL()
-    do {
-      guard let bio = buffers.makeBIO() else { throw TLSError.queued("cannot set up TLS") }
-      SSL_set_bio(ssl, bio, bio)
-      if role == .client { SSL_set_connect_state(ssl) } else { SSL_set_accept_state(ssl) }
-      try Self.shakeHands(ssl, through: buffers, on: socket, by: deadline)
-      (onlyPurpose, peerFingerprint) = (try Self.purpose(of: ssl), try Self.identifyPeer(of: ssl))
-    } catch {
-      SSL_free(ssl)
-      throw error
-    }
+  package convenience init(context: TLSContext, socket: Socket, role: Role, handshakeBy deadline: Instant) throws {
+    let handshake = try TLSHandshake(context: context, socket: socket, role: role)
+    try handshake.finish(by: deadline)
+    try self.init(after: handshake)
   }
 
-  deinit { SSL_free(ssl) }
+  init(after handshake: TLSHandshake) throws {
+    (self.handshake, buffers, ssl) = (handshake, handshake.buffers, handshake.ssl)
+    (onlyPurpose, peerFingerprint) = (try handshake.purpose(), try handshake.identifyPeer())
+  }
 
+  package var socket: Socket { handshake.socket }
   package var unflushed: Int { buffers.unflushed }
   /// On the socket, as is `bytesReceived`.
   package var bytesSent: Int { buffers.bytesSent }
@@ -53,6 +45,7 @@ package final class TLSConnection {
   /// Lets one system call move 256 KiB instead of one record. That costs memory, which a stranger does not get.
   package func widenForReading() { buffers.widenIncoming() }
   package func widenForWriting() { buffers.widenOutgoing() }
+  func stopReadingAhead() { buffers.readsAhead = false }
 
   /// 32 bytes that only the two ends of this very connection know.
   package func exporter(label: String) -> [UInt8] {
@@ -71,7 +64,7 @@ package final class TLSConnection {
     while done < buffer.count, readFailure == nil {
       let count = SSL_read(ssl, buffer.baseAddress! + done, Int32(clamping: buffer.count - done))
       guard count > 0 else {
-        readFailure = Self.failure(of: ssl, result: count, through: buffers, "the TLS connection broke")
+        readFailure = handshake.failure(result: count, "the TLS connection broke")
         break
       }
       done += Int(count)
@@ -111,52 +104,4 @@ package final class TLSConnection {
 
   /// One `send`. Returns the bytes that the kernel took.
   package func flush(atMost most: Int = .max) throws -> Int { try buffers.flush(atMost: most) }
-
-  private static func shakeHands(
-    _ ssl: OpaquePointer, through buffers: SocketBuffers, on socket: Socket, by deadline: Instant
-  ) throws {
-    buffers.allowance = handshakeAllowance
-    ERR_clear_error()
-    while case let result = SSL_do_handshake(ssl), result != 1 {
-      if let failure = failure(of: ssl, result: result, through: buffers, "the TLS handshake failed") {
-        _ = try? buffers.flush(atMost: .max)  // the alert that tells the peer why
-        throw failure
-      }
-      guard buffers.allowance > 0 else { throw TLSError("the peer's TLS handshake is too long") }
-      _ = try buffers.flush(atMost: .max)
-      guard Instant.now < deadline, socket.wait(until: buffers.unflushed > 0 ? .writable : .readable, by: deadline)
-      else { throw SystemError.timedOut }
-    }
-  }
-
-  private static func purpose(of ssl: OpaquePointer) throws -> SessionPurpose? {
-    var (name, nameLength): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
-    SSL_get0_alpn_selected(ssl, &name, &nameLength)
-    let chosen = Array(UnsafeBufferPointer(start: name, count: Int(nameLength)))
-    let purpose = SessionPurpose.allCases.first { SessionPurpose.protocolName(for: $0) == chosen }
-    // OpenSSL lets a peer through that names no application protocol at all.
-    guard chosen == SessionPurpose.protocolName(for: purpose) else {
-      throw TLSError("the peer speaks TLS, but not p2pcp")
-    }
-    return purpose
-  }
-
-  private static func identifyPeer(of ssl: OpaquePointer) throws -> Fingerprint {
-    var (publicKey, length) = ([UInt8](repeating: 0, count: 32), 32)
-    guard let certificate = SSL_get0_peer_certificate(ssl), let key = X509_get0_pubkey(certificate),
-      EVP_PKEY_get_id(key) == EVP_PKEY_ED25519, EVP_PKEY_get_raw_public_key(key, &publicKey, &length) == 1
-    else { throw TLSError.queued("the peer has no Ed25519 identity") }
-    return Fingerprint(publicKey: publicKey)
-  }
-
-  /// Why a call came to nothing, or nil if it only waits for the peer.
-  private static func failure(of ssl: OpaquePointer, result: Int32, through buffers: SocketBuffers, _ what: String)
-    -> (any Error)?
-  {
-    switch SSL_get_error(ssl, result) {
-    case SSL_ERROR_WANT_READ: buffers.failure
-    case SSL_ERROR_ZERO_RETURN: SystemError.connectionReset
-    default: TLSError.queued(what)
-    }
-  }
 }

@@ -6,21 +6,29 @@ import P2PSystem
 /// Both ends must show an Ed25519 certificate and prove that they hold its key. Any key passes: whether its holder is
 /// welcome is decided afterwards, by its fingerprint.
 package final class TLSContext: @unchecked Sendable {
+  let service: TLSService
   private let context: OpaquePointer
 
   package convenience init(identity: Identity, servingOnly purpose: SessionPurpose? = nil) throws {
-    try self.init(identity: identity, hasAES: Sodium.library.processorHasAES, servingOnly: purpose)
+    try self.init(identity: identity, hasAES: Sodium.library.processorHasAES, for: .sessions(only: purpose))
   }
 
-  init(identity: Identity, hasAES: Bool, servingOnly purpose: SessionPurpose? = nil) throws {
+  /// For the connections between a relay and its users, at either end. They are many and idle, and so keep no buffers.
+  package static func forRelay(identity: Identity) throws -> TLSContext {
+    let made = try TLSContext(identity: identity, hasAES: Sodium.library.processorHasAES, for: .relay)
+    openssl_set_mode(made.context, Int(SSL_MODE_RELEASE_BUFFERS))
+    return made
+  }
+
+  init(identity: Identity, hasAES: Bool, for service: TLSService = .sessions(only: nil)) throws {
     // OpenSSL's clean-up at exit would free its tables under threads that are still at work.
     OPENSSL_init_ssl(UInt64(OPENSSL_INIT_NO_ATEXIT), nil)
     ERR_clear_error()
     guard let context = SSL_CTX_new(TLS_method()) else { throw Self.failure }
-    self.context = context
+    (self.context, self.service) = (context, service)
     try dropSystemDefaults()
     try restrictAlgorithms(hasAES: hasAES)
-    try offerApplicationProtocols(servingOnly: purpose)
+    try offerApplicationProtocols()
     try present(identity)
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
     // This takes the place of the checks of chain and dates, so a wrong clock does no harm.
@@ -65,14 +73,17 @@ package final class TLSContext: @unchecked Sendable {
     SSL_CTX_set_options(context, openssl_server_preference | openssl_prioritize_chacha)
   }
 
-  private func offerApplicationProtocols(servingOnly purpose: SessionPurpose?) throws {
-    let offered = SessionPurpose.protocolList(for: SessionPurpose.allCases)
+  private static func protocolList(_ names: [[UInt8]]) -> [UInt8] { names.flatMap { [UInt8($0.count)] + $0 } }
+
+  /// Each `TLSHandshake` keeps this object alive for the callback.
+  private func offerApplicationProtocols() throws {
+    let offered = Self.protocolList(service.offeredNames)
     guard SSL_CTX_set_alpn_protos(context, offered, UInt32(offered.count)) == 0 else { throw Self.failure }
     SSL_CTX_set_alpn_select_cb(
       context,
-      { _, chosen, chosenLength, list, listLength, purpose in
-        let ours = SessionPurpose.protocolList(
-          for: SessionPurpose.allCases.filter { $0.rawValue == Int(bitPattern: purpose) })
+      { _, chosen, chosenLength, list, listLength, owner in
+        let ours = TLSContext.protocolList(
+          Unmanaged<TLSContext>.fromOpaque(owner!).takeUnretainedValue().service.servedNames)
         // OpenSSL points into its first list, so that must be the peer's, which outlives this call.
         var match: UnsafeMutablePointer<UInt8>?
         guard
@@ -81,7 +92,7 @@ package final class TLSContext: @unchecked Sendable {
         else { return SSL_TLSEXT_ERR_ALERT_FATAL }
         chosen?.pointee = UnsafePointer(match)
         return SSL_TLSEXT_ERR_OK
-      }, UnsafeMutableRawPointer(bitPattern: purpose?.rawValue ?? 0))
+      }, Unmanaged.passUnretained(self).toOpaque())
   }
 
   /// The certificate is only a wrapper for the key, and says nothing else about this machine.

@@ -12,6 +12,8 @@ struct DialPlan: Sendable {
   var knownAddresses: [SocketAddress]
   /// Where the peer was on an earlier day. Another machine may have been given that address since.
   var rememberedAddress: SocketAddress?
+  /// It is tried beside the addresses, and is only a guess unless it is the target.
+  var relay: RelayRoute?
   let deadline: Instant
   /// Whether an address that has failed is tried again, until the deadline.
   let persists: Bool
@@ -34,8 +36,7 @@ struct DialPlan: Sendable {
 /// Discovery gives addresses and never identity, so an address that fails the test does not end the race.
 final class DialAttempts<Value: Sendable>: Sendable {
   private struct Candidate {
-    let route: Route
-    var address: SocketAddress { route.address }
+    let path: Path
     /// The address is only remembered, or advertised under another name, so a wrong key there is no cause for alarm.
     var isGuess: Bool
     /// Set if only this key shows that the address is the peer's.
@@ -87,6 +88,9 @@ final class DialAttempts<Value: Sendable>: Sendable {
     add(plan.knownAddresses + [plan.target.address].compactMap { $0 })
     add(routes: plan.otherRoutes, isGuess: true)
     add([plan.rememberedAddress].compactMap { $0 }, isGuess: true)
+    if let relay = plan.relay {
+      state.withLock { $0.candidates.append(Candidate(path: .relayed(relay), isGuess: plan.target.relay == nil)) }
+    }
     let browser = plan.browses ? try plan.target.advertisedName.map(browse) : nil
     defer { browser?.stop() }
     return try changes.wait {
@@ -141,12 +145,13 @@ final class DialAttempts<Value: Sendable>: Sendable {
     } else if let verdict = state.verdict {
       guard mayFindAnother, now < verdict.time + patience.answered else { throw verdict.fault }
     } else if !plan.persists {
-      let isFoundElsewhere = state.candidates.contains {
-        $0.address != plan.rememberedAddress && !plan.knownAddresses.contains($0.address)
+      let isFoundElsewhere = state.candidates.compactMap(\.path.route?.address).contains {
+        $0 != plan.rememberedAddress && !plan.knownAddresses.contains($0)
       }
+      let isAtRelay = state.candidates.contains { $0.running > 0 && $0.path.route == nil }
       let isEarly = now < start + (isFoundElsewhere && !isRunning ? patience.answered : patience.unanswered)
       let isSearching = (state.isBrowsing || state.isLookingUp) && isEarly
-      guard isSearching || isRunning && (isFoundElsewhere || isEarly) else { throw failure(state) }
+      guard isSearching || isAtRelay || isRunning && (isFoundElsewhere || isEarly) else { throw failure(state) }
     }
   }
 
@@ -158,10 +163,10 @@ final class DialAttempts<Value: Sendable>: Sendable {
 
   private func attempt(_ candidate: Candidate, at index: Int) {
     let result = Result {
-      let socket = try candidate.route.open(largestSegment: plan.largestSegment)
-      return try sockets.holding(socket) {
-        try socket.finishConnecting(by: plan.persists ? Instant.now + .seconds(4) : plan.deadline)
-        let connection = try Connection(socket, context: plan.context, role: .client, by: .now + Limits.admissionTime)
+      let connection = try candidate.path.connect(
+        context: plan.context, among: sockets, largestSegment: plan.largestSegment,
+        by: plan.persists ? Instant.now + .seconds(4) : plan.deadline, shakingHandsBy: { .now + Limits.admissionTime })
+      return try sockets.holding(connection.socket) {
         let (key, onlyPurpose) = (connection.tls.peerFingerprint, connection.tls.onlyPurpose)
         guard candidate.requiredKey ?? key == key else { throw Fault(.keyChanged, "another machine has answered") }
         let fits = plan.purpose == nil || onlyPurpose == nil || onlyPurpose == plan.purpose
@@ -177,6 +182,8 @@ final class DialAttempts<Value: Sendable>: Sendable {
         state.candidates[index].failure = plan.purpose == .reading ? "it shares nothing" : "it only shares"
       case .failure(let fault as Fault):
         (state.candidates[index].fault, state.candidates[index].failure) = (fault, "a machine with another key")
+      case .failure(let error as Proxy.Failure) where error.isLasting && !candidate.isGuess:
+        state.candidates[index].fault = Fault(.configuration, error.description)
       case .failure(let error): state.candidates[index].failure = "\(error)"
       }
     }
@@ -198,10 +205,10 @@ final class DialAttempts<Value: Sendable>: Sendable {
 
   private static func add(_ routes: [Route], isGuess: Bool, requiredKey: Fingerprint?, to state: inout State) {
     for route in routes {
-      if let index = state.candidates.firstIndex(where: { $0.route == route }) {
+      if let index = state.candidates.firstIndex(where: { $0.path.route == route }) {
         if !isGuess { (state.candidates[index].isGuess, state.candidates[index].requiredKey) = (false, nil) }
       } else if state.candidates.count < mostCandidates {
-        state.candidates.append(Candidate(route: route, isGuess: isGuess, requiredKey: requiredKey))
+        state.candidates.append(Candidate(path: .plain(route), isGuess: isGuess, requiredKey: requiredKey))
       }
     }
   }
@@ -235,11 +242,11 @@ final class DialAttempts<Value: Sendable>: Sendable {
   private func failure(_ state: State) -> Fault {
     if let verdict = state.verdict { return verdict.fault }
     let name = plan.target.shown
-    let tried = state.candidates.map { "\($0.route) (\($0.failure))" }.joined(separator: ", ")
+    let tried = state.candidates.map { "\($0.path) (\($0.failure))" }.joined(separator: ", ")
     return Fault(
       .notFound, tried.isEmpty ? "nobody answers to \"\(name)\"" : "cannot reach \"\(name)\"; tried \(tried)",
       hint: state.lacksDaemon && tried.isEmpty
         ? "Names need Avahi; without it, use the peer's address. " + Machine.remedy("Install and start avahi-daemon.")
-        : Hint.checkListener)
+        : plan.relay == nil ? Hint.checkListener : Hint.checkRelay)
   }
 }

@@ -14,13 +14,13 @@ final class DialledLink: Sendable {
   }
 
   let id: LinkID
-  let route: Route
+  let path: Path
   private let context: TLSContext
   private let state = Locked(State())
 
   /// The link that `connection` has taken.
-  init(_ connection: Connection, route: Route, context: TLSContext) {
-    (id, self.route, self.context) = (connection.link, route, context)
+  init(_ connection: Connection, path: Path, context: TLSContext) {
+    (id, self.path, self.context) = (connection.link, path, context)
   }
 
   /// No stream is opened any more. Should the link work again, it is found as a new one.
@@ -58,25 +58,33 @@ final class DialledLink: Sendable {
     var pause = Duration.zero
     while session.closed.result == nil, !isReplaced.value, !isRetired {
       let start = Instant.now
-      if session.core.isConnected { runStream(sending: sending, for: session, whenStuck: replace) }
-      let isPrompt = !session.core.isConnected || start.duration(to: .now) > .seconds(2)
-      pause = min((isPrompt ? .zero : pause * 2) + .milliseconds(20), .seconds(2))
+      let hasRun = !session.core.isConnected || runStream(sending: sending, for: session, whenStuck: replace)
+      if case .punched = path, !hasRun {
+        // Routers that have let one connection through may let no more, and each try is work for the relay.
+        pause = min(pause * 2 + .milliseconds(200), .seconds(30))
+      } else {
+        let isPrompt = !session.core.isConnected || start.duration(to: .now) > .seconds(2)
+        pause = min((isPrompt ? .zero : pause * 2) + .milliseconds(20), .seconds(2))
+      }
       _ = try? session.closed.wait(until: .now + pause)
     }
   }
 
-  private func runStream(sending: Bool, for session: Session, whenStuck: @escaping @Sendable () -> Void) {
+  /// Returns false if it could not be opened.
+  private func runStream(sending: Bool, for session: Session, whenStuck: @escaping @Sendable () -> Void) -> Bool {
     let stream = session.streams.unusedID()
     guard let connection = try? open(stream, sending: sending, for: session) else {
-      return state.withLock { if $0.running == 0, !$0.carriesControl { $0.isRetired = true } }
+      state.withLock { if $0.running == 0, !$0.carriesControl { $0.isRetired = true } }
+      return false
     }
     state.withLock { $0.running += 1 }
     defer { state.withLock { $0.running -= 1 } }
     try? session.runStream(stream, on: connection, sending: sending, whenStuck: whenStuck)
+    return true
   }
 
   private func open(_ stream: StreamID, sending: Bool, for session: Session) throws -> Connection {
-    let connection = try session.dial(route, context: context, by: .now + Limits.silence)
+    let connection = try session.dial(path, context: context, by: .now + Limits.silence)
     do {
       _ = try session.join(over: connection, for: .stream(stream, diallerSends: sending))
     } catch {

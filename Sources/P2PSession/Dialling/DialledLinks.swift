@@ -14,12 +14,13 @@ final class DialledLinks: Sendable {
   }
 
   private let context: TLSContext
+  private let relay: RelayRoute?
   private let state = Locked(State())
 
   private static let most = 8
 
-  init(control: Connection, context: TLSContext) {
-    self.context = context
+  init(control: Connection, relay: RelayRoute?, context: TLSContext) {
+    (self.context, self.relay) = (context, relay)
     state.withLock { $0.control = controlLink(control) }
   }
 
@@ -38,7 +39,8 @@ final class DialledLinks: Sendable {
     state.withLock { state in
       guard state.all.count < Self.most, map.candidates(beside: state.all).contains(where: { $0.route == route })
       else { return }
-      state.others = state.others.filter { !$0.isRetired } + [DialledLink(connection, route: route, context: context)]
+      let link = DialledLink(connection, path: .plain(route), context: context)
+      state.others = state.others.filter { !$0.isRetired } + [link]
       startMissingStreams(state, for: session)
     }
   }
@@ -49,7 +51,7 @@ final class DialledLinks: Sendable {
     state.withLock { state in
       let former = state.control
       let known =
-        former?.route == arrived.route && former?.id == arrived.id
+        former?.path == arrived.path && former?.id == arrived.id
         ? former : state.others.first { map?.ends(of: $0) == map?.ends(of: arrived) }
       state.control = known?.takeControl() == true ? known : arrived
       state.others.removeAll { $0 === known }
@@ -59,9 +61,8 @@ final class DialledLinks: Sendable {
   }
 
   private func controlLink(_ connection: Connection) -> DialledLink? {
-    guard let address = connection.remoteAddress else { return nil }
-    let route = Route(address: address, interface: connection.socket.boundInterface)
-    let link = DialledLink(connection, route: route, context: context)
+    guard let path = Path(of: connection, relay: relay) else { return nil }
+    let link = DialledLink(connection, path: path, context: context)
     _ = link.takeControl()
     return link
   }
@@ -78,6 +79,6 @@ final class DialledLinks: Sendable {
 }
 
 extension NetworkMap {
-  func ends(of link: DialledLink) -> Ends { ends(of: link.id, dialled: link.route) }
-  func candidates(beside links: [DialledLink]) -> [Candidate] { candidates(beside: links.map(ends)) }
+  func ends(of link: DialledLink) -> Ends? { link.path.route.map { ends(of: link.id, dialled: $0) } }
+  func candidates(beside links: [DialledLink]) -> [Candidate] { candidates(beside: links.compactMap(ends)) }
 }

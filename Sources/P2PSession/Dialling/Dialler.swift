@@ -8,6 +8,7 @@ package final class Dialler: Sendable {
   /// The peer's key is not pinned here, or this one's is not pinned there, and the peer would take a code.
   struct NeedsCode: Error {
     let key: Fingerprint
+    /// Nil if it has answered at the relay.
     let address: SocketAddress?
     /// The paired peer that had this address before, under another key.
     let formerPeer: String?
@@ -19,6 +20,8 @@ package final class Dialler: Sendable {
   package let context: TLSContext
   /// Closed to stop whatever the dialler is waiting for.
   package let sockets = SocketGroup()
+  /// Where the peer waits, if that is known: from the target, or from an earlier session with a paired name.
+  let relay: Locked<RelayRoute?>
   private let identity: Identity
   /// Nil with a shared key, which neither uses nor stores anything.
   let home: Home?
@@ -26,6 +29,7 @@ package final class Dialler: Sendable {
 
   package init(_ target: PeerAddress, settings: SessionSettings, context invitation: [UInt8]) throws {
     (self.target, self.settings) = (target, settings)
+    relay = Locked(target.relay.map { RelayRoute($0, settings) })
     home = settings.sharedKey == nil ? try Home.of(serviceType: settings.serviceType, at: settings.home) : nil
     identity = try settings.role.identity ?? home?.identity() ?? Identity()
     context = try TLSContext(identity: identity)
@@ -38,8 +42,8 @@ package final class Dialler: Sendable {
   func plan(by deadline: Instant, persists: Bool, known: [SocketAddress?], knowsKey: Bool = false) -> DialPlan {
     DialPlan(
       target: target, serviceType: settings.serviceType, context: context,
-      knownAddresses: (known.compactMap { $0 } + target.sighted).filter { $0 != target.address }, deadline: deadline,
-      persists: persists,
+      knownAddresses: (known.compactMap { $0 } + target.sighted).filter { $0 != target.address },
+      relay: relay.value, deadline: deadline, persists: persists,
       knowsKey: knowsKey, browses: persists || isFoundByName, interfaces: settings.interfaces,
       purpose: settings.purpose)
   }
@@ -57,16 +61,20 @@ package final class Dialler: Sendable {
     let named = target.address == nil && !target.isInvited ? peers?.destination(named: target.host) : nil
     let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
     let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? PeerAddress($0).address } : nil
+    func noteRelay(of record: PeerRecord?) {
+      if named != nil, target.port == nil { relay.value = record?.relay.map { RelayRoute($0.url, settings) } }
+    }
+    noteRelay(of: named)
     var plan = plan(by: deadline, persists: persists, known: [former?.address], knowsKey: expected != nil)
     (plan.rememberedAddress, plan.settlesForAnyListener) = (remembered, former == nil)
     if target.isInvited, former == nil { plan.browses = false }
     let expectedKey = expected?.fingerprint ?? (target.isInvited ? former?.key : nil)
     let connection = try DialAttempts(plan, for: sockets) { [target] connection in
       guard let expectedKey, expectedKey != connection.tls.peerFingerprint else { return connection }
-      throw Fault.keyChanged(of: expected?.name ?? target.shown, at: connection.remoteAddress)
+      throw Fault.keyChanged(of: expected?.name ?? target.shown, at: connection.plainAddress)
     }.run()
 
-    let (key, address) = (connection.tls.peerFingerprint, connection.remoteAddress)
+    let (key, address) = (connection.tls.peerFingerprint, connection.plainAddress)
     return try talk(over: connection) {
       let record = settings.pairsAnew ? nil : peers?.destination(with: key)
       if let record {
@@ -77,14 +85,17 @@ package final class Dialler: Sendable {
       }
       switch (try answer(on: connection), record) {
       case (.admitted, let record?):
-        if let address = newAddress(of: record, reachedBy: connection), isFoundByName {
-          try? home?.updatePeers { $0.note(address: address, of: key) }
+        var updated = peers
+        updated?.notePlace(reachedBy: connection, relay: plan.relay?.url)
+        if updated != peers, isFoundByName {
+          try? home?.updatePeers { $0.notePlace(reachedBy: connection, relay: plan.relay?.url) }
+          noteRelay(of: updated?.record(with: key))
         }
         return (connection, PeerIdentity(name: record.name, key: key))
       case (.refused(let fault, let isPairingOpen), _):
         guard fault.code == .notTrusted, isPairingOpen || record == nil else { throw fault }
         let former = peers?.records.first {
-          $0.isDestination && $0.lastAddress == address?.description && $0.fingerprint != key
+          $0.isDestination && address != nil && $0.lastAddress == address?.description && $0.fingerprint != key
         }
         throw NeedsCode(
           key: key, address: address, formerPeer: record == nil ? former?.name : nil, isPairingOpen: isPairingOpen)
@@ -123,9 +134,12 @@ package final class Dialler: Sendable {
 
   /// Tries one code, on the one peer that was asked about. Nothing is pinned unless both ends have proved it.
   func pair(_ stranger: NeedsCode, code: PairingCode) throws -> (Connection, PeerIdentity) {
-    guard let home, let address = stranger.address else { throw stranger }
+    let (address, url) = (stranger.address, relay.value?.url)
+    guard let home, let place = try address.map({ try PeerAddress($0.description) }) ?? url.map(PeerAddress.init) else {
+      throw stranger
+    }
     let typed = target.name.map { lastingName(for: $0, of: stranger.key) }
-    let connection = try dialOnce(PeerAddress(address.description))
+    let connection = try dialOnce(place)
     guard connection.tls.peerFingerprint == stranger.key else { throw Fault.keyChanged(of: target.shown, at: address) }
     let consent = settings.consent(isRightGiven: try home.peers().record(with: stranger.key)?.maySend == true)
     let (isBothWays, claimedName) = try talk(over: connection) {
@@ -142,14 +156,14 @@ package final class Dialler: Sendable {
     let wanted = PeerName.cleaned(typed.flatMap { PeerName.same($0, claimedName) ? nil : $0 } ?? claimedName)
     let name = try home.updatePeers { peers in
       defer { if settings.pairsMutually || isBothWays { _ = peers.trust(stranger.key, callingItself: claimedName) } }
-      let address = newAddress(of: peers.record(with: stranger.key), reachedBy: connection)
+      defer { peers.notePlace(reachedBy: connection, relay: url) }
       // Rights and folders go by name, so a peer that may send here must not get another sender's.
       let isTaken = isBothWays && peers.record(named: wanted).map { $0.fingerprint != stranger.key } == true
       // A code to read is good for one run of a share, so it changes no name that lasts.
       guard typed != nil, settings.purpose != .reading, !isTaken else {
-        return peers.pinDestination(stranger.key, callingItself: wanted, address: address)
+        return peers.pinDestination(stranger.key, callingItself: wanted, address: nil)
       }
-      try peers.pinDestination(stranger.key, as: wanted, address: address)
+      try peers.pinDestination(stranger.key, as: wanted, address: nil)
       return wanted
     }
     var peer = PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true)
@@ -168,15 +182,9 @@ package final class Dialler: Sendable {
   private func dialOnce(_ peer: PeerAddress) throws -> Connection {
     let plan = DialPlan(
       target: peer, serviceType: settings.serviceType, context: context, knownAddresses: [],
-      deadline: .now + Limits.admissionTime, persists: false, interfaces: settings.interfaces)
+      relay: peer.relay.map { RelayRoute($0, settings) }, deadline: .now + Limits.admissionTime, persists: false,
+      interfaces: settings.interfaces)
     return try DialAttempts(plan, for: sockets) { $0 }.run()
-  }
-
-  /// The address to remember, if any. The port of a share does not displace that of a receiver on the same machine.
-  private func newAddress(of record: PeerRecord?, reachedBy connection: Connection) -> String? {
-    guard let address = connection.remoteAddress, address.description != record?.lastAddress else { return nil }
-    let remembered = record?.lastAddress.flatMap { try? PeerAddress($0).address }
-    return connection.tls.onlyPurpose == .reading && remembered?.host == address.host ? nil : address.description
   }
 
   /// The dialler's half of CPace. Returns its tag, once the listener's has shown that it knows the password.
@@ -199,7 +207,7 @@ package final class Dialler: Sendable {
 
   /// Returns what the listener calls itself.
   func admission(on connection: Connection) throws -> String {
-    guard case .admitted(_, let name) = try answer(on: connection).unlessRefused() else { throw Fault.outOfOrder }
+    guard case .admitted(_, let name, _) = try answer(on: connection).unlessRefused() else { throw Fault.outOfOrder }
     return name
   }
 

@@ -8,23 +8,29 @@ final class DiallerRole: Session.Role {
   private let dialler: Dialler
   private let links: DialledLinks
   private let prober: LinkProber
-  private let shortcut = ShortcutFinder()
+  private let relay: RelayRoute?
+  private let exit: RelayExit?
+
+  /// It is this end that moves.
+  let expectsMove = false
 
   private init(_ dialler: Dialler, first: Connection) {
-    self.dialler = dialler
-    links = DialledLinks(control: first, context: dialler.context)
+    (self.dialler, relay) = (dialler, dialler.relay.value)
+    links = DialledLinks(control: first, relay: relay, context: dialler.context)
+    exit = relay.map { RelayExit(from: $0, context: dialler.context) }
     prober = LinkProber(for: links, context: dialler.context, interfaces: dialler.settings.interfaces)
   }
 
   /// Runs the session on a thread of its own, and starts another in its place whenever the peer has forgotten it.
   static func start(_ first: Connection, dialler: Dialler, peerState: PeerState) throws {
-    let role = DiallerRole(dialler, first: first)
+    let (role, way) = (DiallerRole(dialler, first: first), first.way)
     let session = try Session(first, role: role, peerState: peerState)
     guard peerState.adopt(session) else { return }
     // Should the thread be refused, whoever closes the session must not wait for it.
     var isRunning = false
     defer { if !isRunning { session.closed.resolve(.success(())) } }
     try spawn("control") {
+      role.exit?.note(way, for: session)
       session.run()
       guard let fault = session.core.fault, fault.code == .displaced else {
         return peerState.end(session.core.fault)
@@ -43,19 +49,17 @@ final class DiallerRole: Session.Role {
     guard let shortcuts = dialler.settings.shortcuts, case let tunnel = first.remoteAddress else { return }
     // Without this thread the session is only slower.
     try? spawn("shortcut") {
-      role.shortcut.search(among: shortcuts, for: session, context: dialler.context) {
-        role.links.all.first?.route.address == tunnel
-      }
+      ShortcutFinder.search(among: shortcuts, for: session, context: dialler.context) { role.controlAddress == tunnel }
     }
   }
 
-  var isMoving: Bool { shortcut.hasConnection }
+  private var controlAddress: SocketAddress? { links.all.first?.path.route?.address }
 
   private func openAfresh(after session: Session) throws -> Connection {
     let deadline = session.core.lastHeard + session.timeout
     while true {
       do {
-        let former = (session.secret.peer, links.all.first?.route.address)
+        let former = (session.secret.peer, controlAddress)
         return try dialler.open(by: deadline, persists: true, former: former).0
       } catch let fault as Fault where fault.code == .lost && Instant.now < deadline {
         Machine.sleep(.milliseconds(100))
@@ -69,30 +73,33 @@ final class DiallerRole: Session.Role {
     while true {
       // With a shared key the receiver may have a new identity at each start, so any answer is worth a look.
       let takesAnyKey = dialler.settings.sharedKey != nil
-      let known = links.all
-      let hints = prober.map?.candidates(beside: known).map(\.route) ?? []
-      var plan = dialler.plan(by: deadline, persists: true, known: [known.first?.route.address], knowsKey: !takesAnyKey)
-      plan.settlesForAnyListener = false
-      plan.otherRoutes = known.map(\.route) + hints
+      let known = links.all.compactMap(\.path.route)
+      let hints = prober.map?.candidates(beside: links.all).map(\.route) ?? []
+      var plan = dialler.plan(by: deadline, persists: true, known: [controlAddress], knowsKey: !takesAnyKey)
+      (plan.settlesForAnyListener, plan.relay) = (false, relay)
+      plan.otherRoutes = known + hints
       plan.largestSegment = session.core.lifecycle.withLock(\.largestSegment)
       // Another key at an address that was merely announced is no sign of a restart.
-      let unproved = Set(hints.map(\.address)).subtracting(known.map(\.route.address))
+      let unproved = Set(hints.map(\.address)).subtracting(known.map(\.address))
       let race = DialAttempts(plan, for: session.sockets) { connection in
         let mayHaveNewKey = takesAnyKey && connection.remoteAddress.map(unproved.contains) != true
         guard mayHaveNewKey || connection.tls.peerFingerprint == session.secret.peer else { throw Stranger() }
         return connection
       }
       // The dial error is dropped: the session reports "lost contact" with the original cause.
-      guard let connection = shortcut.takeConnection() ?? (try? race.run()) else { throw CancellationError() }
+      let move = session.takeConnectionToMoveTo()
+      guard let connection = move ?? (try? race.run()) else { throw CancellationError() }
       guard connection.tls.peerFingerprint == session.secret.peer else { throw forgotten }
       do {
         let purpose = Handshake.Purpose.control(framesReceived: session.core.framesReceived)
         let count = try session.join(over: connection, for: purpose)
         links.noteControl(connection, on: prober.map, for: session)
+        exit?.note(connection.way, for: session)
         return (connection, count)
       } catch is Fault {
         throw forgotten
       } catch {
+        if move != nil { session.peerState.publish(.reconnecting(reason: "the connection was closed")) }
         Machine.sleep(.milliseconds(100))
       }
     }

@@ -38,7 +38,7 @@ final class LinkProber: Sendable {
     let map = NetworkMap(own: InterfaceAddress.all, interfaces: interfaces, announcement: announcement) {
       Socket.source(toward: $0)?.ip
     }
-    let isDirect = links.all.contains { map.isDirect($0.id, dialled: $0.route) }
+    let isDirect = links.all.contains { link in link.path.route.map { map.isDirect(link.id, dialled: $0) } == true }
     return state.withLock { state in
       state.isDirect = state.isDirect || isDirect
       return state.isDirect ? map : nil
@@ -77,7 +77,7 @@ final class LinkProber: Sendable {
 
   private func attempt(_ route: Route, on map: NetworkMap, for session: Session) {
     defer { endTrial(of: route) }
-    guard let connection = try? session.dial(route, context: context, by: .now + Self.trialTime) else { return }
+    guard let connection = try? session.dial(.plain(route), context: context, by: .now + Self.trialTime) else { return }
     links.add(route, provedBy: connection, on: map, for: session)
   }
 

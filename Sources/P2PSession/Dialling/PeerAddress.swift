@@ -1,7 +1,8 @@
+import P2PSecurity
 import P2PSystem
 import P2PWire
 
-/// A peer as the user names it: `beta`, `host:port`, `192.0.2.1`, `[fe80::1%eth0]:7878`.
+/// A peer as the user names it: `beta`, `host:port`, `192.0.2.1`, `[fe80::1%eth0]:7878`, `relay://host/room`.
 package struct PeerAddress: Sendable {
   static let defaultPort: UInt16 = 7878
 
@@ -13,6 +14,8 @@ package struct PeerAddress: Sendable {
   package private(set) var sighted: [SocketAddress] = []
   /// It is whoever answers where it was `sighted`, and not the paired peer that may have the same name.
   package var isInvited = false
+  /// Set if it is to be reached there, and in no other way.
+  private(set) var relay: RelayURL?
   private var isOnlyAName = false
   private var isAdvertised = true
 
@@ -22,8 +25,25 @@ package struct PeerAddress: Sendable {
     (isOnlyAName, self.isAdvertised) = (true, isAdvertised)
   }
 
+  init(_ relay: RelayURL) {
+    self.init(name: relay.description, at: [], isAdvertised: false)
+    self.relay = relay
+  }
+
   package init(_ typed: String) throws {
     let text = typed.trimmed
+    guard RelayURL.isMeant(by: text) else {
+      try self.init(hostAndPort: text)
+      return
+    }
+    guard let relay = RelayURL(text) else {
+      throw Fault(
+        .invalidArgument, "\"\(printable(text.utf8))\" is not relay://HOST:PORT/ROOM", hint: Hint.wholeURL)
+    }
+    self.init(relay)
+  }
+
+  private init(hostAndPort text: String) throws {
     shown = printable(text.utf8)
     let problem = Fault(
       .invalidArgument, "\"\(shown)\" is not a peer",
@@ -51,6 +71,6 @@ package struct PeerAddress: Sendable {
   var needsLookUp: Bool { !isOnlyAName && address == nil }
 
   /// Set if it could be the name of a peer.
-  var name: String? { port == nil && address == nil && host.utf8.count <= 63 ? host : nil }
+  var name: String? { port == nil && address == nil && relay == nil && host.utf8.count <= 63 ? host : nil }
   var advertisedName: String? { isAdvertised ? name : nil }
 }

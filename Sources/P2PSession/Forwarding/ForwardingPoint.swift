@@ -20,7 +20,8 @@ package final class ForwardingPoint: Sendable {
 
   /// Tells the sender of an offer that this receiver forwards. It must come before the acceptance.
   package func volunteer(for transfer: Transfer, in session: Session) {
-    guard let (port, context) = state.withLock(\.listener) else { return }
+    // A receiver that has needed a relay is nobody's neighbour.
+    guard let (port, context) = state.withLock(\.listener), session.traffic.withLock(\.way) == .plain else { return }
     // The port that the sender has dialled may be a router's, which then leads here for the neighbours as well.
     let isReachedThere = HostPort(parsing: session.traffic.withLock(\.addresses.local)).port == String(port)
     let access = ShelfAccess(

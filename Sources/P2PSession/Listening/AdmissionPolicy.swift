@@ -1,4 +1,5 @@
 import P2PSecurity
+import P2PWire
 
 /// Whom a listener lets in. `PeerListener` describes each field.
 package struct AdmissionPolicy: Sendable {
@@ -6,6 +7,8 @@ package struct AdmissionPolicy: Sendable {
     case paired(PeerIdentity)
     case pairingClosed
     case refused(address: String, reason: String)
+    case relayLost(reason: String)
+    case relayRegained
   }
 
   package let settings: SessionSettings
@@ -17,6 +20,7 @@ package struct AdmissionPolicy: Sendable {
   /// Nil if it shares nothing.
   package var readers: [String]?
   package var forwardingPoint: ForwardingPoint?
+  package var relay: RelayWait.Settings?
   package var invitation: (@Sendable (PeerIdentity) async -> Bool)?
   package var invitationFromStranger: (@Sendable (PeerIdentity, _ digits: String) async -> Bool)?
   package var onEvent: (@Sendable (Event) -> Void)?
@@ -25,4 +29,5 @@ package struct AdmissionPolicy: Sendable {
 
   /// Nil if it both receives and shares.
   var onlyPurpose: SessionPurpose? { readers == nil ? .sending : takesOffers ? nil : .reading }
+  var doors: [RelayFrame.Door] { (takesOffers ? [.receiver] : []) + (readers == nil ? [] : [.sharer]) }
 }

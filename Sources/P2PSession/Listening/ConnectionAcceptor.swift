@@ -33,6 +33,7 @@ package final class ConnectionAcceptor: Sendable {
   }
 
   package let port: ListeningPort
+  package let relay: RelayWait?
   private let terms: Locked<Terms>
   private let state = Locked(State())
   private let admissions = ChangeSignal()
@@ -43,8 +44,14 @@ package final class ConnectionAcceptor: Sendable {
   private static let descriptorsOfSession = 24
 
   package init(address: String?, port: UInt16, _ policy: AdmissionPolicy, serve: @escaping Serve) throws {
-    self.port = try ListeningPort(host: address, port: port, interfaces: policy.settings.interfaces)
-    terms = Locked(try Terms(PeerAuthenticator(policy), serve: serve))
+    let port = try ListeningPort(host: address, port: port, interfaces: policy.settings.interfaces)
+    let authenticator = try PeerAuthenticator(policy)
+    (self.port, terms) = (port, Locked(try Terms(authenticator, serve: serve)))
+    relay = try policy.relay.map { settings in
+      let identity = authenticator.identity
+      let room = try OwnRoom(of: identity, in: authenticator.home, wanted: policy.doors, port: port.address.port)
+      return try RelayWait(settings, room: room, identity: identity, interfaces: port.interfaces)
+    }
     policy.forwardingPoint?.open(port: self.port.address.port, context: terms.value.context)
     let unadmitted = min(Limits.connectionsBeforeAdmission, max(ProcessLimits.descriptors / 8, 2))
     room = (
@@ -60,10 +67,13 @@ package final class ConnectionAcceptor: Sendable {
     var authenticator = authenticator
     authenticator.policy = policy
     terms.value = try Terms(authenticator, serve: serve)
+    if let token = policy.relay?.token { relay?.token.value = token }
   }
 
   /// Runs on a thread of its own until `close`.
   package func acceptConnections() {
+    relay?.serve(
+      RelayWait.Host(take: take) { [self] in policy.onEvent?($0.map { .relayLost(reason: $0) } ?? .relayRegained) })
     var sockets = port.sockets
     while let ready = Descriptor.wait(for: sockets.map { ($0.descriptor, .readable) }), !state.withLock(\.isClosed) {
       // The socket goes to the back, so that a crowd on one interface keeps nobody out on another.
@@ -71,17 +81,26 @@ package final class ConnectionAcceptor: Sendable {
       sockets.append(socket)
       do {
         makeRoomForNewcomer()
-        guard let newcomer = try socket.accept() else { continue }
-        state.withLock { $0.unadmitted.append((newcomer, Instant.now)) }
-        do { try spawn("handshake") { [self] in handle(newcomer) } } catch {
-          policy.onEvent?(.refused(address: newcomer.remoteAddress?.host ?? "", reason: "\(error)"))
-          forgetUnadmitted(newcomer)
-        }
+        if let newcomer = try socket.accept() { greet(newcomer, by: .plain) }
       } catch {
         // Out of descriptors, most likely.
         state.withLock { $0.unadmitted.first }?.socket.interrupt()
         Machine.sleep(.milliseconds(10))
       }
+    }
+  }
+
+  /// For a connection that has not come to the port.
+  @Sendable private func take(_ newcomer: Socket, by way: Way) {
+    makeRoomForNewcomer()
+    greet(newcomer, by: way)
+  }
+
+  private func greet(_ newcomer: Socket, by way: Way) {
+    state.withLock { if $0.isClosed { newcomer.interrupt() } else { $0.unadmitted.append((newcomer, Instant.now)) } }
+    do { try spawn("handshake") { [self] in handle(newcomer, by: way) } } catch {
+      policy.onEvent?(.refused(address: newcomer.remoteAddress?.host ?? "", reason: "\(error)"))
+      forgetUnadmitted(newcomer)
     }
   }
 
@@ -103,6 +122,7 @@ package final class ConnectionAcceptor: Sendable {
       state.isClosed = true
       return (state.unadmitted.map(\.socket), Array(state.sessions.values))
     }
+    relay?.close()
     for socket in port.sockets + unadmitted { socket.interrupt() }
     if forGood {
       await withDiscardingTaskGroup { group in
@@ -121,18 +141,18 @@ package final class ConnectionAcceptor: Sendable {
     admissions.notify()
   }
 
-  private func handle(_ newcomer: Socket) {
+  private func handle(_ newcomer: Socket, by way: Way) {
     defer { forgetUnadmitted(newcomer) }
     // A failure is a port scanner, or the loser of a dialler's race.
-    guard let session = try? shakeHands(newcomer) else { return }
+    guard let session = try? shakeHands(newcomer, by: way) else { return }
     nameThread("control")
     session.run()
   }
 
   /// Returns a new session, for the calling thread to run. A data stream or a neighbour is served here.
-  private func shakeHands(_ newcomer: Socket) throws -> Session? {
+  private func shakeHands(_ newcomer: Socket, by way: Way) throws -> Session? {
     let (deadline, terms) = (Instant.now + Limits.admissionTime, terms.value)
-    let connection = try Connection(newcomer, context: terms.context, role: .server, by: deadline)
+    let connection = try Connection(newcomer, way: way, context: terms.context, role: .server, by: deadline)
     var claim: Handshake.Claim?
     do {
       guard case .hello(_, let named) = try connection.receive(by: deadline) else { return nil }
@@ -175,6 +195,8 @@ package final class ConnectionAcceptor: Sendable {
       let answer = Handshake.joined(proof: connection.proof(of: admitted.session.secret.key), framesReceived: 0)
       try? admitted.session.runStream(
         id, on: connection, sending: !diallerSends, whenAdded: { try connection.send(answer) })
+    case .meeting(let ways):
+      try admitted.role.meet(ways, on: connection, for: admitted.session) { take($0, by: .punched) }
     }
   }
 
@@ -184,7 +206,9 @@ package final class ConnectionAcceptor: Sendable {
     let (authenticator, policy) = (terms.authenticator, terms.authenticator.policy)
     guard state.withLock(\.sessions.count) < Limits.sessions else { throw Self.isFull(Limits.sessions) }
     var candidate = try authenticator.examine(claim, on: connection, by: deadline)
-    candidate.peer.address = connection.remoteAddress?.description
+    (candidate.peer.address, candidate.peer.isRelayed) = (
+      connection.remoteAddress?.description, connection.way != .plain
+    )
     try authenticator.trying(candidate.pairing) {
       if let attempt = candidate.pairing {
         candidate.peer.isPairedBothWays = try authenticator.agreeOnBothWays(
@@ -218,7 +242,11 @@ package final class ConnectionAcceptor: Sendable {
     }
     if hasRoom != true { session.core.sayGoodbye(Self.isFull(room.sessions)) }
     forgetUnadmitted(connection.socket)
-    if candidate.awaitsAnswer { try? connection.send(.admitted(.supported, name: policy.settings.name)) }
+    if candidate.awaitsAnswer {
+      // A stranger who is let in once is not told how to come back from afar.
+      let url = claim == .invitation && !candidate.peer.isNewlyPaired ? nil : relay?.announcedURL
+      try? connection.send(.admitted(.supported, name: policy.settings.name, relay: url?.description))
+    }
     return session
   }
 

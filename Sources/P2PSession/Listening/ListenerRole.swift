@@ -6,12 +6,16 @@ import P2PWire
 /// where else to dial.
 final class ListenerRole: Session.Role {
   private let returning = Locked<(connection: Connection, framesReceived: UInt64)?>(nil)
-  private let port: ListeningPort
+  let port: ListeningPort
   private let announced = Locked<Announcement?>(nil)
-
-  let isMoving = false
+  let meetings = Locked(0)
+  private let moveExpectedUntil = Locked(Instant.longAgo)
 
   init(port: ListeningPort) { self.port = port }
+
+  var expectsMove: Bool { Instant.now < moveExpectedUntil.value }
+
+  func expectMove(within time: Duration) { moveExpectedUntil.value = .now + time }
 
   /// Takes a connection that has proved the session's secret. The old one is dead, whether it has noticed or not.
   func takeReturning(_ connection: Connection, framesReceived: UInt64, to session: Session) {
@@ -24,12 +28,17 @@ final class ListenerRole: Session.Role {
   }
 
   func reconnect(_ session: Session, by deadline: Instant) throws -> (Connection, framesReceived: UInt64) {
-    while true {
-      let next = try session.peerState.changes.wait(until: deadline) {
+    func wait(until deadline: Instant) throws -> (Connection, UInt64)? {
+      try session.peerState.changes.wait(until: deadline) {
         if session.sockets.isClosed { throw CancellationError() }
         return returning.withLock { $0.take() }
       }
-      guard let (connection, count) = next else { throw CancellationError() }
+    }
+    while true {
+      let soon = try wait(until: min(deadline, .now + Limits.heartbeatInterval))
+      // So it was no move.
+      if soon == nil { session.peerState.publish(.reconnecting(reason: "the connection was closed")) }
+      guard let (connection, count) = try soon ?? wait(until: deadline) else { throw CancellationError() }
       let proof = connection.proof(of: session.secret.key)
       if (try? connection.send(.joined(proof: proof, framesReceived: session.core.framesReceived))) != nil {
         return (connection, count)
@@ -42,7 +51,7 @@ final class ListenerRole: Session.Role {
   }
 
   func surveyLinks(for session: Session, control: Connection) {
-    guard let announcement = control.link.local.flatMap(port.announcement),
+    guard control.way == .plain, let announcement = control.link.local.flatMap(port.announcement),
       announced.withLock({ exchange(&$0, with: announcement) }) != announcement
     else { return }
     session.core.control.post(.addresses(announcement))

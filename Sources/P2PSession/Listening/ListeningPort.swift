@@ -63,7 +63,3 @@ package struct ListeningPort: Sendable {
     return address
   }
 }
-
-extension SocketAddress {
-  fileprivate var isWildcard: Bool { host == "::" || host == "0.0.0.0" }
-}

@@ -15,7 +15,7 @@ package struct PeerAuthenticator: Sendable {
   package let identity: Identity
   package let code: PairingCode?
   /// Nil if only the shared key admits.
-  private let home: Home?
+  let home: Home?
   private let gate: CodeTries?
   private let strangers: StrangerGate?
   /// A change leaves the identity, the code and its tries as they are.
@@ -124,7 +124,7 @@ package struct PeerAuthenticator: Sendable {
       if peer.isPairedBothWays {
         // Where no names are advertised, the usual port at its address is the best guess.
         let guess = peer.address.map { HostPort(HostPort(parsing: $0).host, port: PeerAddress.defaultPort).description }
-        let address = peers.record(with: peer.key)?.lastAddress ?? guess
+        let address = peers.record(with: peer.key)?.lastAddress ?? (peer.isRelayed ? nil : guess)
         _ = peers.pinDestination(peer.key, callingItself: name, address: address)
       }
       var paired = PeerIdentity(name: name, key: peer.key, context: peer.context, isNewlyPaired: true)

@@ -12,7 +12,7 @@ package struct LocalLink: Sendable {
 
   /// There is nothing to dial.
   private struct Role: Session.Role {
-    var isMoving: Bool { false }
+    var expectsMove: Bool { false }
     func reconnect(_: Session, by _: Instant) throws -> (Connection, framesReceived: UInt64) {
       throw CancellationError()
     }

@@ -8,7 +8,9 @@ package final class Connection: @unchecked Sendable {
   let tls: TLSConnection
   package let socket: Socket
   let role: TLSConnection.Role
+  let way: Way
   let localAddress: SocketAddress?
+  /// Through a relay, the dialler has the relay's, and the listener the relay's word for the dialler's.
   let remoteAddress: SocketAddress?
   let link: LinkID
   let openedAt = Instant.now
@@ -16,6 +18,8 @@ package final class Connection: @unchecked Sendable {
   let binding: [UInt8]
   /// Those that both ends have, once the peer has named its own.
   private(set) var features: Features = []
+  /// Where the listener has said that it waits, once it has admitted this end.
+  private(set) var announcedRelay: RelayURL?
   private var handshakeFrames = FrameReader(limit: Limits.handshakeFrame)
   private var counted = (sent: 0, received: 0)
 
@@ -23,14 +27,20 @@ package final class Connection: @unchecked Sendable {
   static let tooOld = Fault(
     .other, "p2pcp 1.0 is too old to work with this release", hint: "Upgrade the end that runs 1.0.")
 
-  init(_ socket: Socket, context: TLSContext, role: TLSConnection.Role, by deadline: Instant) throws {
-    (self.socket, self.role) = (socket, role)
+  init(_ socket: Socket, way: Way = .plain, context: TLSContext, role: TLSConnection.Role, by deadline: Instant) throws
+  {
+    (self.socket, self.role, self.way) = (socket, role, way)
     socket.preferBBR()
-    (localAddress, remoteAddress) = (socket.localAddress, socket.remoteAddress)
-    link = LinkID(local: localAddress?.ip, remote: remoteAddress?.ip)
+    let next = socket.remoteAddress
+    localAddress = socket.localAddress
+    remoteAddress = if case .relayed(_, let visitor?) = way { visitor } else { next }
+    link = LinkID(local: localAddress?.ip, remote: next?.ip)
     tls = try TLSConnection(context: context, socket: socket, role: role, handshakeBy: deadline)
     binding = tls.exporter(label: "EXPORTER-Channel-Binding")
   }
+
+  /// The other end's, if this connection has gone straight to it or come straight from it.
+  var plainAddress: SocketAddress? { way == .plain ? remoteAddress : nil }
 
   /// Sends frames of the handshake, in one packet.
   package func send(_ frames: Handshake...) throws {
@@ -83,8 +93,9 @@ package final class Connection: @unchecked Sendable {
   func receive(by deadline: Instant = .now + Limits.admissionTime) throws -> Handshake {
     while true {
       if let frame = try handshakeFrames.next(Handshake.self, reading: tls.read) {
+        if case .admitted(_, _, let url?) = frame { announcedRelay = RelayURL(url) }
         switch frame {
-        case .hello(let named, _), .challenge(let named, _, _, _), .admitted(let named, _):
+        case .hello(let named, _), .challenge(let named, _, _, _), .admitted(let named, _, _):
           features = named.intersection(.supported)
           guard features.contains(.required) else { throw Self.tooOld }
         default: break
@@ -110,6 +121,9 @@ package final class Connection: @unchecked Sendable {
     let (sent, received) = (tls.bytesSent - counted.sent, tls.bytesReceived - counted.received)
     guard sent + received > 0 else { return }
     counted = (tls.bytesSent, tls.bytesReceived)
-    traffic.withLock { $0.add(sent: sent, received: received, at: localAddress) }
+    traffic.withLock { traffic in
+      traffic.add(sent: sent, received: received, at: localAddress)
+      if way.isRelayed { traffic.relayed += sent + received }
+    }
   }
 }

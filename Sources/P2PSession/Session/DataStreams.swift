@@ -6,6 +6,7 @@ final class DataStream: Sendable {
   let id: StreamID
   let socket: Socket
   let link: LinkID
+  let isRelayed: Bool
   let sends: Bool
   let pace = Locked(Pace.full)
   /// It has found no chunk to take.
@@ -13,6 +14,7 @@ final class DataStream: Sendable {
 
   init(_ id: StreamID, on connection: Connection, sends: Bool) {
     (self.id, socket, link, self.sends) = (id, connection.socket, connection.link, sends)
+    isRelayed = connection.way.isRelayed
   }
 }
 

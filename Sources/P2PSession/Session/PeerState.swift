@@ -111,7 +111,7 @@ package final class PeerState: Sendable {
   func noteLink(_ connection: Connection) {
     let addresses = (connection.localAddress?.description ?? "", connection.remoteAddress?.description ?? "")
     let roundTrip = connection.socket.pathStatus.roundTrip
-    traffic.withLock { ($0.addresses, $0.roundTrip) = (addresses, roundTrip) }
+    traffic.withLock { ($0.addresses, $0.roundTrip, $0.way) = (addresses, roundTrip, connection.way) }
   }
 
   func noteRates(roundTrip: Duration) {

@@ -10,13 +10,14 @@ final class SendTuning: Sendable {
     var streams: Int
     var receiverIsBusy = false
     var hasLeftTunnel = false
+    var streamsOverdue = Instant.never
   }
 
   private let chosen: Locked<(settings: SessionSettings, rateLimiter: RateLimiter?)>
   private let state: Locked<State>
 
   /// From here on a path is long: a loss or a slow start costs many round trips, which more streams divide.
-  private static let longPath = Duration.milliseconds(5)
+  static let longPath = Duration.milliseconds(5)
 
   init(_ settings: SessionSettings, roundTrip: Duration) {
     let rateLimiter = settings.bytesPerSecond.map(RateLimiter.init)
@@ -73,7 +74,12 @@ final class SendTuning: Sendable {
   var unsentLimit: Int { settings.isInteractive ? 16 << 10 : max((2 << 20) / max(streams, 2), 64 << 10) }
 
   /// How much may be under way on the control connection, where messages and heartbeats queue behind it.
-  var inlineWindow: Int { isInTunnel ? Limits.inlineWindow : Limits.inlineChunk }
+  var inlineWindow: Int {
+    isInTunnel || state.withLock(\.streamsOverdue) < .now ? Limits.inlineWindow : Limits.inlineChunk
+  }
+
+  /// Beside a punched connection, streams come only with the relay's help, and may never.
+  func noteControl(_ way: Way) { state.withLock { $0.streamsOverdue = way == .punched ? .now + .seconds(2) : .never } }
 
   var choosesLevel: Bool { if case .automatic = settings.compression { true } else { false } }
 

@@ -8,8 +8,8 @@ package final class Session: Sendable {
   protocol Role: Sendable {
     /// The next control connection, with the count of frames that the peer has received. Throws if none comes in time.
     func reconnect(_ session: Session, by deadline: Instant) throws -> (Connection, framesReceived: UInt64)
-    /// Whether the control connection has been given up for a better one.
-    var isMoving: Bool { get }
+    /// Whether the peer may have given up the control connection for a better one.
+    var expectsMove: Bool { get }
     /// Sees to it that so many streams run in one direction.
     func provideStreams(_ count: Int, sending: Bool, for session: Session)
     /// Called again and again while streams are at work, to find further links. Never waits.
@@ -23,6 +23,7 @@ package final class Session: Sendable {
     var receivesInline = false
     /// That of the control connection, while it is served.
     var controlSocket: Socket?
+    var move = ControlMove()
   }
 
   package let core: SessionCore
@@ -57,7 +58,9 @@ package final class Session: Sendable {
     core = SessionCore(
       features: features, timeout: peerState.settings.timeout, changes: peerState.changes, wake: wakeup.signal)
     self.secret = secret
-    tuning = SendTuning(peerState.settings, roundTrip: first?.socket.pathStatus.leastRoundTrip ?? .zero)
+    // The kernel knows only the way to a relay, and whoever needs one is far.
+    let roundTrip = first?.way.isRelayed == true ? SendTuning.longPath * 2 : first?.socket.pathStatus.leastRoundTrip
+    tuning = SendTuning(peerState.settings, roundTrip: roundTrip ?? .zero)
   }
 
   var traffic: Locked<Traffic> { peerState.traffic }
@@ -70,12 +73,13 @@ package final class Session: Sendable {
       core.lifecycle.withLock { $0.close() }
       sockets.close()
       streams.dropAll()
+      endMove()
       closed.resolve(.success(()))
     }
     while let (loss, link) = serveUpcoming() {
       guard !sockets.isClosed, let deadline = core.connectionLost() else { break }
       dropStreams(on: link)
-      if !role.isMoving { peerState.publish(.reconnecting(reason: loss)) }
+      if !role.expectsMove, !state.withLock(\.move.isUnderWay) { peerState.publish(.reconnecting(reason: loss)) }
       do {
         let (next, framesReceived) = try role.reconnect(self, by: deadline)
         try core.reconnected(peerHasReceived: framesReceived)
@@ -83,6 +87,7 @@ package final class Session: Sendable {
       } catch {
         return core.end(error as? Fault ?? lost(loss))
       }
+      endMove()
       peerState.publish(.connected)
     }
     core.end(lost("the session was closed"))
@@ -98,6 +103,25 @@ package final class Session: Sendable {
   /// Ends the wait for a control connection that the peer has replaced.
   func interruptControl() { state.withLock(\.controlSocket)?.interrupt() }
 
+  /// For the dialler. Makes a connection that has reached the peer the next control connection.
+  func move(to connection: Connection) {
+    state.withLock { if !isClosing, $0.move.begin(to: connection) { $0.controlSocket?.interrupt() } }
+  }
+
+  func takeConnectionToMoveTo() -> Connection? { state.withLock { $0.move.takeConnection() } }
+
+  private func endMove() {
+    state.withLock { $0.move.end() }
+    peerState.changes.notify()
+  }
+
+  /// A stream that was still being opened when the session left the relay would otherwise stay there.
+  private func dropStreamsLeftOnRelay() {
+    guard !traffic.withLock(\.way.isRelayed) else { return }
+    for stream in streams.all where stream.isRelayed { streams.drop(stream.id) }
+    core.outgoing.work.notify()
+  }
+
   func dropStreams(on link: LinkID) {
     streams.drop(on: link)
     core.outgoing.work.notify()
@@ -106,13 +130,18 @@ package final class Session: Sendable {
   /// Returns why the control connection was lost, and on which link; or nil if the session is over.
   private func serveUpcoming() -> (loss: String, link: LinkID)? {
     guard let connection = upcoming.withLock({ $0.take() }) else { return nil }
-    state.withLock { $0.controlSocket = connection.socket }
+    state.withLock { state in
+      state.controlSocket = connection.socket
+      if state.move.isUnderWay { connection.socket.interrupt() }
+    }
     defer { state.withLock { $0.controlSocket = nil } }
     return serve(connection).map { ($0, connection.link) }
   }
 
   private func serve(_ connection: Connection) -> String? {
     peerState.noteLink(connection)
+    tuning.noteControl(connection.way)
+    dropStreamsLeftOnRelay()
     if beganOnLoopback, connection.link.remote?.isLoopback == false {
       tuning.leaveTunnel(roundTrip: connection.socket.pathStatus.leastRoundTrip)
     }
@@ -141,6 +170,10 @@ package final class Session: Sendable {
 
   /// Sends `goodbye` and waits for the session to end, for as long as the `Lifecycle` allows.
   package func close(_ fault: Fault?) async throws {
+    state.withLock { $0.move.bar() }
+    await peerState.changes.waitIgnoringCancellation(for: .milliseconds(fault == nil ? 2000 : 200)) { [state] in
+      !state.withLock(\.move.isUnderWay)
+    }
     core.sayGoodbye(fault)
     if core.lifecycle.withLock(\.deservesWait) { _ = try? await closed.value }
     if Task.isCancelled, core.isConnected { await closed.waitIgnoringCancellation(for: .milliseconds(80)) }
@@ -221,6 +254,7 @@ package final class Session: Sendable {
     }
     let stream = DataStream(id, on: connection, sends: sending)
     let count = try streams.add(stream)
+    if stream.isRelayed { dropStreamsLeftOnRelay() }
     traffic.withLock { traffic in
       traffic.mostStreams = max(traffic.mostStreams, count)
       traffic.noteInterface(of: connection.localAddress)

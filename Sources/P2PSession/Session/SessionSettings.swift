@@ -42,6 +42,7 @@ package struct SessionSettings: Sendable {
   package var timeout = Duration.zero
   package var transport = Transport.direct(streams: nil)
   package var shortcuts: Shortcuts?
+  package var leavesRelay = true
   package var chunkSize: Int?
   package var compression = CompressionSetting.automatic
   package var bytesPerSecond: Int?
@@ -70,6 +71,7 @@ package struct PeerIdentity: Sendable {
   package var isPairedBothWays = false
   /// A listener finds out the rest. The address is that of the first connection.
   package var address: String?
+  var isRelayed = false
   package var usesSharedKey = false
   package var maySend = true
   package var mayRead = false

@@ -4,12 +4,20 @@ import P2PSystem
 package struct Traffic: Sendable {
   package private(set) var sent = 0
   package private(set) var received = 0
+  /// The part of both that has gone through a relay.
+  package internal(set) var relayed = 0
+  /// That of the latest control connection.
+  var way = Way.plain
+  var relayReason = RelayReason.notTried
   package var bytesPerSecond = 0.0
   package var mostStreams = 0
   package var roundTrip = Duration.zero
   package var addresses = (local: "", remote: "")
   /// By this end's host. The interface is noted only for streams, which spares a tiny transfer the look-up.
   private var shares: [(address: SocketAddress, interface: String?, bytes: Int)] = []
+
+  /// Nil unless the session is on a relay now.
+  package var reasonForRelay: RelayReason? { way.isRelayed ? relayReason : nil }
 
   /// Both directions together, sorted by the interface's name.
   package var byInterface: [(name: String, bytes: Int)] {

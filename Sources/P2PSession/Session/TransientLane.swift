@@ -97,9 +97,10 @@ struct TransientLane {
     for frame in rest { post(frame) }
   }
 
-  /// In a tunnel the peer's address is not the peer's.
+  /// In a tunnel or on a relay the peer's address is not the peer's.
   private mutating func openDatagrams() {
-    guard hasTriedDatagrams.turnOn(), case .direct = session.peerState.settings.transport else { return }
+    guard hasTriedDatagrams.turnOn(), !connection.way.isRelayed, case .direct = session.peerState.settings.transport
+    else { return }
     datagrams = DatagramPath(beside: connection, traffic: session.traffic)
     if let datagrams { post(.datagramPort(datagrams.port)) }
   }

@@ -1,4 +1,4 @@
-internal import CCurl
+import CCurl
 import P2PSystem
 
 /// An http or https URL, read by the parser that will fetch it, so that the two agree on what is a password.

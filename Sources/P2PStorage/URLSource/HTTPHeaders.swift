@@ -1,4 +1,4 @@
-internal import CCurl
+import CCurl
 import P2PSystem
 
 /// The header fields that tell which version of a resource a response holds, and which part of it.

@@ -1,4 +1,4 @@
-internal import CCurl
+import CCurl
 import P2PSystem
 
 /// One GET, with its redirects.

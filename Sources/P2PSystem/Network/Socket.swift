@@ -32,9 +32,25 @@ package struct Socket: Sendable {
     try systemCall(unless: EINPROGRESS) { address.withRaw { connect(number, $0, $1) } }
   }
 
-  /// Listens on one address. `::` stands for all of them, IPv4 too.
-  package init(listeningOn address: SocketAddress, interface: String? = nil) throws(SystemError) {
+  /// Starts to connect from a port that other sockets have, and share.
+  package init(connectingTo address: SocketAddress, from local: SocketAddress, through interface: String?)
+    throws(SystemError)
+  {
     try self.init(for: address, interface: interface)
+    sharePort()
+    try systemCall { local.withRaw { bind(number, $0, $1) } }
+    try systemCall(unless: EINPROGRESS) { address.withRaw { connect(number, $0, $1) } }
+  }
+
+  /// Lets this user's other sockets listen on this one's port, and connect from it.
+  package func sharePort() { for option in [SO_REUSEADDR, SO_REUSEPORT] { set(SOL_SOCKET, option, 1) } }
+
+  /// Listens on one address. `::` stands for all of them, IPv4 too.
+  package init(listeningOn address: SocketAddress, interface: String? = nil, sharesPort: Bool = false)
+    throws(SystemError)
+  {
+    try self.init(for: address, interface: interface)
+    if sharesPort { sharePort() }
     set(SOL_SOCKET, SO_REUSEADDR, 1)
     set(Int32(IPPROTO_IPV6), IPV6_V6ONLY, 0)
     try systemCall { address.withRaw { bind(number, $0, $1) } }
@@ -42,12 +58,12 @@ package struct Socket: Sendable {
   }
 
   /// Listens on all addresses, which without IPv6 in the kernel are those of IPv4.
-  package init(listeningOnPort port: UInt16, interface: String? = nil) throws(SystemError) {
+  package init(listeningOnPort port: UInt16, interface: String? = nil, sharesPort: Bool = false) throws(SystemError) {
     do {
-      self = try Socket(listeningOn: SocketAddress(host: "::", port: port)!, interface: interface)
+      try self.init(listeningOn: .wildcard(isIPv6: true, port: port), interface: interface, sharesPort: sharesPort)
     } catch {
       guard error == .unsupportedAddressFamily else { throw error }
-      self = try Socket(listeningOn: SocketAddress(host: "0.0.0.0", port: port)!, interface: interface)
+      try self.init(listeningOn: .wildcard(isIPv6: false, port: port), interface: interface, sharesPort: sharesPort)
     }
   }
 
@@ -79,7 +95,21 @@ package struct Socket: Sendable {
 
   /// Returns how many bytes were there: 0 if none yet. The end of the stream throws, since it never means success.
   package func receive(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int {
-    let count = try systemCall(unless: EAGAIN) { recv(number, buffer.baseAddress, buffer.count, 0) }
+    try receive(into: buffer.baseAddress, count: buffer.count, flags: 0)
+  }
+
+  /// As `receive`, but the bytes stay until they are discarded.
+  package func peek(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int {
+    try receive(into: buffer.baseAddress, count: buffer.count, flags: MSG_PEEK)
+  }
+
+  /// Drops bytes that `peek` has shown, without copying them.
+  package func discard(_ count: Int) throws(SystemError) {
+    guard try receive(into: nil, count: count, flags: MSG_TRUNC) == count else { throw .inputOutput }
+  }
+
+  private func receive(into start: UnsafeMutableRawPointer?, count: Int, flags: Int) throws(SystemError) -> Int {
+    let count = try systemCall(unless: EAGAIN) { recv(number, start, count, Int32(flags)) }
     if count == 0 { throw SystemError(ECONNRESET) }
     return count ?? 0
   }

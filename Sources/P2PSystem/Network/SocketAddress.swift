@@ -21,6 +21,14 @@ package struct SocketAddress: Hashable, Sendable, CustomStringConvertible {
     self.port = UInt16(BytePath(cString: port).description) ?? 0
   }
 
+  package init(_ ip: IPAddress, port: UInt16) { (host, self.port) = (ip.description, port) }
+
+  /// Stands for all of this machine's addresses.
+  package static func wildcard(isIPv6: Bool, port: UInt16) -> Self {
+    Self(host: isIPv6 ? "::" : "0.0.0.0", port: port)!
+  }
+
+  package var isWildcard: Bool { host == "::" || host == "0.0.0.0" }
   package var isIPv6: Bool { host.contains(":") }
   package var description: String { HostPort(host, port: port).description }
 

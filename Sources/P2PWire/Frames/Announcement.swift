@@ -9,14 +9,8 @@ package struct Announcement: Equatable, Sendable, Field {
 
     package init(_ ip: IPAddress, interface: Int) { (self.ip, self.interface) = (ip, interface) }
 
-    init(from reader: inout FieldReader) throws(Fault) {
-      guard let ip = IPAddress(bytes: Array(try reader.takeBytes(atMost: 16))) else {
-        throw .violation("an address is neither IPv4 nor IPv6")
-      }
-      self.init(ip, interface: try reader.take())
-    }
-
-    func write(to writer: inout FieldWriter) { writer.put(ip.bytes, interface) }
+    init(from reader: inout FieldReader) throws(Fault) { try self.init(reader.take(), interface: reader.take()) }
+    func write(to writer: inout FieldWriter) { writer.put(ip, interface) }
   }
 
   package let port: UInt16

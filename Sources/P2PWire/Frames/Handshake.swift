@@ -29,7 +29,8 @@ package enum Handshake: Equatable, Frame {
   case introduction(tag: [UInt8], name: String, context: [UInt8])
   /// The listener is waiting for a person.
   case waiting
-  case admitted(Features, name: String)
+  /// With the URL of the listener's room, if it waits at a relay.
+  case admitted(Features, name: String, relay: String? = nil)
   case joined(proof: [UInt8], framesReceived: UInt64)
   case refused(Fault, isPairingOpen: Bool)
   /// The listener's half of an invitation: first the hash of its random number, then the number.
@@ -39,6 +40,8 @@ package enum Handshake: Equatable, Frame {
   case agreed
   /// Whether this end wants the code to pair both ways.
   case bothWays(Bool)
+  /// The listener's answer to a `Purpose.meeting`, after `joined`.
+  case ways(DirectWays)
 
   /// Why the dialler should be let in.
   package enum Claim: Equatable, Sendable {
@@ -58,6 +61,8 @@ package enum Handshake: Equatable, Frame {
   package enum Purpose: Equatable, Sendable {
     case control(framesReceived: UInt64)
     case stream(StreamID, diallerSends: Bool)
+    /// Through a relay, to find a way past it.
+    case meeting(DirectWays)
   }
 
   package init(body: UnsafeRawBufferPointer) throws(Fault) { self = try Framing.decode(body) }
@@ -71,13 +76,17 @@ extension Handshake: Field {
     case 2: self = try .challenge(reader.take(), share: reader.take(), tag: reader.take(), admits: reader.take())
     case 3: self = try .introduction(tag: reader.take(), name: reader.take(), context: reader.take())
     case 4: self = .waiting
-    case 5: self = try .admitted(reader.take(), name: reader.take())
+    case 5:
+      let (features, name) = try (reader.take(Features.self), reader.take(String.self))
+      let hasRelay = reader.remaining > 0 ? try reader.take(UInt8.self) == 1 : false
+      self = .admitted(features, name: name, relay: hasRelay ? try reader.take(String.self) : nil)
     case 6: self = try .joined(proof: reader.take(), framesReceived: reader.take())
     case 7: self = try .refused(reader.take(), isPairingOpen: reader.take())
     case 10: self = try .commitment(reader.take())
     case 11: self = try .disclosure(reader.take())
     case 12: self = .agreed
     case 13: self = try .bothWays(reader.take())
+    case 14: self = try .ways(reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -88,13 +97,16 @@ extension Handshake: Field {
     case .challenge(let features, let share, let tag, let admits): writer.put(tag: 2, features, share, tag, admits)
     case .introduction(let tag, let name, let context): writer.put(tag: 3, tag, name, context)
     case .waiting: writer.put(tag: 4)
-    case .admitted(let features, let name): writer.put(tag: 5, features, name)
+    case .admitted(let features, let name, let relay):
+      writer.put(tag: 5, features, name)
+      if let relay { writer.put(tag: 1, relay) }
     case .joined(let proof, let count): writer.put(tag: 6, proof, count)
     case .refused(let fault, let isPairingOpen): writer.put(tag: 7, fault, isPairingOpen)
     case .commitment(let hash): writer.put(tag: 10, hash)
     case .disclosure(let number): writer.put(tag: 11, number)
     case .agreed: writer.put(tag: 12)
     case .bothWays(let agrees): writer.put(tag: 13, agrees)
+    case .ways(let ways): writer.put(tag: 14, ways)
     }
   }
 }
@@ -131,6 +143,7 @@ extension Handshake.Purpose: Field {
     switch try reader.take(UInt8.self) {
     case 1: self = try .control(framesReceived: reader.take())
     case 2: self = try .stream(reader.take(), diallerSends: reader.take())
+    case 3: self = try .meeting(reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -139,6 +152,7 @@ extension Handshake.Purpose: Field {
     switch self {
     case .control(let count): writer.put(tag: 1, count)
     case .stream(let id, let diallerSends): writer.put(tag: 2, id, diallerSends)
+    case .meeting(let ways): writer.put(tag: 3, ways)
     }
   }
 }

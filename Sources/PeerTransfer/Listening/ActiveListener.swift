@@ -78,6 +78,6 @@ extension PeerListener.Endpoint {
       name: name ?? acceptor.policy.settings.name, port: acceptor.port.address.port,
       addresses: acceptor.port.addresses.map(\.description),
       fingerprint: acceptor.authenticator.identity.fingerprint.description,
-      pairingCode: acceptor.authenticator.code?.digits)
+      pairingCode: acceptor.authenticator.code?.digits, relayURL: acceptor.relay?.url.description)
   }
 }

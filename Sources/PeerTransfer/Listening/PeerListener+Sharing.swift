@@ -10,10 +10,10 @@ extension PeerListener {
   }
 
   package func openShares() throws -> (any Shares)? {
-    if let loginShare { return loginShare.open(hiding: options.ownPaths) }
+    if let loginShare { return loginShare.open(hiding: sessionOptions.ownPaths) }
     guard !shares.isEmpty else { return nil }
     return try SharedFolders(
-      shares.map(\.path), excludes: Excludes(lines: shareExcludes.map(\.path)), hiding: options.ownPaths)
+      shares.map(\.path), excludes: Excludes(lines: shareExcludes.map(\.path)), hiding: sessionOptions.ownPaths)
   }
 
   /// Without `serve`, or without leave to send, the peer can only read.

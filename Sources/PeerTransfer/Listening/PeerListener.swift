@@ -20,6 +20,8 @@ public struct PeerListener: Sendable {
     public let fingerprint: String
     /// Six digits, if it offers pairing.
     public let pairingCode: String?
+    /// `relay://host:port/room`, if it waits at a relay.
+    public let relayURL: String?
   }
 
   /// What a listener has to tell.
@@ -36,6 +38,10 @@ public struct PeerListener: Sendable {
     case pairingClosed
     /// Somebody has been turned away.
     case refused(address: String, reason: String)
+    /// It cannot be reached through its relay for now, for this reason. It keeps trying.
+    case relayLost(reason: String)
+    /// It waits at its relay again.
+    case relayRegained
   }
 
   /// How it appears, and how it sends.
@@ -44,6 +50,8 @@ public struct PeerListener: Sendable {
   public var port: UInt16 = 7878
   /// The one address to listen on; nil for all, IPv4 and IPv6.
   public var address: String?
+  /// Where it also waits, for peers that cannot reach its port.
+  public var relay: Relay?
   /// Whether peers can find it by name.
   public var advertises = true
   /// Advertised with the name, for anybody on the network to read. The key `v` is taken.
@@ -138,6 +146,7 @@ public struct PeerListener: Sendable {
         try advertise(acceptor.port, info: $0, after: hasAnnounced)
       }
       do {
+        if let relay = acceptor.relay { try await offload("relay", relay.enter) }
         if advertises { try active.startAdvertising() }
         onEvent?(.listening(active.endpoint))
         try spawn("listen", acceptor.acceptConnections)
@@ -153,7 +162,7 @@ public struct PeerListener: Sendable {
     -> (AdmissionPolicy, ConnectionAcceptor.Serve)
   {
     let shared = shares.isEmpty && loginShare == nil ? nil : try await offload("shares", { try openShares() })
-    var options = options
+    var options = sessionOptions
     options.forwardingPoint = point ?? ForwardingPoint()
     let attend: ConnectionAcceptor.Serve = { [options] in
       try await self.attend(PeerSession($0, options, receives: receives), shares: shared, serve: serve)
@@ -163,7 +172,7 @@ public struct PeerListener: Sendable {
 
   private func admissionPolicy(_ options: PeerOptions, takesOffers: Bool) throws -> AdmissionPolicy {
     var policy = AdmissionPolicy(settings: try options.settings())
-    policy.forwardingPoint = options.forwardingPoint
+    (policy.forwardingPoint, policy.relay) = (options.forwardingPoint, try relaySettings())
     (policy.offersPairing, policy.refusesPairing) = (offersPairing, refusesPairing)
     (policy.allowedPeers, policy.admitsPairedPeers) = (allowedPeers, admitsPairedPeers)
     if let ask = invitationFromStranger { policy.invitationFromStranger = { await ask(Peer(identity: $0), $1) } }
@@ -174,6 +183,8 @@ public struct PeerListener: Sendable {
       case .paired(let identity): onEvent?(.paired(Peer(identity: identity)))
       case .pairingClosed: onEvent?(.pairingClosed)
       case .refused(let address, let reason): onEvent?(.refused(address: address, reason: reason))
+      case .relayLost(let reason): onEvent?(.relayLost(reason: reason))
+      case .relayRegained: onEvent?(.relayRegained)
       }
     }
     return policy

@@ -12,6 +12,8 @@ public struct PairedPeer: Hashable, Sendable {
   public var isDestination: Bool { record.isDestination }
   /// Where it was last reached, as `host:port`.
   public var lastAddress: String? { record.lastAddress }
+  /// Where it waits at a relay, if it has ever said so.
+  public var relayURL: String? { record.relay?.url.description }
   let record: PeerRecord
 
   /// Those of an end with these options: of its `home`, or else of its `serviceType`.

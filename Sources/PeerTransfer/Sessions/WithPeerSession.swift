@@ -17,7 +17,7 @@ public struct PairingRequest: Sendable {
 /// Connects to a peer, runs `body` with the session, and closes it.
 ///
 /// - Parameters:
-///   - peer: An advertised or paired name, `host`, `host:port` or `[address]:port`.
+///   - peer: An advertised or paired name, `host`, `host:port`, `[address]:port` or `relay://host:port/room`.
 ///   - options: How this end appears and sends.
 ///   - context: Up to 2 KiB for the listener to see with the invitation.
 ///   - patience: How long to keep trying for first contact. Without it a refused connection fails at once, and a name

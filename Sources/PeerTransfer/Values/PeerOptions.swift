@@ -45,6 +45,8 @@ public struct PeerOptions: Sendable {
   package var purpose: SessionPurpose?
   /// Makes the dialled address a tunnel, which the session leaves once one of these leads to the peer. It may block.
   package var shortcuts: (@Sendable () -> [SocketAddress])?
+  /// If false, a session that this end has begun on a relay stays there.
+  package var leavesRelay = true
   /// Further files that no peer may read or replace.
   package var privateFiles: [BytePath] = []
 
@@ -84,6 +86,7 @@ public struct PeerOptions: Sendable {
     (settings.bytesPerSecond, settings.isInteractive) = (bytesPerSecond, serviceClass == .interactive)
     (settings.pairsMutually, settings.bothWays, settings.role) = (pairsMutually, bothWays, role)
     (settings.pairsAnew, settings.pairsByInvitation, settings.purpose) = (pairsAnew, pairsByInvitation, purpose)
+    settings.leavesRelay = leavesRelay
     if compression == .off { settings.compression = .fixed(level: nil) }
     if case .level(let level) = compression { settings.compression = .fixed(level: level) }
     return settings

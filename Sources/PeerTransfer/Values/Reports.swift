@@ -250,6 +250,10 @@ public struct LinkReport: Sendable {
   public var bytesSent: Int { traffic.sent }
   /// On the wire since the session began, with TLS's own bytes.
   public var bytesReceived: Int { traffic.received }
+  /// Of those bytes, both ways together, the ones that have gone through a relay.
+  public var relayedBytes: Int { traffic.relayed }
+  /// Nil unless the session is on a relay now.
+  package var reasonForRelay: RelayReason? { traffic.reasonForRelay }
   /// The most data connections that have been up in one direction. A small transfer needs none.
   public var streams: Int { traffic.mostStreams }
   /// As `host:port`.

@@ -30,6 +30,9 @@ extension Command {
       "share", "Let peers list and fetch files, until stopped",
       operands: Operands(synopsis: "PATH...", count: 1...Int.max, completion: .file),
       options: listening + sharing + [.allow] + browsers + showing + configuring, run: Listen.share),
+    Command(
+      "relay", "Let machines on different networks meet, until stopped",
+      options: [.tokenFile, .relayPort, .bind, .roomLimit] + showing + configuring, run: RunRelay.run),
     Command("status", "Show what the running receiver is doing", options: [.json], run: ShowStatus.run),
     Command(
       "verify", "Compare a copy with its source, reading both from the disk",
@@ -92,7 +95,8 @@ extension Command {
     .interface, .senderTimeout, .ssh, .remoteProgram, .noInstall, .sudo, .noDirect, .remotePort,
   ]
   private static let listening: [Option] = [
-    .ownName, .port, .bind, .interface, .once, .receiverTimeout, .pair, .noPair, .receiverKey, .noAdvertise,
+    .ownName, .port, .bind, .interface, .once, .receiverTimeout, .pair, .noPair, .receiverKey, .noAdvertise, .relay,
+    .relayToken,
   ]
   private static let browsers: [Option] = [.web, .webPort, .webCertificate, .webKey]
   static let sharing: [Option] = [.with, .exclude, .excludeFrom, .include, .limit]

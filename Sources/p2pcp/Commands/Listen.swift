@@ -17,6 +17,8 @@ final class Listen: Sendable {
   private let listedName = Locked<String?>(nil)
   /// Why the last reload has changed nothing, if so.
   private let reloadFailure = Locked<String?>(nil)
+  /// Set while it cannot wait at its relay.
+  private let relayTrouble = Locked<String?>(nil)
   private var console: Console { tracker.console }
 
   static func receive(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
@@ -88,7 +90,8 @@ final class Listen: Sendable {
         try? status?.serve { [self] in
           let endpoint = active.presentEndpoint(as: listedName.value)
           return StatusSocket.Answer(
-            setup.value, at: endpoint, gateway, tracker.board, reloadFailure: reloadFailure.value)
+            setup.value, at: endpoint, gateway, tracker.board, reloadFailure: reloadFailure.value,
+            relayTrouble: relayTrouble.value)
         }
         ServiceManager.tellReady(status: first.purpose)
         while (try? await Interruption.nextHangup()) != nil { await reload(active) }
@@ -104,10 +107,11 @@ final class Listen: Sendable {
 
   private func listener(of setup: ListenerSetup) -> PeerListener {
     var listener = setup.listener
-    let label = setup.handler == nil ? "Code" : "Pairing code"
-    listener.onEvent = { [self, purpose = setup.purpose] event in
+    listener.onEvent = { [self, purpose = setup.purpose, receives = setup.handler != nil] event in
       if case .renamed(let name) = event { listedName.value = name }
-      console.show(event, purpose: purpose, codeLabel: label, gateway: gateway)
+      if case .relayLost(let reason) = event { relayTrouble.value = reason }
+      if case .relayRegained = event { relayTrouble.value = nil }
+      console.show(event, purpose: purpose, receives: receives, gateway: gateway)
     }
     return listener
   }

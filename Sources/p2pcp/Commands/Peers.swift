@@ -66,13 +66,14 @@ private struct PeerRow {
       [
         "name": name, "addresses": addresses, "port": port.map { Int($0) }, "nearby": isNearby, "paired": paired != nil,
         "fingerprint": paired?.fingerprint, "may_send": paired?.maySend == true,
-        "is_destination": paired?.isDestination == true,
+        "is_destination": paired?.isDestination == true, "relay_url": paired?.relayURL,
       ])
   }
 
   var cells: [String] {
     let address = addresses.first.map { HostPort($0, port: port).description }
-    return [name, isNearby ? "nearby" : "away", relation, address ?? ""].map { printable($0.utf8) }
+    let places = [address, paired?.relayURL].compactMap { $0 }.joined(separator: " ")
+    return [name, isNearby ? "nearby" : "away", relation, places].map { printable($0.utf8) }
   }
 
   private var relation: String {

@@ -43,6 +43,7 @@ extension Arguments {
       (section == "send" && !goesToFolder, [.remoteConflict, .backupDir]),
       (Machine.environment("P2PCP_KEY_FILE") != nil, [.senderKey, .receiverKey]),
       (!has(.delete), [.maxDelete]),
+      (!has(.relay), [.relayToken]),
       (!archives, [.numericIDs]),
       (!has(.web) || has(.stdout) || isTyped(.snapshot), [.web, .webPort, .webCertificate, .webKey]),
       (isTyped(.noDirect), [.interface, .remotePort]),
@@ -60,6 +61,9 @@ extension Arguments {
     if peer.isRemotePath { return (try? SSHTarget(peer)).map { [$0.name, $0.host] } ?? [] }
     guard !peer.isLocalPath else { return [] }
     let typed = String(decoding: peer.bytes, as: UTF8.self).trimmed
+    if let url = RelayURL(typed) {
+      return [typed] + pairedPeers.filter { $0.relayURL.flatMap(RelayURL.init)?.room == url.room }.map(\.name)
+    }
     let parts = HostPort(parsing: typed)
     let address = HostPort(parts.host, port: parts.port.flatMap { UInt16($0) } ?? PeerListener().port).description
     let bare = parts.host.lowercased().hasSuffix(".local") ? parts.host.dropLast(".local".count) : parts.host[...]

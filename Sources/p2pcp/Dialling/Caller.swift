@@ -32,7 +32,7 @@ struct Caller {
     // Somebody who watches can give up themselves, and would rather come back to a finished transfer.
     // One that follows changes dials anew instead, which also finds a server that has restarted.
     options.timeout = patience ?? .seconds(arguments.has(.follow) ? 30 : Terminal.isPresent ? 3600 : 60)
-    options.interfaces = try arguments.interfaces()
+    (options.interfaces, options.leavesRelay) = (try arguments.interfaces(), !arguments.has(.noDirect))
     options.bothWays = Consent(arguments, asking: codes.isPreset ? nil : keyboard, console) {
       "\($0) can also send to this machine, without another code"
     }

@@ -10,7 +10,7 @@ struct Misspelling {
 
   func explain(_ error: PeerError, lookingOn interfaces: [String]) async -> any Error {
     let paired = ((try? PairedPeer.all()) ?? []).map(\.name)
-    guard !paired.contains(where: { PeerName.same($0, name) }) else { return error }
+    guard !RelayURL.isMeant(by: name), !paired.contains(where: { PeerName.same($0, name) }) else { return error }
     if let spelling { return Failure.usage("\(Format.quoted(name)) is not a peer", hint: spelling) }
     guard !name.contains(":"), name.contains(where: \.isLetter) else { return error }
     var guess = likeliest(of: paired)

@@ -12,22 +12,27 @@ extension Event {
         "fingerprint": endpoint.fingerprint,
       ])
     if let code = endpoint.pairingCode { add(["code": code]) }
+    if let url = endpoint.relayURL { add(["relay_url": url]) }
     if let gateway { add(gateway) }
   }
 }
 
 extension Console {
   /// `purpose` is what the listener does, as in "Receiving into /srv".
-  func show(_ event: PeerListener.Event, purpose: String, codeLabel: String, gateway: WebGateway?) {
+  func show(_ event: PeerListener.Event, purpose: String, receives: Bool, gateway: WebGateway?) {
     switch event {
     case .listening(let endpoint):
       let (name, port, addresses) = (endpoint.name, endpoint.port, endpoint.addresses)
       let code = endpoint.pairingCode
       let line = "\(purpose) as \(Format.quoted(name)) (\(addresses.first ?? "port \(port)"))."
       // Nobody could pair without seeing the code, so -q does not hide it.
-      let offer = code.flatMap(PairingCode.init).map { "\(codeLabel): \($0.spaced)" }
+      let offer = code.flatMap(PairingCode.init).map { "\(receives ? "Pairing code" : "Code"): \($0.spaced)" }
       let isTooLong = Terminal.canRedraw && (line + (offer ?? "")).width + 1 >= Terminal.size.columns
       say(line + (offer.map { (isTooLong ? "\n" : " ") + $0 } ?? ""), at: code == nil ? .normal : .quiet)
+      if let url = endpoint.relayURL {
+        let command = receives ? "send FILE --to" : "get --from"
+        say("From anywhere: p2pcp \(command) \(url)", at: code == nil ? .normal : .quiet)
+      }
       say("Addresses: \(addresses.joined(separator: " "))\nFingerprint: \(endpoint.fingerprint)", at: .verbose)
       if let gateway { announce(gateway) }
       emit(Event(listeningAt: endpoint, gateway: gateway))
@@ -36,6 +41,12 @@ extension Console {
       emit(Event("renamed", ["name": name]))
     case .notAdvertised(let reason):
       say(NearbyPeers.advice(reason))
+    case .relayLost(let reason):
+      say("Cannot be reached through the relay for now (\(reason)). Trying again.", at: .quiet)
+      emit(Event("relay", ["waiting": false, "reason": reason]))
+    case .relayRegained:
+      say("Waiting at the relay again.", at: .quiet)
+      emit(Event("relay", ["waiting": true, "reason": String?.none]))
     case .paired(let peer):
       announcePairing(with: peer.name, maySend: peer.maySend, bothWays: peer.isPairedBothWays, origin: peer.origin)
     case .pairingClosed:

@@ -21,7 +21,7 @@ struct ListenerSetup {
   /// These are fixed when the ports are opened, or the output is.
   private static let fixedAtStart: [Option] = [
     .port, .bind, .interface, .once, .receiverTimeout, .pair, .noPair, .web, .webPort, .webCertificate, .webKey, .quiet,
-    .verbose, .json,
+    .verbose, .json, .relay,
   ]
 
   init(_ arguments: Arguments, receives: Bool, tracker: TransferTracker) async throws {
@@ -39,7 +39,8 @@ struct ListenerSetup {
     options.sharedKey = try await arguments.sharedKey(.receiverKey)
 
     listener = PeerListener(name: try arguments.peerName(.ownName), options: options)
-    web = try WebGateway.Settings(arguments, listener.options)
+    listener.relay = try await arguments.relay()
+    web = try WebGateway.Settings(arguments, listener.sessionOptions)
     listener.port = port.map(UInt16.init) ?? listener.port
     listener.address = try arguments.text(.bind)?.trimmed
     listener.advertises = !arguments.has(.noAdvertise)
@@ -49,7 +50,7 @@ struct ListenerSetup {
     listener.allowedPeers =
       arguments.has(.from) ? try arguments.all(.from).map { try $0.text(for: .from).trimmed } : nil
     try await share(receives ? arguments.all(.share) : arguments.operands, through: tracker)
-    web?.inbox = handler?.inbox(protecting: listener.options)
+    web?.inbox = handler?.inbox(protecting: listener.sessionOptions)
     web?.sharer = listener
   }
 
@@ -109,5 +110,17 @@ struct ListenerSetup {
 }
 
 extension Arguments {
+  fileprivate func relay() async throws -> PeerListener.Relay? {
+    switch (try text(.relay), path(.relayToken)) {
+    case (nil, nil): return nil
+    case (nil, _?): throw Failure.usage("--relay-token-file needs --relay HOST[:PORT]")
+    case (_?, nil):
+      throw Failure.usage("--relay needs --relay-token-file FILE", hint: "That is a copy of the relay's --token-file.")
+    case (let address?, let path?):
+      return PeerListener.Relay(
+        address, token: try await offload("key") { try SharedKey(contentsOf: RawPath(path: path)) })
+    }
+  }
+
   func listenerTimeout() throws(Failure) -> Duration { try timeout(.receiverTimeout) ?? PeerOptions().timeout }
 }

@@ -105,6 +105,18 @@ struct AmbiguousLines {
       hint: "Write \(word): to go through ssh, `send --to \(word)` for a receiver, or ./\(word) to copy it here.")
   }
 
+  /// As a path, it would be a folder called `relay:` on this machine.
+  func checkNoOperandIsARoom() throws(Failure) {
+    guard arguments.options.contains(.ssh),
+      let index = arguments.operands.firstIndex(where: { RelayURL.isMeant(by: $0.description) })
+    else { return }
+    let (url, sends) = (arguments.operands[index], index > 0 && arguments.options.contains(.to))
+    let command = arguments.isSCP ? sends ? "send" : "get" : arguments.section
+    throw .usage(
+      "\"\(url)\" is a peer, and not a path",
+      hint: "Write: p2pcp \(command) PATH \(sends || command == "send" ? "--to" : "--from") \(url)")
+  }
+
   /// What comes from one host must not replace, delete or pass for what comes from another.
   func check(hosts: [(name: String, paths: [BytePath])]) throws(Failure) {
     for (index, first) in hosts.enumerated() where !arguments.has(.perHost) {

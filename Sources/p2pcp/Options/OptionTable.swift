@@ -42,7 +42,7 @@ extension Option {
   static let remoteProgram = Option("remote-p2pcp", value: "PATH", "Where ssh peers have this program")
   static let noInstall = Option("no-install", "Send no helper to an ssh peer that lacks p2pcp")
   static let sudo = Option("sudo", "Run the far end of ssh peers under sudo -n")
-  static let noDirect = Option("no-direct", "Keep the data inside the ssh connection")
+  static let noDirect = Option("no-direct", "Keep the data inside ssh, or on the relay")
   static let remotePort = Option("remote-port", value: "N", "Where ssh peers listen for direct connections")
   static let remoteConflict = Option(
     "on-conflict", value: "POLICY", completing: policies, "Here or via ssh: backup, overwrite, rename, skip")
@@ -91,6 +91,12 @@ extension Option {
   static let stdout = Option("stdout", lasting: .never, "Write one file or stream to standard output")
   static let noAdvertise = Option("no-advertise", "Stay out of the list of nearby peers")
   static let noSync = Option("no-sync", "Acknowledge without flushing to disk")
+
+  static let relay = Option("relay", value: "HOST[:PORT]", "Also wait at this relay, for peers elsewhere")
+  static let relayToken = Option("relay-token-file", value: "FILE", completing: .file, "The token of that relay")
+  static let relayPort = Option("port", value: "N", "The TCP port; 0 picks a free one (7880)")
+  static let tokenFile = Option("token-file", value: "FILE", completing: .file, "Only its holders may wait here")
+  static let roomLimit = Option("limit", value: "RATE", "At most this for each room: 10M, 1.5MiB/s, 100Mbit")
 
   static let web = Option("web", "Also serve browsers, and show the link")
   static let webPort = Option("web-port", value: "N", "The port for browsers; 0 picks a free one (7879)")

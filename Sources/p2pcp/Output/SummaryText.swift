@@ -1,3 +1,4 @@
+import P2PSession
 import P2PSystem
 import PeerTransfer
 
@@ -60,10 +61,32 @@ extension TransferSummary {
 }
 
 extension LinkReport {
+  /// Which way the data has taken, if there was a choice. It starts with a space.
+  var remark: String { (wayRemark ?? "") + (linksRemark ?? "") }
+
+  private var wayRemark: String? {
+    if let reasonForRelay { return " Through the relay, since \(reasonForRelay.phrase)." }
+    return relayedBytes == 0 ? nil : " Direct, after \(Format.size(relayedBytes)) through the relay."
+  }
+
   /// As in " Links: eth0 1.9 GiB, wlan0 210 MiB." Nil for a single one.
-  var remark: String? {
+  private var linksRemark: String? {
     guard streams > 0, case let used = interfaces, used.count > 1 else { return nil }
     return " Links: \(used.map { "\(printable($0.name.utf8)) \(Format.size($0.bytes))" }.joined(separator: ", "))."
+  }
+}
+
+extension RelayReason {
+  fileprivate var phrase: String {
+    switch self {
+    case .notTried: "the other machine tried no direct way"
+    case .searching: "no direct way was found in time"
+    case .notWanted: "--no-direct was given"
+    case .proxy: "this machine goes through a proxy"
+    case .peerDeclines: "the other machine goes through a proxy, or has no address to offer"
+    case .blocked: "the routers or firewalls between the two let no direct connection through"
+    case .directLost: "the direct connection was lost"
+    }
   }
 }
 

@@ -42,7 +42,7 @@ extension Event {
         "limited_by": summary.limitedBy?.rawValue, "error": error, "deleted": summary.deleted,
         "removed": summary.removed, "forwarded_bytes": summary.forwardedBytes, "reused_bytes": summary.reusedBytes,
         "not_kept": summary.notKept, "links": link?.interfaces ?? [], "snapshot": summary.snapshot?.description,
-        "differences": summary.differences,
+        "differences": summary.differences, "relayed_bytes": link?.relayedBytes ?? 0,
       ])
   }
 }

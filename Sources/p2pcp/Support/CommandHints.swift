@@ -19,6 +19,8 @@ extension Hint {
     checkAddress: "Check --bind and --port.",
     checkFolder: "Check --dir.",
     checkListener: "Is `p2pcp recv` or `share` running there, and is its port open in the firewall?",
+    checkRelay: "Is `p2pcp recv` or `share` running there with --relay, and is the relay running?",
+    checkToken: "--relay-token-file must be a copy of the relay's --token-file.",
     chooseFolder: "Choose another --dir.",
     codeUsed: "Run `p2pcp pair` at the receiver for a new one.",
     codeWithdrawn: "Run `p2pcp pair` there for a new code.",
@@ -42,5 +44,6 @@ extension Hint {
     skipFlushing: "Its volume cannot flush files. recv --no-sync does without.",
     startOver: "Run the command again from the start.",
     validName: "A name has 1 to \(Name.longest) bytes and no slash. To choose a folder, use --into.",
+    wholeURL: "Give the whole URL that the other machine shows, and nothing behind it. To choose a folder, use --into.",
   ]
 }

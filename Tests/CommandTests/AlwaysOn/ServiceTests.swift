@@ -11,9 +11,10 @@ extension AlwaysOn {
       try site.write("file")
     }
 
-    @Test(arguments: ["system", "user"]) func systemdTakesTheUnit(manager: String) async throws {
+    @Test(arguments: ["system", "relay", "user"]) func systemdTakesTheUnit(kind: String) async throws {
+      let manager = kind == "user" ? "user" : "system"
       let template = try String(
-        contentsOfFile: Repository.root + "/Tools/packaging/\(manager).service.in", encoding: .utf8)
+        contentsOfFile: Repository.root + "/Tools/packaging/\(kind).service.in", encoding: .utf8)
       let unit = try site.files.write("p2pcp.service", template.replacing("@BINDIR@/p2pcp", with: Program.path))
       func analyze(_ words: String...) -> Command {
         Command(

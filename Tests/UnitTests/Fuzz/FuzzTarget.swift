@@ -6,7 +6,7 @@ import P2PWire
 
 /// What takes outside input. `Tools/fuzz/run` compiles this file too, so it must not import Testing.
 enum FuzzTarget: String, CaseIterable {
-  case frames, exchange, manifest, peers
+  case frames, exchange, manifest, peers, relay
 
   /// Whether the target kept its promises; refusing the input does. `file` is overwritten.
   func withstands(_ input: [UInt8], using file: any Handle) throws -> Bool {
@@ -22,6 +22,9 @@ enum FuzzTarget: String, CaseIterable {
     case .peers:
       guard let list = try? PeerList(parsing: input) else { return true }
       return (try? PeerList(parsing: list.text)) == list
+    case .relay:
+      var relay = FuzzedRelay()
+      return read(RelayFrame.self, input) && relay.withstands(input)
     }
   }
 

@@ -37,6 +37,9 @@ struct FuzzTests {
       }
     case .exchange: Conversations.all.map { $0.flatMap(\.encoded) }
     case .manifest: try files(in: "Unfinished", endingIn: ".manifest")
+    case .relay:
+      try vectors("relay").sorted { $0.key < $1.key }.map(\.value)
+        + [["wait", "ping", "visit", "answer", "visit", "wait"].flatMap { StoredFrames.relay[$0]!.encoded }]
     case .peers: [try fixtureBytes("Home/peers")]
     }
   }

@@ -7,6 +7,13 @@ struct FrameTests {
   @Test func controlFramesAreAsStored() throws { try check(StoredFrames.control, against: "control") }
   @Test func dataFramesAreAsStored() throws { try check(StoredFrames.data, against: "data") }
   @Test func neighbourFramesAreAsStored() throws { try check(StoredFrames.neighbour, against: "neighbour") }
+  @Test func relayFramesAreAsStored() throws { try check(StoredFrames.relay, against: "relay") }
+
+  @Test func aListenersRoomFollowsWhatEarlierReleasesRead() throws {
+    let frame = Handshake.admitted([], name: "b", relay: "r")
+    #expect(frame.encoded.hex == "0000000705000162010172")
+    #expect(try Handshake(decoding: frame.encoded.dropFirst(Framing.prefixSize)) == frame)
+  }
 
   private func check<Kind: Frame & Equatable>(_ frames: [String: Kind], against file: String) throws {
     let stored = try vectors(file)

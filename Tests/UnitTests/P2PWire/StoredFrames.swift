@@ -25,7 +25,18 @@ enum StoredFrames {
     "disclosure": .disclosure(share),
     "agreed": .agreed,
     "both-ways": .bothWays(true),
+    "hello-member-meeting": .hello([], .member(session: share, proof: proof, .meeting(DirectWays(punching: [far])))),
+    "ways": .ways(DirectWays(listening: [far], punching: [SocketAddress(host: "2001:db8::1", port: 1)!])),
   ]
+
+  static let relay: [String: RelayFrame] = [
+    "wait": .wait(proof: proof, salt: salt, doors: [.receiver, .sharer]), "waiting": .waiting(proof: proof),
+    "ping": .ping, "visit": .visit(room: "7k2m-9xq4-tb8w", .sharer), "call": .call(ticket: share, visitor: far),
+    "answer": .answer(ticket: share), "joined": .joined(salt: salt, seen: far), "refused": .refused(.nobodyWaits),
+  ]
+
+  private static let far = SocketAddress(host: "192.0.2.1", port: 7878)!
+  private static let salt = Array(UInt8(0)..<16)
 
   static let data: [String: DataFrame] = [
     "idle": .idle,

@@ -94,6 +94,16 @@ import Testing
     #expect(["delayed hello refused", "replaced unnoticed", "lost while closing"].filter { events[$0] == nil } == [])
   }
 
+  @Test func aSessionSettlesOnTheBestPathAndDoesNotPesterTheNetwork() async throws {
+    let events = try await Self.playAll { scheduler in
+      var scenario = PathScenario(scheduler)
+      try scenario.play()
+    }
+    guard try Self.seeds().count >= Self.usualSeeds.count else { return }
+    #expect(
+      ["ends plain", "ends punched", "ends on the relay", "back on the relay"].filter { events[$0] == nil } == [])
+  }
+
   @Test func aSeedAlwaysPlaysAlike() async throws {
     for seed in Self.usualSeeds.prefix(10) {
       #expect(try await Self.play(seed: seed, Self.files()) == Self.play(seed: seed, Self.files()))

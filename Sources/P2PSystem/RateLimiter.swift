@@ -1,6 +1,4 @@
-import P2PSystem
-
-/// Holds all the connections of a session to one rate, in slices of a hundredth of a second.
+/// Holds any number of connections to one rate, in slices of a hundredth of a second.
 package final class RateLimiter: Sendable {
   package let slice: Int
   private let bytesPerSecond: Double
@@ -27,5 +25,7 @@ package final class RateLimiter: Sendable {
   }
 
   /// When a further `count` bytes would be paid for.
-  func time(after count: Int) -> Instant { max(paidUntil.value, .now) + .seconds(Double(count) / bytesPerSecond) }
+  package func time(after count: Int) -> Instant {
+    max(paidUntil.value, .now) + .seconds(Double(count) / bytesPerSecond)
+  }
 }

@@ -1,0 +1,24 @@
+import P2PSystem
+
+extension Home {
+  private static let roomFormat = StoredFormat(
+    kind: "room", largest: 4096,
+    remedy: "Restore it from a backup, or remove it to get a new room, whose URL peers elsewhere must be given.")
+
+  /// What keeps this home's rooms at a relay from being guessed. Made on first use.
+  package func roomSecret() throws -> [UInt8] {
+    try changing {
+      let (format, file) = (Self.roomFormat, file(Self.roomFormat))
+      guard let text = try read(format) else {
+        let secret = Machine.randomBytes(32)
+        try writing { try file.replacePrivateFile(with: format.text(["secret \(secret.hex)"])) }
+        return secret
+      }
+      let lines = try format.lines(of: text, subject: "\(file)")
+      guard lines.count == 1, let secret = lines[0].value(of: "secret").flatMap({ [UInt8](hex: $0) }),
+        secret.count == 32
+      else { throw format.damaged("\(file)", "it does not hold a secret") }
+      return secret
+    }
+  }
+}

@@ -1,0 +1,151 @@
+import P2PSecurity
+import P2PSystem
+import P2PWire
+
+/// Keeps a listener in its room at a relay, whatever becomes of the relay or the network, and answers the calls there.
+package final class RelayWait: Sendable {
+  package struct Settings: Sendable {
+    let address: RelayAddress
+    let token: RelayToken
+
+    package init(address: RelayAddress, token: RelayToken) { (self.address, self.token) = (address, token) }
+  }
+
+  /// Who takes the visitors, and hears why the relay is out of reach, or with nil that it is back.
+  struct Host: Sendable {
+    let take: @Sendable (Socket, Way) -> Void
+    let tell: @Sendable (_ trouble: String?) -> Void
+  }
+
+  package let url: RelayURL
+  /// For a new one when the settings are read again.
+  let token: Locked<RelayToken>
+  /// Let go at the close, for the next listener of this home.
+  private let room: Locked<OwnRoom?>
+  private let access: RelayAccess
+  private let sockets = SocketGroup()
+  private let firstTry = Promise<Void>()
+  private let host = Promise<Host>()
+  private let answering = Locked(0)
+
+  private static let mostAnswersAtOnce = 32
+
+  init(_ settings: Settings, room: OwnRoom, identity: Identity, interfaces: [String]) throws {
+    (url, self.room, token) = (RelayURL(settings.address, room.room), Locked(room), Locked(settings.token))
+    access = RelayAccess(address: settings.address, interfaces: interfaces, context: try .forRelay(identity: identity))
+  }
+
+  /// What peers are to remember.
+  var announcedURL: RelayURL? { room.value?.isMain == true ? url : nil }
+
+  /// Waits a little for the first try, so that the URL works once it is shown. Throws only if no later try could work:
+  /// a machine may well start before its network.
+  @Sendable package func enter() throws {
+    try spawn("relay", run)
+    do { _ = try firstTry.wait(until: .now + .seconds(3)) } catch {
+      close()
+      throw error
+    }
+  }
+
+  func serve(_ host: Host) { self.host.resolve(.success(host)) }
+
+  func close() {
+    sockets.close()
+    host.resolve(.failure(CancellationError()))
+    room.value = nil
+  }
+
+  @Sendable private func run() {
+    var (failures, trouble): (Int, String?) = (0, nil)
+    while let (salt, doors) = room.value.map({ ($0.salt, $0.doors) }) {
+      var pause = Duration.zero
+      do {
+        try access.open(among: sockets, by: .now + Limits.admissionTime) { channel, _ in
+          try prove(on: channel, salt: salt, doors: doors)
+          firstTry.resolve(.success(()))
+          guard let host = try host.wait() else { return }
+          if trouble.take() != nil { host.tell(nil) }
+          failures = 0
+          try listen(on: channel, for: host)
+        }
+      } catch {
+        let (reason, lasting) = explain(error)
+        firstTry.resolve(lasting.map(Result.failure) ?? .success(()))
+        guard let host = try? host.wait(), !sockets.isClosed else { return }
+        if exchange(&trouble, with: reason) == nil || lasting != nil && failures > 0 && failures < 64 {
+          host.tell(reason)
+        }
+        // Whatever is wrong for good is told once, and tried again seldom.
+        if lasting != nil { failures = 64 }
+        pause = lasting == nil ? min(.milliseconds(100) * (failures.takeNext() + 1), .seconds(5)) : .seconds(30)
+      }
+      // A relay that restarts should not get all its listeners back in one instant.
+      _ = sockets.changes.wait(until: .now + pause * Double.random(in: 0.5...1)) { sockets.isClosed ? () : nil }
+    }
+  }
+
+  private func explain(_ error: any Error) -> (reason: String, lasting: Fault?) {
+    let reason = error as? SystemError == .connectionReset ? "the connection was closed" : "\(error)"
+    let text = "cannot wait at the relay \(url.address): "
+    if let refusal = error as? Refused {
+      let reason = RelayFailure(answer: .refused(refusal.reason)).description
+      return (reason, Fault(.wrongSecret, text + reason, hint: Hint.checkToken))
+    }
+    return (reason, (error as? Proxy.Failure)?.isLasting == true ? Fault(.configuration, text + reason) : nil)
+  }
+
+  private struct Refused: Error { let reason: RelayFrame.Refusal }
+
+  private func prove(on channel: RelayChannel, salt: [UInt8], doors: [RelayFrame.Door]) throws {
+    let token = token.value
+    try channel.send(.wait(proof: token.proof(by: .listener, binding: channel.binding), salt: salt, doors: doors))
+    switch try channel.receive(by: .now + Limits.admissionTime) {
+    case .waiting(let proof) where Proof.equal(proof, token.proof(by: .relay, binding: channel.binding)): return
+    case .waiting, .refused(.wrongToken): throw Refused(reason: .wrongToken)
+    case let other: throw RelayFailure(answer: other)
+    }
+  }
+
+  /// The pings also keep the routers on the way from forgetting the connection.
+  private func listen(on channel: RelayChannel, for host: Host) throws {
+    var (deadline, awaitsPing) = (Instant.now + RelayFrame.pingInterval, false)
+    while true {
+      switch try channel.receive(by: deadline) {
+      case .call(let ticket, let visitor):
+        answer(ticket, of: visitor, for: host)
+      case .ping:
+        (deadline, awaitsPing) = (.now + RelayFrame.pingInterval, false)
+      case .refused(.replaced):
+        throw Refused(reason: .replaced)
+      case nil where !awaitsPing:
+        try channel.send(.ping)
+        (deadline, awaitsPing) = (.now + Limits.silence, true)
+      case let other:
+        throw RelayFailure(answer: other)
+      }
+    }
+  }
+
+  /// A call that cannot be answered is one that its visitor repeats.
+  private func answer(_ ticket: [UInt8], of visitor: SocketAddress, for host: Host) {
+    sockets.changes.wait { answering.value < Self.mostAnswersAtOnce || sockets.isClosed ? () : nil }
+    answering.withLock { $0 += 1 }
+    @Sendable func finish() {
+      answering.withLock { $0 -= 1 }
+      sockets.changes.notify()
+    }
+    do {
+      try spawn("answer") { [self] in
+        defer { finish() }
+        let deadline = Instant.now + Limits.admissionTime
+        let joined = try? access.open(among: sockets, by: deadline) { channel, isProxied -> (Socket, Way)? in
+          try channel.send(.answer(ticket: ticket))
+          guard case .joined(_, let seen) = try channel.receive(by: deadline) else { return nil }
+          return (channel.socket, .relayed(seen: isProxied ? nil : seen, visitor: visitor))
+        }
+        if let (socket, way) = joined { host.take(socket, way) }
+      }
+    } catch { finish() }
+  }
+}

@@ -1,0 +1,16 @@
+/// A session's move to a better control connection. It never crosses the session's close, whose goodbye it would lose.
+struct ControlMove {
+  private(set) var isUnderWay = false
+  private var next: Connection?
+  private var isBarred = false
+
+  /// Returns false if it is too late.
+  mutating func begin(to connection: Connection) -> Bool {
+    if !isBarred { (isUnderWay, next) = (true, connection) }
+    return !isBarred
+  }
+
+  mutating func takeConnection() -> Connection? { next.take() }
+  mutating func end() { (isUnderWay, next) = (false, nil) }
+  mutating func bar() { isBarred = true }
+}
