@@ -140,10 +140,10 @@ while True:
 
 def crowd(lab: Lab) -> str:
     with lab.homes("plain", "random", Link()) as homes:
-        listener = f"P2PCP_HOME=$HOME/$n {homes.recv} --port 0 --no-advertise --dir inbox/$n > $n.events"
+        listener = f"P2PCP_HOME=$HOME/$n {homes.recv} --port 0 --no-advertise --mkpath --dir inbox/$n > $n.events"
         waits = "until grep -qs relay_url $n.events; do sleep 0.02; done"
         homes.beta.start(f"for n in $(seq {LISTENERS}); do {listener} & {waits}; done; touch up; wait", ready="true")
-        homes.beta.run("until [[ -e up ]]; do sleep 1; done", limit=600)
+        homes.beta.run("until [[ -e up ]]; do sleep 1; done", limit=240)
         urls = [json.loads(line)["relay_url"] for line in homes.beta.run("head -qn 1 *.events").splitlines()]
         (homes.alpha.home / "strangers.py").write_text(STRANGERS_SCRIPT)
         homes.alpha.start(f"python3 strangers.py {SERVER} {RELAY_PORT} {STRANGERS}", ready="grep -q ready log")

@@ -57,7 +57,7 @@ package final class RelayWait: Sendable {
   }
 
   @Sendable private func run() {
-    var (failures, trouble): (Int, String?) = (0, nil)
+    var (failures, told): (Int, String?) = (0, nil)
     while let (salt, doors) = room.value.map({ ($0.salt, $0.doors) }) {
       var pause = Duration.zero
       do {
@@ -65,7 +65,7 @@ package final class RelayWait: Sendable {
           try prove(on: channel, salt: salt, doors: doors)
           firstTry.resolve(.success(()))
           guard let host = try host.wait() else { return }
-          if trouble.take() != nil { host.tell(nil) }
+          if told.take() != nil { host.tell(nil) }
           failures = 0
           try listen(on: channel, for: host)
         }
@@ -73,11 +73,11 @@ package final class RelayWait: Sendable {
         let (reason, lasting) = explain(error)
         firstTry.resolve(lasting.map(Result.failure) ?? .success(()))
         guard let host = try? host.wait(), !sockets.isClosed else { return }
-        if exchange(&trouble, with: reason) == nil || lasting != nil && failures > 0 && failures < 64 {
+        // The passing causes of one outage are not news.
+        if told == nil || lasting != nil && told != reason {
+          told = reason
           host.tell(reason)
         }
-        // Whatever is wrong for good is told once, and tried again seldom.
-        if lasting != nil { failures = 64 }
         pause = lasting == nil ? min(.milliseconds(100) * (failures.takeNext() + 1), .seconds(5)) : .seconds(30)
       }
       // A relay that restarts should not get all its listeners back in one instant.

@@ -147,3 +147,9 @@ func fetchLogs(over session: PeerSession, into folder: RawPath) async throws -> 
   for try await item in session.list("app") { print(item.path, item.size) }
   return try await session.fetch(["app/*.log"], into: folder).files
 }
+
+func listenEverywhere(options: PeerOptions, token: SharedKey) -> PeerListener {
+  var listener = PeerListener(options: options)
+  listener.relay = PeerListener.Relay("relay.example.org:443", token: token)
+  return listener
+}
