@@ -82,7 +82,7 @@ package final class SessionCore: Sendable {
       try incoming.forwarders[id]?.handle(order)
     case .fromForwarder(let id, let report):
       try outgoing.handle(report, for: id)
-    case .needStreams, .addresses:
+    case .needStreams, .addresses, .room:
       break
     }
     received.withLock { $0 += 1 }

@@ -55,9 +55,15 @@ package struct Switchboard {
 
   package mutating func takeActions() -> [Action] { exchange(&actions, with: []) }
 
-  /// The oldest stranger of the network that has the most makes way, so no crowd of slow ones keeps anybody out.
+  /// The oldest stranger makes way, of the network whose strangers have together taken the most time. So slow ones keep
+  /// nobody out, whether they come from one network or from many.
   package mutating func arrive(_ line: Line, from address: SocketAddress, at now: Instant) {
-    if strangers.count >= limits.strangers, let oldest = strangers.largest.first { close(oldest) }
+    if strangers.count >= limits.strangers {
+      let times = strangers.all.map { lines in
+        (lines.reduce(Duration.zero) { $0 + (now + RelayLimits.patience - (callers[$1]?.deadline ?? now)) }, lines[0])
+      }
+      if let (_, oldest) = times.max(by: { ($0.0, $1.1) < ($1.0, $0.1) }) { close(oldest) }
+    }
     callers[line] = Caller(address: address, deadline: now + RelayLimits.patience)
     strangers.add(line, to: address.network)
   }
@@ -168,6 +174,7 @@ private struct Groups<Key: Hashable, Member: Equatable> {
   private var groups: [Key: [Member]] = [:]
   private(set) var count = 0
 
+  var all: some Collection<[Member]> { groups.values }
   subscript(key: Key) -> [Member] { groups[key] ?? [] }
 
   mutating func add(_ member: Member, to key: Key) {
@@ -183,12 +190,7 @@ private struct Groups<Key: Hashable, Member: Equatable> {
   }
 }
 
-extension Groups where Member: Comparable {
-  /// Of those that are equally large, the one with the least first member.
-  var largest: [Member] { groups.values.max { ($0.count, $1[0]) < ($1.count, $0[0]) } ?? [] }
-}
-
 extension SocketAddress {
-  /// One household has one IPv4 address, or a /64 of IPv6.
-  fileprivate var network: [UInt8] { Array((ip?.bytes ?? []).prefix(8)) }
+  /// One household has one IPv4 address, or up to a /48 of IPv6.
+  fileprivate var network: [UInt8] { Array((ip?.bytes ?? []).prefix(6)) }
 }

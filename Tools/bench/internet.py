@@ -1,6 +1,7 @@
 """Times transfers between two homes, through a relay and past it, beside croc and Magic Wormhole."""
 
 import json
+import os
 import shutil
 import statistics
 from collections.abc import Callable
@@ -37,7 +38,9 @@ class Lab:
     def check_arrival(self, homes: Homes) -> None:
         homes.beta.run(f"cmp {self.film} inbox/film; rm inbox/film")
 
-    def row(self, name: str, homes: Homes, url: str, *, settings: str = "", halfway: Callable[[], None] | None = None) -> list[str]:
+    def row(
+        self, name: str, homes: Homes, url: str, *, settings: str = "", halfway: Callable[[], None] | None = None
+    ) -> list[str]:
         times, summaries = [], []
         for _ in range(self.runs):
             if halfway:
@@ -198,8 +201,8 @@ CASES = {case.__name__: case for case in (routers, direct, obstacles, tiny, crow
 
 def measure(binary: Path, store: Store, *, cases: list[str], runs: int) -> None:
     lab = Lab(binary, store.root, runs)
-    with open("/dev/urandom", "rb") as noise, lab.film.open("wb") as film:
+    with lab.film.open("wb") as film:
         for _ in range(SIZE // MIB):
-            film.write(noise.read(MIB))
+            film.write(os.urandom(MIB))
     for name in cases:
         print(CASES[name](lab), end="\n\n", flush=True)

@@ -5,6 +5,12 @@ extension Home {
     kind: "room", largest: 4096,
     remedy: "Restore it from a backup, or remove it to get a new room, whose URL peers elsewhere must be given.")
 
+  /// Notes where a peer that this machine may send to is likely to wait, unless that is known.
+  package func suppose(_ url: RelayURL, of key: Fingerprint) throws {
+    guard let known = try peers().destination(with: key), known.relay == nil else { return }
+    try updatePeers { $0.note(relay: .after($0.record(with: key)?.relay, used: url, announced: nil), of: key) }
+  }
+
   /// What keeps this home's rooms at a relay from being guessed. Made on first use.
   package func roomSecret() throws -> [UInt8] {
     try changing {

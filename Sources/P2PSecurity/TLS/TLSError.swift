@@ -6,6 +6,9 @@ package struct TLSError: Error, CustomStringConvertible {
 
   init(_ description: String) { self.description = description }
 
+  /// The server speaks TLS, but none of the protocols that were offered.
+  package var isForOtherProtocol: Bool { description.hasSuffix("alert no application protocol") }
+
   /// Adds the reason that OpenSSL has queued on this thread, and leaves the queue empty.
   static func queued(_ what: String) -> TLSError {
     defer { ERR_clear_error() }

@@ -83,7 +83,9 @@ final class DialAttempts<Value: Sendable>: Sendable {
     (self.plan, self.owner, self.test) = (plan, owner, test)
   }
 
-  func run() throws -> Value {
+  /// `otherwise` may bring a winner from elsewhere, and is asked whenever the owner's signal changes.
+  func run(otherwise: () -> Value? = { nil }) throws -> Value {
+    if let winner = otherwise() { return winner }
     defer { sockets.close() }
     add(plan.knownAddresses + [plan.target.address].compactMap { $0 })
     add(routes: plan.otherRoutes, isGuess: true)
@@ -95,6 +97,7 @@ final class DialAttempts<Value: Sendable>: Sendable {
     defer { browser?.stop() }
     return try changes.wait {
       if owner.isClosed { throw CancellationError() }
+      if let winner = otherwise() { return winner }
       return try state.withLock { state in
         if state.winner == nil { try advance(&state, now: .now) }
         return state.winner
@@ -184,6 +187,8 @@ final class DialAttempts<Value: Sendable>: Sendable {
         (state.candidates[index].fault, state.candidates[index].failure) = (fault, "a machine with another key")
       case .failure(let error as Proxy.Failure) where error.isLasting && !candidate.isGuess:
         state.candidates[index].fault = Fault(.configuration, error.description)
+      case .failure(let error as TLSError) where error.isForOtherProtocol:
+        state.candidates[index].failure = "no listener, but perhaps a relay, which needs the whole relay:// URL"
       case .failure(let error): state.candidates[index].failure = "\(error)"
       }
     }

@@ -31,14 +31,25 @@ extension Dialler {
 
   func start(_ open: @escaping @Sendable () throws -> (Connection, PeerIdentity)) async throws -> PeerState {
     // Only the connection is made on another thread. A cancelled task leaves that behind, and it closes by itself.
-    let (connection, peer) = try await offload("dial", open)
+    let (connection, peer, room) = try await offload("dial") { [self] in
+      let (connection, peer) = try open()
+      return (connection, peer, try? ownRoom(toTellOn: connection))
+    }
     let peerState = PeerState(peer: peer, settings: settings)
     do {
-      try DiallerRole.start(connection, dialler: self, peerState: peerState)
+      try DiallerRole.start(connection, dialler: self, peerState: peerState, telling: room)
     } catch {
       peerState.release()
       throw error
     }
     return peerState
+  }
+
+  /// So that a peer which may send here, and has a relay, finds this machine once it waits there too.
+  private func ownRoom(toTellOn connection: Connection) throws -> Room? {
+    guard connection.features.contains(.relays), connection.announcedRelay != nil, let home,
+      try home.peers().record(with: connection.tls.peerFingerprint)?.maySend == true
+    else { return nil }
+    return try OwnRoom.main(of: home)
   }
 }

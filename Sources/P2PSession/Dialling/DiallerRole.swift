@@ -22,9 +22,10 @@ final class DiallerRole: Session.Role {
   }
 
   /// Runs the session on a thread of its own, and starts another in its place whenever the peer has forgotten it.
-  static func start(_ first: Connection, dialler: Dialler, peerState: PeerState) throws {
+  static func start(_ first: Connection, dialler: Dialler, peerState: PeerState, telling room: Room? = nil) throws {
     let (role, way) = (DiallerRole(dialler, first: first), first.way)
     let session = try Session(first, role: role, peerState: peerState)
+    if let room { session.core.control.post(.room(room.description)) }
     guard peerState.adopt(session) else { return }
     // Should the thread be refused, whoever closes the session must not wait for it.
     var isRunning = false
@@ -87,8 +88,7 @@ final class DiallerRole: Session.Role {
         return connection
       }
       // The dial error is dropped: the session reports "lost contact" with the original cause.
-      let move = session.takeConnectionToMoveTo()
-      guard let connection = move ?? (try? race.run()) else { throw CancellationError() }
+      guard let connection = try? race.run(otherwise: session.takeConnectionToMoveTo) else { throw CancellationError() }
       guard connection.tls.peerFingerprint == session.secret.peer else { throw forgotten }
       do {
         let purpose = Handshake.Purpose.control(framesReceived: session.core.framesReceived)
@@ -99,7 +99,8 @@ final class DiallerRole: Session.Role {
       } catch is Fault {
         throw forgotten
       } catch {
-        if move != nil { session.peerState.publish(.reconnecting(reason: "the connection was closed")) }
+        // A move has said nothing so far.
+        session.peerState.publish(.reconnecting(reason: "the connection was closed"))
         Machine.sleep(.milliseconds(100))
       }
     }
@@ -110,6 +111,9 @@ final class DiallerRole: Session.Role {
   }
 
   func surveyLinks(for session: Session, control _: Connection) { prober.survey(for: session) }
+
+  /// A listener names its room when it admits.
+  func note(room _: String) {}
 
   func note(_ announcement: Announcement, for session: Session) {
     if !session.tuning.isInTunnel { prober.note(announcement, for: session) }

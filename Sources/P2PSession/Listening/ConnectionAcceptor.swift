@@ -67,7 +67,7 @@ package final class ConnectionAcceptor: Sendable {
     var authenticator = authenticator
     authenticator.policy = policy
     terms.value = try Terms(authenticator, serve: serve)
-    if let token = policy.relay?.token { relay?.token.value = token }
+    if let token = policy.relay?.token { relay?.use(token) }
   }
 
   /// Runs on a thread of its own until `close`.
@@ -157,6 +157,8 @@ package final class ConnectionAcceptor: Sendable {
     do {
       guard case .hello(_, let named) = try connection.receive(by: deadline) else { return nil }
       claim = named
+      // A port that is opened for one session's peer is no second way in.
+      if way == .punched { guard case .member = named else { return nil } }
       if case .neighbour(let shelf, let holder, let proof) = named, let point = policy.forwardingPoint {
         nameThread("send pieces")
         try? point.serve(connection, shelf: shelf, holder: holder, proof: proof) { forgetUnadmitted(newcomer) }
@@ -207,7 +209,7 @@ package final class ConnectionAcceptor: Sendable {
     guard state.withLock(\.sessions.count) < Limits.sessions else { throw Self.isFull(Limits.sessions) }
     var candidate = try authenticator.examine(claim, on: connection, by: deadline)
     (candidate.peer.address, candidate.peer.isRelayed) = (
-      connection.remoteAddress?.description, connection.way != .plain
+      connection.remoteAddress?.description, connection.way.isRelayed
     )
     try authenticator.trying(candidate.pairing) {
       if let attempt = candidate.pairing {
@@ -220,7 +222,10 @@ package final class ConnectionAcceptor: Sendable {
       }
     }
 
-    let (role, peerState) = (ListenerRole(port: port), PeerState(peer: candidate.peer, settings: policy.settings))
+    let role = ListenerRole(port: port) { [relay = relay?.url.address, key = candidate.peer.key] room in
+      if let relay, let room = Room(room) { try? authenticator.home?.suppose(RelayURL(relay, room), of: key) }
+    }
+    let peerState = PeerState(peer: candidate.peer, settings: policy.settings)
     let session = try Session(connection, role: role, peerState: peerState)
     session.core.requests.refusal.value = authenticator.readRefusal(for: candidate.peer)
     // Most sessions are short, so a burst of them is served in turn. The dialler may believe itself admitted already,

@@ -16,8 +16,9 @@ extension ListenerRole {
     let forwarded = punch == nil ? nil : seen?.ip.map { SocketAddress($0, port: port.address.port) }
     let listening = seen == nil ? [] : port.address.offered(seenAs: forwarded, on: port.interfaces)
     let ours = DirectWays(listening: listening, punching: punch?.addresses ?? [])
+    let obstacle: RelayReason? = seen == nil ? .proxy : ours == DirectWays() ? .bound : nil
     session.traffic.withLock {
-      if seen == nil || $0.relayReason == .notTried { $0.relayReason = seen == nil ? .proxy : .searching }
+      $0.relayReason = obstacle ?? ($0.relayReason == .notTried ? .searching : $0.relayReason)
     }
     expectMove(within: HolePunch.patience * 2)
     try session.sockets.holding(connection.socket) {
@@ -28,8 +29,7 @@ extension ListenerRole {
         isBlocked = false
         take(socket)
       }
-      guard seen != nil else { return }
-      session.traffic.withLock { $0.relayReason = isBlocked ? .blocked : .directLost }
+      if isBlocked, obstacle == nil { session.traffic.withLock { $0.relayReason = .blocked } }
     }
   }
 }

@@ -8,10 +8,14 @@ final class ListenerRole: Session.Role {
   private let returning = Locked<(connection: Connection, framesReceived: UInt64)?>(nil)
   let port: ListeningPort
   private let announced = Locked<Announcement?>(nil)
+  private let rememberRoom: Locked<(@Sendable (String) -> Void)?>
   let meetings = Locked(0)
   private let moveExpectedUntil = Locked(Instant.longAgo)
 
-  init(port: ListeningPort) { self.port = port }
+  /// `rememberRoom` may block, and is called once at most.
+  init(port: ListeningPort, rememberRoom: @escaping @Sendable (String) -> Void) {
+    (self.port, self.rememberRoom) = (port, Locked(rememberRoom))
+  }
 
   var expectsMove: Bool { Instant.now < moveExpectedUntil.value }
 
@@ -41,6 +45,7 @@ final class ListenerRole: Session.Role {
       guard let (connection, count) = try soon ?? wait(until: deadline) else { throw CancellationError() }
       let proof = connection.proof(of: session.secret.key)
       if (try? connection.send(.joined(proof: proof, framesReceived: session.core.framesReceived))) != nil {
+        session.traffic.withLock { if connection.way.isRelayed, !$0.way.isRelayed { $0.relayReason = .directLost } }
         return (connection, count)
       }
     }
@@ -55,6 +60,10 @@ final class ListenerRole: Session.Role {
       announced.withLock({ exchange(&$0, with: announcement) }) != announcement
     else { return }
     session.core.control.post(.addresses(announcement))
+  }
+
+  func note(room: String) {
+    if let remember = rememberRoom.withLock({ $0.take() }) { try? spawn("peers") { remember(room) } }
   }
 
   /// A listener dials nobody.

@@ -19,6 +19,7 @@ package struct LocalLink: Sendable {
     func provideStreams(_: Int, sending _: Bool, for _: Session) {}
     func surveyLinks(for _: Session, control _: Connection) {}
     func note(_: Announcement, for _: Session) {}
+    func note(room _: String) {}
   }
 
   /// Returns the two ends. Only the first sends, and to close it ends both.

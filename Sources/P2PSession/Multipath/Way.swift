@@ -18,6 +18,8 @@ package enum RelayReason: Sendable {
   /// By this end's options.
   case notWanted
   case proxy
+  /// This end listens only where nobody else can reach it.
+  case bound
   /// The other end names no address: it has a proxy, or listens only where nobody else can reach it.
   case peerDeclines
   case blocked

@@ -22,9 +22,16 @@ struct OwnRoom: Sendable {
       claimed.append((door, claim))
     }
     let secret = try home?.roomSecret() ?? Machine.randomBytes(32)
-    let label = claimed.isEmpty ? "port \(port)" : "main"
-    salt = Array(Proof.make(key: secret, Array(label.utf8)).prefix(RelayFrame.saltSize))
+    salt = Self.salt(from: secret, port: claimed.isEmpty ? port : nil)
     (doors, claims) = (claimed.isEmpty ? wanted : claimed.map(\.door), claimed.map(\.claim))
     room = Room(of: identity.fingerprint, salt: salt)
+  }
+
+  static func main(of home: Home) throws -> Room {
+    try Room(of: home.identity().fingerprint, salt: salt(from: home.roomSecret(), port: nil))
+  }
+
+  private static func salt(from secret: [UInt8], port: UInt16?) -> [UInt8] {
+    Array(Proof.make(key: secret, Array((port.map { "port \($0)" } ?? "main").utf8)).prefix(RelayFrame.saltSize))
   }
 }

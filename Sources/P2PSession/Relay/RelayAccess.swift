@@ -49,8 +49,8 @@ struct RelayAccess: Sendable {
   }
 
   private func connect(largestSegment: Int?, by deadline: Instant) throws -> (Socket, isProxied: Bool) {
-    if let proxy = Proxy.fromEnvironment {
-      return try proxy.connect(to: address.host, port: address.port, through: interfaces.first, by: deadline)
+    if let proxy = Proxy(for: address.host) {
+      return (try proxy.connect(to: address.host, port: address.port, through: interfaces.first, by: deadline), true)
     }
     // Only the relay can tell what a router makes of an IPv4 address. An end knows its IPv6 addresses itself.
     let found = try SocketAddress.lookUp(address.host, port: address.port)

@@ -18,14 +18,15 @@ package final class RelayWait: Sendable {
   }
 
   package let url: RelayURL
-  /// For a new one when the settings are read again.
-  let token: Locked<RelayToken>
+  private let token: Locked<RelayToken>
+  private let hasNewToken = Locked(false)
   /// Let go at the close, for the next listener of this home.
   private let room: Locked<OwnRoom?>
   private let access: RelayAccess
   private let sockets = SocketGroup()
   private let firstTry = Promise<Void>()
-  private let host = Promise<Host>()
+  /// Let go at the close too, since it holds this.
+  private let host = Locked<Host?>(nil)
   private let answering = Locked(0)
 
   private static let mostAnswersAtOnce = 32
@@ -48,12 +49,26 @@ package final class RelayWait: Sendable {
     }
   }
 
-  func serve(_ host: Host) { self.host.resolve(.success(host)) }
+  /// From the next try on, which comes at once if the listener is not in its room.
+  func use(_ token: RelayToken) {
+    (self.token.value, hasNewToken.value) = (token, true)
+    sockets.changes.notify()
+  }
+
+  func serve(_ host: Host) {
+    self.host.withLock { if !sockets.isClosed { $0 = host } }
+    sockets.changes.notify()
+  }
+
+  /// Nothing is answered or told before the listener has said that it is ready. Nil once it is closed.
+  private func awaitHost() -> Host? {
+    sockets.changes.wait { host.value != nil || sockets.isClosed ? () : nil }
+    return host.value
+  }
 
   func close() {
     sockets.close()
-    host.resolve(.failure(CancellationError()))
-    room.value = nil
+    (host.value, room.value) = (nil, nil)
   }
 
   @Sendable private func run() {
@@ -64,7 +79,7 @@ package final class RelayWait: Sendable {
         try access.open(among: sockets, by: .now + Limits.admissionTime) { channel, _ in
           try prove(on: channel, salt: salt, doors: doors)
           firstTry.resolve(.success(()))
-          guard let host = try host.wait() else { return }
+          guard let host = awaitHost() else { return }
           if told.take() != nil { host.tell(nil) }
           failures = 0
           try listen(on: channel, for: host)
@@ -72,7 +87,7 @@ package final class RelayWait: Sendable {
       } catch {
         let (reason, lasting) = explain(error)
         firstTry.resolve(lasting.map(Result.failure) ?? .success(()))
-        guard let host = try? host.wait(), !sockets.isClosed else { return }
+        guard let host = awaitHost(), !sockets.isClosed else { return }
         // The passing causes of one outage are not news.
         if told == nil || lasting != nil && told != reason {
           told = reason
@@ -81,7 +96,9 @@ package final class RelayWait: Sendable {
         pause = lasting == nil ? min(.milliseconds(100) * (failures.takeNext() + 1), .seconds(5)) : .seconds(30)
       }
       // A relay that restarts should not get all its listeners back in one instant.
-      _ = sockets.changes.wait(until: .now + pause * Double.random(in: 0.5...1)) { sockets.isClosed ? () : nil }
+      _ = sockets.changes.wait(until: .now + pause * Double.random(in: 0.5...1)) {
+        sockets.isClosed || hasNewToken.withLock { exchange(&$0, with: false) } ? () : nil
+      }
     }
   }
 
@@ -109,21 +126,21 @@ package final class RelayWait: Sendable {
 
   /// The pings also keep the routers on the way from forgetting the connection.
   private func listen(on channel: RelayChannel, for host: Host) throws {
-    var (deadline, awaitsPing) = (Instant.now + RelayFrame.pingInterval, false)
+    var (lastPing, lastHeard) = (Instant.now, Instant.now)
     while true {
-      switch try channel.receive(by: deadline) {
-      case .call(let ticket, let visitor):
-        answer(ticket, of: visitor, for: host)
-      case .ping:
-        (deadline, awaitsPing) = (.now + RelayFrame.pingInterval, false)
-      case .refused(.replaced):
-        throw Refused(reason: .replaced)
-      case nil where !awaitsPing:
+      if Instant.now - lastPing >= RelayFrame.pingInterval {
+        lastPing = .now
         try channel.send(.ping)
-        (deadline, awaitsPing) = (.now + Limits.silence, true)
-      case let other:
-        throw RelayFailure(answer: other)
       }
+      let deadline = lastHeard + RelayFrame.pingInterval + Limits.silence
+      switch try channel.receive(by: min(deadline, lastPing + RelayFrame.pingInterval)) {
+      case .call(let ticket, let visitor): answer(ticket, of: visitor, for: host)
+      case .ping: break
+      case .refused(.replaced): throw Refused(reason: .replaced)
+      case nil where Instant.now < deadline: continue
+      case let other: throw RelayFailure(answer: other)
+      }
+      lastHeard = .now
     }
   }
 

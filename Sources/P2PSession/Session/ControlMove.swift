@@ -11,6 +11,8 @@ struct ControlMove {
   }
 
   mutating func takeConnection() -> Connection? { next.take() }
-  mutating func end() { (isUnderWay, next) = (false, nil) }
+  /// One that has begun during another reconnect is still to come.
+  mutating func noteReconnected() { isUnderWay = next != nil }
+  mutating func abandon() { (isUnderWay, next, isBarred) = (false, nil, true) }
   mutating func bar() { isBarred = true }
 }

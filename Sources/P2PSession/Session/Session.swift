@@ -15,6 +15,7 @@ package final class Session: Sendable {
     /// Called again and again while streams are at work, to find further links. Never waits.
     func surveyLinks(for session: Session, control: Connection)
     func note(_ announcement: Announcement, for session: Session)
+    func note(room: String)
   }
 
   private struct State {
@@ -73,7 +74,8 @@ package final class Session: Sendable {
       core.lifecycle.withLock { $0.close() }
       sockets.close()
       streams.dropAll()
-      endMove()
+      state.withLock { $0.move.abandon() }
+      peerState.changes.notify()
       closed.resolve(.success(()))
     }
     while let (loss, link) = serveUpcoming() {
@@ -87,7 +89,7 @@ package final class Session: Sendable {
       } catch {
         return core.end(error as? Fault ?? lost(loss))
       }
-      endMove()
+      state.withLock { $0.move.noteReconnected() }
       peerState.publish(.connected)
     }
     core.end(lost("the session was closed"))
@@ -106,14 +108,10 @@ package final class Session: Sendable {
   /// For the dialler. Makes a connection that has reached the peer the next control connection.
   func move(to connection: Connection) {
     state.withLock { if !isClosing, $0.move.begin(to: connection) { $0.controlSocket?.interrupt() } }
+    sockets.changes.notify()
   }
 
   func takeConnectionToMoveTo() -> Connection? { state.withLock { $0.move.takeConnection() } }
-
-  private func endMove() {
-    state.withLock { $0.move.end() }
-    peerState.changes.notify()
-  }
 
   /// A stream that was still being opened when the session left the relay would otherwise stay there.
   private func dropStreamsLeftOnRelay() {
@@ -199,6 +197,8 @@ package final class Session: Sendable {
       streams.drop(stream)
     case .addresses(let announcement):
       role.note(announcement, for: self)
+    case .room(let room):
+      role.note(room: room)
     case .chunk:
       if state.withLock({ $0.receivesInline.turnOn() }) { startInlineLoop(sending: false) }
     default:

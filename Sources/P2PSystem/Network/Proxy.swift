@@ -10,18 +10,36 @@ package struct Proxy: Sendable {
   }
 
   private let variable: String
-  private let url: BytePath
+  private let url: String
 
-  /// In curl's order.
-  package static var fromEnvironment: Proxy? {
-    ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"].lazy.compactMap { name in
-      Machine.environment(name).map { Proxy(variable: name, url: BytePath($0.description.trimmed)) }
-    }.first { !$0.url.isEmpty }
+  /// Nil if `host` needs none. The variables count in curl's order.
+  package init?(for host: String, environment: (String) -> BytePath? = Machine.environment) {
+    func first(_ names: String...) -> (name: String, value: String)? {
+      names.map { ($0, environment($0)?.description.trimmed ?? "") }.first { !$1.isEmpty }
+    }
+    // libcurl could see to these, but does not tell whether it has, and the static program has no libcurl.
+    let exceptions = first("no_proxy", "NO_PROXY")?.value.lowercased().split { $0 == "," || $0.isWhitespace } ?? []
+    guard let (name, value) = first("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+      !exceptions.contains(where: { Self.covers($0, host) })
+    else { return nil }
+    (variable, url) = (name, value)
   }
 
-  /// Blocks. The connection goes past the proxy if `NO_PROXY` covers the host.
-  package func connect(to host: String, port: UInt16, through interface: String?, by deadline: Instant) throws
-    -> (socket: Socket, isProxied: Bool)
+  /// An exception is `*`, a domain, an address or a subnet.
+  private static func covers(_ exception: Substring, _ host: String) -> Bool {
+    guard let ip = IPAddress(host), exception != "*" else {
+      let domain = exception.trimmed { $0 == "." || $0 == "*" }
+      return exception == "*" || ("." + host.trimmed { $0 == "." }).hasSuffix("." + domain)
+    }
+    let parts = exception.split(separator: "/")
+    guard let subnet = parts.first.flatMap({ IPAddress(HostPort(parsing: String($0)).host) }),
+      let length = parts.count > 1 ? UInt8(parts[1]) : 128
+    else { return false }
+    return InterfaceAddress(subnet, prefixLength: Int(length), on: "").isNeighbour(of: ip)
+  }
+
+  /// Blocks.
+  package func connect(to host: String, port: UInt16, through interface: String?, by deadline: Instant) throws -> Socket
   {
     guard Curl.isReady, let easy = libcurl.easy_init() else {
       let remedy = Machine.remedy("Install libcurl4.")
@@ -29,14 +47,15 @@ package struct Proxy: Sendable {
     }
     defer { libcurl.easy_cleanup(easy) }
     // libcurl would keep its own TLS with the proxy, and so has no socket to give.
-    guard !url.description.lowercased().hasPrefix("https://") else { throw unusable }
+    guard !url.lowercased().hasPrefix("https://") else { throw unusable }
     let numbers: [(CURLoption, Int)] = [
       (CURLOPT_NOSIGNAL, 1), (CURLOPT_CONNECT_ONLY, 1), (CURLOPT_HTTPPROXYTUNNEL, 1), (curl_option_quick_exit, 1),
       (CURLOPT_CONNECTTIMEOUT_MS, max(Int((deadline - .now) / .milliseconds(1)), 1)),
     ]
     for (option, value) in numbers { curl_set_number(Curl.table, easy, option, value) }
     curl_set_text(Curl.table, easy, CURLOPT_URL, "http://\(HostPort(host, port: port))")
-    _ = url.withCString { curl_set_text(Curl.table, easy, CURLOPT_PROXY, $0) }
+    curl_set_text(Curl.table, easy, CURLOPT_PROXY, url)
+    curl_set_text(Curl.table, easy, CURLOPT_NOPROXY, "")
     if let interface { curl_set_text(Curl.table, easy, CURLOPT_INTERFACE, "if!" + interface) }
 
     let outcome = libcurl.easy_perform(easy)
@@ -45,11 +64,17 @@ package struct Proxy: Sendable {
     curl_get_socket(Curl.table, easy, &number)
     guard outcome == CURLE_OK else {
       guard outcome != CURLE_UNSUPPORTED_PROTOCOL else { throw unusable }
-      let cause = status >= 300 ? "it answers \(status)" : String(cString: libcurl.easy_strerror(outcome)!)
+      let cause =
+        switch status {
+        case 407: "it wants another user or password"
+        case 403 where port != 443: "it answers 403, as many do for any port but 443"
+        case 300...: "it answers \(status)"
+        case _ where outcome == CURLE_PROXY: "it refuses the user and the password, or cannot reach the relay"
+        default: String(cString: libcurl.easy_strerror(outcome)!)
+        }
       throw Failure(description: "no way through the proxy in \(variable): \(cause)")
     }
-    let socket = Socket(try Descriptor(duplicating: number))
-    return (socket, status != 0 || socket.remoteAddress?.port != port)
+    return Socket(try Descriptor(duplicating: number))
   }
 
   private var unusable: Failure {

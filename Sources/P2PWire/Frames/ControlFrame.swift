@@ -22,6 +22,8 @@ package enum ControlFrame: Equatable, Frame {
   case toForwarder(TransferID, ForwardingOrder)
   case fromForwarder(TransferID, ForwardingReport)
   case transient(Transient)
+  /// From a dialler that lets the listener send to it: the room that it has whenever it waits at a relay.
+  case room(String)
 
   package init(body: UnsafeRawBufferPointer) throws(Fault) { self = try Framing.decode(body) }
   package var encoded: [UInt8] { Framing.encode(self) }
@@ -85,6 +87,7 @@ extension ControlFrame: Field {
     case 18: self = try .toForwarder(reader.take(), reader.take())
     case 19: self = try .fromForwarder(reader.take(), reader.take())
     case 21: self = try .transient(reader.take())
+    case 22: self = try .room(reader.take())
     default: throw reader.unknown(Self.self)
     }
   }
@@ -111,6 +114,7 @@ extension ControlFrame: Field {
     case .toForwarder(let transfer, let order): writer.put(tag: 18, transfer, order)
     case .fromForwarder(let transfer, let report): writer.put(tag: 19, transfer, report)
     case .transient(let frame): writer.put(tag: 21, frame)
+    case .room(let room): writer.put(tag: 22, room)
     }
   }
 }

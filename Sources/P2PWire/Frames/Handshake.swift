@@ -9,7 +9,9 @@ package struct Features: OptionSet, Sendable, Field {
   package static let rounds = Features(rawValue: 1 << 9)
   /// After a code, each end says whether to pair both ways.
   package static let bothWays = Features(rawValue: 1 << 10)
-  package static let supported: Features = [.required, .safeguards, .backups, .rounds, .bothWays]
+  /// Meetings at a relay, and the dialler's own room.
+  package static let relays = Features(rawValue: 1 << 11)
+  package static let supported: Features = [.required, .safeguards, .backups, .rounds, .bothWays, .relays]
 
   package let rawValue: UInt64
 

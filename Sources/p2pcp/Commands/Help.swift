@@ -35,6 +35,12 @@ enum Help {
       command.hasSection
       ? "\n\nThe config file holds defaults: one option a line, under the line [\(command.name)]." : ""
     if command.options.contains(.to), command.hasSection { notes += "\nThose for one peer go under [peer NAME]." }
+    if command.options.contains(.to) || command.options.contains(.source) {
+      notes += "\nA PEER on another network is its relay:// URL at first, and later its name."
+    }
+    if command.options.contains(.relay) || command.options.contains(.to) {
+      notes += "\nHTTPS_PROXY or ALL_PROXY names a proxy for the way to a relay."
+    }
     if command.listens { notes += "\nAfter a change, `kill -HUP PID` makes a running \(command.name) read it again." }
     return """
       Usage: \(command.synopsis)\(command.options.count > 1 ? " [OPTION...]" : "")

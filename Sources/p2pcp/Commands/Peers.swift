@@ -73,7 +73,8 @@ private struct PeerRow {
   var cells: [String] {
     let address = addresses.first.map { HostPort($0, port: port).description }
     let places = [address, paired?.relayURL].compactMap { $0 }.joined(separator: " ")
-    return [name, isNearby ? "nearby" : "away", relation, places].map { printable($0.utf8) }
+    let whereabouts = isNearby ? "nearby" : paired?.relayURL == nil ? "away" : "by relay"
+    return [name, whereabouts, relation, places].map { printable($0.utf8) }
   }
 
   private var relation: String {

@@ -85,7 +85,8 @@ enum Trust {
   static func writeKey(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     let path = RawPath(path: arguments.operands[0])
     try await offload("keygen") { try SharedKey().write(toNew: path) }
-    console.say("Wrote a new key to \(path). Copy it to each machine, and use it with --key-file.")
+    console.say(
+      "Wrote a new key to \(path). Copy it to each machine, and use it with --key-file, or else as a relay's token.")
     return .success
   }
 }

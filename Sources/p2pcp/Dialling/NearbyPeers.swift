@@ -43,6 +43,7 @@ final class NearbyPeers: Sendable {
 
   /// The one line for a command that goes on without names.
   static func advice(_ reason: String) -> String {
-    "Peers are reached by address only (\(reason)). " + Machine.remedy("To use names, install and start avahi-daemon.")
+    "Nearby peers are reached by address only (\(reason)). "
+      + Machine.remedy("To use names, install and start avahi-daemon.")
   }
 }

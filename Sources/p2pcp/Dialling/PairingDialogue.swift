@@ -49,6 +49,10 @@ struct PairingDialogue {
       console.say("Paired with \(name), for this run of its share.")
     } else if peer.isPairedBothWays {
       console.say("Paired both ways. From now on \(name) needs no code, and can send here while `p2pcp recv` runs.")
+      let known = (try? PairedPeer.all())?.first { $0.fingerprint == peer.fingerprint }
+      if let relay = known?.relayURL.flatMap(RelayURL.init)?.address {
+        console.say("From another network, that needs --relay \(relay) and --relay-token-file here.")
+      }
     } else {
       console.say("Paired one way. From now on \(name) needs no code.")
     }

@@ -43,6 +43,7 @@ extension Console {
       say(NearbyPeers.advice(reason))
     case .relayLost(let reason):
       say("Cannot be reached through the relay for now (\(reason)). Trying again.", at: .quiet)
+      if reason.contains("token") { say("After a change of the token's file, `kill -HUP \(ThisProcess.id)` reads it.") }
       emit(Event("relay", ["waiting": false, "reason": reason]))
     case .relayRegained:
       say("Waiting at the relay again.", at: .quiet)

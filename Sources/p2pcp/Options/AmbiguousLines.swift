@@ -114,7 +114,8 @@ struct AmbiguousLines {
     let command = arguments.isSCP ? sends ? "send" : "get" : arguments.section
     throw .usage(
       "\"\(url)\" is a peer, and not a path",
-      hint: "Write: p2pcp \(command) PATH \(sends || command == "send" ? "--to" : "--from") \(url)")
+      hint: "Write: p2pcp \(command) PATH \(sends || command == "send" ? "--to" : "--from") "
+        + (RelayURL(url.description)?.description ?? "relay://HOST:PORT/ROOM"))
   }
 
   /// What comes from one host must not replace, delete or pass for what comes from another.

@@ -92,7 +92,12 @@ extension Command {
   /// The command `isImplied` if the line does not name it.
   func unknownOption(_ word: String, isImplied: Bool = false) -> Failure {
     let bare = String(word.drop { $0 == "-" })
-    let guess = bare.count > 1 ? nearest(to: bare, among: options.map(\.name)) : nil
+    if bare.hasPrefix("relay"), options.contains(.ssh) {
+      return .usage(
+        "\(word) is for the machine that waits", hint: "Name the peer by its relay:// URL, or by its paired name.")
+    }
+    let longer = bare.contains("-") ? options.first { $0.name.hasSuffix("-" + bare) }?.name : nil
+    let guess = bare.count > 1 ? longer ?? nearest(to: bare, among: options.map(\.name)) : nil
     return .usage(
       (isImplied ? "there is no option " : "`p2pcp \(name)` has no option ") + word,
       hint: guess.flatMap { bare == "no-" + $0 ? nil : "Did you mean --\($0)?" }

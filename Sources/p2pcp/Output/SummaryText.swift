@@ -79,10 +79,11 @@ extension LinkReport {
 extension RelayReason {
   fileprivate var phrase: String {
     switch self {
-    case .notTried: "the other machine tried no direct way"
+    case .notTried: "the other machine had not yet tried a direct way"
     case .searching: "no direct way was found in time"
     case .notWanted: "--no-direct was given"
     case .proxy: "this machine goes through a proxy"
+    case .bound: "this machine has no address to offer"
     case .peerDeclines: "the other machine goes through a proxy, or has no address to offer"
     case .blocked: "the routers or firewalls between the two let no direct connection through"
     case .directLost: "the direct connection was lost"

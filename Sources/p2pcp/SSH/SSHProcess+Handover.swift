@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 import PeerTransfer
 
@@ -77,10 +78,13 @@ extension SSHProcess {
         .configuration, "\(program) is not installed on \(host), or cannot be run there\(words)",
         hint: "Install p2pcp there, or give its path with --remote-p2pcp.")
     case 255:
+      let isPaired = (try? PairedPeer.all())?.contains { $0.isDestination && PeerName.same($0.name, host) } == true
       let refusals = ["Permission denied", "Host key verification failed", "Too many authentication failures"]
       return Failure(
         refusals.contains { words.contains($0) } ? .notTrusted : .notFound, "ssh could not log in to \(host)\(words)",
-        hint: "Check that plain ssh reaches it. -i, -J, -o and -P work as for scp.")
+        hint: isPaired
+          ? "A colon means ssh. For the paired peer, write `send FILE --to \(host)` or `get PATH --from \(host)`."
+          : "Check that plain ssh reaches it. -i, -J, -o and -P work as for scp.")
     case 1...4 where words.contains(" p2pcp: "):
       let cause = words.split(separator: " p2pcp:").last ?? ""
       return Failure(status == 4 ? .declined : .configuration, "\(program) on \(host) refuses:\(cause)")

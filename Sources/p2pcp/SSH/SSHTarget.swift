@@ -1,3 +1,4 @@
+import P2PSecurity
 import P2PSystem
 
 /// `ssh://[user@]host[:port]/absolute/dir`, or `/~/dir` under the remote home folder; or scp's `[user@]host:dir`.

@@ -19,7 +19,8 @@ extension Hint {
     checkAddress: "Check --bind and --port.",
     checkFolder: "Check --dir.",
     checkListener: "Is `p2pcp recv` or `share` running there, and is its port open in the firewall?",
-    checkRelay: "Is `p2pcp recv` or `share` running there with --relay, and is the relay running?",
+    checkRelay:
+      "Is the relay running, and `p2pcp recv` or `share` with that --relay? If you need a proxy, set HTTPS_PROXY.",
     checkToken: "--relay-token-file must be a copy of the relay's --token-file.",
     chooseFolder: "Choose another --dir.",
     codeUsed: "Run `p2pcp pair` at the receiver for a new one.",

@@ -14,7 +14,7 @@ struct Homes {
     case resets
   }
 
-  let site = try! Site()
+  let site: Site
   let server: LabHost
   let alpha: LabHost
   let beta: LabHost
@@ -25,6 +25,7 @@ struct Homes {
 
   init(_ first: Kind, _ second: Kind) async throws {
     let lab = try await Lab()
+    site = try Site()
     var routers: [LabHost] = []
     func home(_ name: String, _ kind: Kind, lan: Int) async throws -> LabHost {
       guard kind != .open else { return try await lab.host(name) }

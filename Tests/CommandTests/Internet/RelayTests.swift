@@ -6,7 +6,9 @@ import Testing
 extension Internet {
   /// On one machine there is no direct way, so everything stays on the relay.
   struct RelayTests {
-    let site = try! Site()
+    let site: Site
+
+    init() throws { site = try Site() }
 
     private func keyless(_ options: [String]) -> Command {
       site.p2pcp(["recv", "--json", "--dir", "inbox", "--port", "0", "--bind", "127.0.0.1"] + options, at: .receiver)
@@ -78,6 +80,33 @@ extension Internet {
       let away = try await site.p2pcp(["send", "c", "--to", "beta", "--json"]).run().expect(0)
       #expect(try away.summary().count("relayed_bytes") > 0)
       withExtendedLifetime(moved) {}
+    }
+
+    @Test func oneCodeIsEnoughToSendBackByName() async throws {
+      try site.write("a", "b")
+      let relay = try await site.relay()
+      let waiting = try site.waiting(at: relay.address)
+      let beta = try await Receiver(keyless(waiting + ["--pair", "--both-ways"]))
+      try await site.p2pcp(["send", "a", "--both-ways", "--to", beta.relayURL]).setting("P2PCP_CODE", to: beta.code)
+        .run().expect(0, saying: "needs --relay " + relay.address)
+      let name = try await beta.process.waitForEvent("paired").text("name") ?? ""
+      try await waitUntil("alpha's room") { site.homes.exists("receiver/.config/p2pcp/relays") }
+
+      let alpha = try await Receiver(
+        site.p2pcp(["recv", "--json", "--dir", "back", "--port", "0", "--bind", "127.0.0.1"] + waiting))
+      try await site.p2pcp(["send", "b", "--to", name], at: .receiver).run().expect(0, saying: "through the relay")
+      #expect(try site.files.text("back/b") == "b" && alpha.room != beta.room)
+    }
+
+    @Test func aListenerTakesTheRelaysNewTokenAtAReload() async throws {
+      let relay = try await site.relay()
+      let receiver = try await site.receiver(site.waiting(at: relay.address))
+      try await relay.stop()
+      try site.homes.write("token", noise(32, seed: 3).hex)
+      let again = try await site.relay(port: relay.port)
+      try await receiver.process.waitForErrors(containing: "kill -HUP")
+      receiver.process.signal(SIGHUP)
+      try await again.process.waitForEvent("waiting")
     }
 
     @Test func aSecondReceiverOfOneUserHasARoomOfItsOwn() async throws {
@@ -192,7 +221,10 @@ extension Internet {
         (["send", "a", "--to", "relay://127.0.0.1:1"], "whole URL"), (["send", "a", "--to", url + "/docs"], "--into"),
         (["send", "a", "--to", String(url.dropLast())], "whole URL"), (["a", url], "--to " + url),
         (["send", "a", url], "--to " + url), ([url, "."], "--from " + url), (["get", url], "--from " + url),
-        (["ls", url], "--from " + url),
+        (["ls", url], "--from " + url), (["a", url + ":docs/"], "--to relay://HOST"),
+        (["send", "a", "--to", String(url.dropFirst("relay://".count))], "--to " + url),
+        (["send", "a", "--relay", "127.0.0.1"], "relay:// URL"),
+        (["recv", "--token-file", token], "--relay-token-file"),
       ]
       for (words, saying) in lines { try await site.p2pcp(words).run().expect(2, saying: saying) }
       #expect(try await site.shell("ls") == "a\n")
@@ -200,7 +232,8 @@ extension Internet {
 
     @Test func whatIsNoRelayIsToldApart() async throws {
       try site.write("a")
-      let receiver = try await site.receiver()
+      let (receiver, relay) = (try await site.receiver(), try await site.relay())
+      try await site.send(["a"], to: relay.address).run().expect(5, saying: "whole relay:// URL")
       try await site.send(["a"], to: "relay://\(receiver.address)/7k2m-9xq4-tb8w").run().expect(
         5, saying: "no p2pcp relay")
     }

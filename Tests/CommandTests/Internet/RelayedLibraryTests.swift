@@ -1,3 +1,4 @@
+import P2PSystem
 import PeerTransfer
 import TestSupport
 import Testing
@@ -30,9 +31,15 @@ extension Internet {
       }
       await active.close()
 
-      let next = try await listener.start { _ in }
-      #expect(next.endpoint.relayURL == url)
-      await next.close()
+      weak var held: Locked<Int>?
+      do {
+        let token = Locked(0)
+        held = token
+        let next = try await listener.start { _ in token.value = 1 }
+        #expect(next.endpoint.relayURL == url)
+        await next.close()
+      }
+      try await waitUntil("the closed listener to be freed") { held == nil }
     }
   }
 }

@@ -115,9 +115,22 @@ struct SwitchboardTests {
   @Test func aCrowdFromOneNetworkPushesOutOnlyItself() {
     var board = Board()
     let honest = board.arrive()
-    let crowd = (1...20).map { board.arrive(from: "2001:db8::\($0)") }
-    #expect(board.switchboard.takeActions() == crowd.dropLast(3).map { .close($0) })
+    let crowd = (1...3).map { board.arrive(from: "2001:db8:0:\($0)::1") }
+    board.now += .seconds(1)
+    for _ in 0..<2 { _ = board.arrive(from: "2001:db8::2") }
+    #expect(board.switchboard.takeActions() == crowd.prefix(2).map { .close($0) })
     board.switchboard.closeOverdue(at: board.now + RelayLimits.patience)
     #expect(board.switchboard.takeActions().contains(.close(honest)))
+  }
+
+  @Test func slowStrangersFromManyNetworksMakeWayForABurstFromOne() {
+    var board = Board()
+    let crowd = (1...4).map { board.arrive(from: "198.51.100.\($0)") }
+    board.now += .seconds(1)
+    for _ in crowd {
+      _ = board.arrive()
+      board.now += .milliseconds(50)
+    }
+    #expect(board.switchboard.takeActions() == crowd.map { .close($0) })
   }
 }

@@ -87,6 +87,7 @@ enum StoredFrames {
     "cancel": .toSharer(2, .cancel),
     "page": .toReader(2, .page([ListedItem("a/b", .link, size: 300, modified: time)])),
     "end-of-answer": .toReader(2, .end(fault(.source))),
+    "room": .room("7k2m-9xq4-tb8w"),
     "addresses": .addresses(
       Announcement(
         port: 7878,
