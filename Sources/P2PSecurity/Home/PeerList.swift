@@ -58,7 +58,7 @@ package struct PeerList: Equatable, Sendable {
   }
 
   /// Makes a key the destination of that name, in place of any name it had. A mere sender makes way.
-  package mutating func pinDestination(_ fingerprint: Fingerprint, as name: String, address: String?) throws {
+  package mutating func pinDestination(_ fingerprint: Fingerprint, as name: String) throws {
     if let problem = PeerName.problem(with: name) { throw SecurityError(problem) }
     if let other = records.firstIndex(where: { PeerName.same($0.name, name) && $0.fingerprint != fingerprint }) {
       guard !records[other].isDestination else {
@@ -71,22 +71,18 @@ package struct PeerList: Equatable, Sendable {
     let index = index(of: fingerprint) ?? add(fingerprint, as: name)
     records[index].name = name
     records[index].isDestination = true
-    if let address { note(address: address, of: fingerprint) }
   }
 
   /// Makes a key a destination, and returns its name. As for a sender, the name that it claims displaces nothing.
-  package mutating func pinDestination(_ fingerprint: Fingerprint, callingItself claimed: String, address: String?)
-    -> String
-  {
+  package mutating func pinDestination(_ fingerprint: Fingerprint, callingItself claimed: String) -> String {
     let index = index(of: fingerprint, callingItself: claimed)
     records[index].isDestination = true
-    if let address { note(address: address, of: fingerprint) }
     return records[index].name
   }
 
   /// Gives both rights.
   package mutating func trust(_ fingerprint: Fingerprint, as name: String) throws {
-    try pinDestination(fingerprint, as: name, address: nil)
+    try pinDestination(fingerprint, as: name)
     _ = admitSender(fingerprint, callingItself: name)
   }
 

@@ -161,9 +161,9 @@ package final class Dialler: Sendable {
       let isTaken = isBothWays && peers.record(named: wanted).map { $0.fingerprint != stranger.key } == true
       // A code to read is good for one run of a share, so it changes no name that lasts.
       guard typed != nil, settings.purpose != .reading, !isTaken else {
-        return peers.pinDestination(stranger.key, callingItself: wanted, address: nil)
+        return peers.pinDestination(stranger.key, callingItself: wanted)
       }
-      try peers.pinDestination(stranger.key, as: wanted, address: nil)
+      try peers.pinDestination(stranger.key, as: wanted)
       return wanted
     }
     var peer = PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true)

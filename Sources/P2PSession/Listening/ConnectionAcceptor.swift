@@ -26,8 +26,6 @@ package final class ConnectionAcceptor: Sendable {
   }
 
   private struct State {
-    /// Connections that are not admitted yet, the oldest first.
-    var unadmitted: [(socket: Socket, since: Instant)] = []
     var sessions: [[UInt8]: AdmittedSession] = [:]
     var isClosed = false
   }
@@ -37,8 +35,9 @@ package final class ConnectionAcceptor: Sendable {
   private let terms: Locked<Terms>
   private let state = Locked(State())
   private let admissions = ChangeSignal()
-  /// How many unadmitted connections, and how many connected sessions, the process has descriptors for.
-  private let room: (unadmitted: Int, sessions: Int)
+  private let newcomers: Newcomers
+  /// How many connected sessions the process has descriptors for.
+  private let mostSessions: Int
 
   /// Its connections, its stage, and the folders and files that it has open.
   private static let descriptorsOfSession = 24
@@ -54,9 +53,8 @@ package final class ConnectionAcceptor: Sendable {
     }
     policy.forwardingPoint?.open(port: self.port.address.port, context: terms.value.context)
     let unadmitted = min(Limits.connectionsBeforeAdmission, max(ProcessLimits.descriptors / 8, 2))
-    room = (
-      unadmitted, min(Limits.sessions, max((ProcessLimits.descriptors - unadmitted) / Self.descriptorsOfSession, 2))
-    )
+    newcomers = Newcomers(limit: unadmitted, changes: admissions)
+    mostSessions = min(Limits.sessions, max((ProcessLimits.descriptors - unadmitted) / Self.descriptorsOfSession, 2))
   }
 
   package var authenticator: PeerAuthenticator { terms.value.authenticator }
@@ -80,11 +78,11 @@ package final class ConnectionAcceptor: Sendable {
       let socket = sockets.remove(at: ready)
       sockets.append(socket)
       do {
-        makeRoomForNewcomer()
+        newcomers.makeRoom()
         if let newcomer = try socket.accept() { greet(newcomer, by: .plain) }
       } catch {
         // Out of descriptors, most likely.
-        state.withLock { $0.unadmitted.first }?.socket.interrupt()
+        newcomers.interruptOldest()
         Machine.sleep(.milliseconds(10))
       }
     }
@@ -92,38 +90,27 @@ package final class ConnectionAcceptor: Sendable {
 
   /// For a connection that has not come to the port.
   @Sendable private func take(_ newcomer: Socket, by way: Way) {
-    makeRoomForNewcomer()
+    newcomers.makeRoom()
     greet(newcomer, by: way)
   }
 
   private func greet(_ newcomer: Socket, by way: Way) {
-    state.withLock { if $0.isClosed { newcomer.interrupt() } else { $0.unadmitted.append((newcomer, Instant.now)) } }
+    state.withLock { if $0.isClosed { newcomer.interrupt() } else { newcomers.add(newcomer) } }
     do { try spawn("handshake") { [self] in handle(newcomer, by: way) } } catch {
       policy.onEvent?(.refused(address: newcomer.remoteAddress?.host ?? "", reason: "\(error)"))
-      forgetUnadmitted(newcomer)
-    }
-  }
-
-  /// An idle unadmitted connection is pushed out by newcomers, and so cannot keep an honest peer out. Each
-  /// first gets the time for a handshake, so that a crowd of honest peers waits in the kernel's queue instead.
-  private func makeRoomForNewcomer() {
-    func oldest() -> Instant? {
-      state.withLock { $0.unadmitted.count < room.unadmitted ? nil : $0.unadmitted[0].since }
-    }
-    while let since = oldest() {
-      guard admissions.wait(until: since + .seconds(1), for: { oldest() == since ? nil : () }) == nil else { continue }
-      state.withLock { $0.unadmitted.isEmpty ? nil : $0.unadmitted.removeFirst() }?.socket.interrupt()
+      newcomers.forget(newcomer)
     }
   }
 
   /// Waits for the sessions to end. Unless it is `forGood`, each dialler is told that it may come back later.
   package func close(forGood: Bool) async {
-    let (unadmitted, sessions) = state.withLock { state in
+    let sessions = state.withLock { state in
       state.isClosed = true
-      return (state.unadmitted.map(\.socket), Array(state.sessions.values))
+      return Array(state.sessions.values)
     }
     relay?.close()
-    for socket in port.sockets + unadmitted { socket.interrupt() }
+    for socket in port.sockets { socket.interrupt() }
+    newcomers.interruptAll()
     if forGood {
       await withDiscardingTaskGroup { group in
         for admitted in sessions { group.addTask { try? await admitted.session.close(nil) } }
@@ -136,13 +123,8 @@ package final class ConnectionAcceptor: Sendable {
     for admitted in sessions { await admitted.task.value }
   }
 
-  private func forgetUnadmitted(_ newcomer: Socket) {
-    state.withLock { $0.unadmitted.removeAll { $0.socket.descriptor === newcomer.descriptor } }
-    admissions.notify()
-  }
-
   private func handle(_ newcomer: Socket, by way: Way) {
-    defer { forgetUnadmitted(newcomer) }
+    defer { newcomers.forget(newcomer) }
     // A failure is a port scanner, or the loser of a dialler's race.
     guard let session = try? shakeHands(newcomer, by: way) else { return }
     nameThread("control")
@@ -161,7 +143,7 @@ package final class ConnectionAcceptor: Sendable {
       if way == .punched { guard case .member = named else { return nil } }
       if case .neighbour(let shelf, let holder, let proof) = named, let point = policy.forwardingPoint {
         nameThread("send pieces")
-        try? point.serve(connection, shelf: shelf, holder: holder, proof: proof) { forgetUnadmitted(newcomer) }
+        try? point.serve(connection, shelf: shelf, holder: holder, proof: proof) { newcomers.forget(newcomer) }
         return nil
       }
       guard case .member(let id, let proof, let purpose) = named else {
@@ -188,7 +170,7 @@ package final class ConnectionAcceptor: Sendable {
     guard let admitted = state.withLock({ $0.sessions[id] }), admitted.session.closed.result == nil,
       connection.peerKnows(admitted.session.secret.key, by: proof)
     else { throw Fault(.notTrusted, "the listener does not know this session") }
-    forgetUnadmitted(connection.socket)
+    newcomers.forget(connection.socket)
     switch purpose {
     case .control(let count):
       admitted.role.takeReturning(connection, framesReceived: count, to: admitted.session)
@@ -208,9 +190,8 @@ package final class ConnectionAcceptor: Sendable {
     let (authenticator, policy) = (terms.authenticator, terms.authenticator.policy)
     guard state.withLock(\.sessions.count) < Limits.sessions else { throw Self.isFull(Limits.sessions) }
     var candidate = try authenticator.examine(claim, on: connection, by: deadline)
-    (candidate.peer.address, candidate.peer.isRelayed) = (
-      connection.remoteAddress?.description, connection.way.isRelayed
-    )
+    candidate.peer.address = connection.remoteAddress?.description
+    candidate.peer.isRelayed = connection.way.isRelayed
     try authenticator.trying(candidate.pairing) {
       if let attempt = candidate.pairing {
         candidate.peer.isPairedBothWays = try authenticator.agreeOnBothWays(
@@ -234,9 +215,9 @@ package final class ConnectionAcceptor: Sendable {
       try state.withLock { state -> Bool? in
         guard !state.isClosed else { throw CancellationError() }
         guard state.sessions.count < Limits.sessions,
-          state.sessions.values.count(where: \.session.core.isConnected) < room.sessions
+          state.sessions.values.count(where: \.session.core.isConnected) < mostSessions
         else {
-          return state.unadmitted.count < room.unadmitted ? nil : false
+          return newcomers.isFull ? false : nil
         }
         session.core.noteContact()
         peerState.adopt(session)
@@ -245,8 +226,8 @@ package final class ConnectionAcceptor: Sendable {
         return true
       }
     }
-    if hasRoom != true { session.core.sayGoodbye(Self.isFull(room.sessions)) }
-    forgetUnadmitted(connection.socket)
+    if hasRoom != true { session.core.sayGoodbye(Self.isFull(mostSessions)) }
+    newcomers.forget(connection.socket)
     if candidate.awaitsAnswer {
       // A stranger who is let in once is not told how to come back from afar.
       let url = claim == .invitation && !candidate.peer.isNewlyPaired ? nil : relay?.announcedURL

@@ -38,10 +38,7 @@ package struct ListeningPort: Sendable {
   /// What a dialler that has come to `reached` is told. Nil if that is loopback or a tunnel.
   func announcement(reachedAt reached: IPAddress) -> Announcement? {
     guard !reached.isLoopback else { return nil }
-    let offered = InterfaceAddress.all.filter {
-      $0.isWire && (interfaces.isEmpty || interfaces.contains($0.interface))
-        && (isWildcard ? address.isIPv6 || !$0.ip.isIPv6 : $0.ip == address.ip)
-    }
+    let offered = address.wires(among: interfaces)
     guard let own = offered.first(where: { $0.ip == reached }) else { return nil }
     let addresses = ([own] + offered.filter { $0.ip != reached && $0.ip.isOrdinary }).prefix(Limits.addresses)
     return Announcement(

@@ -122,10 +122,12 @@ package struct PeerAuthenticator: Sendable {
       if policy.takesOffers { _ = peers.admitSender(peer.key, callingItself: name) }
       if policy.takesOffers, policy.settings.pairsMutually { _ = peers.trust(peer.key, callingItself: name) }
       if peer.isPairedBothWays {
+        _ = peers.pinDestination(peer.key, callingItself: name)
         // Where no names are advertised, the usual port at its address is the best guess.
-        let guess = peer.address.map { HostPort(HostPort(parsing: $0).host, port: PeerAddress.defaultPort).description }
-        let address = peers.record(with: peer.key)?.lastAddress ?? (peer.isRelayed ? nil : guess)
-        _ = peers.pinDestination(peer.key, callingItself: name, address: address)
+        if let address = peer.address, !peer.isRelayed, peers.record(with: peer.key)?.lastAddress == nil {
+          let guess = HostPort(HostPort(parsing: address).host, port: PeerAddress.defaultPort)
+          peers.note(address: guess.description, of: peer.key)
+        }
       }
       var paired = PeerIdentity(name: name, key: peer.key, context: peer.context, isNewlyPaired: true)
       (paired.address, paired.isPairedBothWays) = (peer.address, peer.isPairedBothWays)

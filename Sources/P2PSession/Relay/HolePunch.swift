@@ -83,11 +83,7 @@ struct HolePunch {
 extension SocketAddress {
   /// Where a socket with this address may be reached from afar: as the relay has `seen` it, and then at home.
   func offered(seenAs seen: SocketAddress?, on interfaces: [String]) -> [SocketAddress] {
-    let own = InterfaceAddress.all.filter {
-      $0.isWire && (interfaces.isEmpty || interfaces.contains($0.interface))
-        && (isWildcard ? isIPv6 || !$0.ip.isIPv6 : $0.ip == ip)
-    }
-    .map { SocketAddress($0.ip, port: port) }.filter { $0 != seen }
+    let own = wires(among: interfaces).map { SocketAddress($0.ip, port: port) }.filter { $0 != seen }
     // A machine with containers has many private IPv4 addresses, which must not crowd out IPv6.
     let (first, second) = (own.filter { !$0.isIPv6 }, own.filter(\.isIPv6))
     return ([seen].compactMap { $0 } + first.prefix(3) + second + first.dropFirst(3)).filter(\.isRoutable)

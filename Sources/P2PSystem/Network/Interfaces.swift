@@ -86,6 +86,14 @@ extension SocketAddress {
       .compactMap { SocketAddress($0.ip, port: port, on: $0.interface) }
   }
 
+  /// The addresses on wires at which a socket that listens here is reached. No `interfaces` is all.
+  package func wires(among interfaces: [String]) -> [InterfaceAddress] {
+    InterfaceAddress.all.filter {
+      $0.isWire && (interfaces.isEmpty || interfaces.contains($0.interface))
+        && (isWildcard ? isIPv6 || !$0.ip.isIPv6 : $0.ip == ip)
+    }
+  }
+
   /// The interface that a link-local address is tied to.
   package var scope: String? { host.firstIndex(of: "%").map { String(host[$0...].dropFirst()) } }
 

@@ -78,7 +78,7 @@ extension Option {
   static let bind = Option("bind", value: "ADDRESS", "Listen on this address only")
   static let once = Option("once", "End after one transfer, with its exit code")
   static let receiverTimeout = Option("timeout", value: "SECONDS", "Wait this long for a lost sender (60)")
-  static let pair = Option("pair", "Offer a pairing code (on a terminal, without a key)")
+  static let pair = Option("pair", "Offer a code (on a terminal, without a key)")
   static let noPair = Option("no-pair", "Never pair")
   static let receiverKey = Option(
     "key-file", value: "FILE", completing: .file, "Also admit whoever holds this shared key")
@@ -86,7 +86,7 @@ extension Option {
     "from", value: "NAME", completing: .peer, "Of the paired peers, admit only these; repeatable")
   static let ask = Option("ask", "Show each offer and wait for yes or no")
   static let conflict = Option(
-    "on-conflict", value: "POLICY", completing: policies, "backup (unless --delete), overwrite, rename or skip")
+    "on-conflict", value: "POLICY", completing: policies, "backup (unless --delete), overwrite, rename, skip")
   static let maxSize = Option("max-size", value: "SIZE", "Refuse a transfer that grows past this")
   static let stdout = Option("stdout", lasting: .never, "Write one file or stream to standard output")
   static let noAdvertise = Option("no-advertise", "Stay out of the list of nearby peers")
@@ -108,7 +108,7 @@ extension Option {
   static let with = Option("with", value: "NAME", completing: .peer, "Let this paired peer read; repeatable")
   static let allow = Option(
     "allow", value: "RIGHTS", completing: .oneOf(Right.allCases.map(\.rawValue)),
-    "Permit delete, owners, forward, remove; repeatable")
+    "delete, owners, forward or remove; repeatable")
   static let perSender = Option("per-sender", "Give each sender a folder of its own")
   static let chmod = Option("chmod", value: "MODES", "For all files and folders, as in 664,2775")
   static let onReceive = Option("on-receive", value: "COMMAND", "Run this shell command after each transfer")

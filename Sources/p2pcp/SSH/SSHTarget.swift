@@ -28,6 +28,11 @@ extension SSHTarget {
           "Through ssh, write \(printable(login.utf8)):\(BytePath(path.bytes.dropFirst())), or \(printable(login.utf8)):./\(path) for a name with that colon."
       )
     }
+    if let url = RelayURL("relay://\(word)"), word.description.lowercased().hasSuffix("/\(url.room)") {
+      throw .usage(
+        "\"\(word)\" may be a room at a relay, or a folder through ssh",
+        hint: "Write --to \(url) for the room, or \(printable(login.utf8)):./\(path) for the folder.")
+    }
     let isUnderHome = path == "~" || path.bytes.starts(with: "~/".utf8)
     try self.init(url: BytePath("ssh://\(login)/"))
     let relative = path.bytes.dropFirst(isUnderHome ? 2 : 0)

@@ -222,7 +222,7 @@ extension Internet {
         (["send", "a", "--to", String(url.dropLast())], "whole URL"), (["a", url], "--to " + url),
         (["send", "a", url], "--to " + url), ([url, "."], "--from " + url), (["get", url], "--from " + url),
         (["ls", url], "--from " + url), (["a", url + ":docs/"], "--to relay://HOST"),
-        (["send", "a", "--to", String(url.dropFirst("relay://".count))], "--to " + url),
+        (["send", "a", "--ssh", "false", "--to", String(url.dropFirst("relay://".count))], "--to " + url),
         (["send", "a", "--relay", "127.0.0.1"], "relay:// URL"),
         (["recv", "--token-file", token], "--relay-token-file"),
       ]

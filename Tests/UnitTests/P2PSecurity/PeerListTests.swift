@@ -30,14 +30,15 @@ import Testing
   @Test func pairingGivesEachEndOneRight() throws {
     var list = PeerList()
     #expect(list.admitSender(a, callingItself: "alpha") == "alpha")
-    try list.pinDestination(b, as: "beta", address: "192.0.2.1:7878")
+    try list.pinDestination(b, as: "beta")
+    list.note(address: "192.0.2.1:7878", of: b)
     #expect(list.sender(with: a) != nil && list.destination(named: "alpha") == nil && list.destination(with: a) == nil)
     #expect(list.sender(with: b) == nil && list.destination(named: "BETA")?.fingerprint == b)
   }
 
   @Test func aSendersWordDisplacesNothing() throws {
     var list = PeerList()
-    try list.pinDestination(b, as: "beta", address: nil)
+    try list.pinDestination(b, as: "beta")
     #expect(list.admitSender(a, callingItself: "Beta") == "Beta-2")
     #expect(list.admitSender(c, callingItself: "beta") == "beta-3")
     #expect(list.admitSender(b, callingItself: "gamma") == "beta")
@@ -49,7 +50,7 @@ import Testing
     var list = PeerList()
     try list.trust(b, as: "beta")
     let before = list
-    #expect(securityRefusal { try list.pinDestination(a, as: "BETA", address: nil) }?.hint?.contains("forget") == true)
+    #expect(securityRefusal { try list.pinDestination(a, as: "BETA") }?.hint?.contains("forget") == true)
     #expect(securityRefusal { try list.trust(a, as: "beta") } != nil)
     #expect(securityRefusal { try list.trust(a, as: "two\nlines") } != nil)
     #expect(list == before)
@@ -60,7 +61,7 @@ import Testing
   @Test func aMereSenderMakesWayAndKeepsItsRight() throws {
     var list = PeerList()
     _ = list.admitSender(a, callingItself: "beta")
-    try list.pinDestination(b, as: "beta", address: nil)
+    try list.pinDestination(b, as: "beta")
     #expect(list.sender(with: a)?.name == "beta-2")
     #expect(list.sender(with: b) == nil)
   }
@@ -68,8 +69,9 @@ import Testing
   @Test func aKeyThatIsPinnedAgainKeepsItsOneRecord() throws {
     var list = PeerList()
     _ = list.admitSender(a, callingItself: "alpha")
-    try list.pinDestination(a, as: "old", address: "192.0.2.1:1")
-    try list.pinDestination(a, as: "new", address: nil)
+    try list.pinDestination(a, as: "old")
+    list.note(address: "192.0.2.1:1", of: a)
+    try list.pinDestination(a, as: "new")
     list.note(address: "not one word", of: a)
     list.note(address: "192.0.2.2:1", of: b)
     let expected = PeerRecord(
@@ -106,7 +108,7 @@ import Testing
       let text = (0..<random.number(in: 0...3)).map { _ in random.pick(pieces) }.joined()
       switch random.number(in: 0...4) {
       case 0: _ = list.admitSender(key, callingItself: text)
-      case 1: try? list.pinDestination(key, as: text, address: nil)
+      case 1: try? list.pinDestination(key, as: text)
       case 2: try? list.trust(key, as: text)
       case 3: list.note(address: text, of: key)
       default: _ = list.forget(list.records.randomElement(using: &random)?.name ?? text)
