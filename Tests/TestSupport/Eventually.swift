@@ -10,11 +10,6 @@ package struct TestFailure: Error, CustomStringConvertible {
 /// How long a test waits for what should take a moment. Many tests share few cores.
 package let patience = Duration.seconds(Machine.environment("TSAN_OPTIONS") == nil ? 30 : 150)
 
-extension Instant {
-  /// A moment of a test's own clock.
-  package static func at(_ seconds: Double) -> Instant { SuspendingClock().systemEpoch + .seconds(seconds) }
-}
-
 /// Looks again and again until `look` finds something, and throws if it has not within the time. A virtual machine or
 /// its disk can stand still for long, so no look counts for more than 5 s.
 @discardableResult
