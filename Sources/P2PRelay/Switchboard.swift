@@ -45,8 +45,7 @@ package struct Switchboard {
   /// By network, the oldest first.
   private var strangers = Groups<[UInt8], Line>()
   private var listeners = Groups<Room, Line>()
-  /// One for each pair.
-  private var pairs = Groups<Room, Bool>()
+  private var pairs = (count: 0, byRoom: [Room: Int]())
   private var visitors: [[UInt8]: Line] = [:]
   private var lastRefusalTold = Instant.longAgo
   private var actions: [Action] = []
@@ -94,7 +93,13 @@ package struct Switchboard {
     if case .waiting = caller.role { actions.append(.tell(.left(caller.address, listeners: listeners.count))) }
   }
 
-  package mutating func pairEnded(in room: Room) { pairs.remove(true, from: room) }
+  package mutating func pairEnded(in room: Room) { count(-1, pairsIn: room) }
+
+  private mutating func count(_ more: Int, pairsIn room: Room) {
+    let count = pairs.byRoom[room, default: 0] + more
+    pairs.count += more
+    pairs.byRoom[room] = count > 0 ? count : nil
+  }
 
   package mutating func closeOverdue(at now: Instant) {
     for (line, caller) in callers where caller.deadline <= now {
@@ -125,13 +130,13 @@ package struct Switchboard {
     guard let room, let host = listeners[room].first(where: { doors(of: $0).contains(door) }) ?? listeners[room].first,
       case .waiting(_, let salt, _) = callers[host]?.role
     else { return refuse(line, .nobodyWaits, at: now) }
-    guard pairs[room].count < limits.pairsInRoom else { return refuse(line, .full, at: now) }
+    guard pairs.byRoom[room, default: 0] < limits.pairsInRoom else { return refuse(line, .full, at: now) }
     guard let address = remove(line)?.address else { return }
     let ticket = Machine.randomBytes(16)
     callers[line] = Caller(
       address: address, role: .visiting(room, salt: salt, ticket: ticket), deadline: now + RelayLimits.patience)
     visitors[ticket] = line
-    pairs.add(true, to: room)
+    count(1, pairsIn: room)
     actions.append(.send(.call(ticket: ticket, visitor: address), to: host))
   }
 

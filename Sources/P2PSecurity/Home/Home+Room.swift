@@ -13,18 +13,20 @@ extension Home {
 
   /// What keeps this home's rooms at a relay from being guessed. Made on first use.
   package func roomSecret() throws -> [UInt8] {
-    try changing {
-      let (format, file) = (Self.roomFormat, file(Self.roomFormat))
-      guard let text = try read(format) else {
-        let secret = Machine.randomBytes(32)
-        try writing { try file.replacePrivateFile(with: format.text(["secret \(secret.hex)"])) }
-        return secret
-      }
-      let lines = try format.lines(of: text, subject: "\(file)")
-      guard lines.count == 1, let secret = lines[0].value(of: "secret").flatMap({ [UInt8](hex: $0) }),
-        secret.count == 32
-      else { throw format.damaged("\(file)", "it does not hold a secret") }
+    if let secret = try storedRoomSecret() { return secret }
+    return try changing {
+      if let secret = try storedRoomSecret() { return secret }
+      let (format, secret) = (Self.roomFormat, Machine.randomBytes(32))
+      try writing { try file(format).replacePrivateFile(with: format.text(["secret \(secret.hex)"])) }
       return secret
     }
+  }
+
+  private func storedRoomSecret() throws -> [UInt8]? {
+    let (format, subject) = (Self.roomFormat, "\(file(Self.roomFormat))")
+    guard let lines = try read(format).map({ try format.lines(of: $0, subject: subject) }) else { return nil }
+    guard lines.count == 1, let secret = lines[0].value(of: "secret").flatMap({ [UInt8](hex: $0) }), secret.count == 32
+    else { throw format.damaged(subject, "it does not hold a secret") }
+    return secret
   }
 }

@@ -25,7 +25,7 @@ package enum PeerName {
     return name.isEmpty ? "peer" : name
   }
 
-  static func folded(_ name: String) -> String { trimmed(name).lowercased() }
+  package static func folded(_ name: String) -> String { trimmed(name).lowercased() }
 
   /// `name-2`, `name-3` and so on, with as much of the name as fits.
   static func numbered(_ name: String, _ number: Int) -> String {

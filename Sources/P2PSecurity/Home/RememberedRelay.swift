@@ -7,7 +7,7 @@ package struct RememberedRelay: Hashable, Sendable {
   let announced: RelayURL
 
   /// What to remember after a session that has come through `used`, if not directly, and in which the peer has
-  /// `announced` its room. A user's second listener announces none.
+  /// `announced` its room.
   package static func after(_ known: Self?, used: RelayURL?, announced: RelayURL?) -> Self? {
     guard let announced else { return known ?? used.map { Self(url: $0, announced: $0) } }
     return used == nil && announced == known?.announced ? known : Self(url: used ?? announced, announced: announced)

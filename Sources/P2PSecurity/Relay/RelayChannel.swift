@@ -13,7 +13,7 @@ package final class RelayChannel {
   package init(after handshake: TLSHandshake) throws {
     tls = try TLSConnection(after: handshake)
     tls.stopReadingAhead()
-    binding = tls.exporter(label: "EXPORTER-Channel-Binding")
+    binding = tls.binding
   }
 
   package var socket: Socket { tls.socket }

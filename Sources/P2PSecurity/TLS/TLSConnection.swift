@@ -55,6 +55,9 @@ package final class TLSConnection {
     return result == 1 ? bytes : Machine.randomBytes(32)
   }
 
+  /// What binds a proof to this connection and no other (RFC 9266).
+  package var binding: [UInt8] { exporter(label: "EXPORTER-Channel-Binding") }
+
   /// Decrypts as much as has arrived and fits. Wait for the socket only after 0: until then more may be buffered.
   package func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
     // Bounded, or a peer could keep us in here with records that carry no data.

@@ -50,6 +50,6 @@ extension Dialler {
     guard connection.features.contains(.relays), connection.announcedRelay != nil, let home,
       try home.peers().record(with: connection.tls.peerFingerprint)?.maySend == true
     else { return nil }
-    return try OwnRoom.main(of: home)
+    return try OwnRoom.room(named: settings.name, in: home)
   }
 }

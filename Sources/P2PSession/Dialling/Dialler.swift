@@ -60,7 +60,7 @@ package final class Dialler: Sendable {
     let peers = try home?.peers()
     let named = target.address == nil && !target.isInvited ? peers?.destination(named: target.host) : nil
     let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
-    let remembered = target.port == nil ? expected?.lastAddress.flatMap { try? PeerAddress($0).address } : nil
+    let remembered = target.port == nil ? expected?.rememberedAddress : nil
     func noteRelay(of record: PeerRecord?) {
       if named != nil, target.port == nil { relay.value = record?.relay.map { RelayRoute($0.url, settings) } }
     }

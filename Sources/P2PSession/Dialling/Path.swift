@@ -28,7 +28,7 @@ enum Path: Hashable, CustomStringConvertible {
     }
   }
 
-  /// For a punched path, this is the connection for the meeting. Closing `sockets` ends the waits.
+  /// A punched path starts at its relay too. Closing `sockets` ends the waits.
   func connect(
     context: TLSContext, among sockets: SocketGroup, largestSegment: Int?, by deadline: Instant,
     shakingHandsBy handshakeDeadline: () -> Instant

@@ -5,11 +5,11 @@ import P2PSystem
 extension PeerList {
   /// `relay` is the one that the connection has come through, if it is relayed.
   mutating func notePlace(reachedBy connection: Connection, relay: RelayURL?) {
-    guard case let key = connection.tls.peerFingerprint, let record = record(with: key) else { return }
+    guard case let key = connection.tls.peerFingerprint, let record = record(with: key), record.means(connection)
+    else { return }
     if let address = connection.plainAddress {
       // The port of a share does not displace that of a receiver on the same machine.
-      let remembered = record.lastAddress.flatMap { try? PeerAddress($0).address }
-      if connection.tls.onlyPurpose != .reading || remembered?.host != address.host {
+      if connection.tls.onlyPurpose != .reading || record.rememberedAddress?.host != address.host {
         note(address: address.description, of: key)
       }
     }
@@ -19,5 +19,17 @@ extension PeerList {
       used != nil || $0.address.isOrdinary || connection.link.remote?.isLoopback == true ? $0 : nil
     }
     note(relay: .after(record.relay, used: used, announced: announced), of: key)
+  }
+}
+
+extension PeerRecord {
+  var rememberedAddress: SocketAddress? { lastAddress.flatMap { try? PeerAddress($0).address } }
+
+  /// One key may have several listeners. A visit to another of them must not turn the paired name there.
+  fileprivate func means(_ connection: Connection) -> Bool {
+    if lastAddress == nil, relay == nil { return true }
+    if let name = connection.announcedName, isNamed(after: PeerName.cleaned(name)) { return true }
+    if let room = connection.announcedRelay?.room, room == relay?.url.room { return true }
+    return connection.plainAddress.map { $0.port == rememberedAddress?.port } ?? false
   }
 }

@@ -48,7 +48,7 @@ package final class ConnectionAcceptor: Sendable {
     (self.port, terms) = (port, Locked(try Terms(authenticator, serve: serve)))
     relay = try policy.relay.map { settings in
       let identity = authenticator.identity
-      let room = try OwnRoom(of: identity, in: authenticator.home, wanted: policy.doors, port: port.address.port)
+      let room = try OwnRoom(named: policy.settings.name, of: identity, in: authenticator.home, doors: policy.doors)
       return try RelayWait(settings, room: room, identity: identity, interfaces: port.interfaces)
     }
     policy.forwardingPoint?.open(port: self.port.address.port, context: terms.value.context)
@@ -230,7 +230,7 @@ package final class ConnectionAcceptor: Sendable {
     newcomers.forget(connection.socket)
     if candidate.awaitsAnswer {
       // A stranger who is let in once is not told how to come back from afar.
-      let url = claim == .invitation && !candidate.peer.isNewlyPaired ? nil : relay?.announcedURL
+      let url = claim == .invitation && !candidate.peer.isNewlyPaired ? nil : relay?.url
       try? connection.send(.admitted(.supported, name: policy.settings.name, relay: url?.description))
     }
     return session

@@ -4,34 +4,36 @@ import P2PWire
 
 /// A listener's room, which is its own for as long as this lives.
 ///
-/// A user's first receiver and first sharer have the home's main room, which peers remember. Any further listener has
-/// one that goes with its port, so that no URL leads to two of a kind.
+/// The room goes with the listener's name, so a URL leads to the same listener whichever of a user's has started first.
+/// A receiver and a sharer of one name have one room, with a door each.
 struct OwnRoom: Sendable {
   let room: Room
   let salt: [UInt8]
   let doors: [RelayFrame.Door]
   private let claims: [Home.Claim]
 
-  var isMain: Bool { !claims.isEmpty }
-
-  /// Without a home, the identity is new at each start, and so is the room. The first of `wanted` matters most.
-  init(of identity: Identity, in home: Home?, wanted: [RelayFrame.Door], port: UInt16) throws {
-    var claimed: [(door: RelayFrame.Door, claim: Home.Claim)] = []
-    for door in wanted {
-      guard let claim = try home?.claim("room-of-\(door)") else { break }
-      claimed.append((door, claim))
+  /// Without a home, the identity is new at each start, and so is the room.
+  init(named name: String, of identity: Identity, in home: Home?, doors: [RelayFrame.Door]) throws {
+    let salt = try Self.salt(from: home?.roomSecret() ?? Machine.randomBytes(32), name: name)
+    (room, self.salt, self.doors) = (Room(of: identity.fingerprint, salt: salt), salt, doors)
+    claims = try doors.compactMap { door in
+      guard let home else { return nil }
+      guard let claim = try home.claim("\(door)-\(salt.prefix(8).hex)") else {
+        let other = door == .receiver ? "receiver" : "share"
+        throw Fault(
+          .invalidArgument, "another \(other) of this user already waits at a relay as \"\(printable(name.utf8))\"",
+          hint: Hint.giveOwnName)
+      }
+      return claim
     }
-    let secret = try home?.roomSecret() ?? Machine.randomBytes(32)
-    salt = Self.salt(from: secret, port: claimed.isEmpty ? port : nil)
-    (doors, claims) = (claimed.isEmpty ? wanted : claimed.map(\.door), claimed.map(\.claim))
-    room = Room(of: identity.fingerprint, salt: salt)
   }
 
-  static func main(of home: Home) throws -> Room {
-    try Room(of: home.identity().fingerprint, salt: salt(from: home.roomSecret(), port: nil))
+  /// The room that a listener of this name has or would have.
+  static func room(named name: String, in home: Home) throws -> Room {
+    try Room(of: home.identity().fingerprint, salt: salt(from: home.roomSecret(), name: name))
   }
 
-  private static func salt(from secret: [UInt8], port: UInt16?) -> [UInt8] {
-    Array(Proof.make(key: secret, Array((port.map { "port \($0)" } ?? "main").utf8)).prefix(RelayFrame.saltSize))
+  private static func salt(from secret: [UInt8], name: String) -> [UInt8] {
+    Array(Proof.make(key: secret, Array(PeerName.folded(name).utf8)).prefix(RelayFrame.saltSize))
   }
 }

@@ -36,9 +36,6 @@ package final class RelayWait: Sendable {
     access = RelayAccess(address: settings.address, interfaces: interfaces, context: try .forRelay(identity: identity))
   }
 
-  /// What peers are to remember.
-  var announcedURL: RelayURL? { room.value?.isMain == true ? url : nil }
-
   /// Waits a little for the first try, so that the URL works once it is shown. Throws only if no later try could work:
   /// a machine may well start before its network.
   @Sendable package func enter() throws {

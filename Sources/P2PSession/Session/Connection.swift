@@ -14,11 +14,11 @@ package final class Connection: @unchecked Sendable {
   let remoteAddress: SocketAddress?
   let link: LinkID
   let openedAt = Instant.now
-  /// What binds a proof to this connection and no other (RFC 9266).
   let binding: [UInt8]
   /// Those that both ends have, once the peer has named its own.
   private(set) var features: Features = []
-  /// Where the listener has said that it waits, once it has admitted this end.
+  /// What the listener calls itself, and where it says that it waits, once it has admitted this end.
+  private(set) var announcedName: String?
   private(set) var announcedRelay: RelayURL?
   private var handshakeFrames = FrameReader(limit: Limits.handshakeFrame)
   private var counted = (sent: 0, received: 0)
@@ -36,7 +36,7 @@ package final class Connection: @unchecked Sendable {
     remoteAddress = if case .relayed(_, let visitor?) = way { visitor } else { next }
     link = LinkID(local: localAddress?.ip, remote: next?.ip)
     tls = try TLSConnection(context: context, socket: socket, role: role, handshakeBy: deadline)
-    binding = tls.exporter(label: "EXPORTER-Channel-Binding")
+    binding = tls.binding
   }
 
   /// The other end's, if this connection has gone straight to it or come straight from it.
@@ -93,7 +93,9 @@ package final class Connection: @unchecked Sendable {
   func receive(by deadline: Instant = .now + Limits.admissionTime) throws -> Handshake {
     while true {
       if let frame = try handshakeFrames.next(Handshake.self, reading: tls.read) {
-        if case .admitted(_, _, let url?) = frame { announcedRelay = RelayURL(url) }
+        if case .admitted(_, let name, let url) = frame {
+          (announcedName, announcedRelay) = (name, url.flatMap { RelayURL($0) })
+        }
         switch frame {
         case .hello(let named, _), .challenge(let named, _, _, _), .admitted(let named, _, _):
           features = named.intersection(.supported)

@@ -28,6 +28,7 @@ extension Hint {
     forgetName: "To replace that key, first remove the name with `p2pcp forget`.",
     forgetSome: "Make room with `p2pcp forget NAME`.",
     giveName: "Give it one with --as.",
+    giveOwnName: "Give this one a name of its own, with --name.",
     letSend: "Run `p2pcp recv` there, and `p2pcp trust NAME` if this machine is only known as a reader.",
     listBackups: "Give the path as `p2pcp backups` lists it.",
     listShares: "`p2pcp ls` lists what is there.",

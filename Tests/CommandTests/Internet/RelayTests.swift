@@ -109,14 +109,32 @@ extension Internet {
       try await again.process.waitForEvent("waiting")
     }
 
-    @Test func aSecondReceiverOfOneUserHasARoomOfItsOwn() async throws {
-      try site.write("a", "b")
+    @Test func aRoomAndAPairedNameKeepToTheirReceiverWhicheverStartsFirst() async throws {
+      try site.write("a", "b", "c", "d")
       let relay = try await site.relay()
-      let first = try await site.receiver(site.waiting(at: relay.address))
-      let second = try await site.receiver(site.waiting(at: relay.address) + ["--dir", "other"])
-      try await site.send(["a"], to: first.relayURL).run().expect(0)
-      try await site.send(["b"], to: second.relayURL).run().expect(0)
-      #expect(["inbox/a", "inbox/b", "other/a", "other/b"].filter(site.files.exists) == ["inbox/a", "other/b"])
+      let waiting = try site.waiting(at: relay.address)
+      func start(_ name: String, _ more: String...) async throws -> Receiver {
+        try await Receiver(keyless(waiting + ["--name", name, "--dir", name.lowercased(), "--mkpath"] + more))
+      }
+      let (first, second) = (try await start("private", "--pair"), try await start("public"))
+      try await site.p2pcp(["send", "a", "--to", first.relayURL]).setting("P2PCP_CODE", to: first.code).run().expect(0)
+      for receiver in [first, second] { try await receiver.stop() }
+
+      let (open, closed) = (try await start("Public"), try await start("private"))
+      #expect(closed.relayURL == first.relayURL && open.relayURL == second.relayURL)
+      for peer in [open.relayURL, open.address] { try await site.p2pcp(["send", "b", "--to", peer]).run().expect(0) }
+      try await site.p2pcp(["send", "c", "--to", "private"]).run().expect(0)
+      try await site.p2pcp(["send", "d", "--to", first.relayURL]).run().expect(0)
+      #expect(try await site.shell("echo private/* public/*") == "private/a private/c private/d public/b\n")
+      withExtendedLifetime((relay, open, closed)) {}
+    }
+
+    @Test func twoReceiversCannotWaitUnderOneName() async throws {
+      let relay = try await site.relay()
+      let waiting = try site.waiting(at: relay.address)
+      let first = try await site.receiver(waiting)
+      try await site.recv(waiting + ["--dir", "other"]).run().expect(2, saying: "already waits", "--name")
+      withExtendedLifetime((relay, first)) {}
     }
 
     @Test func aTransferGoesOnWhenTheRelayRestarts() async throws {
