@@ -23,7 +23,7 @@ let package = Package(
       name: "P2PWeb",
       dependencies: [
         "PeerTransfer", "P2PSession", "P2PTransfers", "P2PExchange", "P2PStorage", "P2PSecurity", "P2PCodec", "P2PWire",
-        "P2PSystem", "CMicrohttpd", "CZlib", "CQREncode",
+        "P2PSystem", "CMicrohttpd", "CZlib", "CQREncode", "CPixbuf",
       ],
       resources: pageFiles.map { .embedInCode("Page/" + $0) }),
     .target(
@@ -60,6 +60,7 @@ let package = Package(
     .systemLibrary(name: "CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
     .systemLibrary(name: "CMicrohttpd", providers: [.apt(["libmicrohttpd-dev"])]),
     .systemLibrary(name: "CZlib"),
+    .systemLibrary(name: "CPixbuf"),
     .systemLibrary(name: "CSystemd"),
     .systemLibrary(name: "CQREncode", providers: [.apt(["libqrencode-dev"])]),
 

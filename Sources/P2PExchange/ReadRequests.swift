@@ -138,7 +138,7 @@ package final class ReadRequests: Sendable {
         state.hasBeenAsked = true
         // Twice the limit, since a request that the peer has cancelled may still be ending.
         let isFull = state.received.count >= 2 * Limits.transfers
-        if let fault = refusal.value ?? (isFull ? Fault(.limit, "too many requests are under way") : nil) {
+        if let fault = refusal.value ?? (isFull ? Fault(.limit, "too many requests are running") : nil) {
           control.post(.toReader(id, .end(fault)))
           return
         }

@@ -21,7 +21,7 @@ package enum Hint {
   package static let forgetSome = "Make room by forgetting a peer."
   package static let giveName = "Give it one."
   package static let giveOwnName = "Give this one a name of its own."
-  package static let letSend = "Give it leave to send there."
+  package static let letSend = "Allow this machine to send there."
   package static let listBackups = "Give the path as the list of backups has it."
   package static let listShares = "List what it shares."
   package static let makeKey = "Make a key, and copy its file to the other machines."

@@ -23,7 +23,8 @@ extension Invocation {
         let implied = Command.implied(by: words)
         let command = try implied ?? Command.named(name)
         let typed = try Arguments(typed: words.dropFirst(implied == nil ? 1 : 0), for: command, isSCP: implied != nil)
-        self = typed.has(.help) ? Invocation(listing: Help.page(for: command)) : try Invocation(command, typed)
+        var page: String { implied == nil ? Help.page(for: command) : Help.copyPage }
+        self = typed.has(.help) ? Invocation(listing: page) : try Invocation(command, typed)
       } catch {
         // A script that asked for JSON gets it, also when the mistake came before that word.
         let flags = words.prefix { $0 != "--" }

@@ -5,7 +5,7 @@ import PeerTransfer
 /// The life of the process: one command runs as one task, which a signal cancels.
 @main
 enum Program {
-  static let version = "1.1.0"
+  static let version = "2.0.0"
   private static let leastAddressSpace = 192 << 20
 
   static func main() {
@@ -28,7 +28,7 @@ enum Program {
   private static func run(_ invocation: Invocation, on console: Console) throws -> ExitCode {
     // An allocation that fails cannot be reported, so a limit that a transfer would run into is refused now.
     guard ProcessLimits.addressSpace >= leastAddressSpace else {
-      throw Failure(.limit, "the limit on memory (ulimit -v) is below the \(Format.size(leastAddressSpace)) needed")
+      throw Failure(.limit, "the limit on memory (ulimit -v) is below the \(leastAddressSpace.asSize) needed")
     }
     guard ProcessLimits.descriptors >= 10 else { throw SystemError.tooManyOpenFiles }
     let (outcome, lastTick) = (Promise<ExitCode>(), Locked(Instant.now))

@@ -23,14 +23,18 @@ extension LabHost {
       "sshd_config",
       """
       HostKey \(key)
-      AuthorizedKeysFile \(key).pub
+      AuthorizedKeysFile \(key).pub .ssh/authorized_keys
       StrictModes no
       PidFile none
       MaxStartups 100
       SetEnv \(variables.map { "\"\($0)=\($1)\"" }.joined(separator: " "))
 
       """)
-    let daemon = try await startWithPrivateRun(["/usr/sbin/sshd", "-D", "-e", "-f", settings])
+    // So that no session starts in root's real home folder.
+    let accounts = try await system.write(
+      "passwd", shell("awk -F: -v OFS=: '$1 == \"root\" { $6 = ENVIRON[\"HOME\"] } 1' /etc/passwd"))
+    let daemon = try await startWithPrivateRun(
+      ["sh", "-ec", "mount --bind \(accounts) /etc/passwd; exec /usr/sbin/sshd -D -e -f \(settings)"])
     try await daemon.waitForErrors(containing: "Server listening on 0.0.0.0")
     return try system.write(
       "ssh_config",

@@ -135,7 +135,7 @@ package struct Home: Sendable {
       guard try disk.status(of: file) != nil else { return nil }
     } catch {
       if error == .notAFolder { return nil }
-      throw SecurityError.unusableHome("cannot look into \(path): \(error)")
+      throw SecurityError.unusableHome("cannot open \(path): \(error)")
     }
     do {
       let handle = try disk.open(file, .read(following: true))

@@ -184,11 +184,11 @@ final class DialAttempts<Value: Sendable>: Sendable {
         state.passedOver = state.passedOver ?? (answer.value, answer.key, .now)
         state.candidates[index].failure = plan.purpose == .reading ? "it shares nothing" : "it only shares"
       case .failure(let fault as Fault):
-        (state.candidates[index].fault, state.candidates[index].failure) = (fault, "a machine with another key")
+        (state.candidates[index].fault, state.candidates[index].failure) = (fault, "a different machine")
       case .failure(let error as Proxy.Failure) where error.isLasting && !candidate.isGuess:
         state.candidates[index].fault = Fault(.configuration, error.description)
       case .failure(let error as TLSError) where error.isForOtherProtocol:
-        state.candidates[index].failure = "no listener, but perhaps a relay, which needs the whole relay:// URL"
+        state.candidates[index].failure = "not a receiver; if it is a relay, give the whole relay:// URL"
       case .failure(let error): state.candidates[index].failure = "\(error)"
       }
     }
@@ -249,7 +249,7 @@ final class DialAttempts<Value: Sendable>: Sendable {
     let name = plan.target.shown
     let tried = state.candidates.map { "\($0.path) (\($0.failure))" }.joined(separator: ", ")
     return Fault(
-      .notFound, tried.isEmpty ? "nobody answers to \"\(name)\"" : "cannot reach \"\(name)\"; tried \(tried)",
+      .notFound, tried.isEmpty ? "no machine named \"\(name)\" was found" : "cannot reach \"\(name)\"; tried \(tried)",
       hint: state.lacksDaemon && tried.isEmpty
         ? "Names need Avahi; without it, use the peer's address. " + Machine.remedy("Install and start avahi-daemon.")
         : plan.relay == nil ? Hint.checkListener : Hint.checkRelay)

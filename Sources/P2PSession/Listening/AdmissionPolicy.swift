@@ -27,6 +27,8 @@ package struct AdmissionPolicy: Sendable {
 
   package init(settings: SessionSettings) { self.settings = settings }
 
+  /// What a refusal calls this end. A stranger is not told its name.
+  var end: String { takesOffers ? "the receiver" : "the share" }
   /// Nil if it both receives and shares.
   var onlyPurpose: SessionPurpose? { readers == nil ? .sending : takesOffers ? nil : .reading }
   var doors: [RelayFrame.Door] { (takesOffers ? [.receiver] : []) + (readers == nil ? [] : [.sharer]) }

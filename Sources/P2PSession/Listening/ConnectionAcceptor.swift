@@ -117,7 +117,7 @@ package final class ConnectionAcceptor: Sendable {
       }
     }
     for admitted in sessions {
-      admitted.session.core.sayGoodbye(Fault(.displaced, "the listener was stopped"))
+      admitted.session.core.sayGoodbye(Fault(.displaced, "\(policy.end) was stopped"))
       admitted.task.cancel()
     }
     for admitted in sessions { await admitted.task.value }
@@ -154,7 +154,7 @@ package final class ConnectionAcceptor: Sendable {
       where claim == nil ? error as? Fault == Connection.tooOld : error is Fault || error is SecurityError
     {
       // A stranger is not told what is wrong with the receiver's own files.
-      let refusal = error as? Fault ?? Fault(.configuration, "the listener cannot use its list of peers")
+      let refusal = error as? Fault ?? Fault(.configuration, "\(policy.end) cannot read its list of peers")
       let isPairingOpen = authenticator.isPairingOpen
       let mayTryAnotherWay = (isPairingOpen || authenticator.takesInvitations) && refusal.code == .notTrusted
       let isRoutine = if case .member = claim { true } else { mayTryAnotherWay }
@@ -169,7 +169,7 @@ package final class ConnectionAcceptor: Sendable {
   private func join(_ id: [UInt8], proof: [UInt8], for purpose: Handshake.Purpose, on connection: Connection) throws {
     guard let admitted = state.withLock({ $0.sessions[id] }), admitted.session.closed.result == nil,
       connection.peerKnows(admitted.session.secret.key, by: proof)
-    else { throw Fault(.notTrusted, "the listener does not know this session") }
+    else { throw Fault(.notTrusted, "\(policy.end) does not know this session") }
     newcomers.forget(connection.socket)
     switch purpose {
     case .control(let count):
@@ -188,7 +188,7 @@ package final class ConnectionAcceptor: Sendable {
     throws -> Session
   {
     let (authenticator, policy) = (terms.authenticator, terms.authenticator.policy)
-    guard state.withLock(\.sessions.count) < Limits.sessions else { throw Self.isFull(Limits.sessions) }
+    guard state.withLock(\.sessions.count) < Limits.sessions else { throw isFull(Limits.sessions) }
     var candidate = try authenticator.examine(claim, on: connection, by: deadline)
     candidate.peer.address = connection.remoteAddress?.description
     candidate.peer.isRelayed = connection.way.isRelayed
@@ -226,7 +226,7 @@ package final class ConnectionAcceptor: Sendable {
         return true
       }
     }
-    if hasRoom != true { session.core.sayGoodbye(Self.isFull(mostSessions)) }
+    if hasRoom != true { session.core.sayGoodbye(isFull(mostSessions)) }
     newcomers.forget(connection.socket)
     if candidate.awaitsAnswer {
       // A stranger who is let in once is not told how to come back from afar.
@@ -236,8 +236,8 @@ package final class ConnectionAcceptor: Sendable {
     return session
   }
 
-  private static func isFull(_ limit: Int) -> Fault {
-    Fault(.limit, "the listener is serving its limit of \(limit) peers", hint: "Try again later.")
+  private func isFull(_ limit: Int) -> Fault {
+    Fault(.limit, "\(policy.end) is serving its limit of \(limit) peers", hint: "Try again later.")
   }
 
   /// Waits for the application's yes or no, and keeps the dialler waiting meanwhile.

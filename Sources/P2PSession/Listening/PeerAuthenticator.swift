@@ -62,7 +62,7 @@ package struct PeerAuthenticator: Sendable {
       return Candidate(peer: peer)
     case .sharedKey(let share):
       guard let secret = policy.settings.sharedKey else {
-        throw Fault(.notTrusted, "the listener has no shared key", hint: Hint.matchKeys)
+        throw Fault(.notTrusted, "\(policy.end) has no shared key", hint: Hint.matchKeys)
       }
       let admits = policy.invitation == nil
       var peer = try challenge(share, password: secret.key, admits: admits, on: connection, by: deadline)
@@ -70,12 +70,12 @@ package struct PeerAuthenticator: Sendable {
       return Candidate(peer: peer, awaitsAnswer: !admits)
     case .invitation:
       guard let strangers, policy.takesOffers else {
-        throw Fault(.notTrusted, "the listener takes no invitations from strangers")
+        throw Fault(.notTrusted, "\(policy.end) accepts no invitations from unknown peers")
       }
       return Candidate(peer: try remember(strangers.examine(connection, by: deadline)))
     case .code(let share):
       guard let attempt = gate?.beginTry() else {
-        throw Fault(.notTrusted, "the listener offers no pairing code now", hint: Hint.noCode)
+        throw Fault(.notTrusted, "\(policy.end) is not offering a pairing code", hint: Hint.noCode)
       }
       return try trying(attempt) {
         do {
@@ -162,14 +162,14 @@ package struct PeerAuthenticator: Sendable {
     guard !peer.maySend, !peer.mayRead else { return }
     guard policy.takesOffers else { throw Self.noReader(name) }
     guard maySend else { throw Self.notPaired }
-    throw Fault(.declined, "the listener takes nothing from \"\(name)\" now", hint: Hint.addToAllowed)
+    throw Fault(.declined, "\"\(name)\" is not allowed to send to this receiver", hint: Hint.addToAllowed)
   }
 
   private static let notPaired = Fault(
     .notTrusted, "the two ends are not paired", hint: Hint.pairAtReceiver)
 
   private static func noReader(_ name: String) -> Fault {
-    Fault(.notTrusted, "\"\(name)\" has no leave to read what is shared there", hint: Hint.addToReaders)
+    Fault(.notTrusted, "\"\(name)\" is not allowed to read what is shared there", hint: Hint.addToReaders)
   }
 
   /// The listener's half of CPace.

@@ -34,7 +34,7 @@ final class StrangerGate: Sendable {
     try paidUntil.withLock { paidUntil in
       let next = max(paidUntil, .now) + Self.interval
       guard next - .now <= Self.interval * Self.burst else {
-        throw Fault(.limit, "the listener has had too many invitations", hint: "Try again in ten seconds.")
+        throw Fault(.limit, "there have been too many invitations", hint: "Try again in ten seconds.")
       }
       paidUntil = next
     }

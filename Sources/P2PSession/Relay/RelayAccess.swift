@@ -13,8 +13,8 @@ struct RelayFailure: Error, CustomStringConvertible {
     description =
       switch answer {
       case nil: "the relay does not answer"
-      case .refused(.wrongToken): "the relay has another token"
-      case .refused(.nobodyWaits): "nobody waits in that room"
+      case .refused(.wrongToken): "the relay has a different token"
+      case .refused(.nobodyWaits): "the other machine is not connected to the relay"
       case .refused(.unanswered): "the peer does not answer the relay"
       case .refused(.full): "the relay is full"
       case .refused(.replaced): "another machine with a copy of this identity has taken the room"
@@ -43,7 +43,7 @@ struct RelayAccess: Sendable {
         try handshake.finish(by: deadline)
         return try talk(RelayChannel(after: handshake), isProxied)
       } catch let error where error is TLSError || (error as? Fault)?.code == .protocolViolation {
-        throw RelayFailure("what answers there is no p2pcp relay")
+        throw RelayFailure("the server at that address is not a p2pcp relay")
       }
     }
   }

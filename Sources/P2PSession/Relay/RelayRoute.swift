@@ -34,7 +34,7 @@ struct RelayRoute: Hashable, Sendable {
     }
     guard Room(of: connection.tls.peerFingerprint, salt: salt) == url.room else {
       throw Fault(
-        .notTrusted, "the relay \(url.address) has led to another machine than the one in that room. Nothing was sent",
+        .notTrusted, "the relay \(url.address) has connected you to the wrong machine. Nothing was sent",
         hint: "Do not use that relay until you know why.")
     }
     return connection

@@ -159,7 +159,7 @@ package final class Session: Sendable {
     } catch {
       connection.socket.interrupt()
       return switch error as? SystemError {
-      case .timedOut: "it has gone silent"
+      case .timedOut: "it has stopped answering"
       case .connectionReset, .brokenPipe: "the connection was closed"
       default: "\(error)"
       }

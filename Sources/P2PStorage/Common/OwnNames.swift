@@ -21,6 +21,6 @@ extension Name {
   var ownUse: String? {
     guard bytes.first == .dot else { return nil }
     if isBackupFolder { return "it holds the backups of a receiver" }
-    return self == .stage || self == .unfinishedSnapshots || isMark ? "it holds the unfinished work of a receiver" : nil
+    return self == .stage || self == .unfinishedSnapshots || isMark ? "it holds a receiver's unfinished transfers" : nil
   }
 }

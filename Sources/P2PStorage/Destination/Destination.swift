@@ -33,7 +33,7 @@ package final class Destination: Sendable {
     package func objection(toReplacing existing: FileStatus?) -> Outcome? {
       guard let existing else { return nil }
       return existing.kind == .folder
-        ? .failed("a folder has that name at the receiver") : onConflict == .skip ? .conflict : nil
+        ? .failed("the receiver has a folder of that name") : onConflict == .skip ? .conflict : nil
     }
   }
 
@@ -101,7 +101,7 @@ package final class Destination: Sendable {
     guard let status = try handle.status(of: name.path) else { return nil }
     try rules.forbidden.check(status)
     guard try folder.caseFoldCheck.withLock({ try $0.isExact(name, in: handle) }) else {
-      throw EntryFailure("the receiver's volume takes its name for that of another file")
+      throw EntryFailure("the receiver's file system treats its name as that of another file")
     }
     return status
   }
@@ -124,7 +124,9 @@ package final class Destination: Sendable {
     var existing = try inspect(name, in: parent, forFolder: true)
     var displaced: TargetFolder.Displaced?
     if let obstacle = existing, obstacle.kind != .folder {
-      guard attributes != nil else { throw EntryFailure("a file or link has that name at the receiver, not a folder") }
+      guard attributes != nil else {
+        throw EntryFailure("the receiver has a file or link of that name, and not a folder")
+      }
       guard rules.onConflict != .skip, rules.onConflict != .rename else { throw EntryFailure(outcome: .conflict) }
       displaced = (
         obstacle, rules.isDryRun ? nil : try clearAway(name, in: parent, isMirrored: isMirrored, noteProgress)

@@ -5,8 +5,8 @@ import P2PWire
 package struct EntryFailure: Error {
   package let outcome: Outcome
 
-  static let rivalIsWriting = Self("another sender is writing that name at the receiver")
-  static let rivalHasWritten = Self("another sender or program has written that name at the receiver meanwhile")
+  static let rivalIsWriting = Self("another sender is writing a file of that name")
+  static let rivalHasWritten = Self("another sender or program created a file of that name during the transfer")
 
   package init(_ reason: String) { outcome = .failed(reason) }
   package init(outcome: Outcome) { self.outcome = outcome }
@@ -30,8 +30,8 @@ extension Fault {
     let hint =
       switch error as? SystemError {
       case _ where error is NoRoom:
-        "Make room there\(Hint.thenRetry). Backups and unfinished files in its folder may be taking some."
-      case .noSpace, .overQuota: "Make room there\(Hint.thenRetry): it goes on from what is safe."
+        "Free some space there\(Hint.thenRetry). Backups and unfinished files may be using some."
+      case .noSpace, .overQuota: "Free some space there\(Hint.thenRetry). It will resume."
       case .accessDenied, .notPermitted, .readOnlyVolume, .notAFolder:
         "Let the receiver use a folder that it may write to."
       case let error? where error.isShortage: "Raise that limit at the receiver\(Hint.thenRetry)."

@@ -72,11 +72,11 @@ package struct ForbiddenNames: Sendable {
     }
     guard name.bytes.first == .dot else { return }
     if name.isReserved {
-      throw EntryFailure("the receiver keeps names that start with \(Name.stage) for itself")
+      throw EntryFailure("names that start with \(Name.stage) are reserved at the receiver")
     }
     if let folder, homes.contains(folder) {
       throw EntryFailure(
-        "the receiver takes no dot files into its home folder, nor into one that it was not given by name")
+        "the receiver refuses dot files in its home folder, or if it was started without naming a folder")
     }
   }
 

@@ -34,7 +34,7 @@ package final class PartialFile: @unchecked Sendable {
     } catch {
       stage.release(key)
       guard error is Manifest.IsNewer else { throw error }
-      throw EntryFailure("a newer p2pcp has left a part of it there; upgrade the receiver to resume it")
+      throw EntryFailure("a newer p2pcp started this file; upgrade the receiver to resume it")
     }
   }
 

@@ -84,7 +84,7 @@ extension Destination {
     }
     let file = try open(existing: name, in: folder)
     guard try file.status().isSameFile(as: existing) else {
-      throw EntryFailure("another sender or program has changed it at the receiver meanwhile")
+      throw EntryFailure("another sender or program changed it at the receiver during the transfer")
     }
     if archiveMetadata != nil || existing.mode != attributes.mode {
       try file.setMode(attributes.mode, after: archiveMetadata, on: folder.volume.traits)

@@ -37,6 +37,6 @@ package struct NoRoom: Error, CustomStringConvertible {
   let need, free: UInt64
 
   package var description: String {
-    "\(SystemError.noSpace), since it needs \((need - 1) >> 20 + 1) MiB and \(free >> 20) MiB are free"
+    "\(SystemError.noSpace), since it needs \(Int(clamping: need).asSize) and \(Int(clamping: free).asSize) are free"
   }
 }

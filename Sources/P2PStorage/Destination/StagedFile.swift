@@ -28,7 +28,7 @@ package final class StagedFile: @unchecked Sendable {
   private let state: Locked<State>
 
   private static var wasCut: EntryFailure {
-    EntryFailure("another program has cut its unfinished copy short at the receiver")
+    EntryFailure("another program truncated its unfinished copy at the receiver")
   }
 
   init(_ path: BytePath, in folder: any Handle, of stage: Stage, isReused: Bool = false) {

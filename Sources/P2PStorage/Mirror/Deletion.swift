@@ -57,13 +57,13 @@ package final class Deletion {
     return try emptySources.results + settleDisplaced(deleting: true) + publishSuccessors(noteProgress)
   }
 
-  package static let folderStays = Outcome.failed("a folder has that name at the receiver, and is not deleted")
+  package static let folderStays = Outcome.failed("the receiver has a folder of that name, which is not deleted")
 
   private var refusal: LateResult? {
     let count = list.count - emptySources.count + displacers.count
     guard let limit, count > limit else { return nil }
     let amount = count == 1 ? "1 entry" : "\(count) entries"
-    return LateResult(".", .failed("deleting \(amount) would pass the limit of \(limit), so nothing is deleted"))
+    return LateResult(".", .failed("deleting \(amount) would exceed the limit of \(limit), so nothing is deleted"))
   }
 
   /// A file that has made way for a folder goes when the other extra files of its folder do, and otherwise stays a backup.

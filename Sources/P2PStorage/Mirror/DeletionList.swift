@@ -118,7 +118,8 @@ package final class DeletionList {
 
   private func attempt(_ path: [Name], _ body: () throws -> Void) throws {
     do { try body() } catch let error as SystemError {
-      remarks.append(LateResult(BytePath(path), .failed("the receiver cannot look into it to delete: \(error)")))
+      remarks.append(
+        LateResult(BytePath(path), .failed("the receiver cannot list it to delete its extra files: \(error)")))
     }
   }
 }

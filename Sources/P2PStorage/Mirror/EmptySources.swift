@@ -39,7 +39,7 @@ package struct EmptySources {
   var results: [LateResult] {
     spared.map { path, count in
       let reason =
-        "its source is empty, as if a disk were not mounted, so \(count == 1 ? "1 entry is" : "\(count) entries are") "
+        "its source is empty, perhaps because a disk is not mounted, so \(count == 1 ? "1 entry is" : "\(count) entries are") "
         + "not deleted. If it is meant to be empty, add --allow-empty"
       return LateResult(path.isEmpty ? "." : BytePath(path), .failed(reason))
     }

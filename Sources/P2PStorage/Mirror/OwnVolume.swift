@@ -13,8 +13,8 @@ package enum OwnVolume {
     let births = way.filter { $0.identity.device == nearest.identity.device }.map(birth)
     if let (device, knownBirth) = cache[key], device != nearest.identity.device, !births.contains(knownBirth) {
       throw Fault(
-        .destination, "the receiver's folder is not on the volume that it was on, as if a disk were unmounted",
-        hint: "Mount it again. To use the other volume, start again.")
+        .destination, "the receiver's folder is now on a different file system, so a disk may have been unmounted",
+        hint: "Mount it again. To use the new file system, restart the command.")
     }
     cache[key] = (nearest.identity.device, birth(of: nearest))
   }

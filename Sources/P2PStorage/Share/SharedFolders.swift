@@ -23,7 +23,7 @@ package struct SharedFolders: Shares {
       do {
         let real = try path.resolved()
         guard let status = try folders.root.status(of: real), status.kind != .special else {
-          throw Fault(.invalidArgument, "\"\(path)\" is no file or folder, and cannot be shared")
+          throw Fault(.invalidArgument, "\"\(path)\" is not a file or folder, and cannot be shared")
         }
         let way = real.components.reduce(into: [BytePath("/")]) { $0.append($0[$0.count - 1].appending($1)) }
         guard try !way.compactMap({ try folders.root.status(of: $0) }).contains(where: { folders.hides(nil, $0) })

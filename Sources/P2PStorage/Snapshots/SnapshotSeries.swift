@@ -19,7 +19,7 @@ final class SnapshotSeries: Sendable {
 
   init(in folder: any Handle, _ noteProgress: () throws -> Void) throws {
     guard [nil, .link].contains(try folder.status(of: Name.latestSnapshot.path)?.kind) else {
-      throw Fault(.destination, "the folder for snapshots has a \"latest\" that is no link", hint: "Rename it.")
+      throw Fault(.destination, "the folder for snapshots has a \"latest\" that is not a link", hint: "Rename it.")
     }
     (self.folder, stage) = (folder, try Stage(in: folder, temporaryFolders: 1))
     do {
@@ -53,8 +53,8 @@ final class SnapshotSeries: Sendable {
     do { try original.folder.hardLink(original.path, as: link.path, in: link.folder) } catch {
       guard stage.traits.lacksFeature(error) else { throw error }
       throw Fault(
-        .destination, "the receiver's volume has neither hard links nor clones, so it cannot hold snapshots",
-        hint: "Use a volume such as ext4, XFS or btrfs, or make a plain copy.")
+        .destination, "the receiver's file system has neither hard links nor reflinks, so it cannot hold snapshots",
+        hint: "Use a file system such as ext4, XFS or btrfs, or make a plain copy.")
     }
     return false
   }

@@ -50,7 +50,7 @@ struct MirrorNotes {
     guard try outer.isEmpty || !selection.mayRevealSecrets else {
       throw Fault(
         .source,
-        "a mirror would be told the lines of a file that the repository names, in core.excludesFile or by a link. "
+        "--delete would show the receiver a file that the repository names, in core.excludesFile or by a link. "
           + "Put its patterns in .git/info/exclude instead")
     }
     guard outer.allSatisfy({ $0.excludes.text != nil && $0.path.whole.length <= Limits.entryExtension }) else {

@@ -6,7 +6,7 @@ import P2PWire
 package struct PathList: Sendable {
   private typealias Key = ArraySlice<UInt8>
 
-  /// A path that does not lie under the working folder, for `check` to refuse.
+  /// A path that is not under the working folder, for `check` to refuse.
   private var stray: BytePath?
   private let keys: SortedStrings
 
@@ -26,7 +26,7 @@ package struct PathList: Sendable {
   package func check() throws {
     guard let stray else { return }
     throw Fault(
-      .invalidArgument, "the listed path \"\(stray)\" does not lie under the current folder",
+      .invalidArgument, "the listed path \"\(stray)\" is not under the current folder",
       hint: "List relative paths without \"..\", in parts of at most \(Name.longest) bytes.")
   }
 

@@ -182,7 +182,7 @@ package final class SourceFile: Sendable {
 
 extension Outcome {
   static let vanished = Outcome.skipped("it vanished at the sender")
-  package static let postponed = Outcome.skipped("it is being written, and comes in a later round")
+  package static let postponed = Outcome.skipped("it is being written, and will be sent later")
 
   package var isLeftToLaterRound: Bool { self == .vanished || self == .postponed }
 }
@@ -197,7 +197,7 @@ extension SourceFile.ReadFailure {
       switch self {
       case .unreadable(let error) where error.isShortage:
         throw Fault(.limit, "the sender cannot open its files: \(error)")
-      case .changed: .failed("it changed at the sender during each of \(Limits.attempts) readings")
+      case .changed: .failed("it changed at the sender each of the \(Limits.attempts) times that it was read")
       case .vanished: .vanished
       case .unreadable(let error): .failed("the sender cannot read it: \(error)")
       case .unmeasurable: .failed("the sender cannot read it: \(Self.unmeasurableCause)")

@@ -79,7 +79,7 @@ package final class SourceRemoval: Sendable {
   /// Removes the name if it still holds what was read.
   private func remove(_ source: SourceName, through folders: FolderCache, wait: () -> Void) -> Outcome? {
     guard let status = source.status else {
-      return .failed("it has arrived, but is no ordinary file, so the sender keeps it")
+      return .failed("it has arrived, but is not a regular file, so the sender keeps it")
     }
     do {
       let parent = try folders.open(source.folder)

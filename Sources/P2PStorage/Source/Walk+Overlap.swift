@@ -24,7 +24,7 @@ extension Walk.Plan {
         !options.staysOnVolume || outside.first?.mount == status.mount
       {
         throw Fault(
-          .invalidArgument, "\"\(base)\" lies inside the source \"\(source.path)\"",
+          .invalidArgument, "\"\(base)\" is inside the source \"\(source.path)\"",
           hint: "Copy to a folder outside it.")
       }
       if let existing { targets[existing.identity] = (target, source.path) }
@@ -44,7 +44,7 @@ extension Walk.Plan {
       guard keepRules != nil, let snapshot = source.enclosingSnapshot,
         (try? source.resolved().components.starts(with: base.resolved().components + [snapshot.path])) == true
       else { return }
-      throw Fault(.invalidArgument, "the source \"\(source)\" lies in a snapshot that may then be removed")
+      throw Fault(.invalidArgument, "the source \"\(source)\" is in a snapshot that may then be removed")
     }
     guard !targets.isEmpty, sync.aim == .copy, let status = try? disk.status(of: source),
       let real = try? status.kind == .link
@@ -56,7 +56,7 @@ extension Walk.Plan {
       guard sync.deletes || (try? disk.status(of: rival)) != nil else { continue }
       throw Fault(
         .invalidArgument,
-        "the source \"\(source)\" lies inside \"\(target.path)\", and would be \(sync.deletes ? "deleted" : "changed by \"\(rival)\"")",
+        "the source \"\(source)\" is inside \"\(target.path)\", and would be \(sync.deletes ? "deleted" : "changed by \"\(rival)\"")",
         hint: "Rename it, or move it out of there first.")
     }
   }

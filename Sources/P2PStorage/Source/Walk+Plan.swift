@@ -58,7 +58,7 @@ extension Walk {
       if safeguards.isTypedForRsync, let folder = SourceSelection(self, folders: makeFolderCache()).excludedFolder {
         throw Fault(
           .invalidArgument, "the patterns match \"\(folder)\" itself, so rsync would send nothing",
-          hint: "To apply them only to what it holds, write \(folder)/. and end the destination in /\(folder).")
+          hint: "To apply them only to its contents, write \(folder)/. and end the destination in /\(folder).")
       }
       func refuse(_ text: String) -> Fault { Fault(.invalidArgument, text) }
       if case .snapshot = sync.aim, options.leastAge != nil { throw refuse("a snapshot cannot leave out recent files") }
@@ -67,7 +67,9 @@ extension Walk {
         throw refuse("a move would change the snapshot \(snapshot), so copy from it instead")
       }
       guard sync.deletes else { return }
-      if sync.removesSources { throw refuse("to delete and to remove the sources would leave a rerun no copy") }
+      if sync.removesSources {
+        throw refuse("a transfer cannot both delete and remove its sources: a second run would delete what was moved")
+      }
       if excludes.text == nil { throw refuse("a transfer that deletes has at most 2 MiB of patterns") }
       let sendsContents = sources.contains(where: \.names.isEmpty) || list.sources.contains(where: \.names.isEmpty)
       if sendsContents, sync.aim != .verification, hasStreams || sources.count + (list.isEmpty ? 0 : 1) > 1 {

@@ -269,7 +269,7 @@ package final class Walk {
       if let failure = error as? SourceFile.ReadFailure { return try omit(failure.outcome) }
       let error = error as? SystemError ?? .inputOutput
       if folders.followsLinks, (try? folders.open(home).status(of: path))?.kind == .link {
-        return omit(.failed(error == .linkLoop ? Self.loop : "its link leads nowhere: \(error)"))
+        return omit(.failed(error == .linkLoop ? Self.loop : "it is a broken link: \(error)"))
       }
       if error == .notFound, plan.round != nil, source == nil || plan.sync.removesSources {
         notes.add(.leftOutFolder(name))
@@ -360,6 +360,6 @@ package final class Walk {
     return .extended(entry, block: extras.block(of: path, in: parent, status, room: room))
   }
 
-  private static let loop = "it is a link that leads round in a loop"
-  private static let tooDeep = "it lies more than \(Limits.depth) folders deep"
+  private static let loop = "it is a link that forms a loop"
+  private static let tooDeep = "it is more than \(Limits.depth) folders deep"
 }

@@ -34,8 +34,8 @@ package final class WatchedRound: RoundGate {
       if let origin = state.origins[path], !status.isSameFolder(as: origin) {
         throw Fault(
           .source,
-          "\"\(place)\" is not the folder that it was at the start, as if a disk were unmounted, so nothing is sent or "
-            + "deleted. To mirror the new one, start again")
+          "\"\(place)\" is no longer the same folder, so a disk may have been unmounted. Nothing is sent or "
+            + "deleted. To mirror the new folder, restart the command")
       }
       if mustStay, watch.sync.deletes, state.origins[path] == nil { state.origins[path] = status }
       do throws(SystemError) {
@@ -156,8 +156,8 @@ extension SourceWatch.State {
     unwatched[path] = .now
     shortage =
       switch error {
-      case .noSpace: "no watches are left: raise fs.inotify.max_user_watches"
-      case .tooManyOpenFiles: "Linux gives no events: raise fs.inotify.max_user_instances"
+      case .noSpace: "the limit on inotify watches is reached: raise fs.inotify.max_user_watches"
+      case .tooManyOpenFiles: "the limit on inotify instances is reached: raise fs.inotify.max_user_instances"
       default: shortage ?? "a folder cannot be watched: \(error)"
       }
   }

@@ -66,13 +66,13 @@ package struct Proxy: Sendable {
       guard outcome != CURLE_UNSUPPORTED_PROTOCOL else { throw unusable }
       let cause =
         switch status {
-        case 407: "it wants another user or password"
+        case 407: "it rejects the user name or the password"
         case 403 where port != 443: "it answers 403, as many do for any port but 443"
         case 300...: "it answers \(status)"
         case _ where outcome == CURLE_PROXY: "it refuses the user and the password, or cannot reach the relay"
         default: String(cString: libcurl.easy_strerror(outcome)!)
         }
-      throw Failure(description: "no way through the proxy in \(variable): \(cause)")
+      throw Failure(description: "cannot connect through the proxy in \(variable): \(cause)")
     }
     return Socket(try Descriptor(duplicating: number))
   }

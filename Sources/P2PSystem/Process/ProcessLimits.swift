@@ -17,6 +17,15 @@ package enum ProcessLimits {
     linux_set_malloc_padding(1 << 20)
   }
 
+  /// For good. Past the first an allocation fails, and past the second the process is killed.
+  package static func lower(data bytes: Int, processorTime seconds: Int) {
+    for (resource, most) in [(RLIMIT_DATA, bytes), (RLIMIT_CPU, seconds), (RLIMIT_CORE, 0)] {
+      let most = min(limit(resource).rlim_cur, rlim_t(most))
+      var lowered = rlimit(rlim_cur: most, rlim_max: most)
+      setrlimit(__rlimit_resource_t(resource.rawValue), &lowered)
+    }
+  }
+
   private static func limit(_ resource: __rlimit_resource) -> rlimit {
     var limit = rlimit()
     getrlimit(__rlimit_resource_t(resource.rawValue), &limit)

@@ -67,7 +67,7 @@ enum Decision: Equatable {
     case .onRequest where file.occupant?.contentSize ?? 0 > (file.size ?? 0) / 16: self = .patch
     // A command that could not even start leaves its pipe empty, and says nothing else.
     case .empty where file.occupant?.contentSize ?? 0 > 0 && rules.onConflict != .rename:
-      self = .refuse(.failed("nothing came through the pipe, so the file that has contents is not replaced"))
+      self = .refuse(.failed("the pipe was empty, so the existing file is not replaced"))
     default: self = .fetch
     }
   }

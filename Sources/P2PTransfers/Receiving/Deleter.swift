@@ -61,7 +61,7 @@ final class Deleter {
     if hasSurveyedRoot.turnOn() { try survey(context.root, noteProgress) }
     if try deletion.advance(noteProgress: noteProgress).map(report) != nil { return true }
     if case let count = exchange(&unnamedExtras, with: 0), count > 0 {
-      let reason = "the copy has \(count) more, which the receiver names only to senders that may delete"
+      let reason = "the copy has \(count) extra entries, whose names the receiver shows only with --allow delete"
       receiver.report([LateResult(".", .differs(.extra, reason))])
     }
     return false
@@ -73,7 +73,7 @@ final class Deleter {
     receiver.report(
       results.map { result in
         if case .failed = result.outcome { return result }
-        return LateResult(result.path, .differs(.extra, "the source lacks it"), size: result.size)
+        return LateResult(result.path, .differs(.extra, "it is not in the source"), size: result.size)
       })
   }
 }

@@ -186,7 +186,7 @@ package final class FileReceiver: Receiving {
     }
     let fault = Fault(writing: "\"\(incoming.location.path)\"", error)
     state.withLock { $0.lackOfRoom = $0.lackOfRoom ?? fault }
-    return .failed("the receiver has no room for it")
+    return .failed("the receiver has no space for it")
   }
 
   /// Passes a file on to whoever must act next.

@@ -57,7 +57,7 @@ struct NodePlanner {
     let kind: FileStatus.Kind = if case .link = entry { .link } else { .special }
     if let outcome = Outcome(expecting: kind, finding: existing) { return outcome }
     guard let existing, isSame(existing) else {
-      return .differs(.contents, "it leads to something else")
+      return .differs(.contents, "the link points to something else")
     }
     guard location.folder.target.traits.isNative else { return .unchanged }
     let wanted = attributes(beside: existing)

@@ -97,7 +97,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
 
   private func finish(_ snapshot: NewSnapshot) throws {
     guard transfer.tally.withLock(\.summary.isComplete) else {
-      return receiver.report([LateResult(".", .failed("no snapshot is made, since not all has arrived"))])
+      return receiver.report([LateResult(".", .failed("no snapshot is made, because some files did not arrive"))])
     }
     let (name, results) = try snapshot.finish(noteProgress)
     transfer.tally.withLock { $0.summary.snapshot = name }

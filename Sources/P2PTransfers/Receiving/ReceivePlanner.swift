@@ -75,7 +75,9 @@ final class ReceivePlanner: DiskWorker, @unchecked Sendable {
         try destination.narrow(parent.target, to: 0o700)
       } else if note == .changesOnly, destination.hasMade(parent.target), parent.refusal == nil {
         let path = parent.target.names
-        receiver.report([LateResult(path.isEmpty ? "." : BytePath(path), .failed("the receiver has lost this folder"))])
+        receiver.report([
+          LateResult(path.isEmpty ? "." : BytePath(path), .failed("this folder has disappeared at the receiver"))
+        ])
       }
       return .settle(.note(weight: entry.weight))
     }

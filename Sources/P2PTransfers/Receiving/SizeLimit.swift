@@ -24,7 +24,7 @@ package final class SizeLimit: Sendable {
       try session.withLock { spent in
         guard spent + total - own.charged <= limit else {
           throw Fault(
-            .limit, "the transfer is larger than the receiver's limit of \(limit) bytes",
+            .limit, "the transfer is larger than the receiver's limit of \(Int(clamping: limit).asSize)",
             hint: Hint.raiseSizeLimit)
         }
         spent += total - own.charged

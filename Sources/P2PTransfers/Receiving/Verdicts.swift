@@ -7,7 +7,7 @@ extension Outcome {
   /// Nil if what has the name is of that kind.
   init?(expecting kind: FileStatus.Kind, finding existing: FileStatus?) {
     guard let existing else {
-      self = .differs(.missing, "the copy lacks it")
+      self = .differs(.missing, "it is not in the copy")
       return
     }
     guard existing.kind != kind else { return nil }

@@ -18,7 +18,7 @@ final class Download: ResponseStream {
   private var lastByte: UInt8?
   private let start = Instant.now
 
-  static let leftEarly = "the browser has left before the end"
+  static let leftEarly = "the browser disconnected before the end"
 
   init(
     _ source: any ResponseStream, size: UInt64? = nil, for connection: HTTPConnection, timer: DiskTimer,

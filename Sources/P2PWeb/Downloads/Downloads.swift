@@ -66,6 +66,15 @@ struct Downloads: Sendable {
   ) throws -> Response {
     let (size, name) = (file.status.size, path.components.last ?? "")
     let picture = Self.pictureTypes[String(name.description.lowercased().reversed().prefix { $0 != "." }.reversed())]
+    // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
+    let preview = picture == nil ? nil : request.argument("preview").map(Preview.init)
+    if let preview, request.method == "GET" {
+      let reader = VersionReader(file, as: path, range: 0..<size, through: folders, noteProgress: timer.noteProgress)
+      let scaled = try preview.response(for: size) { buffer in
+        try timer.run(for: request.connection) { try reader.fill(buffer) }
+      }
+      if let scaled { return scaled }
+    }
     let (tag, conditions) = (file.status.entityTag, try Preconditions(request))
     try conditions.require(file.status)
     if conditions.isKnownToClient(file.status) {
@@ -97,11 +106,10 @@ struct Downloads: Sendable {
       return response
     }
     // A browser names the version when it resumes.
-    let isBlind = request["Sec-Fetch-Mode"] == nil && request.argument("preview") == nil
+    let isBlind = request["Sec-Fetch-Mode"] == nil && preview == nil
     if isBlind, range.lowerBound == 0 { try timer.run(for: request.connection) { copies.begin(file) } }
     var web: WebTransfer?
-    // To look at a picture is part of browsing: it is no transfer, and does not use up `--once`.
-    if picture == nil || request.argument("preview") == nil {
+    if preview == nil {
       let isFinal = range.upperBound == size && served.hasServed(tag, upTo: range.lowerBound)
       let subject = WebTransfer.Subject(
         direction: .download, names: [RawPath(path: path)], size: range.upperBound, isFinal: isFinal)

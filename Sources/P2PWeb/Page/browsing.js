@@ -6,8 +6,6 @@ import * as format from "./format.js";
 import { address } from "./link.js";
 
 const rowsAtATime = 200;
-// There are no thumbnails: the browser scales the picture itself, which is too much to ask for a very large one.
-const largestThumbnail = 8 << 20;
 const picturePattern = /\.(avif|bmp|gif|jpe?g|png|svg|webp)$/i;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -21,6 +19,7 @@ export function startBrowsing() {
   element("previous").onclick = () => turn(-1);
   element("next").onclick = () => turn(1);
   element("preview").onkeydown = ({ key }) => turn({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? 0);
+  element("preview-picture").onerror = () => notePreview(false);
   addEventListener("hashchange", () => showFolder().then(() => element("browsing-title").focus()));
   return showFolder();
 }
@@ -118,7 +117,7 @@ function makeRow(entry) {
       preview(entry);
       element("preview").showModal();
     };
-    if (size <= largestThumbnail) showThumbnail(row.querySelector(".icon"), path);
+    showThumbnail(row.querySelector(".icon"), path);
   }
   return row;
 }
@@ -127,16 +126,22 @@ function showThumbnail(place, path) {
   const icon = place.firstElementChild;
   const picture = Object.assign(new Image(), { alt: "", loading: "lazy", decoding: "async", draggable: false });
   picture.onerror = () => picture.replaceWith(icon);
-  picture.src = shared(`${path}?preview`);
+  picture.src = shared(`${path}?preview=icon`);
   icon.replaceWith(picture);
 }
 
 function preview(entry) {
   previewed = entry;
+  notePreview(true);
   element("preview-name").textContent = entry.name;
   Object.assign(element("preview-picture"), { src: shared(`${entry.path}?preview`), alt: entry.name });
   element("preview-download").href = shared(entry.path);
   element("previous").hidden = element("next").hidden = entries.filter(isPicture).length < 2;
+}
+
+function notePreview(exists) {
+  element("preview-picture").hidden = !exists;
+  element("no-preview").hidden = exists;
 }
 
 function turn(step) {

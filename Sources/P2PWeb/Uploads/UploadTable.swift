@@ -81,7 +81,7 @@ final class UploadTable: Sendable {
 
   func end(batch id: String) {
     guard let batch = state.withLock({ $0.batches.removeValue(forKey: id) }) else { return }
-    for upload in uploads(of: batch) { upload.interrupt("the browser has given it up") }
+    for upload in uploads(of: batch) { upload.interrupt("the browser abandoned the upload") }
     batch.endBatch()
   }
 

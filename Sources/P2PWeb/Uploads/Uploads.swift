@@ -89,7 +89,7 @@ struct Uploads: Sendable {
       direction: .upload, names: [RawPath(path: plan.path)], size: plan.size, canResume: request.method != "PUT")
     let web = try queue.begin(subject, for: request)
     var hasRoom = false
-    defer { if !hasRoom { web.lose("the upload has found no room") } }
+    defer { if !hasRoom { web.lose("too many uploads are open") } }
     return try table.withRoom(for: request.connection, in: web) {
       hasRoom = true
       return try body(begin(web, isBatch: false))

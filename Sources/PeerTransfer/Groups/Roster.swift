@@ -44,7 +44,7 @@ final class Roster: Sendable {
       guard !state.isClosed else { return false }
       if let former = state.entries.map(\.membership).last(where: { $0.peer == newcomer.peer && !$0.isOver }) {
         if decides, former.run == newcomer.run { return false }
-        former.end(because: former.run == newcomer.run ? "it has given the session up" : "it has restarted")
+        former.end(because: former.run == newcomer.run ? "it has left the session" : "it has restarted")
       }
       let untold = state.entries.indices.filter {
         state.entries[$0].told == .nothing && state.entries[$0].membership.isOver

@@ -16,7 +16,7 @@ extension PeerListener {
       shares.map(\.path), excludes: Excludes(lines: shareExcludes.map(\.path)), hiding: sessionOptions.ownPaths)
   }
 
-  /// Without `serve`, or without leave to send, the peer can only read.
+  /// Without `serve`, or if it may not send, the peer can only read.
   func attend(_ session: PeerSession, shares: (any Shares)?, serve: Serve?) async throws {
     try await withThrowingTaskGroup(of: Void.self) { group in
       if let shares, session.peer.identity.mayRead {

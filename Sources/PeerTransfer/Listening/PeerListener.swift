@@ -100,7 +100,7 @@ public struct PeerListener: Sendable {
     try await run(serving: serve) { _ in }
   }
 
-  /// Serves only the `shares`, until the task is cancelled. Its code gives no leave to send.
+  /// Serves only the `shares`, until the task is cancelled. Its code does not let a peer send.
   public func run() async throws { try await run(serving: nil) { _ in } }
 
   /// Starts to serve as `run` does, and returns at once with the means to switch advertising and to close.

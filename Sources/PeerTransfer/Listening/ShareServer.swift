@@ -38,7 +38,7 @@ struct ShareServer: Sendable {
     try login?.check(received.request)
     if received.request.sync.removesSources {
       guard allowsRemoving else {
-        throw Fault(.declined, "the peer does not let readers remove its files", hint: Hint.allowRemoving)
+        throw Fault(.declined, "the share does not allow its files to be removed", hint: Hint.allowRemoving)
       }
       try demand(received.request.comparesContents, else: "a move does not compare contents")
     }

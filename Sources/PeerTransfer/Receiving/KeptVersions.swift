@@ -52,7 +52,7 @@ package struct KeptVersions: Sendable {
     }
     .map { path.components.dropFirst($0.components.count).reduce(BytePath("")) { $0.appending($1) } }
     guard let names = (path.isAbsolute ? inside.first : path)?.names else {
-      throw Fault(.invalidArgument, "\"\(path)\" does not lie under \"\(folder)\"", hint: Hint.listBackups)
+      throw Fault(.invalidArgument, "\"\(path)\" is not under \"\(folder)\"", hint: Hint.listBackups)
     }
     return names
   }
@@ -63,7 +63,7 @@ package struct KeptVersions: Sendable {
         let root = try LinuxHandle.workingFolder.open(folder, .folder(following: true))
         try body(BackupCatalog(of: root, chosenStore: backupFolder))
       } catch let error as SystemError {
-        throw Fault(.destination, "cannot look into \"\(backupFolder ?? folder)\": \(error)", hint: Hint.checkFolder)
+        throw Fault(.destination, "cannot open \"\(backupFolder ?? folder)\": \(error)", hint: Hint.checkFolder)
       }
     }
   }

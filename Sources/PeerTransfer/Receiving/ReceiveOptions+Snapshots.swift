@@ -19,7 +19,9 @@ extension ReceiveOptions {
       }
       terms.keepRules = rules
     }
-    if proposal.run != nil { throw Fault(.declined, "the receiver makes snapshots, which cannot follow changes") }
+    if proposal.run != nil {
+      throw Fault(.declined, "the receiver makes snapshots, which cannot be combined with watching")
+    }
     if proposal.sync.removesSources {
       throw Fault(.declined, "a snapshot counts only once all of it has arrived, so no source can be removed before")
     }

@@ -120,5 +120,6 @@ public struct ReceiveOptions: Sendable {
 }
 
 extension Fault {
-  static let notDurable = Fault(.declined, "the receiver does not flush to a disk, so the sources cannot be removed")
+  static let notDurable = Fault(
+    .declined, "the receiver does not flush files to disk, so the sources cannot be removed")
 }

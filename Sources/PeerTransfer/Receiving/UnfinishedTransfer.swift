@@ -22,7 +22,7 @@ package struct UnfinishedTransfer: Sendable {
             isRunning: $0.isRunning)
         }
       } catch let error as SystemError {
-        throw Fault(.destination, "cannot look into \"\(folder)\": \(error)", hint: Hint.checkFolder)
+        throw Fault(.destination, "cannot open \"\(folder)\": \(error)", hint: Hint.checkFolder)
       }
     }
   }

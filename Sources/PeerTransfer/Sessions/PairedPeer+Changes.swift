@@ -12,7 +12,7 @@ extension PairedPeer {
     case forgotten(PairedPeer)
   }
 
-  /// Takes both rights from the peer of this name, from its next session on. Returns false if there is none.
+  /// Unpairs the peer of this name, from its next session on. Returns false if there is none.
   @discardableResult
   public static func forget(_ name: String, for options: PeerOptions) throws -> Bool {
     try exposed { try options.openHome().updatePeers { $0.forget(name) } }

@@ -8,7 +8,7 @@ public struct PairedPeer: Hashable, Sendable {
   public var fingerprint: String { record.fingerprint.description }
   /// Whether a listener here admits it.
   public var maySend: Bool { record.maySend }
-  /// Whether it can be dialled by its name.
+  /// Whether you can send to it by its name.
   public var isDestination: Bool { record.isDestination }
   /// Where it was last reached, as `host:port`.
   public var lastAddress: String? { record.lastAddress }

@@ -7,7 +7,7 @@ import P2PWire
 /// listener needs an `invitationFromStranger`.
 ///
 /// - Parameters:
-///   - peer: Whom to invite. Only its addresses are dialled, also if a paired peer has its name.
+///   - peer: Whom to invite. Only its addresses are tried, also if a paired peer has its name.
 ///   - options: How this end appears and sends. With `pairsByInvitation` it remembers the peer. A shared key
 ///     plays no part.
 ///   - context: Up to 2 KiB for the listener to see with the invitation, and so before it has proved anything.

@@ -6,9 +6,9 @@ public struct Peer: Hashable, Sendable, CustomStringConvertible {
   /// The name that it is paired under. With a shared key, and in the invitation of a peer that is not paired yet, this
   /// proves nothing: it is what the peer calls itself, or what it was dialled as.
   public var name: String { identity.name }
-  /// The SHA-256 of its public key, in hex. Outside a group, a dialler with a shared key has a new one for each session.
+  /// The SHA-256 of its public key, in hex. Outside a group, a client with a shared key has a new one for each session.
   public var fingerprint: String { identity.key.description }
-  /// What a dialler has sent with its invitation.
+  /// What a client has sent with its invitation.
   public var context: [UInt8] { identity.context }
   /// Whether this very session has paired the two.
   public var isNewlyPaired: Bool { identity.isNewlyPaired }

@@ -4,7 +4,7 @@ import P2PSession
 import P2PSystem
 import P2PWire
 
-/// How this end appears and how it sends, whether it dials or listens.
+/// How this end appears and how it sends, whether it connects or listens.
 public struct PeerOptions: Sendable {
   /// What it calls itself: 1 to 63 bytes. The host name by default.
   public var name = PeerName.cleaned(Machine.name)
@@ -13,7 +13,7 @@ public struct PeerOptions: Sendable {
   /// Where the identity and the paired peers are kept. By default each service type has a folder of its own,
   /// `services/TYPE` within that of the `p2pcp` command. The type `p2pcp` shares the command's peers.
   public var home: RawPath?
-  /// Admits, and is admitted by, whoever has the same key. A dialler with one neither reads nor writes its `home`.
+  /// Admits, and is admitted by, whoever has the same key. A client with one neither reads nor writes its `home`.
   public var sharedKey: SharedKey?
   /// How long to go without contact, or with a stalled disk, before giving up. Time spent suspended does not count.
   public var timeout = Duration.seconds(60)
@@ -31,12 +31,12 @@ public struct PeerOptions: Sendable {
   public var interfaces: [String] = []
   /// For an end that listens and dials: shared by both, it lets a dialled session forward through the listener.
   package var forwardingPoint: ForwardingPoint?
-  /// Whether this end gives both rights to a peer that it pairs with by a code. Set at both ends, either may then dial
+  /// Whether a peer that pairs by a code may both send and receive. Set at both ends, either may then connect to
   /// the other.
   public var pairsMutually = false
   /// Unlike `pairsMutually`, it counts only if the other end agrees too.
   package var bothWays = Consent.withheld
-  /// Whether an accepted invitation pairs this end with the stranger, who then has both rights until it is forgotten.
+  /// Whether an accepted invitation pairs this end with the stranger, who may then send and receive.
   public var pairsByInvitation = false
   var role = SessionSettings.Role.peer
   /// Asks for a code even if the two are paired, to gain a right that the first code did not give.

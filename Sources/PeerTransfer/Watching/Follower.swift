@@ -18,7 +18,7 @@ package final class Follower: Sendable {
   /// They share their watches, and a source is removed once all have it.
   package static func all(count: Int, options: SendOptions) throws -> [Follower] {
     guard options.sync.aim == .copy, !options.isDryRun else {
-      throw Fault(.invalidArgument, "a snapshot, a verification or a dry run cannot follow changes")
+      throw Fault(.invalidArgument, "a snapshot, a verification or a dry run cannot watch for changes")
     }
     let watch = try SourceWatch(peers: count, options.walk, options.sync)
     let removal = options.removesSources ? options.makeRemoval(peers: count) : nil

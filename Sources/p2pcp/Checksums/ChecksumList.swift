@@ -15,11 +15,12 @@ final class ChecksumList: Sendable {
   init?(_ arguments: Arguments, _ console: Console) throws(Failure) {
     guard let path = arguments.path(.checksums) else { return nil }
     if let other = [Option.dryRun, .stdout, .exec, .perHost].first(where: arguments.has) {
-      throw .usage("\(other.flag) does not go with --checksums")
+      throw .usage("\(other.flag) cannot be used with --checksums")
     }
     // If the name has been forgotten, this is the first source.
     guard path != "-", !path.exists || Self.isList(path) else {
-      throw .usage("\"\(path)\" is no list of checksums, and is not replaced by one", hint: "Usage: --checksums FILE")
+      throw .usage(
+        "\"\(path)\" exists and is not a list of checksums, so it is not replaced", hint: "Usage: --checksums FILE")
     }
     (self.path, self.console, hasOlderList) = (path, console, path.exists)
   }
@@ -54,7 +55,7 @@ final class ChecksumList: Sendable {
   func write(after code: ExitCode) async -> ExitCode {
     guard code == .success || code == .partial else { return code }
     guard !hasOlderList || code == .success && isComplete.value && !isEmpty.value else {
-      let cause = code == .success && isComplete.value ? "there is no file to list" : "not all is in order"
+      let cause = code == .success && isComplete.value ? "there is no file to list" : "the command did not succeed"
       return console.report(.incomplete("\"\(path)\" is left as it was, since \(cause)"))
     }
     do { try await offload("checksums", write) } catch {

@@ -8,9 +8,11 @@ enum Backups {
     let age = try arguments.value(.olderThan, expecting: "a time with its unit: s, min, h, d or w, as in 30d") {
       $0.last?.isLetter == true && $0.last?.lowercased() != "m" ? Quantity.duration($0) : nil
     }
-    guard age == nil || !arguments.has(.restore) else { throw Failure.usage("--older-than does not go with --restore") }
+    guard age == nil || !arguments.has(.restore) else {
+      throw Failure.usage("--older-than cannot be used with --restore")
+    }
     guard !arguments.has(.discardBackups) || !arguments.has(.restore) else {
-      throw Failure.usage("--restore and --discard do not go together")
+      throw Failure.usage("--restore and --discard cannot be used together")
     }
     guard arguments.path(.partialsDir).map({ $0.isRemotePath && !$0.exists }) != true else {
       throw Failure.usage("--dir names a folder on this machine", hint: "Run `p2pcp backups` on that host.")
@@ -35,7 +37,7 @@ enum Backups {
       show(version, as: discarding ? "discarded" : "kept", on: console)
       return discarding
     }
-    let total = "\(Format.count(count, "backup")), \(Format.size(bytes))"
+    let total = "\(Format.count(count, "backup")), \(bytes.asSize)"
     console.emit(Event("total", ["backups": count, "bytes": bytes]))
     if count == 0 {
       console.say("No backups\(age == nil ? "" : " of that age") in \(kept.folder)")
@@ -61,7 +63,7 @@ enum Backups {
   private static func show(_ version: KeptVersions.Version, as status: String, on console: Console) {
     console.waitForRoom()
     guard console.style.writesJSON else {
-      let (time, size) = (version.time.formatted("%4Y-%m-%d %H:%M:%S", isLocal: true), Format.size(version.size))
+      let (time, size) = (version.time.formatted("%4Y-%m-%d %H:%M:%S", isLocal: true), version.size.asSize)
       let row = "\(time)  \(String(repeating: " ", count: max(0, 8 - size.count)))\(size)  \(version.path)"
       return console.list(status == "restored" ? "Restored \(version.path) from the backup of \(time)" : row)
     }

@@ -1,4 +1,5 @@
 import P2PSystem
+import P2PWeb
 
 extension Command {
   static let all: [Command] = [
@@ -31,7 +32,7 @@ extension Command {
       operands: Operands(synopsis: "PATH...", count: 1...Int.max, completion: .file),
       options: listening + sharing + [.allow] + browsers + showing + configuring, run: Listen.share),
     Command(
-      "relay", "Let machines on different networks meet, until stopped",
+      "relay", "Connect machines on different networks, until stopped",
       options: [.tokenFile, .relayPort, .bind, .roomLimit] + showing + configuring, run: RunRelay.run),
     Command("status", "Show what the running receiver is doing", options: [.json], run: ShowStatus.run),
     Command(
@@ -47,7 +48,7 @@ extension Command {
       operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder), options: reaching + [.json] + configuring,
       run: SnapshotList.run),
     Command(
-      "serve-ssh", "Confine an ssh key to one folder, in authorized_keys",
+      "serve-ssh", "Restrict an ssh key to one folder, in authorized_keys",
       operands: Operands(synopsis: "DIR", count: 1...1, completion: .folder),
       options: [.readOnly, .writeOnly, .allow, .conflict, .backupDir, .chmod, .maxSize, .snapshot, .keep],
       run: ServeSSH.run),
@@ -59,14 +60,15 @@ extension Command {
       "pair", "Make the running receiver offer a pairing code", options: [.peerName, .bothWays, .json] + configuring,
       run: Trust.offerCode),
     Command(
-      "trust", "Give a known peer, or a key, both rights",
+      "trust", "Allow a peer to send and receive, without a code",
       operands: Operands(synopsis: "NAME | FINGERPRINT --name NAME", count: 1...1, completion: .peer),
       options: [.peerName], run: Trust.add),
     Command(
-      "forget", "Undo pairing and trust", operands: Operands(synopsis: "NAME", count: 1...1, completion: .peer),
+      "forget", "Unpair a machine", operands: Operands(synopsis: "NAME", count: 1...1, completion: .peer),
       run: Trust.forget),
     Command(
-      "keygen", "Write a new shared key", operands: Operands(synopsis: "FILE", count: 1...1, completion: .file),
+      "keygen", "Make a shared key for scripts, or a token for a relay",
+      operands: Operands(synopsis: "FILE", count: 1...1, completion: .file),
       run: Trust.writeKey),
     Command(
       "partials", "List or remove unfinished transfers", options: [.partialsDir, .discard, .json] + configuring,
@@ -79,10 +81,14 @@ extension Command {
       operands: Operands(synopsis: "bash|zsh|fish", count: 1...1, completion: .oneOf(["bash", "zsh", "fish"])),
       run: Completions.run),
     Command(
-      "help", "Describe a command", operands: Operands(synopsis: "[COMMAND]", count: 0...1, completion: .command),
+      "help", "Describe a command",
+      operands: Operands(synopsis: "[COMMAND | copy]", count: 0...1, completion: .command),
       run: Help.run),
     Command(Completions.namesCommand, nil, run: Completions.listPairedNames),
     Command(SSHSetup.command, nil, run: SSHReceiver.run),
+    Command(PictureScaler.command, nil, operands: Operands(count: 1...1)) { arguments, _ in
+      try Int32(arguments.operands[0].description).map(PictureScaler.run) == true ? .success : .failed
+    },
   ]
 
   private static let choosing: [Option] = [

@@ -79,7 +79,7 @@ struct Get {
     }
     // Whoever is used to scp has meant the path as a new name.
     if mayNameFile, folder == self.folder, let inner = paths[0].components.last.map(folder.appending), inner.isFolder {
-      console.say("\"\(folder)\" is a new folder here, so it has landed as \(inner). To rename it instead, add --as .")
+      console.say("\"\(folder)\" is a new folder here, so the copy is \(inner). To rename it instead, add --as .")
     }
     return code
   }
@@ -168,11 +168,13 @@ struct Get {
     guard !arguments.isSCP || contents.isEmpty || contents.count == sources.count && contents.count == operands.count
     else {
       throw .usage(
-        "what \"\(contents[0])\" holds can be fetched only by itself", hint: "Give each source a line of its own.")
+        "the contents of \"\(contents[0])\" cannot be fetched together with other sources",
+        hint: "Use a separate command for each source.")
     }
     name = RemoteSources.newName(for: operands, arguments)
     guard name == nil || sources.count == 1 || isPerHost else {
-      throw .usage("several hosts would fetch into one place", hint: "--per-host gives each host a folder of its own.")
+      throw .usage(
+        "several hosts would be fetched into the same folder", hint: "--per-host gives each host a folder of its own.")
     }
     hook = arguments[.onReceive].map { ReceiveHook($0, console: console) }
     checksums = try ChecksumList(arguments, console)
@@ -181,7 +183,7 @@ struct Get {
       && local?.bytes.last != .slash && !arguments.has(.snapshot)
     if mayNameFile { try local?.refuseLinkOrDevice(hint: "Name an ordinary file, or use --stdout.") }
 
-    guard local != "-" else { throw .usage("- is no folder", hint: "--stdout writes a file to standard output.") }
+    guard local != "-" else { throw .usage("- is not a folder", hint: "--stdout writes a file to standard output.") }
     guard !arguments.has(.source) || operands.count == 1 || !operands.contains(".") else {
       throw .usage(
         "\".\" would fetch all that is shared", hint: "The folder here is --dir DIR; this one is the default.")

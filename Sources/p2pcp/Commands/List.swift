@@ -30,7 +30,7 @@ enum List {
 
   /// Of fixed widths, since the first rows are shown before the last are known.
   private static func row(for item: SharedItem) -> String {
-    let size = item.kind == .file ? Format.size(item.size) : item.kind.rawValue
+    let size = item.kind == .file ? item.size.asSize : item.kind.rawValue
     let time = item.item.modified.formatted("%4Y-%m-%d %H:%M", isLocal: true)
     return String(repeating: " ", count: max(0, 8 - size.count)) + "\(size)  \(time)  \(item.path)"
       + (item.kind == .folder ? "/" : "")

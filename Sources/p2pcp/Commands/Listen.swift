@@ -128,15 +128,15 @@ final class Listen: Sendable {
       try await listener(of: new).takeOver(active, serving: new.serve)
       switchBrowsers?()
       (setup.value, reloadFailure.value) = (new, nil)
-      console.say("Read the settings again. \(new.purpose) as \(Format.quoted(new.listener.options.name)).")
+      console.say("Reloaded the settings. \(new.purpose) as \(Format.quoted(new.listener.options.name)).")
       console.emit(Event("reloaded", [:]))
       ServiceManager.tellReady(status: new.purpose)
     } catch {
       guard !Task.isCancelled else { return }
       let failure = Failure(error)
       reloadFailure.value = failure.message
-      console.report(Failure(.configuration, "the old settings stay: \(failure.message)", hint: failure.hint))
-      ServiceManager.tellReady(status: "\(old.purpose). The old settings stay: \(failure.message)")
+      console.report(Failure(.configuration, "keeping the old settings: \(failure.message)", hint: failure.hint))
+      ServiceManager.tellReady(status: "\(old.purpose). Keeping the old settings: \(failure.message)")
     }
   }
 

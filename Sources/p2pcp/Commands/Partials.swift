@@ -17,7 +17,7 @@ enum Partials {
 
   private static func cells(for transfer: UnfinishedTransfer, status: String) -> [String] {
     guard let path = transfer.path else {
-      return [status, Format.size(transfer.keptBytes), "(small files or a stream)"]
+      return [status, transfer.keptBytes.asSize, "(small files or a stream)"]
     }
     return [status, Format.size(transfer.keptBytes, of: transfer.size), path.description]
   }

@@ -83,7 +83,7 @@ private struct PeerRow {
     case (true, true): "paired both ways"
     case (true, false): "paired: it sends here"
     case (false, true): "paired: you send to it"
-    case (false, false): "known as a reader"
+    case (false, false): "paired for fetching only"
     }
   }
 }

@@ -46,12 +46,12 @@ enum RunRelay {
       console.say("\(address.host) has left; \(Format.count(count)) still waiting.")
       console.emit(Event("left", ["address": address.description, "listeners": count]))
     case .refused(let address, let refusal):
-      let reason = refusal == .full ? "the relay is full" : "it has another token"
+      let reason = refusal == .full ? "the relay is full" : "it has a different token"
       console.report(
         Failure(exitCode: .refused, code: "refused", message: "refused \(address.host): \(reason)"),
         origin: Event.Origin(address: address.description, fingerprint: nil))
     case .carried(let bytes, let visitor, let listener):
-      console.say("Carried \(Format.size(bytes)) between \(visitor.host) and \(listener.host).", at: .verbose)
+      console.say("Carried \(bytes.asSize) between \(visitor.host) and \(listener.host).", at: .verbose)
       console.emit(
         Event("carried", ["bytes": bytes, "address": visitor.description, "listener": listener.description]))
     }

@@ -125,7 +125,9 @@ struct Send {
       if !isReached.value { broadcast.giveUpOnPeer() }
       var failure = Failure(error)
       if failure.isInterruption {
-        failure.hint = sources.readOnce.map { "A rerun starts \($0) over." } ?? Hint.forCommand(Hint.resume)
+        failure.hint =
+          sources.readOnce.map { "Running the command again starts \($0) from the beginning." }
+          ?? Hint.forCommand(Hint.resume)
       }
       return report.finish(failure)
     }
@@ -148,7 +150,7 @@ struct Send {
     else { return }
     let option = sources.onlyFile == nil ? "add `--as .`" : "use --as."
     console.say(
-      "\"\(folder)\" is a new folder\(route.ssh == nil ? "" : " there"), so it has landed as \(folder.appending(name)). To rename it instead, \(option)"
+      "\"\(folder)\" is a new folder\(route.ssh == nil ? "" : " there"), so the copy is \(folder.appending(name)). To rename it instead, \(option)"
     )
   }
 
@@ -164,7 +166,7 @@ struct Send {
       routes = [try NamedPeer(folder: last, arguments)]
     }
     if arguments.has(.follow), let other = [Option.dryRun, .snapshot, .checksums].first(where: arguments.has) {
-      throw Failure.usage("\(other.flag) does not go with --watch")
+      throw Failure.usage("\(other.flag) cannot be used with --watch")
     }
     (sources, self.arguments) = (try SendSources(arguments), arguments)
     (caller, checksums) = (try Caller(arguments, console), try ChecksumList(arguments, console))

@@ -32,10 +32,10 @@ struct ServeSSH {
 
   private init(_ arguments: Arguments) throws {
     guard !arguments.has(.readOnly) || !arguments.has(.writeOnly) else {
-      throw Failure.usage("--read-only and --write-only do not go together")
+      throw Failure.usage("--read-only and --write-only cannot be used together")
     }
     guard try !arguments.rights().contains(.remove) || !arguments.has(.readOnly) && !arguments.has(.snapshot) else {
-      throw Failure.usage("--allow remove does not go with --read-only or --snapshot")
+      throw Failure.usage("--allow remove cannot be used with --read-only or --snapshot")
     }
     var receiving = try ReceiveOptions(arguments)
     receiving.snapshots = try arguments.snapshots()
@@ -52,7 +52,7 @@ struct ServeSSH {
     if request.isUnderSudo == true { throw refusal("use --sudo") }
     if request.port ?? .max < 1024 { throw refusal("listen on a port below 1024") }
     if request.path.bytes.first == UInt8(ascii: "~") || request.path.components.contains("..") {
-      throw refusal("reach \"\(request.path!)\", which may lie outside its folder")
+      throw refusal("reach \"\(request.path!)\", which may be outside its folder")
     }
     guard request.reads == true else { return try receiver(for: request) }
     if arguments.has(.writeOnly) { throw refusal("read or list") }
@@ -100,7 +100,7 @@ struct ServeSSH {
       let name = inner.snapshot(linkedAs: spelled)?.path ?? spelled
       let kind = try inner.status(of: name)?.kind
       if kind == nil || kind == .file && mayEndInFile && index == names.count - 1 { return names.count - index }
-      guard kind == .folder else { throw Failure.usage("\"\(name)\" is no folder, and no link is followed") }
+      guard kind == .folder else { throw Failure.usage("\"\(name)\" is not a folder, and no link is followed") }
       inner = try inner.open(name, .folder(following: false))
     }
     return 0

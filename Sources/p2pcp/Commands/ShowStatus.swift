@@ -22,7 +22,8 @@ enum ShowStatus {
       console.style.writesJSON ? answers.flatMap(\.events) : Array(answers.map(\.sentences).joined(separator: [""]))
     lines.forEach(console.list)
     guard answers.count == found.count else {
-      throw Failure(.lost, "a listener does not answer", hint: "Has it been stopped with Ctrl-Z? `fg` resumes it.")
+      throw Failure(
+        .lost, "a running receiver or share does not answer", hint: "Has it been stopped with Ctrl-Z? `fg` resumes it.")
     }
     return .success
   }

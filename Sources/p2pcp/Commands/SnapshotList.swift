@@ -6,7 +6,7 @@ import PeerTransfer
 enum SnapshotList {
   static func run(_ arguments: Arguments, _ console: Console) async throws -> ExitCode {
     let folder = arguments.operands[0]
-    guard !folder.isEmpty else { throw Failure.usage("the folder is empty", hint: "Is a variable not set?") }
+    guard !folder.isEmpty else { throw Failure.usage("the folder is empty", hint: "Is a shell variable unset?") }
     let dates =
       try await folder.isRemotePath && !folder.exists
       ? remote(arguments.configuredForSource(console), console) : local(in: folder)
@@ -24,7 +24,7 @@ enum SnapshotList {
       do {
         return try SnapshotDate.all(in: LinuxHandle.workingFolder.open(folder.expandingHome, .folder(following: true)))
       } catch let error as SystemError {
-        throw Failure(.source, "cannot look into \"\(folder)\": \(error)")
+        throw Failure(.source, "cannot open \"\(folder)\": \(error)")
       }
     }
   }

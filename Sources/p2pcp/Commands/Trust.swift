@@ -16,7 +16,7 @@ enum Trust {
       if let name, try home.peers().record(named: name) != nil {
         throw Failure(
           .configuration, "a peer is known as \(Format.quoted(name)) already",
-          hint: "`p2pcp trust` gives it both rights; `p2pcp forget` frees the name.")
+          hint: "`p2pcp trust` lets it send and receive; `p2pcp forget` frees the name.")
       }
       return try PairingOffer(home: home, name: name, bothWays: consent)
     }
@@ -69,7 +69,7 @@ enum Trust {
       throw Failure.usage("the peer needs a name", hint: "Usage: p2pcp trust FINGERPRINT --name NAME")
     }
     try await offload("trust") { try Home(path: nil).updatePeers { try $0.trust(fingerprint, as: name) } }
-    console.say("\(Format.quoted(name)) may now send here, and is known by its key.")
+    console.say("\(Format.quoted(name)) may now send here, and you can send to it by that name.")
     return .success
   }
 

@@ -2,7 +2,7 @@ import P2PSystem
 
 /// `p2pcp verify`: the line of a copy, in either direction and either spelling.
 enum Verify {
-  private static let unused = "No effect, so that the line of the copy can stay"
+  private static let unused = "Ignored, so that a copy command can be reused"
   static let help = [
     "snapshot": "Compare with the latest snapshot", "perms": "Expect exactly the modes of the source",
     "dir": "The folder that was fetched into (.)", "delete": unused, "keep": unused, "checksum": unused,

@@ -16,7 +16,7 @@ struct ConfigFile {
   }
 
   func settings(in text: [UInt8]) throws(Failure) -> [Setting] {
-    guard text.count <= Self.largest else { throw .usage("\(name) is larger than \(Format.size(Self.largest))") }
+    guard text.count <= Self.largest else { throw .usage("\(name) is larger than \(Self.largest.asSize)") }
     let lines: TextLines
     do { lines = try TextLines(text) } catch { throw .usage("\(name): \(error)", hint: TextLines.HoldsNUL.hint) }
     var (section, settings): (Setting.Section?, [Setting]) = (nil, [])
@@ -65,11 +65,11 @@ struct ConfigFile {
       throw .usage("there is no option host", hint: "A peer's section starts with [peer NAME].")
     }
     guard let section else {
-      throw .usage("\(name) stands before any section", hint: homes(of: name) ?? "Start with one, such as [recv].")
+      throw .usage("\(name) comes before any section", hint: homes(of: name) ?? "Start with one, such as [recv].")
     }
     if case .peer = section, ["port", "address", "hostname"].contains(name) {
       throw .usage(
-        "a peer's \(name) is not set here", hint: "Send to HOST:PORT once. Its paired name then leads there.")
+        "a peer's \(name) is not set here", hint: "Send to HOST:PORT once. After that, its paired name is enough.")
     }
     let options = options(in: section)
     guard let option = options.first(where: { $0.name == name }) else {
@@ -128,10 +128,12 @@ extension Option {
         "\(name)\(deleting.map { " " + $0 } ?? "") can delete files, and so is refused in a config file",
         hint: "Give it on the command line.")
     }
-    guard lasting == .may else { throw .usage("\(name) is for a single run", hint: "Give it on the command line.") }
+    guard lasting == .may else {
+      throw .usage("\(name) cannot be set in a config file", hint: "Give it on the command line.")
+    }
     guard completion == .file || completion == .folder, !value.isAbsolute, value.expandingHome == value else { return }
     throw .usage(
-      "\"\(value)\" is not a whole path",
+      "\"\(value)\" is not an absolute path",
       hint: "Start it with / or ~/. Variables are not expanded.")
   }
 }

@@ -72,7 +72,7 @@ extension Arguments {
 
   private static func differing(_ peers: [BytePath], with what: String) -> Failure {
     .usage(
-      "the config file has other options for \(peers[0]) than for \(peers[1]), which does not go with \(what)",
-      hint: "Give each a line of its own, or add --no-config.")
+      "the config file has other options for \(peers[0]) than for \(peers[1]), which cannot be used with \(what)",
+      hint: "Use a separate command for each, or add --no-config.")
   }
 }

@@ -102,7 +102,7 @@ struct Caller {
     guard let setting = othersSettings.first(where: { $0.isAbout(peer.name) }) else { return }
     throw .usage(
       "\(Format.quoted(typed)) is the peer \(Format.quoted(peer.name)), which has options in \(setting.place)",
-      hint: "Use that name, which now leads there.")
+      hint: "Use that name instead.")
   }
 
   /// A peer that has only let this machine send may yet take its code from a reader.

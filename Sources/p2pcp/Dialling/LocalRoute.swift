@@ -27,7 +27,7 @@ struct LocalRoute {
   /// Once it is known that the path must be a folder.
   func checkIsNoFile() throws(Failure) {
     guard fileName == nil, isNew, folder.exists else { return }
-    throw .usage("\"\(folder)\" is no folder", hint: "The last operand is the destination.")
+    throw .usage("\"\(folder)\" is not a folder", hint: "The last operand is the destination.")
   }
 
   func withSession(options: PeerOptions, _ body: SSHRoute.Body) async throws {

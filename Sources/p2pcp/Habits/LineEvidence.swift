@@ -91,7 +91,7 @@ struct LineEvidence {
       }
     guard let isValue else {
       throw .usage(
-        "\"\(next)\" is the value of \(option.rawValue) to scp, and a source to rsync",
+        "\"\(next)\" would be the value of \(option.rawValue) in scp, but a source in rsync",
         hint: "Write \(option.spelling(with: next)) for the first, or leave out \(option.rawValue) for the second.")
     }
     if isValue { spareWords -= 1 }

@@ -45,6 +45,6 @@ extension Command {
     }
     let place = word.flatMap { $0.length > 2 ? ", in \($0)," : nil } ?? ""
     return .usage(
-      "\(spelling)\(place) is not supported", hint: known?.hint ?? "`p2pcp help \(name)` lists the options.")
+      "\(spelling)\(place) is not supported", hint: known?.hint ?? helpHint(isImplied: isImplied))
   }
 }

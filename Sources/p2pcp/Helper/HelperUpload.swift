@@ -65,7 +65,7 @@ struct HelperUpload {
     switch cause {
     case "absent": obstacle ?? lack("nor the helper")
     case "unchecked": lack("nor sha256sum to check the helper with")
-    case "noexec": lack("and no program may run from \(Self.folder) there, as on a volume that is mounted noexec")
+    case "noexec": lack("and no program may run from \(Self.folder) there, perhaps because it is mounted noexec")
     case "damaged": lack("and the helper has arrived damaged", hint: "Run the same command again.")
     case "unwritten": lack("and the helper cannot be written to \(Self.folder) there")
     default: Failure(.protocolViolation, "a line that came through ssh is damaged")

@@ -19,7 +19,7 @@ extension WebGateway.Settings {
     switch (arguments.path(.webCertificate), arguments.path(.webKey)) {
     case (let chain?, let key?): certificateFiles = (chain, key)
     case (nil, nil): break
-    default: throw .usage("--web-cert and --web-key go together", hint: "Both may name the same file.")
+    default: throw .usage("--web-cert and --web-key must both be given", hint: "Both may name the same file.")
     }
   }
 

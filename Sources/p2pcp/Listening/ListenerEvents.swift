@@ -37,7 +37,7 @@ extension Console {
       if let gateway { announce(gateway) }
       emit(Event(listeningAt: endpoint, gateway: gateway))
     case .renamed(let name):
-      say("Another listener has that name. This one is now listed as \(Format.quoted(name)).")
+      say("That name is already in use on this network. This one is now listed as \(Format.quoted(name)).")
       emit(Event("renamed", ["name": name]))
     case .notAdvertised(let reason):
       say(NearbyPeers.advice(reason))

@@ -89,7 +89,7 @@ struct ListenerSetup {
     guard handler != nil || rights.isSubset(of: [.remove]) else { throw Failure.usage("share has only --allow remove") }
     listener.allowsRemoving = rights.contains(.remove)
     guard !listener.allowsRemoving || !shares.isEmpty && !arguments.has(.snapshot) else {
-      throw Failure.usage("--allow remove is for what is shared, and does not go with --snapshot")
+      throw Failure.usage("--allow remove is for what is shared, and cannot be used with --snapshot")
     }
     guard !shares.isEmpty else { return }
 
@@ -104,7 +104,7 @@ struct ListenerSetup {
       tracker.console.say("No peer is known as \(Format.quoted(name)) yet. `p2pcp pair --name` gives one that name.")
     }
     if listener.readers.isEmpty, !listener.offersPairing, listener.options.sharedKey == nil, web == nil {
-      tracker.console.say("Nobody has leave to read yet: add --with NAME, --key-file FILE or --pair.")
+      tracker.console.say("Nobody is allowed to read yet. Add --with NAME, --key-file FILE or --pair.")
     }
   }
 }

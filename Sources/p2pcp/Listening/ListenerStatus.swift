@@ -26,7 +26,7 @@ extension StatusSocket.Answer {
     let space = setup.space.map { (folder: $0.folder, figures: $0.measure()) }
     switch space?.figures {
     case .success(let figures):
-      rows.append(["Disk:", "\(Format.size(figures.free)) free of \(Format.size(figures.total))"])
+      rows.append(["Disk:", "\(figures.free.asSize) free of \(figures.total.asSize)"])
     case .failure(let failure): rows.append(["Disk:", failure.message])
     case nil: break
     }

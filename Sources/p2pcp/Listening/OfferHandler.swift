@@ -26,7 +26,7 @@ final class OfferHandler: Sendable {
     }
     let named = arguments.path(.dir) ?? arguments.operands.first?.expandingHome ?? arguments.path(.defaultDir)
     folder = arguments.has(.stdout) ? nil : named ?? "."
-    guard folder != "" else { throw .usage("the folder to receive into is empty", hint: "Is a variable not set?") }
+    guard folder != "" else { throw .usage("the folder to receive into is empty", hint: "Is a shell variable unset?") }
     var options = try ReceiveOptions(arguments)
     (isPerSender, options.snapshots) = (arguments.has(.perSender), try arguments.snapshots())
     options.isFolderUnnamed = named == nil && !isPerSender
@@ -151,7 +151,8 @@ final class OfferHandler: Sendable {
       } catch let error as PeerError where error.code == .lost && folder != nil {
         loss = error
       } catch let error as PeerError where error.code == .cancelled {
-        throw PeerError(.lost, "the sender was stopped", hint: report.canResume ? "A rerun there resumes." : nil)
+        throw PeerError(
+          .lost, "the sender was stopped", hint: report.canResume ? "Run the same command again there to resume." : nil)
       }
     }
     try Task.checkCancellation()
@@ -211,7 +212,7 @@ final class OfferHandler: Sendable {
       // A sender counts a large folder while it waits.
       let totals = offer.kind == .files ? try await within(.seconds(3)) { try await offer.totals() } : nil
       let amount = Self.amount(files: totals?.files, bytes: totals?.bytes ?? offer.size)
-      return [amount, offer.deletes ? "deletes what it lacks" : nil, offer.isDryRun ? "dry run" : nil].compactMap { $0 }
+      return [amount, offer.deletes ? "deletes extra files" : nil, offer.isDryRun ? "dry run" : nil].compactMap { $0 }
     }
   }
 
@@ -237,7 +238,7 @@ final class OfferHandler: Sendable {
   }
 
   private static func amount(files: Int?, bytes: Int?) -> String {
-    bytes.map { (files.map { Format.count($0, "file") + ", " } ?? "") + Format.size($0) } ?? "size unknown"
+    bytes.map { (files.map { Format.count($0, "file") + ", " } ?? "") + $0.asSize } ?? "size unknown"
   }
 }
 

@@ -52,7 +52,7 @@ final class SingleTransfer: Sendable {
       }
     } against: {
       try await turn.wanted.value
-      throw PeerError(.lost, "the sender was lost, and its rerun takes over")
+      throw PeerError(.lost, "the sender was lost, and has been started again")
     }
   }
 

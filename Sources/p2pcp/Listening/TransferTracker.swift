@@ -63,7 +63,7 @@ final class TransferTracker: Sendable {
             try await fetch.serve(onEntry: report.onEntry, progress: report.onProgress)
           }
         } catch let error as PeerError where error.code == .cancelled {
-          throw PeerError(.lost, "the reader was stopped", hint: "A rerun there resumes.")
+          throw PeerError(.lost, "the download was stopped at the other end", hint: "Run it again there to resume.")
         }
       }
     } catch {

@@ -8,13 +8,13 @@ struct AmbiguousLines {
   private let arguments: Arguments
 
   static let mixedSources = Failure.usage(
-    "the sources of a copy are all here, or all at servers", hint: "Give each a line of its own.")
+    "local and remote sources cannot be mixed", hint: "Use a separate command for each.")
 
   init(_ arguments: Arguments) { self.arguments = arguments }
 
   /// For each source as it was typed.
   func check(source: BytePath, isRemote: Bool) throws(Failure) {
-    guard !source.isEmpty else { throw .usage("a source is empty", hint: "Is a variable not set?") }
+    guard !source.isEmpty else { throw .usage("a source is empty", hint: "Is a shell variable unset?") }
     if isRemote { try checkFolderIsNamed(source) }
     let path = isRemote ? source.remoteParts?.path ?? source : source
     if arguments.has(.delete), !arguments.has(.as), path == "/." {
@@ -28,8 +28,8 @@ struct AmbiguousLines {
     else { return }
     let folder = BytePath(source.bytes.reversed().drop { $0 == .slash }.reversed())
     throw .usage(
-      "\"\(source)\" is what the folder holds to rsync, and the folder itself to scp",
-      hint: "Write \(folder)/. for what it holds, or \(path.components.last == ".." ? "its name" : "\(folder)") "
+      "\"\(source)\" means the folder's contents to rsync, and the folder itself to scp",
+      hint: "Write \(folder)/. for the contents, or \(path.components.last == ".." ? "its name" : "\(folder)") "
         + "for the folder itself.")
   }
 
@@ -59,8 +59,8 @@ struct AmbiguousLines {
     else { return }
     let folder = BytePath(source.bytes.dropLast(2))
     throw .usage(
-      "\"\(source)\" is what the folder holds on a line without a command, and the folder itself on this one",
-      hint: "Write \(folder) --as . for what it holds, or \(folder) for the folder itself.")
+      "\"\(source)\" means the folder's contents without a command, but the folder itself here",
+      hint: "Write \(folder) --as . for the contents, or \(folder) for the folder itself.")
   }
 
   /// For a line without a command whose `last` operand has been taken off, if that is at a server.
@@ -70,7 +70,7 @@ struct AmbiguousLines {
     guard let last, local.suffix(remote.count) == remote[...] else { throw Self.mixedSources }
     let words = local.dropLast(remote.count).map(\.description) + (remote + [last]).map { "--to \($0)" }
     throw .usage(
-      "a line without a command has one destination",
+      "a copy without a command takes only one destination",
       hint: "For several, write: p2pcp send " + words.joined(separator: " "))
   }
 
@@ -89,7 +89,7 @@ struct AmbiguousLines {
   }
 
   func check(localDestination folder: BytePath) throws(Failure) {
-    guard !folder.isEmpty else { throw .usage("the destination is empty", hint: "Is a variable not set?") }
+    guard !folder.isEmpty else { throw .usage("the destination is empty", hint: "Is a shell variable unset?") }
     let isHome = Machine.home.map { folder.bytes == $0.bytes + [.slash] } == true
     guard arguments.has(.delete), !arguments.has(.into), folder == "/" || isHome else { return }
     throw Self.unnamed(folder, meaning: isHome ? "the home folder" : "the root folder", spelled: "\(folder).")
@@ -101,7 +101,7 @@ struct AmbiguousLines {
       name.contains("@") || (try? PairedPeer.all())?.contains(where: { PeerName.same($0.name, name) }) == true
     else { return }
     throw .usage(
-      "\"\(word)\" is nothing on this machine, and may be meant as a peer",
+      "\"\(word)\" does not exist on this machine, and may be meant as a peer",
       hint: "Write \(word): to go through ssh, `send --to \(word)` for a receiver, or ./\(word) to copy it here.")
   }
 
@@ -147,7 +147,7 @@ struct AmbiguousLines {
 
   private static func unnamed(_ word: BytePath, meaning: String, spelled: String) -> Failure {
     .usage(
-      "\"\(word)\" names no folder, as if a variable were not set, and --delete is given",
+      "\"\(word)\" names no folder, so --delete is refused: a variable may be unset",
       hint: "Name the folder, or write \(spelled) if you mean \(meaning).")
   }
 }

@@ -101,8 +101,10 @@ extension Command {
     return .usage(
       (isImplied ? "there is no option " : "`p2pcp \(name)` has no option ") + word,
       hint: guess.flatMap { bare == "no-" + $0 ? nil : "Did you mean --\($0)?" }
-        ?? "`p2pcp help \(name)` lists the options.")
+        ?? helpHint(isImplied: isImplied))
   }
+
+  func helpHint(isImplied: Bool) -> String { "`p2pcp help \(isImplied ? "copy" : name)` lists the options." }
 
   fileprivate func option(spelled: ArraySlice<UInt8>, in word: ArraySlice<UInt8>) throws(Failure) -> Option {
     guard let option = option(spelled: printable(spelled)) else { throw unknownOption(printable(word)) }

@@ -39,7 +39,7 @@ extension Arguments {
       ConflictPolicy.byName[$0.lowercased()]
     }
     guard policy != .rename || !has(.delete) else {
-      throw .usage("--on-conflict rename does not go with --delete, which would delete the renamed files")
+      throw .usage("--on-conflict rename cannot be used with --delete, which would delete the renamed files")
     }
     return policy
   }

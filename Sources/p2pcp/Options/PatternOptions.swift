@@ -32,7 +32,7 @@ extension Arguments {
         continue
       }
       throw Failure.usage(
-        "the line names \"\(path)\", and the config file leaves it out",
+        "you named \"\(path)\", but the config file excludes it",
         hint: "Add --include with its name to copy it, or --exclude to leave it out.")
     }
     return lines

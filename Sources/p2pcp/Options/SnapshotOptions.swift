@@ -9,7 +9,7 @@ extension Arguments {
       return nil
     }
     let others: [Option] = [.removeSource, .minAge, .stdout, .noSync, .web, .conflict, .remoteConflict, .backupDir]
-    if let other = others.first(where: has) { throw .usage("\(other.flag) does not go with --snapshot") }
+    if let other = others.first(where: has) { throw .usage("\(other.flag) cannot be used with --snapshot") }
     guard has(.keep) else { return .keepingAll }
     var counts: [String: Int] = [:]
     for rule in all(.keep).flatMap({ $0.description.split(separator: ",", omittingEmptySubsequences: false) }) {

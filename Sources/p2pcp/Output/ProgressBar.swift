@@ -40,9 +40,9 @@ struct ProgressBar {
     var figures: [(text: String, room: Int, worth: Int)] = []
     if let fraction, let totalBytes {
       figures.append(("\(Int(fraction * 100))%", 3, 5))
-      figures.append((Format.size(bytes, of: totalBytes), Format.size(totalBytes).count + 5, 2))
+      figures.append((Format.size(bytes, of: totalBytes), totalBytes.asSize.count + 5, 2))
     } else {
-      figures.append((Format.size(bytes), 0, 5))
+      figures.append((bytes.asSize, 0, 5))
     }
     if let totalFiles, totalFiles > 1 {
       let total = Format.count(totalFiles)

@@ -7,7 +7,7 @@ extension TransferSummary {
   func sentence(_ role: TransferReport.Role, peer: String, isDryRun: Bool) -> String {
     // A chunk may cross twice, or belong to a file that fails.
     let carried = isDryRun ? bytes : min(carriedBytes, bytes)
-    let (part, whole) = (Format.size(carried), Format.size(bytes))
+    let (part, whole) = (carried.asSize, bytes.asSize)
     let amount = "\(Format.count(files, "file")) (\(part == whole ? whole : "\(part) of \(whole)"))"
     let what =
       (files == 0 && bytes == 0 ? "nothing" : amount) + (role.sends ? " to " : " from ") + peer
@@ -30,11 +30,11 @@ extension TransferSummary {
     // The rate of a few bytes says nothing of the link.
     if carried >= 1 << 20, seconds > 0 { text += ", " + Format.rate(Double(carried) / seconds) }
     text += rest
-    if resumedBytes > 0 { text += " Resumed with \(Format.size(resumedBytes)) already there." }
-    if reusedBytes > 0 { text += " Found \(Format.size(reusedBytes)) there under other names." }
-    if forwardedBytes > 0 { text += " \(Format.size(min(forwardedBytes, bytes))) came through other receivers." }
+    if resumedBytes > 0 { text += " Resumed with \(resumedBytes.asSize) already there." }
+    if reusedBytes > 0 { text += " Found \(reusedBytes.asSize) there under other names." }
+    if forwardedBytes > 0 { text += " \(min(forwardedBytes, bytes).asSize) came through other receivers." }
     if let limitedBy { text += " Limited by \(limitedBy.phrase)." }
-    if !keptTimes { text += " The receiver's volume refused to set modification times." }
+    if !keptTimes { text += " The receiver's file system refused to set modification times." }
     if let losses = losses(among: notKept) { text += " " + losses }
     return isDurable ? text : text + " Not flushed to disk."
   }
@@ -55,8 +55,8 @@ extension TransferSummary {
 
   private static let words = [
     "setuid_bits": "setuid and setgid bits", "acls": "ACLs", "xattrs": "extended attributes",
-    "hard_links": "hard links", "wider_modes": "modes that are wider than the old file's or the umask (-p sets them)",
-    "special_files": "special files", "folder_modes": "wider modes for existing folders",
+    "hard_links": "hard links", "wider_modes": "permissions beyond those of the old file or the umask (-p sets them)",
+    "special_files": "special files", "folder_modes": "wider permissions for existing folders",
   ]
 }
 
@@ -65,27 +65,27 @@ extension LinkReport {
   var remark: String { (wayRemark ?? "") + (linksRemark ?? "") }
 
   private var wayRemark: String? {
-    if let reasonForRelay { return " Through the relay, since \(reasonForRelay.phrase)." }
-    return relayedBytes == 0 ? nil : " Direct, after \(Format.size(relayedBytes)) through the relay."
+    if let reasonForRelay { return " Through the relay, because \(reasonForRelay.phrase)." }
+    return relayedBytes == 0 ? nil : " Direct, after \(relayedBytes.asSize) through the relay."
   }
 
   /// As in " Links: eth0 1.9 GiB, wlan0 210 MiB." Nil for a single one.
   private var linksRemark: String? {
     guard streams > 0, case let used = interfaces, used.count > 1 else { return nil }
-    return " Links: \(used.map { "\(printable($0.name.utf8)) \(Format.size($0.bytes))" }.joined(separator: ", "))."
+    return " Links: \(used.map { "\(printable($0.name.utf8)) \($0.bytes.asSize)" }.joined(separator: ", "))."
   }
 }
 
 extension RelayReason {
   fileprivate var phrase: String {
     switch self {
-    case .notTried: "the other machine had not yet tried a direct way"
-    case .searching: "no direct way was found in time"
+    case .notTried: "the other machine had not yet tried a direct connection"
+    case .searching: "no direct connection was made in time"
     case .notWanted: "--no-direct was given"
     case .proxy: "this machine goes through a proxy"
     case .bound: "this machine has no address to offer"
     case .peerDeclines: "the other machine goes through a proxy, or has no address to offer"
-    case .blocked: "the routers or firewalls between the two let no direct connection through"
+    case .blocked: "routers or firewalls block a direct connection"
     case .directLost: "the direct connection was lost"
     }
   }

@@ -1,3 +1,4 @@
+import P2PSystem
 import PeerTransfer
 
 /// The events about a transfer. Scripts depend on these names.

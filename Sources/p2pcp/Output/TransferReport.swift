@@ -150,6 +150,9 @@ final class TransferReport: Sendable {
     if let arrivals = glance.arrivals, !role.sends, !state.hasRounds, console.style.level != .verbose {
       console.say("\(role.leads ? label : printable(peer.utf8) + ": ")received \(arrivals)")
     }
+    if role == .sharer, !state.isDryRun, !state.hasRounds, summary.files + summary.carriedBytes > 0 {
+      console.say("\(printable(peer.utf8)): \(failure == nil ? "downloaded" : "was downloading") \(state.title)")
+    }
     if failure != nil {
       summary.noteFailure(after: .now - start)
     } else if state.verifies || summary.differences > 0 {
@@ -209,7 +212,7 @@ final class TransferReport: Sendable {
     if let difference = entry.difference { return show(difference, of: entry) }
     let isNews = isDryRun || entry.grew || entry.reason != nil
     let isRoutine =
-      entry.status == .unchanged || (entry.status == .transferred && role.sends && !isNews)
+      entry.status == .unchanged || (entry.status == .transferred && role == .sender && !isNews)
       || (entry.status == .removed && !isDryRun)
     guard !isRoutine || isVerbose else { return }
     console.waitForRoom()

@@ -29,7 +29,7 @@ struct SSHRoute {
     // The shell here has expanded an unquoted tilde already, and a quoted one means the home folder there.
     backupFolder = arguments[.backupDir].map { $0.bytes.starts(with: "~/".utf8) ? BytePath($0.bytes.dropFirst(2)) : $0 }
     if !allowsDirect, let other = [Option.remotePort, .interface].first(where: arguments.has) {
-      throw .usage("\(other.flag) is for direct connections, and does not go with --no-direct")
+      throw .usage("\(other.flag) is for direct connections, and cannot be used with --no-direct")
     }
     contents =
       arguments.operands.filter { arguments[.as]?.names == [] || $0.meansContents }

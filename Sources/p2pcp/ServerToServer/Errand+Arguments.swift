@@ -48,7 +48,9 @@ extension SSHSetup.Errand {
   /// As `LoginShare.only`.
   func wants(as get: Command) throws -> (paths: [BytePath], name: BytePath?, options: SendOptions) {
     let arguments = try arguments(as: get)
-    guard !arguments.has(.excludeFrom) else { throw Failure.usage("an errand names no files of its own") }
+    guard !arguments.has(.excludeFrom) else {
+      throw Failure.usage("a copy between two servers cannot read patterns from a file at a server")
+    }
     var options = try SendOptions(arguments)
     try options.readPatterns(arguments)
     let name = RemoteSources.newName(for: arguments.operands, arguments)

@@ -29,7 +29,7 @@ struct ServerCopy {
     }
     let sources = try RemoteSources.all(line.operands.dropLast(), line.configured(for: [line.operands[0]]))
     guard sources.count == 1, let route = sources[0].route?.ssh else {
-      throw .usage("a copy between servers has one login for its sources", hint: "Give each a line of its own.")
+      throw .usage("a copy between servers takes its sources from one login", hint: "Use a separate command for each.")
     }
     let ambiguous = AmbiguousLines(arguments)
     for word in arguments.operands.dropLast() { try ambiguous.check(source: word, isRemote: true) }

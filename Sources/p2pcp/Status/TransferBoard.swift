@@ -35,7 +35,7 @@ final class TransferBoard: Sendable {
   /// The sentences name a transfer's folder only if it is not the usual one.
   func describe(in answer: inout StatusSocket.Answer, usualFolder: BytePath?) {
     let (running, ended) = state.value
-    answer.sentences += ["", running.isEmpty ? "Nothing is under way." : "Under way:"]
+    answer.sentences += ["", running.isEmpty ? "No transfer is running." : "Running:"]
     for transfer in running {
       let glance = transfer.report.glance
       let links = glance.link?.interfaces ?? []
@@ -59,7 +59,7 @@ final class TransferBoard: Sendable {
       ])
       answer.events.append(event.line(at: transfer.time))
       let heading = glance.heading(into: transfer.folder == usualFolder ? nil : transfer.folder)
-      let amount = "\(Format.count(summary.files, "file")), \(Format.size(summary.bytes))"
+      let amount = "\(Format.count(summary.files, "file")), \(summary.bytes.asSize)"
       let trouble = transfer.failure.map { "; " + $0.message } ?? ""
       answer.sentences.append(
         "  \(transfer.time.formatted("%b %e %T", isLocal: true))  \(heading)  \(amount)\(trouble)")

@@ -47,7 +47,7 @@ struct WatchLoop {
     }
     guard !follower.isInStep else { return report.finish(nil) }
     var failure = Failure(CancellationError())
-    failure.hint = "Not all has arrived. The same command goes on from here."
+    failure.hint = "Some changes have not arrived. Run the same command again to send them."
     return report.finish(failure)
   }
 

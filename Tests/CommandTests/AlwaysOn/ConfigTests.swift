@@ -48,8 +48,8 @@ extension AlwaysOn {
         exclude *.o
         """)
       let line = ["send", "tree", "--json", "--to", near.address, "--to", far.address]
-      try await site.p2pcp(line + ["--remove-source"]).run().expect(2, saying: "a line of its own")
-      try await site.p2pcp(line + ["--exclude-from", "-"]).run().expect(2, saying: "a line of its own")
+      try await site.p2pcp(line + ["--remove-source"]).run().expect(2, saying: "a separate command")
+      try await site.p2pcp(line + ["--exclude-from", "-"]).run().expect(2, saying: "a separate command")
       #expect(try await site.p2pcp(line).run().expect(0).events("summary").count == 2)
       #expect(
         try await site.shell("find far inbox -type f | sort") == "far/from-here/tree/a\ninbox/tree/a\ninbox/tree/a.o\n")

@@ -44,7 +44,7 @@ extension AlwaysOn {
       let receiver = try await site.configuredReceiver()
       try receive(into: "new", line)
       let message = try await receiver.reload().text("message") ?? ""
-      #expect(message.hasPrefix("the old settings stay") && message.contains("config, line 3"), "\(message)")
+      #expect(message.hasPrefix("keeping the old settings") && message.contains("config, line 3"), "\(message)")
       try await site.status().run().expect(0, saying: "Not reloaded", "line 3")
       try await site.send(["file"], to: receiver.address).run().expect(0)
       #expect(site.files.exists("inbox/file") && !site.files.exists("new"))
@@ -68,7 +68,7 @@ extension AlwaysOn {
       let path = try site.configure(.receiver, "[share]\nexclude a")
       let sharer = try await site.sharer("public")
       try await Command(["rm", path]).check()
-      #expect(try await sharer.reload().text("message")?.hasPrefix("the old settings stay") == true)
+      #expect(try await sharer.reload().text("message")?.hasPrefix("keeping the old settings") == true)
       try await site.get(["public/a"], from: sharer.address).run().expect(1)
     }
 

@@ -34,7 +34,7 @@ import Testing
     ("tree/. door/", "itself"), ("file ./file", "itself"), ("--remove-source tree/a door/", "itself"),
     ("--delete tree/sub/. tree/", "would be deleted"), ("send --files-from list --to ./tree/sub", "inside the source"),
     ("tree/sub/. tree/", "would be changed"), ("--delete tree/sub/sub tree/sub/b tree/", "would be deleted"),
-    ("tree/a tree/large file", "no folder"), ("'' copy", "variable"),
+    ("tree/a tree/large file", "not a folder"), ("'' copy", "variable"),
     ("sned tree copy", "p2pcp send"), ("tree ada@beta", "ada@beta:"), ("tree ''", "variable"),
     ("-a tree/ copy", "tree/."), ("--delete tree/. /", "root folder"),
   ])
@@ -108,7 +108,7 @@ import Testing
   @Test(.needsMounts) func aFullDiskIsNamedAndTheSourceStays() async throws {
     let mounts = try await Mounts(asInboxOf: site)
     try await mounts.makeExt4(size: "4M")
-    try await site.run("p2pcp --remove-source tree/large inbox/").expect(1, saying: "room")
+    try await site.run("p2pcp --remove-source tree/large inbox/").expect(1, saying: "space")
     #expect(site.files.exists("tree/large") && !site.files.exists("inbox/large"))
     withExtendedLifetime(mounts) {}
   }

@@ -259,7 +259,7 @@ import Testing
   @Test(.needsMounts) func aVolumeWithoutLinksOrClonesIsRefusedByName() async throws {
     let mounts = try await Mounts(asInboxOf: site)
     _ = try await mounts.makeExFAT()
-    try await site.run("p2pcp --snapshot tree inbox/").expect(1, saying: "neither hard links nor clones")
+    try await site.run("p2pcp --snapshot tree inbox/").expect(1, saying: "neither hard links nor reflinks")
     try await site.run("p2pcp tree inbox/ && p2pcp verify tree inbox/").expect(0)
     withExtendedLifetime(mounts) {}
   }

@@ -131,7 +131,7 @@ import Testing
   }
 
   @Test func aSourceIsNotTakenForTheListOfChecksums() async throws {
-    try await site.run("p2pcp --checksums tree/same tree/kind inbox/").expect(2, saying: "no list")
+    try await site.run("p2pcp --checksums tree/same tree/kind inbox/").expect(2, saying: "not a list")
     #expect(try site.files.text("tree/same") == "tree/same")
   }
 }

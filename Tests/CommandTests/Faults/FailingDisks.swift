@@ -62,7 +62,7 @@ extension Faults {
       try await site.shell("fallocate -l 400M tree/film")
       let receiver = try await Receiver(mounts.inside(site.recv(["--once", "--dir", "disk"])))
       let sender = try await site.send(["tree"], to: receiver.address).start()
-      try await expectFailure(of: sender, and: receiver, naming: "it needs 401 MiB")
+      try await expectFailure(of: sender, and: receiver, naming: "it needs 400 MiB")
       #expect(try await mounts.output("find disk/ -type f -size +0 | sort") == "disk/tree/a\ndisk/tree/z\n")
     }
 
@@ -72,7 +72,7 @@ extension Faults {
       let receiver = try await site.webReceiver()
       let curl = ["curl", "-sk", "-T", "film", "-w", " %{http_code} %{size_upload}", "--expect100-timeout", "30"]
       let answer = try await Command(curl + [receiver.link + "files/"]).with { $0.folder = site.files.path }.check()
-      #expect(answer.contains("it needs 401 MiB") && answer.hasSuffix(" 507 0"))
+      #expect(answer.contains("it needs 400 MiB") && answer.hasSuffix(" 507 0"))
     }
 
     @Test func theRoomOfReplacedFilesCounts() async throws {

@@ -55,7 +55,7 @@ extension Faults {
       try await site.waitUntilKept(64.kibibytes)
       try await site.shell(script.replacing("PART", with: site.staged("part")))
       relay.unthrottle()
-      try await sender.finish().expect(3, saying: "cut its unfinished copy short")
+      try await sender.finish().expect(3, saying: "truncated its unfinished copy")
       #expect(!site.files.exists("inbox/film"))
 
       try await site.send(["film"], to: receiver.address).run().expect(0)

@@ -198,7 +198,8 @@ extension Faults {
         return answers
       }
       for answer in answers {
-        #expect(answer == .refused(Fault(.notTrusted, "the listener does not know this session"), isPairingOpen: false))
+        #expect(
+          answer == .refused(Fault(.notTrusted, "the receiver does not know this session"), isPairingOpen: false))
       }
       try await siege.lift()
     }

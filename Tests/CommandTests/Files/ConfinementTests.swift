@@ -30,7 +30,7 @@ import Testing
     let outside = try Tree(site.files["outside"])
     try await site.transfer(["door", "window"]).expect(0)
     let outcome = try await site.transfer(arguments, receiving: ["--on-conflict", "overwrite"])
-    try outcome.expect(code, saying: code == 0 ? "Sent 1 file" : "a file or link has that name")
+    try outcome.expect(code, saying: code == 0 ? "Sent 1 file" : "has a file or link of that name")
     if code == 0 { try site.expectCopy(of: arguments[0], as: arguments[2]) }
     #expect(try Tree(site.files["outside"]) == outside)
   }
@@ -40,7 +40,7 @@ import Testing
     let outcome = try await site.transfer(["tree", "--as", "."]).expect(3)
     #expect(outcome.paths("failed") == ["deep/.P2PCP-x"] && outcome.paths("skipped") == [".p2pcp"])
     for arguments in [["tree/fine", "--into", ".p2pcp"], ["-", "--as", ".p2pcp-x"]] {
-      try await site.transfer(arguments).expect(3, saying: "keeps names that start with .p2pcp")
+      try await site.transfer(arguments).expect(3, saying: "names that start with .p2pcp are reserved")
     }
     #expect(try site.inbox() == ["deep", "fine"])
   }

@@ -46,7 +46,7 @@ extension Internet {
       let homes = try await Homes(first, second)
       let receiver = try await Receiver(homes.recv("--once"))
       for end in [try await homes.send(to: receiver, "--limit", "2M").start(), receiver.process] {
-        #expect(try await homes.expectArrival(by: end, saying: "let no direct connection through") == 1)
+        #expect(try await homes.expectArrival(by: end, saying: "block a direct connection") == 1)
       }
     }
 

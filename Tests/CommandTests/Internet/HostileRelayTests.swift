@@ -127,7 +127,7 @@ extension Internet {
       let command = site.recv(try site.waiting(at: relay.address) + ["--dir", "other"])
       let other = try await Receiver(command.setting("P2PCP_HOME", to: site.homes["other"]))
       hostile.plan.value = .init(room: other.room, salt: withRightSalt ? hostile.salts.value[0] : nil)
-      try await site.send(["b"], to: hostile.url(of: receiver.room)).run().expect(4, saying: "another machine")
+      try await site.send(["b"], to: hostile.url(of: receiver.room)).run().expect(4, saying: "the wrong machine")
       #expect(!site.files.exists("other/b") && !site.files.exists("inbox/b"))
     }
   }

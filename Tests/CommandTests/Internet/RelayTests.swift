@@ -190,7 +190,7 @@ extension Internet {
       var answers: [String] = []
       for room in [receiver.room, "7k2m-9xq4-tb8w"] {
         let sent = try await site.send(["a"], to: "relay://\(relay.address)/\(room)").run().expect(
-          5, saying: "nobody waits")
+          5, saying: "not connected to the relay")
         answers.append(sent.errors.replacing(room, with: "ROOM"))
       }
       #expect(answers[0] == answers[1] && !site.files.exists("inbox/a"))
@@ -253,7 +253,7 @@ extension Internet {
       let (receiver, relay) = (try await site.receiver(), try await site.relay())
       try await site.send(["a"], to: relay.address).run().expect(5, saying: "whole relay:// URL")
       try await site.send(["a"], to: "relay://\(receiver.address)/7k2m-9xq4-tb8w").run().expect(
-        5, saying: "no p2pcp relay")
+        5, saying: "not a p2pcp relay")
     }
   }
 }

@@ -17,7 +17,7 @@ import Testing
     ("-n --delete beta:logs/. /", "/. "),
     ("--delete beta:logs/. ''", "variable"), ("site beta::backup", "daemon"), ("beta::backup .", "daemon"),
     ("--delete beta:logs gamma:logs .", "--per-host"), ("beta:id gamma:id .", "--per-host"),
-    ("'beta:l*' 'gamma:*s' .", "--per-host"), ("beta:logs/. beta:id .", "by itself"),
+    ("'beta:l*' 'gamma:*s' .", "--per-host"), ("beta:logs/. beta:id .", "separate command"),
     ("beta/logs/. beta/logs/b beta:dst/", "two sources"),
   ])
   func aLineThatCouldMeanTwoThingsChangesNothing(line: String, spelling: String) async throws {
@@ -90,8 +90,8 @@ import Testing
   }
 
   @Test func theNoticeOfWhereAFolderHasLandedIsTrue() async throws {
-    #expect(try await !site.run("p2pcp site/. beta:new").expect(0).errors.contains("landed"))
-    try await site.run("p2pcp beta:logs new").expect(0, saying: "landed as new/logs")
+    #expect(try await !site.run("p2pcp site/. beta:new").expect(0).errors.contains("the copy is"))
+    try await site.run("p2pcp beta:logs new").expect(0, saying: "the copy is new/logs")
   }
 
   @Test(arguments: ["send --exec 'false | gzip' --as db.sql --to beta:.", "send <(false) --as db.sql --to beta:."])

@@ -78,7 +78,7 @@ import Testing
     try site.files.write("tree/a", "saved")
     try await site.waitFor("inbox/tree/a", holding: "saved")
     #expect(!site.files.exists("inbox/tree/large"))
-    try await watcher.stop(with: SIGINT).expect(130, saying: "not all has arrived")
+    try await watcher.stop(with: SIGINT).expect(130, saying: "have not arrived")
   }
 
   @Test func whatOvertakesWaitsForANewFoldersIgnoreFileToo() async throws {

@@ -27,6 +27,53 @@ extension Web {
       #expect(try await site.shell("stat -c %Y copy pub/film | uniq | wc -l") == "1\n")
     }
 
+    @Test func theLogNamesWhatWasDownloaded() async throws {
+      let sharer = try await site.webSharer(["pub"])
+      _ = try await site.request(sharer.link + "shared/pub/sub/digits")
+      try await sharer.process.waitForErrors(containing: "browser:127.0.0.1: downloaded pub/sub/digits\n")
+      try await site.curl([sharer.link + "shared/pub?zip", "-o", "all.zip"]).check()
+      try await sharer.process.waitForErrors(containing: "downloaded pub\n")
+      let paths = sharer.process.events("entry").compactMap { $0.text("path") }
+      #expect(paths.sorted() == ["pub/film", "pub/sub/digits", "pub/sub/digits"])
+    }
+
+    @Test(
+      .disabled(if: Program.isSanitized, "a sanitizer needs more memory than scaling is given"),
+      arguments: [("", 1600), ("=icon", 192)])
+    func aLargePictureIsScaledForItsPreview(size: String, width: Int)
+      async throws
+    {
+      let picture = bitmap(width: 3200, height: 1600)
+      try site.files.write("pub/photo.bmp", picture)
+      let sharer = try await site.webSharer(["pub"])
+      let preview = try await site.request(sharer.link + "shared/pub/photo.bmp?preview" + size)
+      #expect(preview.headers["content-type"] == "image/jpeg" && preview.body.count < picture.count / 20)
+      // A baseline JPEG gives its height and its width behind this marker.
+      let frame = try #require(preview.body.firstRange(of: [0xFF, 0xC0, 0, 17, 8])).upperBound
+      #expect(preview.body[frame..<frame + 4].reduce(0) { $0 << 8 | Int($1) } == (width / 2) << 16 | width)
+      #expect(sharer.process.events("summary").isEmpty)
+    }
+
+    @Test func aPictureThatCannotBeScaledIsSentOnlyIfItIsSmall() async throws {
+      try site.files.write("pub/small.png", film)
+      try site.files.write("pub/large.png", film + film)
+      try site.files.write("pub/vast.bmp", bitmap(width: 30_000, height: 30_000, rows: 60))
+      let sharer = try await site.webSharer(["pub"])
+      #expect(try await site.request(sharer.link + "shared/pub/small.png?preview").body == film)
+      for name in ["large.png?preview", "small.png?preview=icon", "vast.bmp?preview"] {
+        #expect(try await site.request(sharer.link + "shared/pub/" + name).status == 415)
+      }
+    }
+
+    /// With 24 bits for each pixel. It holds only the first `rows`.
+    private func bitmap(width: Int, height: Int, rows: Int? = nil) -> [UInt8] {
+      let header = [54 + width * height * 3, 0, 54, 40, width, height, 24 << 16 | 1, 0, 0, 0, 0, 0, 0]
+      let row = (0..<width * 3).map { UInt8(truncatingIfNeeded: $0 / 48) }
+      return Array("BM".utf8)
+        + header.flatMap { number in (0..<4).map { UInt8(truncatingIfNeeded: number >> (8 * $0)) } }
+        + repeatElement(row, count: rows ?? height).joined()
+    }
+
     @Test func sharesSingleFilesOfAnySize() async throws {
       try site.files.write("empty", "")
       let sharer = try await site.webSharer(["empty", "pub/sub/digits"])

@@ -98,7 +98,7 @@ extension Web {
         let answer = try await site.request(receiver.link + "files/" + name, "-X", "PUT", "-d", "four", "-H", header)
         #expect(answer.status == status)
       }
-      try await receiver.process.finish().expect(1, saying: "limit of 10 bytes")
+      try await receiver.process.finish().expect(1, saying: "limit of 10 B")
       #expect(try await site.shell("ls kept/*") == "a\nb\n" && site.inbox() == ["a", "b"])
     }
 

@@ -1,4 +1,5 @@
 import Foundation
+import P2PSystem
 import TestSupport
 import Testing
 
@@ -33,8 +34,28 @@ import Testing
   }
 
   @Test func helpFitsEightyColumns() {
-    let text = ([Help.overview] + p2pcp.Command.listed.map(Help.page)).joined(separator: "\n")
+    let text = ([Help.overview, Help.copyPage] + p2pcp.Command.listed.map(Help.page)).joined(separator: "\n")
     #expect(text.split(separator: "\n").filter { $0.count > 80 } == [])
+  }
+
+  @Test func eachPageOfHelpHasExamplesAndEveryOptionOnce() {
+    for command in p2pcp.Command.listed {
+      #expect((2...3).contains(HelpPage.byCommand[command.name]?.examples.count ?? 0), "\(command.name)")
+      let shown = Help.page(for: command).matches(of: /\n  (?:-\w, |    )(--[\w-]+)/).map { String($0.1) }
+      #expect(shown.sorted() == command.options.map(\.flag).sorted(), "\(command.name)")
+    }
+  }
+
+  @Test func theExamplesInHelpParse() throws {
+    for example in ([HelpPage.overview, .copy] + HelpPage.byCommand.values).flatMap(\.examples) {
+      let line = try #require(example.line.firstMatch(of: /p2pcp ((?:"[^"]*"|[^>)])*)/)).1
+      let words = line.matches(of: /'[^']*'|"[^"]*"|\S+/).map { BytePath(String($0.0).trimmingCharacters(in: ["'"])) }
+      let implied = p2pcp.Command.implied(by: words)
+      #expect(throws: Never.self, "\(example.line)") {
+        try Arguments(
+          typed: words.dropFirst(implied == nil ? 1 : 0), for: implied ?? .named(words[0]), isSCP: implied != nil)
+      }
+    }
   }
 
   /// The completion scripts put these texts between single quotes.

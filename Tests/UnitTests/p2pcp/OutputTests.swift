@@ -37,7 +37,7 @@ import Testing
 
   @Test func wordsNumbers() {
     #expect(
-      [0, 999, 1000, 1 << 20, 118_489_088].map(Format.size) == ["0 B", "999 B", "1.0 KiB", "1.0 MiB", "113 MiB"])
+      [0, 999, 1000, 1 << 20, 118_489_088].map(\.asSize) == ["0 B", "999 B", "1.0 KiB", "1.0 MiB", "113 MiB"])
     #expect(
       [0.001, 0.5, 2.34, 19, 125, 7300].map { Format.duration(.seconds($0 as Double)) } == [
         "0.01 s", "0.50 s", "2.3 s", "19 s", "2 min 5 s", "2 h 1 min",
