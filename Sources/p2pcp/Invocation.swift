@@ -14,7 +14,7 @@ extension Invocation {
         console.say(Help.overview)
         return .usage
       }
-    case "--version":
+    case "--version", "-V":
       self = Invocation(listing: "p2pcp \(Program.version)")
     case "--help", "-h":
       self = Invocation(listing: Help.overview)

@@ -59,6 +59,9 @@ package struct Home: Sendable {
     var peers = try read(list).map { try PeerList(parsing: $0, subject: "\(file(list))") } ?? PeerList()
     if let text = try read(readers) { peers = try peers.addingReaders(parsing: text, subject: "\(file(readers))") }
     if let text = try read(relays) { peers = try peers.addingRelays(parsing: text, subject: "\(file(relays))") }
+    if let text = try read(PeerList.listenersFormat) {
+      peers = try peers.addingListenerNames(parsing: text, subject: "\(file(PeerList.listenersFormat))")
+    }
     return peers
   }
 
@@ -79,6 +82,7 @@ package struct Home: Sendable {
   func store(_ peers: PeerList, over former: PeerList) throws {
     let files = [
       (PeerList.format, \PeerList.text), (PeerList.readersFormat, \.readersText), (PeerList.relaysFormat, \.relaysText),
+      (PeerList.listenersFormat, \.listenersText),
     ]
     for (format, text) in files {
       guard case let new = peers[keyPath: text], new != former[keyPath: text] else { continue }

@@ -11,6 +11,8 @@ package struct PeerRecord: Hashable, Sendable {
   package var isDestination = false
   package var lastAddress: String?
   package var relay: RememberedRelay?
+  /// One key may have several listeners. This is what the one that `name` leads to calls itself, once that is known.
+  package var listenerName: String?
 
   /// Whether its name is `claimed`, or what `claimed` becomes when that is taken.
   package func isNamed(after claimed: String) -> Bool {
@@ -111,6 +113,10 @@ package struct PeerList: Equatable, Sendable {
 
   package mutating func note(relay: RememberedRelay?, of fingerprint: Fingerprint) {
     if let index = index(of: fingerprint) { records[index].relay = relay }
+  }
+
+  package mutating func note(listenerName: String, of fingerprint: Fingerprint) {
+    if let index = index(of: fingerprint) { records[index].listenerName = PeerName.cleaned(listenerName) }
   }
 
   private func index(of fingerprint: Fingerprint) -> Int? { records.firstIndex { $0.fingerprint == fingerprint } }

@@ -24,7 +24,7 @@ extension Dialler {
         }
       }
       try Task.checkCancellation()
-      throw failure
+      throw failure ?? stranger.refusal
         ?? Fault(.notTrusted, "this machine is not paired with \"\(target.shown)\" yet", hint: Hint.askForCode)
     }
   }

@@ -13,7 +13,13 @@ package final class Dialler: Sendable {
     /// The paired peer that had this address before, under another key.
     let formerPeer: String?
     let isPairingOpen: Bool
+    /// Set if the two are paired, and the peer only withholds what it shares.
+    let refusal: Fault?
   }
+
+  /// The listeners of the peer's key that have turned out not to be the one that its name means, by port. The relay has
+  /// none.
+  private typealias OtherListeners = [UInt16?: Fault]
 
   let target: PeerAddress
   package let settings: SessionSettings
@@ -57,21 +63,42 @@ package final class Dialler: Sendable {
       plan.settlesForAnyListener = former == nil
       return try open(with: key, plan)
     }
+    var others = OtherListeners()
+    while true {
+      do {
+        if let opened = try open(by: deadline, persists: persists, former: former, passingOver: &others) {
+          return opened
+        }
+      } catch let fault as Fault where fault.code == .notFound {
+        throw others.values.first ?? fault
+      }
+    }
+  }
+
+  /// Nil if it has reached one more of the `others`.
+  private func open(
+    by deadline: Instant, persists: Bool, former: (key: Fingerprint, address: SocketAddress?)?,
+    passingOver others: inout OtherListeners
+  ) throws -> (Connection, PeerIdentity)? {
     let peers = try home?.peers()
     let named = target.address == nil && !target.isInvited ? peers?.destination(named: target.host) : nil
     let expected = former.flatMap { peers?.destination(with: $0.key) } ?? named
     let remembered = target.port == nil ? expected?.rememberedAddress : nil
+    let isByName = named != nil && target.port == nil
     func noteRelay(of record: PeerRecord?) {
-      if named != nil, target.port == nil { relay.value = record?.relay.map { RelayRoute($0.url, settings) } }
+      if isByName { relay.value = record?.relay.map { RelayRoute($0.url, settings) } }
     }
     noteRelay(of: named)
     var plan = plan(by: deadline, persists: persists, known: [former?.address], knowsKey: expected != nil)
     (plan.rememberedAddress, plan.settlesForAnyListener) = (remembered, former == nil)
     if target.isInvited, former == nil { plan.browses = false }
     let expectedKey = expected?.fingerprint ?? (target.isInvited ? former?.key : nil)
-    let connection = try DialAttempts(plan, for: sockets) { [target] connection in
-      guard let expectedKey, expectedKey != connection.tls.peerFingerprint else { return connection }
-      throw Fault.keyChanged(of: expected?.name ?? target.shown, at: connection.plainAddress)
+    let connection = try DialAttempts(plan, for: sockets) { [target, others] connection in
+      if let expectedKey, expectedKey != connection.tls.peerFingerprint {
+        throw Fault.keyChanged(of: expected?.name ?? target.shown, at: connection.plainAddress)
+      }
+      if let fault = others[connection.plainAddress?.port] { throw fault }
+      return connection
     }.run()
 
     let (key, address) = (connection.tls.peerFingerprint, connection.plainAddress)
@@ -85,6 +112,11 @@ package final class Dialler: Sendable {
       }
       switch (try answer(on: connection), record) {
       case (.admitted, let record?):
+        if isByName, isFoundByName, let other = record.otherListener(on: connection) {
+          try? connection.send([ControlFrame.goodbye(nil).encoded], patience: Limits.silence)
+          others[address?.port] = .otherListener(other, inPlaceOf: record.name)
+          return nil
+        }
         var updated = peers
         updated?.notePlace(reachedBy: connection, relay: plan.relay?.url)
         if updated != peers, isFoundByName {
@@ -98,7 +130,8 @@ package final class Dialler: Sendable {
           $0.isDestination && address != nil && $0.lastAddress == address?.description && $0.fingerprint != key
         }
         throw NeedsCode(
-          key: key, address: address, formerPeer: record == nil ? former?.name : nil, isPairingOpen: isPairingOpen)
+          key: key, address: address, formerPeer: record == nil ? former?.name : nil, isPairingOpen: isPairingOpen,
+          refusal: fault.hint == Hint.addToReaders ? fault : nil)
       default:
         throw Fault.outOfOrder
       }
@@ -114,7 +147,8 @@ package final class Dialler: Sendable {
     else { return }
     throw Fault(
       .notTrusted, "\"\(target.shown)\" is advertised by the peer that is paired as \"\(record.name)\"",
-      hint: "If you mean that peer, use its paired name.")
+      hint: "If you mean that peer, use its paired name."
+        + (address.map { " For a second receiver or share there, use its address, \($0)." } ?? ""))
   }
 
   private func open(with key: KeyFile, _ plan: DialPlan) throws -> (Connection, PeerIdentity) {
@@ -228,12 +262,22 @@ package final class Dialler: Sendable {
 
 extension Fault {
   package static func keyChanged(of name: String, at address: SocketAddress?) -> Fault {
-    // The name may be the peer's own choice, and the hint may be pasted into a shell.
-    let word = name.allSatisfy { $0.isLetter || $0.isNumber || "-_.".contains($0) } ? name : "NAME"
-    return Fault(
+    Fault(
       .keyChanged,
       "THE KEY OF \"\(name)\" HAS CHANGED\(address.map { " (at \($0))" } ?? ""). Nothing was sent. It may have been "
         + "reinstalled, or another machine may have taken its name or address, perhaps to pose as it",
-      hint: Hint.forgetKey + word)
+      hint: hintToForget(name))
+  }
+
+  fileprivate static func otherListener(_ other: String, inPlaceOf name: String) -> Fault {
+    Fault(
+      .notFound,
+      "\"\(name)\" was not found, and its machine answers as \"\(other)\": another receiver, or a renamed one",
+      hint: hintToForget(name))
+  }
+
+  /// The name may be the peer's own choice, and the hint may be pasted into a shell.
+  private static func hintToForget(_ name: String) -> String {
+    Hint.forgetKey + (name.allSatisfy { $0.isLetter || $0.isNumber || "-_.".contains($0) } ? name : "NAME")
   }
 }

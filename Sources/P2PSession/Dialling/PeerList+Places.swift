@@ -7,6 +7,7 @@ extension PeerList {
   mutating func notePlace(reachedBy connection: Connection, relay: RelayURL?) {
     guard case let key = connection.tls.peerFingerprint, let record = record(with: key), record.means(connection)
     else { return }
+    if let name = connection.announcedName { note(listenerName: name, of: key) }
     if let address = connection.plainAddress {
       // The port of a share does not displace that of a receiver on the same machine.
       if connection.tls.onlyPurpose != .reading || record.rememberedAddress?.host != address.host {
@@ -25,8 +26,15 @@ extension PeerList {
 extension PeerRecord {
   var rememberedAddress: SocketAddress? { lastAddress.flatMap { try? PeerAddress($0).address } }
 
-  /// One key may have several listeners. A visit to another of them must not turn the paired name there.
+  /// The name of the listener that has answered, if it is known to be another one of this key.
+  func otherListener(on connection: Connection) -> String? {
+    guard let listenerName, let announced = connection.announcedName.map(PeerName.cleaned) else { return nil }
+    return PeerName.same(announced, listenerName) || PeerName.same(announced, name) ? nil : announced
+  }
+
+  /// A visit to another listener of this key must not turn the paired name there.
   fileprivate func means(_ connection: Connection) -> Bool {
+    guard listenerName == nil else { return otherListener(on: connection) == nil }
     if lastAddress == nil, relay == nil { return true }
     if let name = connection.announcedName, isNamed(after: PeerName.cleaned(name)) { return true }
     if let room = connection.announcedRelay?.room, room == relay?.url.room { return true }

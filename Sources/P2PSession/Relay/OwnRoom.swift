@@ -21,7 +21,8 @@ struct OwnRoom: Sendable {
       guard let claim = try home.claim("\(door)-\(salt.prefix(8).hex)") else {
         let other = door == .receiver ? "receiver" : "share"
         throw Fault(
-          .invalidArgument, "another \(other) of this user already waits at a relay as \"\(printable(name.utf8))\"",
+          .invalidArgument,
+          "another \(other) of this user is already connected to a relay as \"\(printable(name.utf8))\"",
           hint: Hint.giveOwnName)
       }
       return claim

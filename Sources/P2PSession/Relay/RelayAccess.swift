@@ -17,7 +17,8 @@ struct RelayFailure: Error, CustomStringConvertible {
       case .refused(.nobodyWaits): "the other machine is not connected to the relay"
       case .refused(.unanswered): "the peer does not answer the relay"
       case .refused(.full): "the relay is full"
-      case .refused(.replaced): "another machine with a copy of this identity has taken the room"
+      case .refused(.replaced):
+        "another machine with a copy of this identity and the same name has connected to the relay"
       default: "the relay has broken the protocol"
       }
   }

@@ -31,7 +31,7 @@ extension Fault {
       switch error as? SystemError {
       case _ where error is NoRoom:
         "Free some space there\(Hint.thenRetry). Backups and unfinished files may be using some."
-      case .noSpace, .overQuota: "Free some space there\(Hint.thenRetry). It will resume."
+      case .noSpace, .overQuota: "Free some space there\(Hint.thenRetry)."
       case .accessDenied, .notPermitted, .readOnlyVolume, .notAFolder:
         "Let the receiver use a folder that it may write to."
       case let error? where error.isShortage: "Raise that limit at the receiver\(Hint.thenRetry)."

@@ -76,7 +76,7 @@ package struct ForbiddenNames: Sendable {
     }
     if let folder, homes.contains(folder) {
       throw EntryFailure(
-        "the receiver refuses dot files in its home folder, or if it was started without naming a folder")
+        "the receiver refuses dot files directly in a home folder, and when it was started without a folder")
     }
   }
 

@@ -125,6 +125,6 @@ extension PatternSet.Match {
     }
     let (does, doesNot) = traits.contains(.atTop) ? ("p2pcp", "rsync") : ("rsync", "p2pcp")
     return "the pattern '\(typed)' matches it for \(does) and not for \(doesNot), so it is neither sent nor deleted. "
-      + "To leave it out, write '\(match)'; for the other meaning, write '\(other)'"
+      + "To exclude it, write '\(match)'; to copy it, write '\(other)'"
   }
 }

@@ -40,7 +40,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
   }
 
   package func setModified(_ time: Timestamp) throws(SystemError) {
-    try systemCall { time.withAccessTimeOmitted { futimens(number, $0) } }
+    try systemCall { time.withPresentAccessTime { futimens(number, $0) } }
   }
 
   package func flushOrFail() throws(SystemError) { try systemCall { fsync(number) } }
@@ -189,7 +189,7 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
 
   package func setModified(of path: BytePath, _ time: Timestamp) throws(SystemError) {
     try systemCall {
-      path.withCString { name in time.withAccessTimeOmitted { utimensat(number, name, $0, AT_SYMLINK_NOFOLLOW) } }
+      path.withCString { name in time.withPresentAccessTime { utimensat(number, name, $0, AT_SYMLINK_NOFOLLOW) } }
     }
   }
 
@@ -226,8 +226,9 @@ package final class LinuxHandle: Handle, @unchecked Sendable {
 }
 
 extension Timestamp {
-  fileprivate func withAccessTimeOmitted(_ call: (UnsafePointer<timespec>) -> Int32) -> Int32 {
-    let omit = timespec(tv_sec: 0, tv_nsec: (1 << 30) - 2)  // UTIME_OMIT
-    return call([omit, timespec(tv_sec: Int(seconds), tv_nsec: Int(nanoseconds))])
+  /// exfat-fuse reports success and sets nothing unless it is given both times.
+  fileprivate func withPresentAccessTime(_ call: (UnsafePointer<timespec>) -> Int32) -> Int32 {
+    let now = timespec(tv_sec: 0, tv_nsec: (1 << 30) - 1)  // UTIME_NOW
+    return call([now, timespec(tv_sec: Int(seconds), tv_nsec: Int(nanoseconds))])
   }
 }

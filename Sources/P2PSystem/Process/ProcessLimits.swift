@@ -17,8 +17,9 @@ package enum ProcessLimits {
     linux_set_malloc_padding(1 << 20)
   }
 
-  /// For good. Past the first an allocation fails, and past the second the process is killed.
-  package static func lower(data bytes: Int, processorTime seconds: Int) {
+  /// For good. Past the first an allocation fails, and past either of the others the process is killed.
+  package static func lower(data bytes: Int, processorTime seconds: Int, lifetime: Int) {
+    alarm(UInt32(lifetime))
     for (resource, most) in [(RLIMIT_DATA, bytes), (RLIMIT_CPU, seconds), (RLIMIT_CORE, 0)] {
       let most = min(limit(resource).rlim_cur, rlim_t(most))
       var lowered = rlimit(rlim_cur: most, rlim_max: most)

@@ -61,7 +61,8 @@ final class Deleter {
     if hasSurveyedRoot.turnOn() { try survey(context.root, noteProgress) }
     if try deletion.advance(noteProgress: noteProgress).map(report) != nil { return true }
     if case let count = exchange(&unnamedExtras, with: 0), count > 0 {
-      let reason = "the copy has \(count) extra entries, whose names the receiver shows only with --allow delete"
+      let reason =
+        "the copy has \(count) extra \(count == 1 ? "entry" : "entries"); the receiver shows names only with --allow delete"
       receiver.report([LateResult(".", .differs(.extra, reason))])
     }
     return false

@@ -70,10 +70,14 @@ struct Downloads: Sendable {
     let preview = picture == nil ? nil : request.argument("preview").map(Preview.init)
     if let preview, request.method == "GET" {
       let reader = VersionReader(file, as: path, range: 0..<size, through: folders, noteProgress: timer.noteProgress)
-      let scaled = try preview.response(for: size) { buffer in
+      let scaled = try preview.scaled(from: size, for: request.connection) { buffer in
         try timer.run(for: request.connection) { try reader.fill(buffer) }
       }
-      if let scaled { return scaled }
+      if let scaled {
+        let stream = Download(scaled, size: scaled.size, for: request.connection, timer: timer, limiter: limiter)
+        let headers = ["Content-Type": scaled.type, "Content-Disposition": "attachment"]
+        return Response(.ok, headers, body: .stream(stream, size: scaled.size))
+      }
     }
     let (tag, conditions) = (file.status.entityTag, try Preconditions(request))
     try conditions.require(file.status)

@@ -25,7 +25,7 @@ enum WebLimits {
   static let provenPiece: UInt64 = 8 << 20
   static let scalingsAtOnce = 2
   /// Bytes, which hold a PNG of 100 megapixels, and seconds.
-  static let (memoryForScaling, timeForScaling) = (512 << 20, 10)
+  static let (memoryForScaling, timeForScaling, lifetimeOfScaler) = (512 << 20, 10, 60)
   static let path = 4096
   static let openUploads = 128
   static let rememberedUploads = 4096

@@ -10,7 +10,8 @@ package enum PictureScaler {
 
   /// Writes a JPEG that fits a square, or a PNG if the picture is transparent. False if it cannot be read.
   package static func run(toFit pixels: Int32) throws -> Bool {
-    ProcessLimits.lower(data: WebLimits.memoryForScaling, processorTime: WebLimits.timeForScaling)
+    ProcessLimits.lower(
+      data: WebLimits.memoryForScaling, processorTime: WebLimits.timeForScaling, lifetime: WebLimits.lifetimeOfScaler)
     var pixbuf = pixbuf_calls()
     guard pixbuf_load(&pixbuf), let input = pixbuf.input_stream_new(Descriptor.standardInput.number, 0),
       let scaled = pixbuf.new_from_stream_at_scale(input, pixels, pixels, 1, nil, nil),

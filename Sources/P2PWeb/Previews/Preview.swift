@@ -1,5 +1,22 @@
 import P2PSystem
 
+final class ScaledPicture: ResponseStream {
+  let type: String
+  let size: UInt64
+  private var unsent: ArraySlice<UInt8>
+
+  init(_ bytes: [UInt8]) {
+    (type, size, unsent) = (bytes.first == 0xFF ? "image/jpeg" : "image/png", UInt64(bytes.count), bytes[...])
+  }
+
+  func fill(_ buffer: UnsafeMutableRawBufferPointer) -> Int {
+    let part = unsent.prefix(buffer.count)
+    buffer.copyBytes(from: part)
+    unsent = unsent.dropFirst(part.count)
+    return part.count
+  }
+}
+
 /// A picture at the size at which the page shows it.
 struct Preview {
   private let pixels: Int
@@ -15,11 +32,13 @@ struct Preview {
   }
 
   /// Nil if the file is to be sent as it is. `fill` reads it.
-  func response(for size: UInt64, reading fill: (UnsafeMutableRawBufferPointer) throws -> Int) throws -> Response? {
+  func scaled(
+    from size: UInt64, for connection: HTTPConnection, reading fill: (UnsafeMutableRawBufferPointer) throws -> Int
+  ) throws -> ScaledPicture? {
     guard size > largestAsItIs else { return nil }
-    if let bytes = try Self.takingTurns({ try scale(fill) }) {
-      let type = bytes.first == 0xFF ? "image/jpeg" : "image/png"
-      return Response(.ok, ["Content-Type": type, "Content-Disposition": "attachment"], body: .bytes(bytes))
+    // Whoever scrolls through a folder abandons most previews before their turn.
+    if let bytes = try Self.takingTurns({ connection.socket.hasPeerLeft ? nil : try scale(fill) }) {
+      return bytes.count < size ? ScaledPicture(bytes) : nil
     }
     guard size <= largestAsItIs * 8 else { throw Refusal(.unsupportedType, "This picture has no preview.") }
     return nil
@@ -28,6 +47,11 @@ struct Preview {
   private func scale(_ fill: (UnsafeMutableRawBufferPointer) throws -> Int) throws -> [UInt8]? {
     let child = try ConnectedProcess(["/proc/self/exe", BytePath(PictureScaler.command), BytePath("\(pixels)")])
     defer { child.process.terminate() }
+    // A decoder may warn about each damaged row, and would stop once nobody reads that.
+    try spawn("scaler") {
+      let ignored = Buffer(size: 4096)
+      while (try? child.errors.read(into: ignored.bytes)) ?? 0 > 0 {}
+    }
     let buffer = Buffer(size: WebLimits.block)
     // The scaler writes only once it has read all, and may stop reading early.
     while case let count = try fill(buffer.bytes), count > 0,

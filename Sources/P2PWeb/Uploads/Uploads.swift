@@ -89,7 +89,7 @@ struct Uploads: Sendable {
       direction: .upload, names: [RawPath(path: plan.path)], size: plan.size, canResume: request.method != "PUT")
     let web = try queue.begin(subject, for: request)
     var hasRoom = false
-    defer { if !hasRoom { web.lose("too many uploads are open") } }
+    defer { if !hasRoom { web.lose("the upload could not start") } }
     return try table.withRoom(for: request.connection, in: web) {
       hasRoom = true
       return try body(begin(web, isBatch: false))

@@ -53,7 +53,7 @@ extension PairedPeer {
   private static func changes(from former: [PairedPeer], to present: [PairedPeer]) -> [Change] {
     func standing(_ peer: PairedPeer) -> PeerRecord {
       var record = peer.record
-      (record.lastAddress, record.relay) = (nil, nil)
+      (record.lastAddress, record.relay, record.listenerName) = (nil, nil, nil)
       return record
     }
     let (keys, standings) = (Set(present.map(\.record.fingerprint)), Set(former.map(standing)))

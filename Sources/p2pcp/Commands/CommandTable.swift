@@ -152,13 +152,17 @@ extension Command {
     if let command = all.first(where: { BytePath($0.name) == word }) { return command }
     guard word.bytes.first != .dash else {
       throw .usage(
-        "a command must come before \(word), unless the line has a source and a destination",
+        "a command must come before \(word), unless you give a source and a destination",
         hint: "`p2pcp help` lists the commands.")
     }
     guard !word.exists else {
       throw .usage(
-        "there is no command \"\(word)\"",
+        "there is no command \"\(word)\", and a copy needs a destination",
         hint: "To copy it, write `p2pcp send FILE --to PEER`, `p2pcp FILE host:dir` or `p2pcp FILE DIR`.")
+    }
+    guard !Help.copyTopics.contains(word.description) else {
+      throw .usage(
+        "there is no command \"\(word)\"", hint: "Leave it out: `p2pcp SOURCE... DEST`. `p2pcp help copy` has more.")
     }
     throw .usage(
       "there is no command \"\(word)\", and no file of that name",

@@ -148,7 +148,7 @@ struct Get {
     }
     guard !arguments.isSCP || local != nil || arguments.has(.stdout) else {
       guard operands.count < 2 else { throw AmbiguousLines.mixedSources }
-      throw .usage("no folder is named to fetch into", hint: "End the line with . for this one.")
+      throw .usage("the destination is missing", hint: "To fetch into the current folder, add . at the end.")
     }
     var receiving = try ReceiveOptions(arguments)
     (options, caller, isPerHost) = (try SendOptions(arguments), try Caller(arguments, console), arguments.has(.perHost))

@@ -37,10 +37,14 @@ enum Help {
     let options = (send.options + get.options.filter { !send.options.contains($0) }).filter {
       !onlyWithCommand.contains($0)
     }
+    var text = HelpPage.copy
+    for (title, other) in [("Only from this machine: ", get), ("Only from a server: ", send)] {
+      text.notes.append(title + options.filter { !other.options.contains($0) }.map(\.flag).joined(separator: " "))
+    }
     return page(
       usage: "p2pcp [OPTION...] SOURCE... DEST",
       summary: "Copy as scp, rsync and cp do. Either side can be [USER@]HOST:PATH, through ssh",
-      HelpPage.copy, options: options, describe: \.help)
+      text, options: options, describe: \.help)
   }
 
   static func page(for command: Command) -> String {

@@ -54,7 +54,7 @@ struct HelpPage {
     notes: [
       "A folder always goes inside DEST. Write FOLDER/. to copy only its contents.",
       "Also accepted from scp:   -r -C -i -F -J -o -P -l -4 -6 -B",
-      "Also accepted from rsync: -r -l -t -z -S -P -h -e -H -A -X -o -g -D --bwlimit",
+      "Also accepted from rsync: -r -l -t -z -S -P -e -H -A -X -o -g -D --bwlimit",
     ])
 
   private static let peerNote = "PEER is a name, HOST[:PORT], a relay:// URL, or HOST:DIR through ssh."

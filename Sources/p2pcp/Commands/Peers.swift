@@ -90,9 +90,13 @@ private struct PeerRow {
 
 extension PeerRow {
   init(_ peer: NearbyPeer, among paired: [PairedPeer]) {
+    // A share beside a receiver is advertised as "beta #2".
+    let sibling = paired.first {
+      peer.name.hasPrefix($0.name + " #") && PeerRow($0).addresses.contains(where: peer.addresses.contains)
+    }
     self.init(
       name: peer.name, addresses: peer.addresses, port: peer.port, isNearby: true,
-      paired: paired.first { PeerName.same($0.name, peer.name) })
+      paired: paired.first { PeerName.same($0.name, peer.name) } ?? sibling)
     isThisMachine = peer.addresses.contains { SocketAddress(host: $0, port: 0)?.interfaceIndex != nil }
   }
 

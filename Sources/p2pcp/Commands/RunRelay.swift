@@ -11,7 +11,7 @@ enum RunRelay {
     let (host, rate) = (try arguments.text(.bind)?.trimmed, try arguments.rate(.roomLimit))
     guard let path = arguments.path(.tokenFile) else {
       throw Failure.usage(
-        "a relay needs a token, which keeps strangers from using it",
+        "a relay needs a token, so that only your machines can use it",
         hint: "Make one with `p2pcp keygen relay.token`, and add --token-file relay.token.")
     }
     let (token, port) = try await offload("listen") {
@@ -40,10 +40,10 @@ enum RunRelay {
   private static func show(_ event: RelayEvent, on console: Console) {
     switch event {
     case .waiting(let address, let count):
-      console.say("\(address.host) is waiting; \(Format.count(count)) in all.")
+      console.say("\(address.host) has connected. \(Format.count(count, "machine")) can be reached.")
       console.emit(Event("waiting", ["address": address.description, "listeners": count]))
     case .left(let address, let count):
-      console.say("\(address.host) has left; \(Format.count(count)) still waiting.")
+      console.say("\(address.host) has left. \(Format.count(count, "machine")) can be reached.")
       console.emit(Event("left", ["address": address.description, "listeners": count]))
     case .refused(let address, let refusal):
       let reason = refusal == .full ? "the relay is full" : "it has a different token"

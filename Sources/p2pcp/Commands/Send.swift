@@ -51,6 +51,7 @@ struct Send {
     {
       return [line.operands.removeLast()]
     }
+    try AmbiguousLines(line).checkLastSourceIsNoPeer()
     if line.hasPeerSections, !line.isSCP { line = try await line.pickingPeer(for: .to, console) }
     return []
   }
@@ -145,7 +146,8 @@ struct Send {
   /// Whoever is used to scp has meant the path as a new name.
   private func tellOfNewFolder(_ route: NamedPeer, _ reply: SSHSetup.Reply?) {
     let isNew = route.local.map { $0.isNew && $0.fileName == nil } ?? (reply?.hasFolder == false)
-    guard isNew, route.ssh?.mayNameFile != true, let folder = route.local?.folder ?? route.ssh?.target.plainFolder,
+    guard isNew, peerCount < 2, route.ssh?.mayNameFile != true,
+      let folder = route.local?.folder ?? route.ssh?.target.plainFolder,
       folder.bytes.last != .slash, let name = sources.onlyName, !sources.options.isDryRun, !sources.options.verifies
     else { return }
     let option = sources.onlyFile == nil ? "add `--as .`" : "use --as."

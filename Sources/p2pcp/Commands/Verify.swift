@@ -5,6 +5,8 @@ enum Verify {
   private static let unused = "Ignored, so that a copy command can be reused"
   static let help = [
     "snapshot": "Compare with the latest snapshot", "perms": "Expect exactly the modes of the source",
+    "archive": "Also compare owners, ACLs, xattrs and hard links", "follow-links": "Compare what links point to",
+    "files-from": "Compare the paths listed in this file; - is stdin", "as": "The name that the copy was given",
     "dir": "The folder that was fetched into (.)", "delete": unused, "keep": unused, "checksum": unused,
   ]
 

@@ -72,7 +72,7 @@ extension Arguments {
 
   private static func differing(_ peers: [BytePath], with what: String) -> Failure {
     .usage(
-      "the config file has other options for \(peers[0]) than for \(peers[1]), which cannot be used with \(what)",
+      "\(what) needs the same options for every peer, but the config file gives \(peers[0]) and \(peers[1]) different ones",
       hint: "Use a separate command for each, or add --no-config.")
   }
 }

@@ -37,10 +37,11 @@ struct Misspelling {
       return "That is a path on this machine. To copy from it, write `p2pcp SOURCE... DIR`."
     }
     if RelayURL("relay://" + name) != nil, name.count(where: { $0 == "-" }) >= 2 {
-      return "For a room at a relay, write relay://\(shown)."
+      return "For a machine behind a relay, write relay://\(shown)."
     }
     if let slash = shown.firstIndex(of: "/") {
       let (peer, folder) = (shown[..<slash], shown[slash...].dropFirst())
+      guard !folder.isEmpty else { return "For a folder on this machine, write --to ./\(shown)" }
       return "For a folder at a receiver, write --to \(peer) --into \(folder). Through ssh, write \(peer):\(folder)."
     }
     if shown.contains(",") {

@@ -20,7 +20,9 @@ struct NamedPeer {
   }
 
   init(folder: BytePath, _ arguments: Arguments) throws(Failure) {
-    self.init(name: String(decoding: folder.bytes, as: UTF8.self))
+    // "Sent to beta" would pass for a machine.
+    let isBareWord = !folder.isLocalPath && !folder.bytes.contains(.slash)
+    self.init(name: (isBareWord ? "./" : "") + String(decoding: folder.bytes, as: UTF8.self))
     local = try LocalRoute(to: folder.expandingHome, arguments)
   }
 

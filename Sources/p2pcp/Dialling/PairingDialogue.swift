@@ -46,7 +46,7 @@ struct PairingDialogue {
   func announce(_ peer: Peer, toReader: Bool) {
     let name = Format.quoted(peer.name)
     if toReader {
-      console.say("Paired with \(name), for this run of its share.")
+      console.say("Paired with \(name). You can fetch from it until that share is stopped.")
     } else if peer.isPairedBothWays {
       console.say("Paired both ways. From now on \(name) needs no code, and can send here while `p2pcp recv` runs.")
       let known = (try? PairedPeer.all())?.first { $0.fingerprint == peer.fingerprint }
@@ -80,9 +80,10 @@ struct PairingDialogue {
         It may have been reinstalled, or be a different one. Unless you expect that, press Return.
         """, at: .quiet)
     }
+    let isPaired = (try? PairedPeer.all())?.contains { PeerName.same($0.name, request.peerName) } == true
     var question =
       request.attempt == 1
-      ? "First contact with \(name). Code on its screen: "
+      ? (isPaired ? "\(name) asks for a code." : "First contact with \(name).") + " Code on its screen: "
       : "Wrong code (\(CodeTries.limit + 1 - request.attempt) of \(CodeTries.limit) tries left). Code on the screen of \(name): "
     // A slip that is no code at all costs none of the three tries.
     while let answer = try await keyboard.ask(question), !answer.isEmpty {

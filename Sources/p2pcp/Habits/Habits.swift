@@ -64,7 +64,11 @@ struct Habits {
         throw .usage("there is no source \"\(port)\"", hint: "As for scp, the port is -P \(port).")
       } else if spelling == "-e" {
         return try take(spelling, attached: after)
-      } else if spelling != "-h" || !isSCP {
+      } else if word == "-h", isSCP {
+        throw .usage(
+          "-h asks p2pcp for help, but rsync for readable sizes",
+          hint: "Write --help, or leave it out: sizes are always readable.")
+      } else if spelling != "-h" || word == "-h" {
         // In rsync's -avh, that one asks for sizes that people can read.
         try take(spelling, attached: nil, in: word)
       }

@@ -17,7 +17,7 @@ extension Command {
     ("--compress-level --zl --compress-choice --zc", "Use --compress LEVEL; it is always zstd."),
     ("--min-size --max-size", "Pipe `find -size … -print0` into --files-from - -0."),
     ("--append --append-verify --partial-dir", "What is unfinished is always kept, and resumed."),
-    ("--link-dest", "Use --snapshot."),
+    ("--link-dest", "Use --snapshot."), ("--watch", "It follows only the files that this machine sends."),
     ("--fsync", "Every file is flushed anyway."), ("--info", "Of its values, only progress2 is."),
     ("-3", "Use --no-direct."), ("-O -T -s", "Leave it out."),
   ]

@@ -27,7 +27,7 @@ struct HelperUpload {
       obstacle = obstacle(on: rest)
       try? script.write(Array((obstacle == nil ? "send\n" : "no\n").utf8))
     case "ready" where obstacle == nil && isSent.turnOn():
-      console.say("Sending the helper to \(Self.folder) on \(host), which needs it once.")
+      console.say("Sending the helper to \(Self.folder) on \(host), which has no p2pcp. This is needed once.")
       let helper = try Helper.own.get()
       let packed = rest == "gzip" ? try? helper.bytes(packed: true) : nil
       let bytes = try packed ?? helper.bytes(packed: false)

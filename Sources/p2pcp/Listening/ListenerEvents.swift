@@ -65,7 +65,7 @@ extension Console {
       switch maySend {
       case _ where bothWays: " both ways: it may send here, and you can send to it by that name"
       case true?: ", which may send here from now on"
-      case false?: ", which may read during this run, and later with --with"
+      case false?: ", which may fetch until you stop this. Next time, name it with --with"
       case nil: ""
       }
     say("Paired with \(Format.quoted(name))\(right).")

@@ -80,7 +80,9 @@ struct ListenerSetup {
 
   /// A part of the new settings could expose what the whole would not, so it is all of them or none.
   func checkCanChange(to next: Arguments) throws(Failure) {
-    guard let option = Self.fixedAtStart.first(where: { arguments.all($0) != next.all($0) }) else { return }
+    // The URL at a relay goes with the name.
+    let fixed = Self.fixedAtStart + (arguments.has(.relay) ? [.ownName] : [])
+    guard let option = fixed.first(where: { arguments.all($0) != next.all($0) }) else { return }
     throw .usage("\(option.flag) changes only with a restart")
   }
 

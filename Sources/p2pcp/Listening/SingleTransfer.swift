@@ -52,7 +52,7 @@ final class SingleTransfer: Sendable {
       }
     } against: {
       try await turn.wanted.value
-      throw PeerError(.lost, "the sender was lost, and has been started again")
+      throw PeerError(.lost, "this attempt was interrupted, and the sender has started a new one")
     }
   }
 

@@ -97,12 +97,16 @@ struct AmbiguousLines {
 
   /// For the last operand of a line that names neither a command nor a host.
   func checkIsNoPeer(_ word: BytePath) throws(Failure) {
-    guard !word.exists, !word.bytes.contains(.slash), case let name = word.description,
-      name.contains("@") || (try? PairedPeer.all())?.contains(where: { PeerName.same($0.name, name) }) == true
-    else { return }
+    guard word.mayBePeer else { return }
     throw .usage(
       "\"\(word)\" does not exist on this machine, and may be meant as a peer",
       hint: "Write \(word): to go through ssh, `send --to \(word)` for a receiver, or ./\(word) to copy it here.")
+  }
+
+  /// For a `send` that names no peer.
+  func checkLastSourceIsNoPeer() throws(Failure) {
+    guard !arguments.isSCP, let word = arguments.operands.dropFirst().last, word.mayBePeer else { return }
+    throw .usage("there is no source \"\(word)\"", hint: "To send to that machine, write --to \(word).")
   }
 
   /// As a path, it would be a folder called `relay:` on this machine.
@@ -149,5 +153,13 @@ struct AmbiguousLines {
     .usage(
       "\"\(word)\" names no folder, so --delete is refused: a variable may be unset",
       hint: "Name the folder, or write \(spelled) if you mean \(meaning).")
+  }
+}
+
+extension BytePath {
+  fileprivate var mayBePeer: Bool {
+    guard !exists, !bytes.contains(.slash) else { return false }
+    return description.contains("@")
+      || (try? PairedPeer.all())?.contains { PeerName.same($0.name, description) } == true
   }
 }

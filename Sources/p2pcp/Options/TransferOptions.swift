@@ -13,7 +13,7 @@ extension SendOptions {
       throw .usage("\(option.spellings[0]) applies only to \(needed.flag)")
     }
     guard !arguments.has(.delete) || !arguments.has(.removeSource) else {
-      throw .usage("--delete and --remove-source cannot be used together: a rerun would delete what was moved")
+      throw .usage("--delete and --remove-source cannot be used together: a second run would delete what was moved")
     }
     (folder, snapshots, verifies) = (
       arguments[.into].map(RawPath.init(path:)), try arguments.snapshots(), arguments.verifies

@@ -50,7 +50,10 @@ final class Console: Sendable {
   @discardableResult
   func report(_ failure: Failure, peer: String? = nil, origin: Event.Origin? = nil) -> ExitCode {
     // With several transfers at once, a message must show whose it is.
-    let name = peer.map { printable($0.utf8) }.flatMap { failure.message.contains($0) ? nil : $0 + ": " } ?? ""
+    let name =
+      peer.map { printable($0.utf8) }.flatMap {
+        failure.message.contains($0) ? nil : $0 + ($0.hasSuffix(":") ? " " : ": ")
+      } ?? ""
     say("p2pcp: " + name + failure.message + (failure.hint.map { "\n       " + $0 } ?? ""), at: .quiet)
     var event = Event("error", peer: peer, ["code": failure.code, "message": failure.message, "hint": failure.hint])
     event.add(origin)

@@ -55,7 +55,7 @@ extension TransferSummary {
 
   private static let words = [
     "setuid_bits": "setuid and setgid bits", "acls": "ACLs", "xattrs": "extended attributes",
-    "hard_links": "hard links", "wider_modes": "permissions beyond those of the old file or the umask (-p sets them)",
+    "hard_links": "hard links", "wider_modes": "permissions wider than the old file's or the umask (-p copies them)",
     "special_files": "special files", "folder_modes": "wider permissions for existing folders",
   ]
 }

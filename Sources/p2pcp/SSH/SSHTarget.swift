@@ -30,8 +30,8 @@ extension SSHTarget {
     }
     if let url = RelayURL("relay://\(word)"), word.description.lowercased().hasSuffix("/\(url.room)") {
       throw .usage(
-        "\"\(word)\" may be a room at a relay, or a folder through ssh",
-        hint: "Write --to \(url) for the room, or \(printable(login.utf8)):./\(path) for the folder.")
+        "\"\(word)\" may be a relay's URL, or a folder through ssh",
+        hint: "Write --to \(url) for the relay, or \(printable(login.utf8)):./\(path) for the folder.")
     }
     let isUnderHome = path == "~" || path.bytes.starts(with: "~/".utf8)
     try self.init(url: BytePath("ssh://\(login)/"))

@@ -31,7 +31,7 @@ extension Hint {
     giveOwnName: "Give this one a name of its own, with --name.",
     letSend: "Run `p2pcp recv` there, and `p2pcp trust NAME` if this machine may so far only fetch.",
     listBackups: "Give the path as `p2pcp backups` lists it.",
-    listShares: "`p2pcp ls` lists what is there.",
+    listShares: "`p2pcp ls --from PEER` lists what is there.",
     makePath: "Check the path, and that its disk is mounted. --mkpath makes all that is missing.",
     makeKey: "Make a key with `p2pcp keygen FILE`, and copy that file to the other machines.",
     matchKeys: "Give both ends the same --key-file, or neither.",

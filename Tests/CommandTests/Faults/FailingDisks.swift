@@ -207,6 +207,15 @@ extension Faults {
       try await site.shell("cmp film inbox/film")
     }
 
+    @Test func exFATKeepsTheModificationTime() async throws {
+      let daemon = try await mounts.makeExFAT()
+      defer { daemon.kill() }
+      try await site.shell("echo text > old; touch -d @1500000000 old")
+      let receiver = try await site.receiver()
+      try await site.send(["old"], to: receiver.address).run().expect(0)
+      #expect(try await site.shell("stat -c %Y inbox/old") == "1500000000\n")
+    }
+
     @Test func namesThatTheVolumeCannotHoldFailAndTheRestArrives() async throws {
       let daemon = try await mounts.makeExFAT()
       defer { daemon.kill() }

@@ -49,6 +49,14 @@ import Testing
     #expect(beta.home.exists("copy"))
   }
 
+  @Test func theLetterHNeverCopiesForHelpNorHelpsForACopy() async throws {
+    try alpha.home.write("file", "text")
+    #expect(try await run("file beta:alone -h", expecting: 2).errors.contains("--help"))
+    #expect(try await run("send file --to beta:alone -h").output.contains("Usage:"))
+    try await run("send -avh file --to beta:among")
+    #expect(!beta.home.exists("alone") && beta.home.exists("among/file"))
+  }
+
   @Test func filesComeHereAsScpWouldPutThem() async throws {
     for path in ["log", ".profile", "dist/a.js", "dist/b.css"] { try beta.home.write(path, path) }
     try await beta.shell("ln -s dist current")

@@ -133,7 +133,8 @@ extension Internet {
       let relay = try await site.relay()
       let waiting = try site.waiting(at: relay.address)
       let first = try await site.receiver(waiting)
-      try await site.recv(waiting + ["--dir", "other"]).run().expect(2, saying: "already waits", "--name")
+      try await site.recv(waiting + ["--dir", "other"]).run().expect(
+        2, saying: "already connected to a relay", "--name")
       withExtendedLifetime((relay, first)) {}
     }
 

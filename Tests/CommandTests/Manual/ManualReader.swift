@@ -36,7 +36,8 @@ struct ManualReader {
     if command != nil {
       let last =
         line.contains("--web")
-        ? /In a browser/ : line.contains("--relay") ? /From anywhere/ : /(?:Receiving|Sharing|Relaying|Pairing code).*\R/
+        ? /In a browser/
+        : line.contains("--relay") ? /From anywhere/ : /(?:Receiving|Sharing|Relaying|Pairing code).*\R/
       try await child.waitForScreen(last)
     } else if let (_, side, port) = line.firstMatch(of: /ssh -N -([LR]) (\d+)/)?.output {
       try await waitUntil("the tunnel") {

@@ -54,6 +54,16 @@ extension Web {
       #expect(sharer.process.events("summary").isEmpty)
     }
 
+    @Test func aPreviewIsNeverLargerThanItsOriginal() async throws {
+      // With one bit for each pixel, noise takes far less than a JPEG of it does.
+      let pixels = noise(2400 * 2400 / 8)
+      let header = [62 + pixels.count, 0, 62, 40, 2400, 2400, 1 << 16 | 1, 0, 0, 0, 0, 2, 0, 0, 0xFF_FFFF]
+      let picture = Array("BM".utf8) + words(header) + pixels
+      try site.files.write("pub/noise.bmp", picture)
+      let sharer = try await site.webSharer(["pub"])
+      #expect(try await site.request(sharer.link + "shared/pub/noise.bmp?preview").body.count <= picture.count)
+    }
+
     @Test func aPictureThatCannotBeScaledIsSentOnlyIfItIsSmall() async throws {
       try site.files.write("pub/small.png", film)
       try site.files.write("pub/large.png", film + film)
@@ -69,9 +79,11 @@ extension Web {
     private func bitmap(width: Int, height: Int, rows: Int? = nil) -> [UInt8] {
       let header = [54 + width * height * 3, 0, 54, 40, width, height, 24 << 16 | 1, 0, 0, 0, 0, 0, 0]
       let row = (0..<width * 3).map { UInt8(truncatingIfNeeded: $0 / 48) }
-      return Array("BM".utf8)
-        + header.flatMap { number in (0..<4).map { UInt8(truncatingIfNeeded: number >> (8 * $0)) } }
-        + repeatElement(row, count: rows ?? height).joined()
+      return Array("BM".utf8) + words(header) + repeatElement(row, count: rows ?? height).joined()
+    }
+
+    private func words(_ numbers: [Int]) -> [UInt8] {
+      numbers.flatMap { number in (0..<4).map { UInt8(truncatingIfNeeded: number >> (8 * $0)) } }
     }
 
     @Test func sharesSingleFilesOfAnySize() async throws {

@@ -38,6 +38,15 @@ import Testing
       ])
   }
 
+  @Test func opensTheSampleOfListenersNames() throws {
+    let scratch = try Scratch()
+    try scratch.write("peers", fixtureBytes("Home/peers"))
+    try scratch.write("listeners", fixtureBytes("listeners"))
+    let peers = try Home(path: BytePath(scratch.path)).peers()
+    #expect(peers.records.map(\.listenerName) == [nil, "Living room", nil])
+    #expect(try peers.listenersText == fixtureBytes("listeners"))
+  }
+
   @Test func theEnvironmentChoosesTheFolder() {
     func path(_ variables: [String: BytePath], home: BytePath? = "/home/ada") -> BytePath? {
       Home.usualPath(environment: { variables[$0] }, userHome: home)
