@@ -16,7 +16,7 @@ extension Invocation {
       }
     case "--version", "-V":
       self = Invocation(listing: "p2pcp \(Program.version)")
-    case "--help", "-h":
+    case let name? where name == "--help" || name == "-h" && Command.implied(by: words) == nil:
       self = Invocation(listing: Help.overview)
     case let name?:
       do {

@@ -25,10 +25,12 @@ class Result:
     setup: str | None = None
 
     def cell(self, tool: str) -> str:
+        """The winner's time is bold."""
         if tool not in self.seconds:
             return ""
-        processor = self.processor_seconds.get(tool)
-        return duration(self.seconds[tool]) + ("" if processor is None else f" ({processor:.1f})")
+        times = [time for time in self.seconds.values() if time]
+        text = duration(self.seconds[tool])
+        return f"**{text}**" if len(times) > 1 and text == duration(min(times)) else text
 
     @property
     def about(self) -> str:
@@ -89,22 +91,11 @@ def markdown(text_columns: list[str], number_columns: list[str], rows: list[list
 
 
 def table(results: list[Result]) -> str:
-    present = {tool for result in results for tool in result.seconds}
-    apart = [tool for tool in APART if tool in present]
-    tools = [OURS, *apart, *sorted(present - {OURS, *apart})]
-    leads = [*(f"Lead over {tool}" for tool in apart), "Lead over the rest" if apart else "Lead"]
+    tools = [OURS, *(tool for tool in APART if any(tool in result.seconds for result in results))]
     rows = []
     for result in results:
-        times = [result.cell(tool) for tool in tools]
-        peaks = " / ".join(f"{peak:.0f}" for peak in result.peak_mib.values())
-        rows.append([result.workload, result.about, *times, *map(result.lead_over, apart), result.lead, peaks])
-    meaning = (
-        "A lead is the other's time over p2pcp's; of the rest, the fastest counts."
-        if apart
-        else "Lead is the fastest other tool's time over p2pcp's."
-    )
-    legend = (
-        "Times are medians, in seconds, with the processor seconds of the whole machine in brackets.\n"
-        f"{meaning}\nPeak MiB is the most resident memory of p2pcp's sender / receiver."
-    )
-    return markdown(["Workload", "What"], [*tools, *leads, "Peak MiB"], rows) + "\n" + legend
+        other = f"{result.best_rival[0]} {result.cell(result.best_rival[0])}" if result.best_rival else ""
+        peak = f"{max(result.peak_mib.values()):.0f}" if result.peak_mib else ""
+        rows.append([f"`{result.workload}`", result.about, *map(result.cell, tools), other, peak])
+    legend = "Times are in seconds, and the best is bold. MiB is the most memory that either end of p2pcp took."
+    return markdown(["Name", "What is copied"], [*tools, "Fastest other tool", "MiB"], rows) + "\n" + legend

@@ -93,12 +93,12 @@ def local(about: str, job: str, source: DataSet, already_there: DataSet | None =
 
 
 WORKLOADS = {
-    "big": Workload("2 GiB of random bytes, unlimited link", data.large_noise),
+    "big": Workload("2 GiB of random bytes, into memory", data.large_noise),
     "big-disk": Workload("2 GiB of random bytes, onto disk", data.large_noise, onto_disk=True),
     "big-openssl": Workload(
         "As big-disk, both with OpenSSL 3.6", data.large_noise, rivals=(WDT,), onto_disk=True, has_other_openssl=True
     ),
-    "tree": Workload("Linux 6.1 source tree, unlimited link", data.kernel_tree, rivals=TREE_RIVALS),
+    "tree": Workload("Linux 6.1 source tree, into memory", data.kernel_tree, rivals=TREE_RIVALS),
     "tree-disk": Workload("Linux 6.1 source tree, onto disk", data.kernel_tree, rivals=TREE_RIVALS, onto_disk=True),
     "random-1g": Workload("256 MiB of random bytes, 1 Gbit/s", data.noise, GIGABIT),
     "text-1g": Workload("1 GiB of source text, 1 Gbit/s", data.text, GIGABIT),

@@ -4,7 +4,8 @@ import P2PSystem
 // A line a peer: `FINGERPRINT NAME`.
 extension PeerList {
   static let listenersFormat = StoredFormat(
-    kind: "listeners", largest: format.largest, remedy: "Remove it. Each name is learned again at the next contact.")
+    kind: "receiver-names", largest: format.largest,
+    remedy: "Remove it. Each name is learned again at the next contact.")
 
   /// The line of a peer that has been forgotten is left out.
   func addingListenerNames(parsing text: [UInt8], subject: String) throws -> PeerList {

@@ -17,9 +17,16 @@ package final class Dialler: Sendable {
     let refusal: Fault?
   }
 
-  /// The listeners of the peer's key that have turned out not to be the one that its name means, by port. The relay has
-  /// none.
-  private typealias OtherListeners = [UInt16?: Fault]
+  /// A listener of the peer's key that is not the one which the peer's name means.
+  private struct OtherListener: Error, CustomStringConvertible {
+    let name: String
+    let found = Instant.now
+
+    var description: String { "it calls itself \"\(name)\"" }
+  }
+
+  /// By address, which is nil at the relay.
+  private typealias OtherListeners = [SocketAddress?: OtherListener]
 
   let target: PeerAddress
   package let settings: SessionSettings
@@ -70,7 +77,7 @@ package final class Dialler: Sendable {
           return opened
         }
       } catch let fault as Fault where fault.code == .notFound {
-        throw others.values.first ?? fault
+        throw others.values.first.map { .otherListener($0.name, inPlaceOf: target.shown) } ?? fault
       }
     }
   }
@@ -97,7 +104,10 @@ package final class Dialler: Sendable {
       if let expectedKey, expectedKey != connection.tls.peerFingerprint {
         throw Fault.keyChanged(of: expected?.name ?? target.shown, at: connection.plainAddress)
       }
-      if let fault = others[connection.plainAddress?.port] { throw fault }
+      // Whoever waits looks again now and then, since the right one may take that port.
+      if let other = others[connection.plainAddress], !persists || Instant.now < other.found + .seconds(3) {
+        throw other
+      }
       return connection
     }.run()
 
@@ -113,8 +123,9 @@ package final class Dialler: Sendable {
       switch (try answer(on: connection), record) {
       case (.admitted, let record?):
         if isByName, isFoundByName, let other = record.otherListener(on: connection) {
-          try? connection.send([ControlFrame.goodbye(nil).encoded], patience: Limits.silence)
-          others[address?.port] = .otherListener(other, inPlaceOf: record.name)
+          let goodbye = ControlFrame.goodbye(Fault(.notFound, "the peer was looking for another receiver"))
+          try? connection.send([goodbye.encoded], patience: Limits.silence)
+          others[address] = OtherListener(name: other)
           return nil
         }
         var updated = peers
@@ -198,6 +209,7 @@ package final class Dialler: Sendable {
         return peers.pinDestination(stranger.key, callingItself: wanted)
       }
       try peers.pinDestination(stranger.key, as: wanted)
+      peers.note(listenerName: claimedName, of: stranger.key)
       return wanted
     }
     var peer = PeerIdentity(name: name, key: stranger.key, isNewlyPaired: true)

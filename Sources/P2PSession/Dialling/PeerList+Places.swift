@@ -7,7 +7,7 @@ extension PeerList {
   mutating func notePlace(reachedBy connection: Connection, relay: RelayURL?) {
     guard case let key = connection.tls.peerFingerprint, let record = record(with: key), record.means(connection)
     else { return }
-    if let name = connection.announcedName { note(listenerName: name, of: key) }
+    if let name = record.listenerName(learnedFrom: connection) { note(listenerName: name, of: key) }
     if let address = connection.plainAddress {
       // The port of a share does not displace that of a receiver on the same machine.
       if connection.tls.onlyPurpose != .reading || record.rememberedAddress?.host != address.host {
@@ -32,11 +32,19 @@ extension PeerRecord {
     return PeerName.same(announced, listenerName) || PeerName.same(announced, name) ? nil : announced
   }
 
+  private var hasPlace: Bool { lastAddress != nil || relay != nil }
+
+  /// A port says nothing of who is behind it, and a share nothing of what the receiver is called.
+  fileprivate func listenerName(learnedFrom connection: Connection) -> String? {
+    guard listenerName == nil, let announced = connection.announcedName.map(PeerName.cleaned) else { return nil }
+    return isNamed(after: announced) || !hasPlace && connection.tls.onlyPurpose != .reading ? announced : nil
+  }
+
   /// A visit to another listener of this key must not turn the paired name there.
   fileprivate func means(_ connection: Connection) -> Bool {
-    guard listenerName == nil else { return otherListener(on: connection) == nil }
-    if lastAddress == nil, relay == nil { return true }
-    if let name = connection.announcedName, isNamed(after: PeerName.cleaned(name)) { return true }
+    let announced = connection.announcedName.map(PeerName.cleaned)
+    if let listenerName, let announced { return PeerName.same(announced, listenerName) }
+    if !hasPlace || announced.map(isNamed) == true { return true }
     if let room = connection.announcedRelay?.room, room == relay?.url.room { return true }
     return connection.plainAddress.map { $0.port == rememberedAddress?.port } ?? false
   }

@@ -125,6 +125,6 @@ extension PatternSet.Match {
     }
     let (does, doesNot) = traits.contains(.atTop) ? ("p2pcp", "rsync") : ("rsync", "p2pcp")
     return "the pattern '\(typed)' matches it for \(does) and not for \(doesNot), so it is neither sent nor deleted. "
-      + "To exclude it, write '\(match)'; to copy it, write '\(other)'"
+      + "To exclude it, write '\(match)'. If the pattern is meant for other files, write '\(other)'"
   }
 }

@@ -38,8 +38,9 @@ enum Help {
       !onlyWithCommand.contains($0)
     }
     var text = HelpPage.copy
-    for (title, other) in [("Only from this machine: ", get), ("Only from a server: ", send)] {
-      text.notes.append(title + options.filter { !other.options.contains($0) }.map(\.flag).joined(separator: " "))
+    for (title, other) in [("Only to send:  ", get), ("Only to fetch: ", send)] {
+      let own = options.filter { !other.options.contains($0) && $0.name != "on-conflict" }
+      text.notes.append(title + own.map(\.flag).joined(separator: " "))
     }
     return page(
       usage: "p2pcp [OPTION...] SOURCE... DEST",

@@ -50,8 +50,11 @@ final class OfferHandler: Sendable {
 
   @Sendable func serve(_ session: PeerSession) async throws {
     // A session in which the peer only reads is no transfer of this kind.
-    let first = try? await session.offers.first { _ in true }
+    let opening = await Result { try await session.offers.first { _ in true } }
+    let first = try? opening.get()
     guard first != nil || !session.hasAskedToRead else { return }
+    // Nor is one that was meant for another receiver of this user.
+    if case .failure(let error as PeerError) = opening, error.code == .notFound { return }
     let folder = folder.map { isPerSender ? $0.appending(SenderFolder.name(for: session.peer)) : $0 }
     let arrivals = hook.map { _ in ReceiveHook.Arrivals() }
     // A dry run is not the one transfer of `--once`.

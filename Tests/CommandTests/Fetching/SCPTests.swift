@@ -51,7 +51,9 @@ import Testing
 
   @Test func theLetterHNeverCopiesForHelpNorHelpsForACopy() async throws {
     try alpha.home.write("file", "text")
-    #expect(try await run("file beta:alone -h", expecting: 2).errors.contains("--help"))
+    for line in ["file beta:alone -h", "-h file beta:alone"] {
+      #expect(try await run(line, expecting: 2).errors.contains("--help"))
+    }
     #expect(try await run("send file --to beta:alone -h").output.contains("Usage:"))
     try await run("send -avh file --to beta:among")
     #expect(!beta.home.exists("alone") && beta.home.exists("among/file"))

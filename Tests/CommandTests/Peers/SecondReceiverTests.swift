@@ -31,6 +31,20 @@ import Testing
     #expect(try await site.shell("echo home/* work/*") == "home/file work/file work/later\n")
   }
 
+  @Test func aSenderThatWaitsFindsItsReceiverOnceThatHasThePortAgain() async throws {
+    let work = try await receiver("work", "--pair")
+    try await site.introduce(to: work.address, code: work.code).run().expect(0)
+    try await work.stop()
+    let home = try await receiver("home", "--port", "\(work.port)")
+    let sender = try await site.p2pcp(["send", "later", "--to", "work", "--timeout", "5m"]).start()
+    try await Task.sleep(for: .seconds(2))
+    try await home.stop()
+    let back = try await receiver("work", "--port", "\(work.port)")
+    try await sender.finish().expect(0)
+    #expect(site.files.exists("work/later") && !site.files.exists("home/later"))
+    withExtendedLifetime(back) {}
+  }
+
   @Test func aNicknameFollowsItsReceiverToAnotherPort() async throws {
     let first = try await receiver("work", "--pair")
     try await site.introduce(to: first.address, code: first.code).run().expect(0)

@@ -22,7 +22,7 @@ import Testing
     ("recv --on-conflict keep", "overwrite"), ("sned file", "send"), ("trust 12 --name beta", "fingerprint"),
     ("send file -P 2222", "host:PORT"), ("send file --filter P_x", "--exclude"),
     ("send file --max-delete 3", "--delete"),
-    ("send file --delete --remove-source", "rerun"), ("send file --backup-dir old", "recv --backup-dir"),
+    ("send file --delete --remove-source", "a second run"), ("send file --backup-dir old", "recv --backup-dir"),
     ("send --exec date", "--as"), ("recv --chmod 664", "664,2775"), ("recv --allow all", "delete"),
     ("recv --with beta", "--share"), ("get file", "--from"), ("share file sub/file", "two shares"),
     ("trust nobody", "known peer"), ("a:x b:y c:z", "one login"),

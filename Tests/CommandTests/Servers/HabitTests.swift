@@ -27,7 +27,7 @@ import Testing
 
   @Test(arguments: [
     ("-P 2026 file beta:", "-P2026"), ("-l 2026 file beta:", "-l2026"), ("-i other file beta:", "ssh -i other"),
-    ("-i key beta:", "no folder is named"), ("-a -F --delete tree beta:", "-F"), ("-rz tree/ beta:", "tree/."),
+    ("-i key beta:", "the destination is missing"), ("-a -F --delete tree beta:", "-F"), ("-rz tree/ beta:", "tree/."),
     ("-r --exclude x tree/ beta:", "tree/."), ("-p 2222 file beta:", "-P 2222"), ("-into file other beta:", "--into"),
     ("-avi key file beta:", "ssh -i key"), ("-S /usr/bin/ssh file beta:", "--ssh"), ("-rlt tree/ beta:", "tree/."),
     ("-aF tree beta:", "--exclude"), ("-a --inplace tree beta:", "not supported"), ("-aR tree beta:", "--files-from"),

@@ -41,10 +41,10 @@ import Testing
   @Test func opensTheSampleOfListenersNames() throws {
     let scratch = try Scratch()
     try scratch.write("peers", fixtureBytes("Home/peers"))
-    try scratch.write("listeners", fixtureBytes("listeners"))
+    try scratch.write("receiver-names", fixtureBytes("receiver-names"))
     let peers = try Home(path: BytePath(scratch.path)).peers()
     #expect(peers.records.map(\.listenerName) == [nil, "Living room", nil])
-    #expect(try peers.listenersText == fixtureBytes("listeners"))
+    #expect(try peers.listenersText == fixtureBytes("receiver-names"))
   }
 
   @Test func theEnvironmentChoosesTheFolder() {
