@@ -97,6 +97,8 @@ extension Publisher {
     else { return nil }
     let isSame = destination.hasSameContents(
       link, as: location.name, in: location.folder.target, noteProgress: noteProgress)
+    // A comparison that was cut short has shown no difference.
+    try noteProgress()
     if !isSame { try location.checkReplaceable(existing, in: destination) }
     return .publish(ReadyFile(link, at: location, over: existing, isSame: isSame, size: size))
   }

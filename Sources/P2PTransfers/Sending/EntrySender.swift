@@ -113,7 +113,12 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
       if let objection = objection(to: current, info, of: item) {
         return transfer.tellReceiver(.withdraw(attempt.entry, .failed(objection)))
       }
-      sender.state.withLock { _ in (item.file, item.attempt, item.hasFailed) = (current, next.number, false) }
+      let isOpen = sender.state.withLock { state in
+        guard state.items[attempt.entry] != nil else { return false }
+        (item.formerFile, item.file, item.attempt, item.hasFailed) = (file, current, next.number, false)
+        return true
+      }
+      guard isOpen else { return }
       transfer.tellReceiver(.revise(next, info))
     } catch let failure as SourceFile.ReadFailure {
       let outcome = try sender.folders.outcome(of: failure, in: item.folder, isNamed: item.isNamed)

@@ -16,6 +16,9 @@ package final class FileSender: Sending {
     let hasGone: Bool
     let isSpared: Locked<Bool>?
     var file: SourceFile?
+    /// The version before a revision, until the receiver has spoken of the new attempt. It ignores one that comes when
+    /// it has begun to publish.
+    var formerFile: SourceFile?
     let other: (@Sendable () -> SourceName)?
     let extras: [UInt8]?
     var attempt: UInt64 = 0
@@ -63,6 +66,11 @@ package final class FileSender: Sending {
       guard let item = items[attempt.entry], item.attempt == attempt.number, !item.hasFailed else { return nil }
       return item.file
     }
+
+    fileprivate func noteReceiverKnows(_ attempt: Attempt) {
+      guard attempt.number > 0, let item = items[attempt.entry], item.attempt == attempt.number else { return }
+      item.formerFile = nil
+    }
   }
 
   package let transfer: Transfer
@@ -102,6 +110,7 @@ package final class FileSender: Sending {
   }
 
   package func handle(_ message: ReceiverMessage) throws {
+    if case .ask(let attempt, _) = message { state.withLock { $0.noteReceiverKnows(attempt) } }
     switch message {
     case .credit(let credit): state.withLock { $0.credit = max($0.credit, credit) }
     case .want(let extents): return try want(extents)
@@ -157,6 +166,7 @@ package final class FileSender: Sending {
     let needsMapping = try state.withLock { state in
       try demand(state.work.count + state.unmapped.count < Self.longestQueue, else: "too much is wanted at once")
       for extent in extents {
+        state.noteReceiverKnows(extent.attempt)
         guard let status = state.file(extent.attempt)?.status else { continue }
         try demand(extent.range.upperBound <= status.size, else: "bytes past the end of a file are wanted")
         let wanted = Extent(extent.attempt, extent.range)
@@ -175,6 +185,7 @@ package final class FileSender: Sending {
           throw Fault.violation("an entry is settled that was not open")
         }
         state.settledWeight += item.weight
+        if let former = item.formerFile { item.file = former }
         return item
       }
     }

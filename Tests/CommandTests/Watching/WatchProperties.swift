@@ -1,3 +1,4 @@
+import Glibc
 import P2PSystem
 import TestSupport
 import Testing
@@ -36,6 +37,16 @@ import Testing
       try await site.expectFaithfulCopy(of: "tree", note: "round \(round)")
     }
     #expect(watcher.process.output.contains("fs.inotify.max_user_watches") == (watches != nil))
+  }
+
+  @Test func aHardLinkInANewFolderStaysOne() async throws {
+    try site.write("tree/a")
+    let watcher = try await site.watchLocally("-a")
+    watcher.process.signal(SIGSTOP)
+    try await site.shell("mkdir -p tree/new/deep; ln tree/a tree/new/deep/b; echo more >> tree/new/deep/b")
+    watcher.process.signal(SIGCONT)
+    try await watcher.catchUp()
+    try await site.expectFaithfulCopy(of: "tree")
   }
 
   @Test func aChangeSinceTheLastPollArrivesBeforeExitZero() async throws {

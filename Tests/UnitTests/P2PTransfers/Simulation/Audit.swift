@@ -65,7 +65,7 @@ final class Audit: FileRun.Watch {
       scheduler.expect(isThere, "lost: \(path) was acknowledged")
     }
     for (path, old) in world.originals where world.rules.onConflict == .backup {
-      if mayHaveTornDeletion, world.surplus.contains(path) { continue }
+      if mayHaveTornDeletion, world.sync.deletes, world.source[path] == nil { continue }
       let isKept = copies[path]?.contains { $0.kind == old.kind && $0.bytes.equals(old.bytes) } == true
       scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup")
     }

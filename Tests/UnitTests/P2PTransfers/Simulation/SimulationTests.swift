@@ -61,6 +61,10 @@ import Testing
     }
   }
 
+  /// A comparison that is cut short; a revision of a moved file that is being published; a folder in a file's place.
+  @Test(arguments: [503, 577, 1998] as [UInt64])
+  func filesSurviveRareTurns(seed: UInt64) async throws { _ = try await Self.play(seed: seed, Self.files()) }
+
   @Test func filesSurviveAnything() async throws {
     let events = try await Self.playAll(Self.files())
     guard try Self.seeds().count >= Self.usualSeeds.count else { return }
