@@ -25,7 +25,6 @@ final class HardLinkGroup: @unchecked Sendable {
   /// In a snapshot: the file that the last one has under the leading name, if that has not changed.
   fileprivate var unchangedFile: FileIdentity?
   fileprivate var original: Original
-  fileprivate var waiting: [Member] = []
 
   init(leader: EntryID) { (self.leader, original) = (leader, .awaited(leader)) }
 }
@@ -34,7 +33,7 @@ extension Publisher {
   func link(_ member: HardLinkGroup.Member, to group: HardLinkGroup) throws {
     switch group.original {
     case .awaited:
-      return group.waiting.append(member)
+      return waitingNames[group.leader, default: []].append(member)
     case .missing:
       group.original = .awaited(member.location.id)
     case .named, .staged:
@@ -63,7 +62,7 @@ extension Publisher {
     }
     group.unchangedFile =
       outcome == .unchanged ? context.terms.snapshot?.lastVersion(of: location)?.status.identity : nil
-    for member in exchange(&group.waiting, with: []) { try link(member, to: group) }
+    for member in waitingNames.removeValue(forKey: group.leader) ?? [] { try link(member, to: group) }
   }
 
   /// Nil where the volume cannot link, so that the name needs a copy.

@@ -11,6 +11,8 @@ final class Publisher: DiskWorker, @unchecked Sendable {
   let context: ReceiveContext
   let write: DurableWrite
   var acknowledger: Acknowledger
+  /// The further names of hard links, by the leader of their group. They hold the group, so it cannot hold them.
+  var waitingNames: [EntryID: [HardLinkGroup.Member]] = [:]
   /// Only in a mirror.
   let deleter: Deleter?
   /// The present step's.

@@ -33,7 +33,8 @@ import Testing
       #expect(lost == [], "round \(round)")
       try await site.archive("tree").expect(0)
       try await site.expectFaithfulCopy(of: "tree", note: "round \(round)")
-      // rsync overlooks links that only the copy has.
+      // rsync overlooks links that only the copy has. What a killed run had moved aside is a backup, and no part of it.
+      try await site.shell("rm -rf inbox/.p2pcp-backups")
       let links = "find . ! -type d -printf '%n %p\\n' | sort"
       #expect(try await site.shell("cd inbox/tree; " + links) == site.shell("cd tree; " + links), "round \(round)")
     }

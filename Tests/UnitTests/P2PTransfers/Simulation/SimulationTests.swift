@@ -21,10 +21,18 @@ import Testing
     try await offload("seed \(seed)") {
       // With this many rivals every window is at its smallest: small trees fill it, and other tests cannot change it.
       let rivals = (0..<32).flatMap { _ in [MemoryBudget.shared.entries.lease(), MemoryBudget.shared.windows.lease()] }
-      let scheduler = Scheduler(seed: seed)
-      defer { withExtendedLifetime(rivals, scheduler.dismissAll) }
-      try scenario(scheduler)
-      return scheduler.events
+      weak var leaked: Scheduler?
+      func run() throws -> [String: Int] {
+        let scheduler = Scheduler(seed: seed)
+        leaked = scheduler
+        defer { withExtendedLifetime(rivals, scheduler.dismissAll) }
+        try scenario(scheduler)
+        return scheduler.events
+      }
+      let events = try run()
+      // Each open file of the simulated disks leads to it.
+      guard leaked == nil else { throw Scheduler.Failure(description: "leak: something outlives its transfer") }
+      return events
     }
   }
 

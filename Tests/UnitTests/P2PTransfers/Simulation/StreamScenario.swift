@@ -59,7 +59,8 @@ final class StreamScenario {
     program.meanwhile = scheduler.interleave
     for worker in receiver.makeWorkers(in: destination, terms).all {
       scheduler.add("receiver's " + worker.name, for: self) { [scheduler] in
-        try !offer.transfer.isOver && worker.step(now: scheduler.now) {}
+        defer { offer.transfer.deliverReports() }
+        return try !offer.transfer.isOver && worker.step(now: scheduler.now) {}
       }
     }
     return true
