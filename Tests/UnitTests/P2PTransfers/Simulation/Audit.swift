@@ -10,8 +10,10 @@ final class Audit: FileRun.Watch {
 
   /// A file that cannot be read cannot be compared either, and is rightly backed up.
   var hasFailedRead = false
-  /// A power cut can tear an unflushed rename on this disk, and with it the backup of what a failed mirror has deleted.
-  var mayHaveTornDeletion = false
+  var hasHadMishap = false
+  /// The backups that were made by a rename, and the names of those that a power cut may have torn.
+  private var movedAside: [String: Inode] = [:]
+  private var mayBeTorn: Set<String> = []
 
   private var disk: SimulatedDisk { world.destination }
 
@@ -20,8 +22,15 @@ final class Audit: FileRun.Watch {
   /// Holds the worst power cut against a file at the moment when it gets its name.
   func checkPublished(_ path: String, _ inode: Inode) {
     guard Self.holdsAVersion(path) else { return }
+    if Self.original(of: path) != path { movedAside[path] = inode }
     scheduler.expect(!versions(of: inode, at: path).isEmpty, "wrong bytes: \(path) is published with them")
     scheduler.expect(inode.flushedBytes.equals(inode.bytes), "unflushed: \(path) is published before it is safe")
+  }
+
+  /// On this disk it can tear a rename that a failed run has left unflushed.
+  func notePowerCut() {
+    guard hasHadMishap else { return }
+    mayBeTorn.formUnion(movedAside.filter { disk.flushed($0.key) !== $0.value }.keys.map(Self.original))
   }
 
   /// Holds the worst power cut against an entry at the moment when it is acknowledged.
@@ -64,8 +73,7 @@ final class Audit: FileRun.Watch {
       let isThere = heirs.contains { versions(of: $0, at: path).last ?? -1 >= earliest }
       scheduler.expect(isThere, "lost: \(path) was acknowledged")
     }
-    for (path, old) in world.originals where world.rules.onConflict == .backup {
-      if mayHaveTornDeletion, world.sync.deletes, world.source[path] == nil { continue }
+    for (path, old) in world.originals where world.rules.onConflict == .backup && !mayBeTorn.contains(path) {
       let isKept = copies[path]?.contains { $0.kind == old.kind && $0.bytes.equals(old.bytes) } == true
       scheduler.expect(isKept, "lost: what the receiver had as \(path) has no backup")
     }

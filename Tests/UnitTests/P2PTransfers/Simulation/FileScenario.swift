@@ -54,7 +54,7 @@ struct FileScenario {
     scheduler.note("run")
     if let mishap = run.mishap {
       scheduler.note("\(mishap)")
-      audit.mayHaveTornDeletion = true
+      audit.hasHadMishap = true
     }
     if earlier != nil { scheduler.note("two receivers") }
     switch run.mishap {
@@ -104,6 +104,7 @@ struct FileScenario {
   }
 
   private func cutPower() throws {
+    audit.notePowerCut()
     world.destination.losePower(dice)
     audit.checkNothingIsWrongOrLost()
     try scheduler.verdict()

@@ -1,9 +1,9 @@
 import P2PCodec
-import P2PStorage
 import P2PSystem
 import P2PWire
 
 @testable import P2PExchange
+@testable import P2PStorage
 
 /// Snapshots of a changing tree are begun again and again while things go wrong. The last is then verified.
 final class SnapshotScenario: FileRun.Watch {
@@ -11,6 +11,10 @@ final class SnapshotScenario: FileRun.Watch {
     let kind: FileStatus.Kind
     let contents: Int
     let attributes: Attributes
+
+    var withGroupAsOthers: Self {
+      Self(kind: kind, contents: contents, attributes: attributes.with(mode: attributes.mode.groupAsOthers))
+    }
   }
 
   var hasFailedRead = false
@@ -58,9 +62,12 @@ final class SnapshotScenario: FileRun.Watch {
     if summary.deleted > 0 { scheduler.note("pruning") }
     if summary.unchanged > 0 { scheduler.note("shared file") }
     scheduler.expect(disk.flushed("latest")?.bytes == Array(name.utf8), "unflushed: latest is not \(name)")
-    scheduler.expect(
-      disk.flushed(name) != nil && (run.wasEdited || items(in: disk[name]) == items(in: world.source.root)),
-      "inexact: \(name) is not its source")
+    let (copies, sources) = (items(in: disk[name]), items(in: world.source.root))
+    // Where an ACL could not be read, the group gets only what everybody has.
+    let isExact =
+      copies.count == sources.count
+      && sources.allSatisfy { copies[$0] == $1 || run.mishap == .sourceError && copies[$0] == $1.withGroupAsOthers }
+    scheduler.expect(disk.flushed(name) != nil && (run.wasEdited || isExact), "inexact: \(name) is not its source")
     try scheduler.verdict()
   }
 
