@@ -20,6 +20,8 @@ package final class Dialler: Sendable {
   /// A listener of the peer's key that is not the one which the peer's name means.
   private struct OtherListener: Error, CustomStringConvertible {
     let name: String
+    /// A visit ends the other attempts, so each leaves a slow route more time than the last.
+    let pause: Duration
     let found = Instant.now
 
     var description: String { "it calls itself \"\(name)\"" }
@@ -105,7 +107,7 @@ package final class Dialler: Sendable {
         throw Fault.keyChanged(of: expected?.name ?? target.shown, at: connection.plainAddress)
       }
       // Whoever waits looks again now and then, since the right one may take that port.
-      if let other = others[connection.plainAddress], !persists || Instant.now < other.found + .seconds(3) {
+      if let other = others[connection.plainAddress], !persists || Instant.now < other.found + other.pause {
         throw other
       }
       return connection
@@ -125,7 +127,8 @@ package final class Dialler: Sendable {
         if isByName, isFoundByName, let other = record.otherListener(on: connection) {
           let goodbye = ControlFrame.goodbye(Fault(.notFound, "the peer was looking for another receiver"))
           try? connection.send([goodbye.encoded], patience: Limits.silence)
-          others[address] = OtherListener(name: other)
+          others[address] = OtherListener(
+            name: other, pause: min((others[address]?.pause ?? .zero) + .seconds(3), .seconds(30)))
           return nil
         }
         var updated = peers

@@ -10,16 +10,17 @@ final class ExtrasReader {
   private var names: [Ownership.Account: Name?] = [:]
   /// Most entries have the block of the one before.
   private var last: (owner: UInt32, group: UInt32, block: [UInt8])?
-  /// How many names are still to come of each linked file, which removed names no longer show.
-  private var namesToCome: [Checksum: UInt32] = [:]
+  /// In a move: each linked file as it was first seen, and how many of its names are still to come.
+  private var namesToCome: [Checksum: (first: FileStatus, count: UInt32)] = [:]
+  private let ownRemovals: OwnRemovals?
 
   /// Whether each device is one of Linux's own disks.
   private var nativeDevices: [UInt64: Bool] = [:]
 
   /// Nil if the transfer has no extras.
-  init?(_ sync: SyncOptions, _ options: WalkOptions, leftAlone: NotKept = []) {
+  init?(_ sync: SyncOptions, _ options: WalkOptions, leftAlone: NotKept = [], ownRemovals: OwnRemovals? = nil) {
     guard sync.hasExtras else { return nil }
-    (self.sync, self.options, self.leftAlone) = (sync, options, leftAlone)
+    (self.sync, self.options, self.leftAlone, self.ownRemovals) = (sync, options, leftAlone, ownRemovals)
   }
 
   /// The verification of a plain copy needs one only to know that setuid or setgid is the source's own.
@@ -48,8 +49,12 @@ final class ExtrasReader {
   private func hasOtherNames(_ status: FileStatus) -> Bool {
     guard sync.removesSources, status.links > 1 || !namesToCome.isEmpty else { return status.links > 1 }
     let known = namesToCome.removeValue(forKey: status.linkKey)
-    if case let count = known ?? status.links, count > 1 { namesToCome[status.linkKey] = count - 1 }
-    return known != nil || status.links > 1
+    if case let (first, count) = known ?? (status, status.links), count > 1 {
+      namesToCome[status.linkKey] = (first, count - 1)
+    }
+    // A further name is removed without being read, and a rewrite can keep the size and the time.
+    guard let first = known?.first else { return status.links > 1 }
+    return ownRemovals?.isUnchanged(status, since: first) ?? status.isSameVersion(as: first)
   }
 
   func ownership(of path: BytePath, in parent: any Handle, _ status: FileStatus, room: Int) -> Ownership {

@@ -71,16 +71,6 @@ final class BackupTree: Sendable {
     return try state.withLock { try openKeeper(for: way + [name], &$0).place }
   }
 
-  /// Keeps a file, and flushes. With a second name, it is never without one.
-  func linkOrMove(
-    _ name: Name, _ status: FileStatus, in home: any Handle, at way: ArraySlice<Name>, _ noteProgress: () throws -> Void
-  ) throws -> BackupPlace {
-    let linked = try link(name, status, in: home, at: way, noteProgress)
-    let place = try linked ?? move(name, status, in: home, at: way, noteProgress)
-    try flush()
-    return place
-  }
-
   func flush() throws { try state.withLock { state in try Flush.failingTheTransfer { try flush(&state) } } }
 
   /// Takes back what `move` has kept, with the folders that it leaves empty.

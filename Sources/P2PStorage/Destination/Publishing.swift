@@ -33,7 +33,11 @@ extension Destination {
       else { return try publishNew() }
       var backup = keeps && prepared?.status.isSameFile(as: now) == true ? prepared?.place : nil
       if keeps, backup == nil {
-        backup = try backupTree.linkOrMove(name, now, in: target, at: folder.names[...], noteProgress)
+        // With a second name, its own is never missing.
+        let way = folder.names[...]
+        let linked = try backupTree.link(name, now, in: target, at: way, noteProgress)
+        backup = try linked ?? backupTree.move(name, now, in: target, at: way, noteProgress)
+        try backupTree.flush()
       }
       try file.folder.rename(file.path, to: name.path, in: target, replacing: true)
       return backup.map(Outcome.replaced) ?? .transferred
@@ -104,7 +108,8 @@ extension Destination {
     let target = try folders.open(folder)
     guard let status = try target.status(of: name.path) else { return nil }
     let tree = rules.keepsBackups ? backupTree : isMirrored ? displacedFiles : nil
-    let backup = try tree?.linkOrMove(name, status, in: target, at: folder.names[...], noteProgress)
+    let backup = try tree?.move(name, status, in: target, at: folder.names[...], noteProgress)
+    try tree?.flush()
     try target.remove(name.path)
     return backup
   }

@@ -61,7 +61,8 @@ package final class Walk {
     let listed = plan.list.sources.lazy.filter { $0.names.first.map(named.contains) != true }
     laterSources = AnyIterator([AnySequence(plan.sources), AnySequence(listed)].joined().makeIterator())
     upcoming = laterSources.next()
-    extras = ExtrasReader(plan.sync, plan.options, leftAlone: plan.safeguards.leftAlone)
+    extras = ExtrasReader(
+      plan.sync, plan.options, leftAlone: plan.safeguards.leftAlone, ownRemovals: folders.ownRemovals)
     (sourceSelection, notes) = (SourceSelection(plan, folders: folders), MirrorNotes(plan))
   }
 

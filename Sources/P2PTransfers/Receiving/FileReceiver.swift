@@ -202,7 +202,7 @@ package final class FileReceiver: Receiving {
     case .publish:
       state.round.append(state[incoming].publication.take() ?? .publish(ReadyFile(incoming, state[incoming])))
     case .giveUp(let outcome):
-      state[incoming].records = []
+      (state[incoming].records, state[incoming].publication) = ([], nil)
       state.round.append(.abandoned(incoming, outcome))
     case .startOver(let attempt, let info):
       state[incoming].records = []

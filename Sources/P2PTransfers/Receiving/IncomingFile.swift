@@ -66,7 +66,8 @@ final class IncomingFile: @unchecked Sendable {
     var blockPages = Queue<(blocks: [Block], isLast: Bool)>()
     /// How many more blocks the sender may send.
     var allowedBlocks = 0
-    /// Set for a file in order, whose size and attributes are known only at its end.
+    /// Set for a file in order, whose size and attributes are known only at its end. It holds this file, so it must
+    /// not be left behind.
     var publication: PublishAction?
   }
 

@@ -112,6 +112,7 @@ final class Publisher: DiskWorker, @unchecked Sendable {
     if !isInRound, !isDone {
       try? commit(receiver.state.withLock { $0.takeCheckpoints(includingFinished: true) }, isLast: true) {}
     }
+    receiver.state.withLock { state in for incoming in state.files.values { state[incoming].publication = nil } }
     destination.leave()
   }
 

@@ -115,7 +115,7 @@ package final class EntrySender: DiskWorker, @unchecked Sendable {
       }
       let isOpen = sender.state.withLock { state in
         guard state.items[attempt.entry] != nil else { return false }
-        (item.formerFile, item.file, item.attempt, item.hasFailed) = (file, current, next.number, false)
+        (item.file, item.attempt, item.hasFailed, item.isKnownToReceiver) = (current, next.number, false, false)
         return true
       }
       guard isOpen else { return }

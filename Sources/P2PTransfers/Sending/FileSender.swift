@@ -16,9 +16,9 @@ package final class FileSender: Sending {
     let hasGone: Bool
     let isSpared: Locked<Bool>?
     var file: SourceFile?
-    /// The version before a revision, until the receiver has spoken of the new attempt. It ignores one that comes when
-    /// it has begun to publish.
-    var formerFile: SourceFile?
+    /// False after a revision, until the receiver has spoken of the new attempt. It ignores one that comes when it has
+    /// begun to publish.
+    var isKnownToReceiver = true
     let other: (@Sendable () -> SourceName)?
     let extras: [UInt8]?
     var attempt: UInt64 = 0
@@ -69,7 +69,7 @@ package final class FileSender: Sending {
 
     fileprivate func noteReceiverKnows(_ attempt: Attempt) {
       guard attempt.number > 0, let item = items[attempt.entry], item.attempt == attempt.number else { return }
-      item.formerFile = nil
+      item.isKnownToReceiver = true
     }
   }
 
@@ -185,7 +185,6 @@ package final class FileSender: Sending {
           throw Fault.violation("an entry is settled that was not open")
         }
         state.settledWeight += item.weight
-        if let former = item.formerFile { item.file = former }
         return item
       }
     }
@@ -213,6 +212,7 @@ package final class FileSender: Sending {
 
   /// Why the receiver's word does not show that there is a second and complete copy, if it does not.
   private func doubt(about item: Item, _ outcome: Outcome) -> Outcome? {
+    guard item.isKnownToReceiver else { return SourceRemoval.changed }
     let wasThere = outcome.told(to: []) == .unchanged
     // A receiver tells the source itself from a copy by the version that was first announced.
     if wasThere, item.attempt > 0 || item.file?.grew == true { return SourceRemoval.changed }

@@ -1,3 +1,4 @@
+import Glibc
 import TestSupport
 import Testing
 
@@ -86,5 +87,17 @@ import Testing
     try await site.shell("mkdir many z; ln a/first z/last; cd many; seq 12000 | xargs touch")
     try await site.transfer(["a", "many", "z", "-a", "--remove-source"]).expect(0)
     try await site.shell("test inbox/a/first -ef inbox/z/last; rmdir a many z")
+  }
+
+  @Test func aFurtherNameThatIsRewrittenUnderItsOldTimeBringsItsOwnContents() async throws {
+    try await site.shell("mkdir a many z; echo old > a/first; ln a/first z/last; cd many; seq 30000 | xargs touch")
+    let receiver = try await site.receiver()
+    let sender = try await site.send(["a", "many", "z", "-a", "--remove-source"], to: receiver.address).start()
+    try await waitUntil("the first name to go") { !site.files.exists("a/first") }
+    sender.signal(SIGSTOP)
+    try await site.shell("sleep 0.05; touch -r z/last time; echo new > z/last; touch -r time z/last")
+    sender.signal(SIGCONT)
+    try await sender.finish().expect(0)
+    #expect(try site.files.text(site.files.exists("z/last") ? "z/last" : "inbox/z/last") == "new\n")
   }
 }

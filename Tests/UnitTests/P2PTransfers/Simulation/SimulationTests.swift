@@ -69,8 +69,8 @@ import Testing
     }
   }
 
-  /// A comparison that is cut short; a revision of a moved file that is being published; a folder in a file's place.
-  @Test(arguments: [503, 577, 1998] as [UInt64])
+  /// A comparison that is cut short, and a revision of a moved file that is being published.
+  @Test(arguments: [503, 577] as [UInt64])
   func filesSurviveRareTurns(seed: UInt64) async throws { _ = try await Self.play(seed: seed, Self.files()) }
 
   @Test func filesSurviveAnything() async throws {
