@@ -36,12 +36,6 @@ package struct PendingChanges: Sendable {
     /// For how long a program has had the file open, as far as is known.
     func timeOpen(_ path: Path) -> Duration { changes[path]?.openSince.map { start - $0 } ?? .zero }
     func timeWaiting(_ path: Path) -> Duration { changes[path].map { start - $0.first } ?? .zero }
-
-    /// Whether the file, or a folder that holds it, is in this round as news, and not to be tried again.
-    func wasAskedFor(_ path: Path) -> Bool {
-      changes[path]?.isWhole == false
-        || path.indices.contains { changes[Array(path[..<$0])].map { $0.isWhole && $0.failure == nil } == true }
-    }
   }
 
   fileprivate struct Change {

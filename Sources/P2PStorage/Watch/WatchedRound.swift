@@ -102,7 +102,7 @@ package final class WatchedRound: RoundGate {
     if pending.overtakes, status.size > Limits.largeFile { return false }
     guard let delay = delay(for: path(), status, writers) else {
       // Its other names give no event, and must stay names of the same file.
-      if status.links > 1, !scope.isWhole, !pending.overtakes, pending.wasAskedFor(path()) {
+      if status.links > 1, !scope.isWhole, !pending.overtakes {
         watch.withPending(of: peer) { $0.lookAgain(at: [], after: .milliseconds(100), .now) }
       }
       return true

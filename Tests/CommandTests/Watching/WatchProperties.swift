@@ -34,7 +34,8 @@ import Testing
       }
       try await site.changeTree(10, using: &random)
       try await watcher.catchUp()
-      try await site.expectFaithfulCopy(of: "tree", note: "round \(round)")
+      // The marker is written after the time that is waited for.
+      try await site.expectFaithfulCopy(of: "--exclude=/tree/marker", "tree", note: "round \(round)")
     }
     #expect(watcher.process.output.contains("fs.inotify.max_user_watches") == (watches != nil))
   }
