@@ -73,8 +73,10 @@ tsan:
 	TSAN_OPTIONS=halt_on_error=1 swift test $(CHECK_IMPORTS) --sanitize thread --scratch-path .build/tsan $(SWIFTFLAGS) \
 	  --filter '^CommandTests\.' $(TESTFLAGS)
 
+# The simulation would take a core from the tests that assert times.
 soak: all
-	P2PCP_SOAK=1 P2PCP_SIMULATION=0+10000 P2PCP_BINARY="$(CURDIR)/$(BINARY)" $(MAKE) test
+	P2PCP_SOAK=1 P2PCP_BINARY="$(CURDIR)/$(BINARY)" $(MAKE) test
+	P2PCP_SIMULATION=0+10000 $(MAKE) test TESTFLAGS="--filter SimulationTests $(TESTFLAGS)"
 	Tools/fuzz/run 600
 	$(MAKE) tsan
 
