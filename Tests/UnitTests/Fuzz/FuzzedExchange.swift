@@ -53,6 +53,7 @@ final class FuzzedExchange {
     }
     exchange.end(nil)
     for publisher in publishers { publisher.windDown() }
+    for transfer in transfers { transfer.deliverReports() }
     while let frame = exchange.control.state.withLock({ $0.log.nextToSend() }) {
       isSound = isSound && ControlFrame(whole: frame) != nil
     }
