@@ -11,6 +11,8 @@ final class SSHProcess: Sendable {
   private let console: Console
   /// Lines of standard error wait a moment before they are shown: if ssh then ends, they are the cause.
   private let recentErrors = Locked<[String]>([])
+  /// On a slow path, the end can come after its cause has been shown.
+  private let lastShown = Locked<(lines: [String], time: Instant)>(([], .longAgo))
   private let errorsEnded = Promise<Void>()
   private let errorReader = Locked<(@Sendable ([UInt8]) -> Void)?>(nil)
   /// Kept for as long as ssh runs, which would end if its terminal closed.
@@ -64,11 +66,9 @@ final class SSHProcess: Sendable {
 
   func lastWords() async throws -> (status: Int32, words: String) {
     let status = try await ending()
-    return (
-      status,
-      recentErrors.value.isEmpty
-        ? "" : ": " + recentErrors.value.suffix(3).joined(separator: " ").replacing(/\s{2,}/, with: ". ")
-    )
+    let (recent, shown) = (recentErrors.value, lastShown.value)
+    let lines = recent.isEmpty && Instant.now < shown.time + .seconds(10) ? shown.lines : recent
+    return (status, lines.isEmpty ? "" : ": " + lines.suffix(3).joined(separator: " ").replacing(/\s{2,}/, with: ". "))
   }
 
   private func collectErrors() {
@@ -93,7 +93,7 @@ final class SSHProcess: Sendable {
   func showErrors() {
     recentErrors.withLock { lines in
       for line in lines { console.say("ssh \(host): \(line)") }
-      lines = []
+      if !lines.isEmpty { lastShown.value = (exchange(&lines, with: []), .now) }
     }
   }
 }

@@ -76,6 +76,12 @@ import Testing
     try await run("p2pcp beta:tree got/", "vault --read-only").expect(0)
   }
 
+  @Test func aRefusalIsOneThoughTheLoginEndsLongAfterIt() async throws {
+    try site.files.write("slow", "SSH_ORIGINAL_COMMAND=$3 \(Program.path) serve-ssh vault --read-only; sleep 1; exit 4")
+    try await site.run("export REMOTE= FAR_END='sh \(site.files["slow"])'; p2pcp tree beta:").expect(
+      4, saying: "refuses")
+  }
+
   @Test func aHomeFolderKeepsItsKeys() async throws {
     try site.write("authorized_keys")
     #expect(try await run("p2pcp authorized_keys beta:.ssh/", ".").status != 0)
