@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 from data import Store
 from hosts import BenchError, Host, connect, listening
-from results import BASELINE, OURS, Result
+from results import APART, BASELINE, OURS, Result
 from workloads import LOCAL_JOBS, RIVALS, WDT, WORKLOADS, Workload
 
 # One each, since the receiver of a failed run may stay behind.
@@ -25,6 +25,8 @@ PORTS = {OURS: 7878, BASELINE: 7879}
 TIME_LIMIT = 300
 # Pages that were just freed are cheaper, and would favour whoever comes next.
 PAUSE_SECONDS = 3
+# More than a tool's time varies from run to run.
+FAR_BEHIND = 1.5
 # A wrapper of its own, because a process inherits its parent's peak and Python's would hide a small one.
 METERED = "command time --quiet --format %M --output $HOME/peak-kib"
 
@@ -221,8 +223,13 @@ def lay_course(workload: Workload, binaries: dict[str, Path], store: Store, disk
             yield Course(workload, sender, receiver, binaries, store)
 
 
-def take_turns(name: str, contenders: dict[str, Callable[[], float]], runs: int) -> dict[str, float | None]:
-    """Median times. Turns keep a busy moment from falling on one contender. One that fails once has no time."""
+def take_turns(
+    name: str, contenders: dict[str, Callable[[], float]], runs: int, *, field: Collection[str] = ()
+) -> dict[str, float | None]:
+    """Median times. Turns keep a busy moment from falling on one contender. One that fails once has no time.
+
+    Only the fastest of `field` is of interest, so those that lag far behind it stop early.
+    """
     times: defaultdict[str, list[float]] = defaultdict(list)
     failed = set()
     order = list(contenders)
@@ -238,6 +245,8 @@ def take_turns(name: str, contenders: dict[str, Callable[[], float]], runs: int)
                 print(f"{name}: {tool} failed: {error}", file=sys.stderr)
         # A run inherits the state of memory and disk from the one before, so nobody always follows the same tool.
         order.reverse()
+        best = {tool: min(times[tool]) for tool in field if tool not in failed}
+        order = [tool for tool in order if tool not in best or best[tool] <= FAR_BEHIND * min(best.values())]
     return {tool: None if tool in failed else round(statistics.median(times[tool]), 4) for tool in contenders}
 
 
@@ -258,7 +267,8 @@ def measure(
     with lay_course(workload, binaries, store, disk) as course:
         if workload.has_other_openssl and openssl:
             course.use_openssl(openssl)
-        seconds = take_turns(name, {tool: partial(course.run, tool) for tool in tools}, runs)
+        field = [tool for tool in tools if tool not in (OURS, *APART) and workload.repeats == 1]
+        seconds = take_turns(name, {tool: partial(course.run, tool) for tool in tools}, runs, field=field)
     # The kernel counts in hundredths of a second, which says nothing about a very short run.
     timed = [tool for tool in tools if seconds[tool] is not None and workload.repeats == 1]
     processor = {tool: round(statistics.median(course.processor_seconds[tool]), 2) for tool in timed}
