@@ -22,6 +22,7 @@ import fleet
 import internet
 import limits
 import links
+import lists
 import many
 import results
 import watching
@@ -99,6 +100,7 @@ def parse_arguments() -> argparse.Namespace:
     pulls = commands.add_parser("get", parents=[timing], help="measure get beside send, rsync and scp (needs root)")
     pulls.add_argument("--only", choices=fetching.WORKLOAD_NAMES, help="default: all")
     commands.add_parser("many", parents=[timing], help="measure a million files: sent, mirrored, listed (needs root)")
+    commands.add_parser("lists", parents=[timing], help="measure long lists of patterns and paths (needs root)")
     commands.add_parser("backups", parents=[timing], help="measure the space and memory of snapshots (needs root)")
     commands.add_parser("links", parents=[timing], help="measure two links beside one, and a cut (needs root)")
     many = commands.add_parser(
@@ -192,7 +194,7 @@ def main() -> int:
                 table = fetching.measure(binary, store, options.disk, names=names, runs=options.runs)
             print(table)
             return int("failed" in table)
-        if subject := {"links": links.measure, "many": many.measure}.get(options.command):
+        if subject := {"links": links.measure, "lists": lists.measure, "many": many.measure}.get(options.command):
             with store_in_memory() as store:
                 print(subject(options.p2pcp.resolve(strict=True), store, options.disk, runs=options.runs))
             return 0

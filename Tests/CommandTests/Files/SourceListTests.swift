@@ -35,41 +35,19 @@ import Testing
     #expect(try await site.shell("find inbox -name f -printf '%d\\n' | sort -n") == "2\n257\n")
   }
 
-  /// The sender's processor time and peak memory.
-  private func cost(_ arguments: [any Argument]) async throws -> (seconds: Double, bytes: Int) {
-    let script = """
-      import resource, subprocess, sys
-      subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-      usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-      print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-      """
-    let receiver = try await site.receiver()
-    defer { receiver.process.kill() }
-    let words = try await site.send(arguments, to: receiver.address).under(["python3", "-c", script]).line()
-      .split(separator: " ")
-    return (try #require(Double(words[0])), try #require(Int(words[1])).kibibytes)
+  @Test(arguments: ["/file.%g", "*.%g"])
+  func aLongListOfPatternsHoldsFromItsFirstLineToItsLast(format: String) async throws {
+    try site.write("tree/file.0", "tree/file.1", "tree/file.30000", "tree/file.60000", "tree/file.60001")
+    try await site.shell("seq -f '\(format)' 60000 > patterns")
+    try await site.transfer(["tree", "--exclude-from", "patterns"]).expect(0)
+    #expect(try site.inbox() == ["tree", "tree/file.0", "tree/file.60001"])
   }
 
-  @Test func plainPatternsAreNotTriedOneByOne() async throws {
-    try await site.shell(
-      """
-      mkdir few many; touch few/f1; (cd many; seq -f f%g 5000 | xargs touch)
-      seq -f /f%g 20000 > patterns; echo 'f*' > pattern
-      """)
-    let reading = try await cost(["few", "--exclude-from", "patterns"]).seconds
-    let walking = try await cost(["many", "--exclude-from", "pattern"]).seconds
-    #expect(try await cost(["many", "--exclude-from", "patterns"]).seconds < 4 * (reading + walking))
-    #expect(try site.inbox() == ["few", "many"])
-  }
-
-  @Test(arguments: [
-    ("--exclude-from", "/some/file-%g"), ("--exclude-from", "*.ending-%g"), ("--files-from", "tree/file-%g"),
-  ])
-  func aListTakesAFewTimesItsSize(option: String, format: String) async throws {
-    try await site.shell("mkdir tree; echo tree > short; (echo tree; seq -f '\(format)' 60000) > long")
-    let source = option == "--files-from" ? [] : ["tree"]
-    let growth = try await cost(source + [option, "long"]).bytes - cost(source + [option, "short"]).bytes
-    #expect(try Program.isSanitized || growth < 11 * site.files.read("long").count)
+  @Test func aLongListOfPathsHoldsFromItsFirstLineToItsLast() async throws {
+    try site.write("first", "tree/file.30000", "last", "unlisted")
+    try await site.shell("(echo first; seq -f tree/file.%g 60000; echo tree; echo last) > list")
+    try await site.transfer(["--files-from", "list"]).expect(0)
+    #expect(try site.inbox() == ["first", "last", "tree", "tree/file.30000"])
   }
 
   @Test(arguments: [("huge", 1, "too large"), ("/dev/zero", 2, "NUL")])
