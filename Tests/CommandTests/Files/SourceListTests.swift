@@ -43,11 +43,10 @@ import Testing
     #expect(try site.inbox() == ["tree", "tree/file.0", "tree/file.60001"])
   }
 
-  @Test func aLongListOfPathsHoldsFromItsFirstLineToItsLast() async throws {
-    try site.write("first", "tree/file.30000", "last", "unlisted")
-    try await site.shell("(echo first; seq -f tree/file.%g 60000; echo tree; echo last) > list")
+  @Test func aLongListOfPathsSendsThoseAndNoOthers() async throws {
+    try await site.shell("mkdir tree; seq -f tree/file.%g 6000 | xargs touch; seq -f tree/file.%g 1 2 6000 > list")
     try await site.transfer(["--files-from", "list"]).expect(0)
-    #expect(try site.inbox() == ["first", "last", "tree", "tree/file.30000"])
+    #expect(try Set(site.inbox()) == Set(["tree"] + stride(from: 1, to: 6000, by: 2).map { "tree/file.\($0)" }))
   }
 
   @Test(arguments: [("huge", 1, "too large"), ("/dev/zero", 2, "NUL")])
