@@ -125,14 +125,14 @@ class Course:
         self.processor_seconds[tool].append(self.last_processor_seconds)
         return seconds
 
-    def run_p2pcp(self, tool: str) -> float:
+    def run_p2pcp(self, tool: str, words: str = "data") -> float:
         program, port = f"{METERED} $HOME/{tool}", PORTS[tool]
         peer = "beta" if self.workload.by_name else f"{self.receiver.address}:{port}"
         # The rivals overwrite too.
         script = f"{program} recv --once --port {port} --dir $INBOX --on-conflict overwrite"
         leave, flags = (" --allow delete,owners", " -a --delete") if self.workload.mirrors else ("", "")
         with self.receiving(script + leave, ready=listening(port)):
-            seconds = self.time(f"{program} send data --to {peer}{flags}")
+            seconds = self.time(f"{program} send {words} --to {peer}{flags}")
         if tool == OURS:
             for end, host in (("sender", self.sender), ("receiver", self.receiver)):
                 self.peak_mib[end] = max(self.peak_mib[end], peak_mib(host))

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from course import METERED, Course, lay_course, peak_mib, take_turns
+from course import Course, lay_course, take_turns
 from data import Store
-from hosts import BenchError, listening
-from many import PORT, small_files
+from hosts import BenchError
+from many import small_files
 from results import OURS, duration, markdown
 from workloads import Workload
 
@@ -20,19 +20,15 @@ LISTS = {
 
 def cost(course: Course, words: str, runs: int) -> list[str]:
     """The median time, and the most memory that the sender took."""
-    peaks = []
+    course.peak_mib["sender"] = 0
 
     def send() -> float:
         course.reset()
-        with course.receiving(f"$P2PCP recv --once --port {PORT} --dir $INBOX", ready=listening(PORT)):
-            seconds = course.time(f"{METERED} $P2PCP send {words} --to {course.receiver.address}:{PORT}")
-        course.compare()
-        peaks.append(peak_mib(course.sender))
-        return seconds
+        return course.run_p2pcp(OURS, words)
 
     if (seconds := take_turns(words, {OURS: send}, runs)[OURS]) is None:
         raise BenchError(f"the files did not arrive with {words}")
-    return [duration(seconds), f"{max(peaks):.1f}"]
+    return [duration(seconds), f"{course.peak_mib['sender']:.1f}"]
 
 
 def measure(binary: Path, store: Store, disk: Path, *, runs: int) -> str:
